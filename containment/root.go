@@ -1,0 +1,75 @@
+package containment
+
+import (
+	"io/fs"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Root is an open directory. It stays valid when the directory is moved or
+// covered by a mount.
+type Root struct {
+	fd int
+}
+
+// OpenRoot opens dir, following symlinks on the way to it.
+func OpenRoot(dir string) (*Root, error) {
+	fd, err := unix.Open(dir, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: dir, Err: err}
+	}
+	return &Root{fd: fd}, nil
+}
+
+// Close releases the directory.
+func (r *Root) Close() error { return unix.Close(r.fd) }
+
+// Path returns the directory's absolute path now.
+func (r *Root) Path() (string, error) { return os.Readlink(ProcPath(r.fd)) }
+
+// Open returns a descriptor for path. A symlink anywhere in it gives ELOOP,
+// except that O_PATH opens a final symlink itself. The error is a bare errno.
+func (r *Root) Open(path string, flags int) (int, error) {
+	dir := r.fd
+	// The kernel takes PATH_MAX bytes a call; a deeper path goes in pieces.
+	for len(path) >= unix.PathMax {
+		cut := strings.LastIndexByte(path[:unix.PathMax], '/')
+		if cut <= 0 {
+			return -1, unix.ENAMETOOLONG
+		}
+		next, err := OpenBeneath(dir, path[:cut], unix.O_PATH|unix.O_DIRECTORY, 0)
+		if err != nil {
+			return -1, err
+		}
+		defer unix.Close(next)
+		dir, path = next, path[cut+1:]
+	}
+	return OpenBeneath(dir, path, flags, 0)
+}
+
+// OpenBeneath opens path below the directory descriptor dir, as Root.Open does.
+func OpenBeneath(dir int, path string, flags int, mode uint32) (int, error) {
+	how := unix.OpenHow{
+		Flags:   uint64(flags | unix.O_NOFOLLOW | unix.O_CLOEXEC),
+		Mode:    uint64(mode),
+		Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS,
+	}
+	for {
+		fd, err := unix.Openat2(dir, path, &how)
+		if err != unix.EINTR {
+			return fd, err
+		}
+	}
+}
+
+// Reopen opens the file behind fd again with other flags. It works for a file
+// that has no name left.
+func Reopen(fd, flags int) (int, error) {
+	return unix.Open(ProcPath(fd), flags|unix.O_CLOEXEC, 0)
+}
+
+// ProcPath names the file behind fd, for system calls that take only a path.
+func ProcPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
