@@ -1,0 +1,96 @@
+package classify
+
+import (
+	"path"
+	"strings"
+
+	"guardfs/containment"
+	"guardfs/gate"
+	"guardfs/internal/gitrepo"
+	"guardfs/internal/policy"
+	"guardfs/internal/report"
+)
+
+// ordinaryName stands for a file that no pattern singles out.
+const ordinaryName = "ordinary-file"
+
+// A Classifier applies one policy's lists to a workspace. It is safe for
+// concurrent use. Paths are clean and relative to the workspace.
+type Classifier struct {
+	root                    *containment.Root
+	repos                   *gitrepo.Repos
+	exempt, scratch, always policy.Patterns
+}
+
+// Result is a class and the reason for it.
+type Result struct {
+	Class gate.Class
+	Rule  string // a short phrase, safe to print
+}
+
+// New returns a classifier. It reads nothing yet.
+func New(root *containment.Root, repos *gitrepo.Repos, lists policy.Gate) *Classifier {
+	return &Classifier{root, repos, policy.Compile(lists.Exempt), policy.Compile(lists.Scratch), policy.Compile(lists.Always)}
+}
+
+// File classifies a file, which need not exist.
+func (c *Classifier) File(file string) Result {
+	if inGit(file) {
+		return Result{gate.Ignored, "inside .git"}
+	}
+	if pattern, ok := c.exempt.File(file); ok {
+		return Result{gate.Ignored, matches("gate.exempt", pattern)}
+	}
+	if rule, ok := c.exemptByContent(file); ok {
+		return Result{gate.Ignored, rule}
+	}
+	repo := c.repos.Find(file)
+	if repo.Tracked(file) {
+		return Result{gate.Guarded, "tracked by git"}
+	}
+	if pattern, ok := c.scratch.File(file); ok {
+		return Result{gate.Scratch, matches("gate.scratch", pattern)}
+	}
+	if dir, ok := c.cacheDir(path.Dir(file)); ok {
+		return Result{gate.Scratch, report.Path(dir).String() + " has a " + cacheTag}
+	}
+	if pattern, ok := c.always.File(file); ok {
+		return Result{gate.Guarded, matches("gate.always", pattern)}
+	}
+	if pattern, ok := repo.Ignored(file); ok {
+		return Result{gate.Ignored, "ignored by git (" + report.Path(pattern).String() + ")"}
+	}
+	if repo == nil {
+		return Result{gate.Guarded, "in no git repository"}
+	}
+	return Result{gate.Guarded, "untracked and not ignored by git"}
+}
+
+// Dir returns the class that a new, ordinarily named file in dir would get.
+func (c *Classifier) Dir(dir string) Result { return c.File(path.Join(dir, ordinaryName)) }
+
+// Holds is false only if no file below dir can be guarded.
+func (c *Classifier) Holds(dir string) bool {
+	if _, exempt := c.exempt.Dir(dir); exempt || inGit(dir) {
+		return false
+	}
+	_, scratch := c.scratch.Dir(dir)
+	if !scratch {
+		_, scratch = c.cacheDir(dir)
+	}
+	return !scratch || c.repos.Find(dir).TracksBelow(dir) || c.mayHoldRepository(dir)
+}
+
+// inGit also takes in the .git file of a submodule or a linked worktree.
+func inGit(file string) bool {
+	for name := range strings.SplitSeq(file, "/") {
+		if name == ".git" {
+			return true
+		}
+	}
+	return false
+}
+
+func matches(key, pattern string) string {
+	return "matches " + report.Path(pattern).String() + " in " + key
+}

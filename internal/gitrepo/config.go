@@ -1,0 +1,146 @@
+package gitrepo
+
+import (
+	"bytes"
+	"cmp"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/go-git/gcfg"
+)
+
+// The settings that matter here.
+const (
+	excludesFile   = "core.excludesfile"
+	objectFormat   = "extensions.objectformat"
+	refStorage     = "extensions.refstorage"
+	worktreeConfig = "extensions.worktreeconfig"
+	include        = "include.path"
+	includeIf      = "includeif.path"
+)
+
+// maxConfigFiles ends a cycle of includes.
+const maxConfigFiles = 64
+
+type option struct{ key, condition, value string }
+
+// parseConfig keeps what comes before a syntax error.
+func parseConfig(data []byte) (options []option, cost int) {
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	_ = gcfg.ReadWithCallback(bytes.NewReader(data), func(section, subsection, name, value string, _ bool) error {
+		key := strings.ToLower(section + "." + name)
+		switch key {
+		case excludesFile, objectFormat, refStorage, worktreeConfig, include, includeIf:
+			if (subsection != "") == (key == includeIf) {
+				options = append(options, option{key, subsection, value})
+			}
+		}
+		return nil
+	})
+	return options, len(data) + 48*len(options)
+}
+
+func last(options []option, key string) (value string) {
+	for _, o := range options {
+		if o.key == key {
+			value = o.value
+		}
+	}
+	return value
+}
+
+// userFiles is where git looks outside any repository.
+type userFiles struct {
+	home    string
+	configs []string // later over earlier
+	ignore  string   // the default for core.excludesFile
+}
+
+func findUserFiles() userFiles {
+	user := userFiles{home: os.Getenv("HOME")}
+	xdg := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(user.home, ".config"))
+	user.ignore = filepath.Join(xdg, "git", "ignore")
+	var configs []string
+	if off := os.Getenv("GIT_CONFIG_NOSYSTEM"); off == "" || off == "0" || off == "false" {
+		configs = append(configs, cmp.Or(os.Getenv("GIT_CONFIG_SYSTEM"), "/etc/gitconfig"))
+	}
+	if global, ok := os.LookupEnv("GIT_CONFIG_GLOBAL"); ok {
+		configs = append(configs, global)
+	} else {
+		configs = append(configs, filepath.Join(xdg, "git", "config"), filepath.Join(user.home, ".gitconfig"))
+	}
+	for _, path := range configs {
+		if filepath.IsAbs(path) {
+			user.configs = append(user.configs, filepath.Clean(path))
+		}
+	}
+	if !filepath.IsAbs(user.ignore) {
+		user.ignore = ""
+	}
+	return user
+}
+
+func (u userFiles) expand(path string) string {
+	if strings.HasPrefix(path, "~/") {
+		return u.home + path[1:]
+	}
+	return path
+}
+
+// globalIgnore returns the path that core.excludesFile names, or "".
+func (r *Repo) globalIgnore() string {
+	result, files := r.user.ignore, 0
+	var visit func(path string, options []option)
+	load := func(path string) { visit(path, r.configs.at(&r.disk, path, parseConfig)) }
+	visit = func(path string, options []option) {
+		for _, o := range options {
+			switch {
+			case o.key == excludesFile:
+				result = r.user.expand(o.value)
+			case files < maxConfigFiles && (o.key == include || o.key == includeIf && r.meets(o.condition, path)):
+				files++
+				load(from(parent(path), r.user.expand(o.value)))
+			}
+		}
+	}
+	for _, path := range r.user.configs {
+		load(path)
+	}
+	visit(child(r.commonDir, "config"), r.options)
+	if last(r.options, worktreeConfig) == "true" {
+		load(child(r.gitDir, "config.worktree"))
+	}
+	if result == "" {
+		return ""
+	}
+	return from(r.top, result)
+}
+
+// meets evaluates the condition of an includeIf in the config file at path.
+func (r *Repo) meets(condition, path string) bool {
+	kind, pattern, _ := strings.Cut(condition, ":")
+	subject := r.gitDir
+	switch kind {
+	case "onbranch":
+		subject, _ = strings.CutPrefix(r.head, "ref: "+branches)
+	case "gitdir", "gitdir/i":
+		pattern = r.user.expand(pattern)
+		if strings.HasPrefix(pattern, "./") {
+			pattern = parent(path) + pattern[1:]
+		} else if !filepath.IsAbs(pattern) {
+			pattern = "/**/" + pattern
+		}
+	default:
+		return false
+	}
+	if strings.HasSuffix(pattern, "/") {
+		pattern += "**"
+	}
+	if kind == "gitdir/i" {
+		pattern, subject = strings.ToLower(pattern), strings.ToLower(subject)
+	}
+	// git has no {a,b}.
+	return doublestar.MatchUnvalidated(strings.ReplaceAll(pattern, "{", `\{`), subject)
+}
