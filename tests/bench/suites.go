@@ -1,0 +1,194 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+)
+
+type suite struct {
+	name      string
+	rounds    int
+	scenarios []scenario
+}
+
+func (s suite) String() string { return s.name }
+
+// scenario is what happens on one fresh mount. Its scripts see $INPUT, the
+// input's directory, and $CACHE, an empty writable directory outside the tree.
+type scenario struct {
+	input input
+	// stage fills a new backing directory. Without it, the input's own tree is
+	// the backing directory, and the steps must leave it as it is.
+	stage string
+	steps []step
+	// targets are the default ones. With fixedTargets, -targets does not apply.
+	targets      []target
+	fixedTargets bool
+}
+
+type step struct {
+	// name is empty for a step that only sets the scene for later ones.
+	name string
+	kind stepKind
+	// scripts run at once, each in a session of its own. The slowest counts.
+	scripts []string
+	// check runs afterwards in the backing directory, untimed, and adds to the output.
+	check string
+}
+
+type stepKind int
+
+const (
+	// work times scripts from inside their sessions.
+	work stepKind = iota
+	// warmStart and coldStart time a whole session from outside.
+	warmStart
+	coldStart
+	// idle runs nothing: only the daemon's CPU is of interest.
+	idle
+)
+
+func timed(name, script, check string) step {
+	return step{name: name, scripts: []string{script}, check: check}
+}
+
+func (sc scenario) workloads() []string {
+	var names []string
+	for _, st := range sc.steps {
+		if st.name != "" {
+			names = append(names, st.name)
+		}
+	}
+	return names
+}
+
+// The slow scenarios default to fewer targets, to keep each suite near five
+// minutes on two cores.
+var (
+	pair = []target{disk, guardfs}
+	few  = []target{disk, overlay, guardfs}
+)
+
+func suites(scale float64) []suite {
+	return []suite{
+		{"core", 5, coreScenarios("", sourceTree(scale), "", allTargets)},
+		{"io", 3, ioScenarios(scale)},
+		{"build", 3, buildScenarios(scale)},
+		{"start", 3, startScenarios(scale)},
+		{"large", 1, slices.Concat(
+			coreScenarios("modules-", nodeProject, "--no-ignore", few),
+			coreScenarios("flat-", flatTree(scaled(100_000, scale)), "", few),
+			coreScenarios("tenfold-", sourceTree(10*scale), "", few),
+		)},
+	}
+}
+
+const (
+	// walk prints each mode, so that find must stat every entry.
+	walk = `find . -type d -printf '%m %p/\n' -o -printf '%m %s %p\n'`
+	// listing leaves out the whiteouts of fuse-overlayfs.
+	listing      = `find . -maxdepth 1 ! -type c ! -name '.wh.*'`
+	gitStatus    = `git status --porcelain --branch`
+	emptyProject = `git init -q -b main`
+	copyProject  = `cp -a "$INPUT/tree/." . && ` + gitStatus
+)
+
+// contents describes a directory in full, but for fuse-overlayfs's own markers.
+func contents(dir string) string {
+	return `find ` + dir + ` ! -name '.wh.*' -printf '%y %m %p %l\n' -type f -exec cksum {} + | sort`
+}
+
+func coreScenarios(prefix string, tree input, rgFlags string, targets []target) []scenario {
+	search := "rg " + rgFlags + " --count return ."
+	return []scenario{
+		{input: tree, targets: targets, steps: []step{
+			timed(prefix+"first-walk", walk, ""),
+			timed(prefix+"walk", walk, ""),
+		}},
+		{input: tree, targets: targets, steps: []step{
+			timed(prefix+"first-rg", search, ""),
+			timed(prefix+"rg", search, ""),
+			timed(prefix+"cat-all", `xargs -0 cat <"$INPUT/files" | cksum`, ""),
+			timed("", gitStatus, ""),
+			timed(prefix+"git-status", gitStatus, ""),
+		}},
+		{input: tree, targets: targets, stage: emptyProject, steps: []step{
+			timed(prefix+"untar", `mkdir copy && tar -C copy -xf "$INPUT/tree.tar"`, contents("copy")),
+			timed(prefix+"rm-rf", "rm -rf copy", listing),
+		}},
+	}
+}
+
+func ioScenarios(scale float64) []scenario {
+	var all []scenario
+	add := func(in input, stage string, steps ...step) {
+		all = append(all, scenario{input: in, stage: stage, steps: steps, targets: allTargets})
+	}
+	for _, size := range []struct {
+		name       string
+		block, mib int
+	}{{"1m", mebibyte, scaled(512, scale)}, {"4k", pageSize, scaled(64, scale)}} {
+		data := dataFile(size.mib)
+		io := fmt.Sprintf("bench io -block %d -mib %d", size.block, size.mib)
+		reads := []step{timed("read-"+size.name, io+" data", "")}
+		if size.block == mebibyte {
+			reads = append(reads, timed("cached-read-1m", io+" data", ""))
+		}
+		add(data, "", reads...)
+		add(data, "", timed("random-read-"+size.name, io+" -random data", ""))
+		add(data, emptyProject, timed("write-"+size.name, io+" -write data", "cksum data"))
+		add(data, copyProject, timed("random-write-"+size.name, io+" -write -random data", "cksum data"))
+	}
+	return all
+}
+
+const (
+	goSettings = "export GOENV=off GOFLAGS=-buildvcs=false GOPROXY=off GOTOOLCHAIN=local CGO_ENABLED=0\n"
+	goBuild    = "go build -o bin/ ./cmd/tomljson ./cmd/jsontoml ./cmd/tomll\n"
+	goTest     = "go test . ./unstable ./cmd/tomljson | cut -f 1,2\n"
+)
+
+func buildScenarios(scale float64) []scenario {
+	in := func(dir string) string { return goSettings + `export GOCACHE=$CACHE; cd ` + dir + "\n" }
+	const (
+		withCache = copyProject + ` && cp -al "$INPUT/cache/." "$CACHE"`
+		convert   = `echo 'answer = 42' | a/bin/tomljson 2>&1`
+		// The edit shows in the program's output, so a stale build fails the check.
+		edit = `sed -i '$a func init() { println("edited") }' a/errors.go`
+		tsc  = `node_modules/.bin/tsc --outDir out --declaration --strict --skipLibCheck --target es2018 ` +
+			`--lib es2018,dom --moduleResolution node --types node src/index.ts`
+		npmCI = `npm ci --offline --cache "$CACHE" --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel error >&2`
+	)
+	return []scenario{
+		{input: goProject, targets: pair, stage: withCache, steps: []step{
+			timed("go-build", in("a")+goBuild, convert),
+			timed("go-test", in("a")+goTest, ""),
+			timed("", edit, "tail -n 1 a/errors.go"),
+			timed("go-build-incremental", in("a")+goBuild, convert),
+			timed("go-test-incremental", in("a")+goTest, ""),
+		}},
+		{input: goProject, targets: pair, stage: withCache, steps: []step{
+			{name: "go-build-two-sessions", scripts: []string{in("a") + goBuild, in("b") + goBuild}, check: convert + " | b/bin/jsontoml"},
+			{name: "go-test-two-sessions", scripts: []string{in("a") + goTest, in("b") + goTest}},
+		}},
+		{input: nodeProject, targets: pair, steps: []step{timed("tsc", tsc, contents("out"))},
+			stage: `tar -C "$INPUT/tree" -cf - .git .gitignore package.json package-lock.json src ` +
+				`node_modules/{.bin,@types,typescript,undici-types} | tar -xf - && ` + gitStatus},
+		{input: nodeProject, targets: few, steps: []step{timed("npm-ci", npmCI, contents("node_modules"))},
+			stage: `git clone -q "$INPUT/tree" . && cp -al "$INPUT/cache/." "$CACHE"`},
+		{input: branchedTree(scale), targets: few, stage: copyProject, steps: []step{
+			timed("", gitStatus, ""),
+			timed("git-switch", "git switch -q other", gitStatus+" && git diff --shortstat main"),
+		}},
+	}
+}
+
+func startScenarios(scale float64) []scenario {
+	tree := sourceTree(scale)
+	sandboxes := []target{disk, bubblewrap, guardfs}
+	return []scenario{
+		{input: tree, targets: sandboxes, fixedTargets: true, steps: []step{{name: "start", kind: warmStart}}},
+		{input: tree, targets: sandboxes, fixedTargets: true, steps: []step{{name: "cold-start", kind: coldStart}}},
+		{input: tree, targets: allTargets, steps: []step{timed("", walk, ""), {name: "idle", kind: idle}}},
+	}
+}
