@@ -1,0 +1,112 @@
+package gate
+
+import (
+	"sync"
+	"sync/atomic"
+)
+
+// Session holds everything that one session has observed.
+type Session struct {
+	Name  string
+	began atomic.Int64
+
+	mu       sync.Mutex
+	root     record
+	removals []*record // the latest paths that it removed, oldest first
+}
+
+// Begin says when the session began.
+func (s *Session) Begin(t Time) { s.began.Store(int64(t)) }
+
+// Began returns when the session began.
+func (s *Session) Began() Time { return Time(s.began.Load()) }
+
+// Reader is one process. What it observes also covers its descendants.
+type Reader struct {
+	Session *Session
+	// Parent is the nearest ancestor in the same session, or nil.
+	Parent *Reader
+
+	records map[*record]struct{} // those that mention it; guarded by Session.mu
+}
+
+// Role is how a program's reads and writes count.
+type Role uint8
+
+// An ordinary program has neither role.
+const (
+	// Viewer hands content on, so its reads are the whole session's.
+	Viewer Role = 1 << iota
+	// Searcher observes nothing (unless it is a Viewer too), and its writes
+	// carry nothing forward.
+	Searcher
+)
+
+// Actor is a process at the moment of one request.
+type Actor struct {
+	*Reader
+	Role Role
+	// Thread tells the kernel's automatic retry from a new attempt. It is
+	// zero where nothing retries.
+	Thread int32
+	Now    Time
+}
+
+// Forget drops what a process observed, once it and its descendants are gone.
+func (r *Reader) Forget() {
+	r.Session.mu.Lock()
+	defer r.Session.mu.Unlock()
+	for rec := range r.records {
+		rec.dropReader(r)
+		if rec.removal != nil && rec.removal.by == r {
+			rec.expireRemoval()
+		}
+		rec.prune()
+	}
+	r.records = nil
+}
+
+// Close drops all that the session observed.
+func (s *Session) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.root, s.removals = record{}, nil
+}
+
+// Standing reports whether the session or any of its processes has observed
+// the file, and whether one of those observations is current.
+func (s *Session) Standing(f File) (observed, current bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	view := s.viewLocked(nil, f)
+	return view.observed, view.current
+}
+
+// Paths lists the paths that the session or its processes have observed.
+func (s *Session) Paths() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var paths []string
+	s.root.walk("", func(path string, rec *record) {
+		if rec.removal == nil && (rec.shared.version != nil || len(rec.own) > 0) {
+			paths = append(paths, path)
+		}
+	})
+	return paths
+}
+
+func (r *Reader) descendsFrom(ancestor *Reader) bool {
+	for ; r != nil; r = r.Parent {
+		if r == ancestor {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *Reader) remember(rec *record) {
+	if r.records == nil {
+		r.records = map[*record]struct{}{}
+	}
+	r.records[rec] = struct{}{}
+}

@@ -1,0 +1,66 @@
+package gate
+
+import "sync/atomic"
+
+// Time is nanoseconds since the Unix epoch, on the clock of file timestamps.
+type Time int64
+
+// Hash identifies a file's bytes.
+type Hash struct{ Hi, Lo uint64 }
+
+// Version is one content of a regular file. Two versions are the same if they
+// are one value, or if both have a hash and the hashes are equal.
+type Version struct {
+	// Author and Made say who put the content there, and when. Author is nil
+	// for a change outside the mount. The caller's file lock guards both.
+	Author *Author
+	Made   Time
+
+	hash   Hash
+	hashed atomic.Bool
+}
+
+// Author is a program in a session.
+type Author struct {
+	Session *Session
+	Program string
+}
+
+// SetHash records the hash of the version's bytes. Only the first call counts.
+// The caller holds its file lock.
+func (v *Version) SetHash(hash Hash) {
+	if !v.hashed.Load() {
+		v.hash = hash
+		v.hashed.Store(true)
+	}
+}
+
+// Hash returns the hash of the version's bytes, if it was taken.
+func (v *Version) Hash() (Hash, bool) {
+	if !v.hashed.Load() {
+		return Hash{}, false
+	}
+	return v.hash, true
+}
+
+// By reports whether the version is the session's own work.
+func (v *Version) By(s *Session) bool { return v.Author != nil && v.Author.Session == s }
+
+func (v *Version) same(other *Version) bool {
+	if v == nil || other == nil {
+		return false
+	}
+	return v == other || v.hashed.Load() && other.hashed.Load() && v.hash == other.hash
+}
+
+// File is a regular file as it is now.
+type File struct {
+	// Paths are its known names: more than one for hard links.
+	Paths   []string
+	Version *Version
+	// Writer is the session that has changed the file and not yet closed it.
+	// To every other session, such a file has no version.
+	Writer *Session
+}
+
+func (f File) unfinishedFor(s *Session) bool { return f.Writer != nil && f.Writer != s }

@@ -1,0 +1,79 @@
+package session
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"guardfs/gate"
+)
+
+// status is the part of /proc/PID/status that matters here.
+type status struct {
+	tgid, ppid int
+	nested     bool // in a pid namespace below the daemon's
+	noNewPrivs bool
+}
+
+func procFile(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
+
+// readProc reads a whole file. os.ReadFile would spend five more system calls
+// on each new process.
+func readProc(pid int, name string) ([]byte, error) {
+	fd, err := unix.Open(procFile(pid, name), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd)
+	for size := 2048; ; size *= 8 {
+		text := make([]byte, size)
+		if n, err := unix.Pread(fd, text, 0); n < size {
+			return text[:max(n, 0)], err
+		}
+	}
+}
+
+func readStatus(pid int) (status, error) {
+	text, err := readProc(pid, "status")
+	if err != nil {
+		return status{}, err
+	}
+	// The kernel escapes a newline in the name, so a line cannot be forged.
+	field := func(key string) []byte {
+		_, rest, _ := bytes.Cut(text, []byte("\n"+key+":\t"))
+		value, _, _ := bytes.Cut(rest, []byte("\n"))
+		return value
+	}
+	s := status{nested: bytes.ContainsRune(field("NSpid"), '\t'), noNewPrivs: string(field("NoNewPrivs")) == "1"}
+	if s.tgid, err = strconv.Atoi(string(field("Tgid"))); err != nil {
+		return status{}, err
+	}
+	s.ppid, err = strconv.Atoi(string(field("PPid")))
+	return s, err
+}
+
+// startTime returns when a process began, rounded up to the kernel's tick.
+func startTime(pid int) (gate.Time, error) {
+	const tick, startField = 10 * time.Millisecond, 19 // counted after the name
+	text, err := readProc(pid, "stat")
+	if err != nil {
+		return 0, err
+	}
+	fields := bytes.Fields(text[bytes.LastIndexByte(text, ')')+1:])
+	if len(fields) <= startField {
+		return 0, fmt.Errorf("short %s", procFile(pid, "stat"))
+	}
+	ticks, err := strconv.ParseInt(string(fields[startField]), 10, 64)
+	if err != nil {
+		return 0, err
+	}
+	var uptime unix.Timespec
+	if err := unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime); err != nil {
+		return 0, err
+	}
+	now := time.Now().UnixNano()
+	return gate.Time(min(now, now-uptime.Nano()+(ticks+1)*int64(tick))), nil
+}

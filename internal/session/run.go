@@ -1,0 +1,152 @@
+package session
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"guardfs/gate"
+	"guardfs/internal/policy"
+	"guardfs/internal/report"
+)
+
+// Run is one `guardfs run`: a process tree with its own rights.
+type Run struct {
+	table   *Table
+	session *Session
+	rights  *Rights
+	outer   *Run
+	ended   atomic.Bool
+}
+
+// runPrefix starts the name of a session that was given none.
+const runPrefix = "run-"
+
+var (
+	validName    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[^\pC]{1,128}$`) })
+	reservedName = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(` + runPrefix + `|` + posixPrefix + `)[0-9]+$`)
+	})
+)
+
+func denied(format string, args ...any) error {
+	return &report.Error{Code: gate.SandboxDenied, Message: fmt.Sprintf(format, args...)}
+}
+
+// StartRun makes the caller and its descendants a run. Inside another run it
+// stays in that session, and can only narrow its rights.
+func (t *Table) StartRun(c Caller, name string, p policy.Policy, explain func(pid int, line string)) (*Run, error) {
+	run := &Run{table: t, outer: c.Run}
+	if c.Run != nil {
+		// The session's own lists stay: others could only open the gate.
+		mode := p.Gate.Mode
+		p.Gate, explain = c.Rights.Policy.Gate, c.Rights.Explain
+		p.Gate.Mode = mode
+	}
+	run.rights = NewRights(p, t.dir)
+	run.rights.Explain = explain
+	if err := c.mayStart(name, run.rights); err != nil {
+		return nil, err
+	}
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	root := t.knownLocked(c.PID)
+	if root == nil {
+		return nil, denied("the process that asked for a run has exited. Start it again.")
+	}
+	if c.Run != nil {
+		run.session = c.Session
+	} else {
+		var err error
+		if run.session, err = t.sessionLocked(name); err != nil {
+			return nil, err
+		}
+		run.session.rights = run.rights
+	}
+	run.session.runs++
+	member := t.newMemberLocked(run.session, root.member)
+	t.leaveLocked(root)
+	root.run, root.member = run, member
+	return run, nil
+}
+
+func (c Caller) mayStart(name string, rights *Rights) error {
+	switch {
+	case c.Run == nil && c.Confined():
+		return denied("this process is inside another sandbox. Start guardfs run from outside it.")
+	case c.Run == nil:
+		return nil
+	case !c.Rights.Rules.Covers(rights.Rules):
+		return denied("a run inside session %q cannot write more than that session (mode %s). Narrow --mode and --writable, or start it from outside.",
+			c.Session.Name, c.Rights.Rules.Mode)
+	case rights.Policy.Gate.Mode.Looser(c.Rights.Policy.Gate.Mode):
+		return denied("a run inside session %q cannot loosen its gate (%s). Use --gate %[2]s, or start it from outside.",
+			c.Session.Name, c.Rights.Policy.Gate.Mode)
+	}
+	return c.mayName(name)
+}
+
+func (c Caller) mayName(name string) error {
+	if name != "" && name != c.Session.Name && c.Confined() {
+		return denied("a process in session %q cannot act as session %q. Leave the name out, or ask from outside.", c.Session.Name, name)
+	}
+	return nil
+}
+
+// sessionLocked returns the session with that name, made if need be.
+func (t *Table) sessionLocked(name string) (*Session, error) {
+	switch {
+	case name == "":
+		t.serial++
+		return t.newSessionLocked(runPrefix + strconv.Itoa(t.serial)), nil
+	case !validName().MatchString(name) || reservedName().MatchString(name):
+		return nil, &report.Error{Code: gate.PermissionDenied, Message: fmt.Sprintf(
+			"%.140q cannot name a session. Use up to 128 printable characters, other than %sN and %sN.", name, runPrefix, posixPrefix)}
+	case t.sessions[name] == nil:
+		t.newSessionLocked(name).named = true
+	}
+	return t.sessions[name], nil
+}
+
+// As returns a caller that acts for a named session. It needs a Done of its own.
+func (t *Table) As(c Caller, name string) (Caller, error) {
+	if name == "" || name == c.Session.Name {
+		return c.Keep(), nil
+	}
+	if err := c.mayName(name); err != nil {
+		return Caller{}, err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	s := t.sessions[name]
+	if s == nil {
+		var err error
+		if s, err = t.sessionLocked(name); err != nil {
+			return Caller{}, err
+		}
+	}
+	return Caller{identity: &identity{
+		Author:  gate.Author{Session: &s.Session, Program: c.Author.Program},
+		Session: s, Rights: s.rights, PID: c.PID, member: t.newMemberLocked(s, nil), table: t,
+	}}, nil
+}
+
+// Session returns the name of the run's session.
+func (r *Run) Session() string { return r.session.Name }
+
+// End takes away the rights of any process that outlives the run.
+func (r *Run) End() {
+	r.table.mu.Lock()
+	defer r.table.mu.Unlock()
+	if r.ended.Swap(true) {
+		return
+	}
+	if r.session.runs--; r.session.runs == 0 && !r.session.named {
+		r.table.unlistLocked(r.session)
+	}
+}
+
+func (r *Run) over() bool { return r.ended.Load() || r.outer != nil && r.outer.over() }

@@ -1,0 +1,266 @@
+package tree
+
+import (
+	"golang.org/x/sys/unix"
+
+	"guardfs/containment"
+)
+
+// Dir is an open directory: the one way to a name in the real tree. It is
+// valid while the tree is steady.
+type Dir struct {
+	FD   int
+	Path string
+	Node *Node
+	t    *Tree
+}
+
+// OpenDir opens a directory node, with O_PATH or, to list it, O_RDONLY.
+func (t *Tree) OpenDir(n *Node, flags int) (Dir, error) {
+	if n.dir == nil {
+		return Dir{}, unix.ENOTDIR
+	}
+	t.mu.Lock()
+	path, whole := n.pathLocked()
+	whole = whole && !n.nameless
+	t.mu.Unlock()
+	if !whole {
+		return Dir{}, ErrGone
+	}
+	var st unix.Stat_t
+	fd, err := t.openPath(n, path, flags|unix.O_DIRECTORY, &st)
+	return Dir{FD: fd, Path: path, Node: n, t: t}, err
+}
+
+// Close closes the directory.
+func (d Dir) Close() { unix.Close(d.FD) }
+
+// Join returns the path of a name in the directory.
+func (d Dir) Join(name string) string {
+	if d.Path == "." {
+		return name
+	}
+	return d.Path + "/" + name
+}
+
+// Lock excludes lookups while a name is added or removed.
+func (d Dir) Lock() { d.Node.dir.mu.Lock() }
+
+// Unlock ends Lock.
+func (d Dir) Unlock() { d.Node.dir.mu.Unlock() }
+
+// Lookup returns the node at name, with one reference, and fills in st.
+func (d Dir) Lookup(name string, st *unix.Stat_t) (*Node, error) {
+	d.Node.dir.mu.RLock()
+	defer d.Node.dir.mu.RUnlock()
+	return d.LookupLocked(name, st)
+}
+
+// LookupLocked is Lookup for the holder of Lock.
+func (d Dir) LookupLocked(name string, st *unix.Stat_t) (*Node, error) {
+	if err := d.stat(name, st); err != nil {
+		return nil, err
+	}
+	return d.EnterLocked(name, st)
+}
+
+// stat is lstat. If nothing is there, it drops what was.
+func (d Dir) stat(name string, st *unix.Stat_t) error {
+	err := unix.Fstatat(d.FD, name, st, unix.AT_SYMLINK_NOFOLLOW)
+	if err == unix.ENOENT {
+		d.t.mu.Lock()
+		defer d.t.mu.Unlock()
+		if n := d.Node.dir.children[name]; n != nil {
+			d.t.loseLocked(n, link{d.Node, name})
+		}
+	}
+	return err
+}
+
+// EnterLocked returns the node for what st says is at name, with one reference.
+func (d Dir) EnterLocked(name string, st *unix.Stat_t) (*Node, error) {
+	t, l := d.t, link{d.Node, name}
+	t.mu.Lock()
+	n := d.Node.dir.children[name]
+	if n == nil || !n.matches(st) {
+		var watch int32
+		if st.Mode&unix.S_IFMT == unix.S_IFDIR {
+			t.mu.Unlock()
+			watch = t.addWatch(d.FD, name, st)
+			t.mu.Lock()
+		}
+		if n = t.attachLocked(l, st, watch); n == nil {
+			t.mu.Unlock()
+			return nil, unix.ELOOP
+		}
+	}
+	n.refs++
+	t.toldLocked(n, st)
+	t.mu.Unlock()
+	return n, nil
+}
+
+// attachLocked gives the inode in st the name l. It returns nil if that would
+// put a directory inside itself.
+func (t *Tree) attachLocked(l link, st *unix.Stat_t, watch int32) *Node {
+	// Keeps the directory from being collected while it has no children.
+	l.parent.refs++
+	defer func() { l.parent.refs-- }()
+	if old := l.parent.dir.children[l.name]; old != nil {
+		if old.matches(st) {
+			return old
+		}
+		t.loseLocked(old, l)
+	}
+	n := t.byFile.Get(IDOf(st))
+	switch {
+	case n == nil:
+	case n.dir != nil && n.containsLocked(l.parent):
+		return nil
+	case !n.survives(st, watch):
+		t.retireLocked(n)
+		n = nil
+	case n.dir != nil || st.Nlink == 1:
+		for _, old := range n.linksLocked() {
+			t.loseLocked(n, old)
+		}
+	}
+	if n == nil {
+		n = t.newNodeLocked(st)
+	}
+	n.addLinkLocked(l)
+	if n.dir != nil {
+		t.setWatchLocked(n, watch)
+	}
+	return n
+}
+
+// survives reports whether the node is really the inode in st, found under a
+// new name. A file system may give a freed number to another file at once.
+func (n *Node) survives(st *unix.Stat_t, watch int32) bool {
+	switch {
+	case !n.matches(st):
+		return false
+	case n.dir != nil:
+		return n.dir.watch.Load() == watch // one inode, one watch
+	}
+	return n.held != nil || st.Nlink > 1
+}
+
+// Anonymous returns a node, with one reference, for a file made with O_TMPFILE.
+func (d Dir) Anonymous(st *unix.Stat_t) *Node {
+	d.t.mu.Lock()
+	defer d.t.mu.Unlock()
+	if old := d.t.byFile.Get(IDOf(st)); old != nil {
+		d.t.retireLocked(old)
+	}
+	n := d.t.newNodeLocked(st)
+	n.link, n.refs = link{d.Node, "(unnamed)"}, 1
+	return n
+}
+
+// LinkedLocked records a new hard link to n, and adds a reference.
+func (d Dir) LinkedLocked(name string, n *Node) {
+	d.t.mu.Lock()
+	defer d.t.mu.Unlock()
+	d.t.placeLocked(n, link{d.Node, name})
+	n.refs++
+}
+
+func (t *Tree) placeLocked(n *Node, l link) {
+	if old := l.parent.dir.children[l.name]; old != nil {
+		old.dropLinkLocked(l)
+	}
+	n.addLinkLocked(l)
+}
+
+// Entry is an open name, about to be removed or renamed.
+type Entry struct {
+	Dir  Dir
+	Name string
+	Node *Node
+	FD   int // opened with O_PATH
+	Stat unix.Stat_t
+}
+
+// EntryLocked opens what is at name. Close it once the change is recorded.
+func (d Dir) EntryLocked(name string) (*Entry, error) {
+	fd, err := containment.OpenBeneath(d.FD, name, unix.O_PATH, 0)
+	if err != nil {
+		return nil, err
+	}
+	e := &Entry{Dir: d, Name: name, FD: fd}
+	if err = unix.Fstat(fd, &e.Stat); err == nil {
+		e.Node, err = d.EnterLocked(name, &e.Stat)
+	}
+	if err != nil {
+		unix.Close(fd)
+		return nil, err
+	}
+	return e, nil
+}
+
+// Path returns the entry's path.
+func (e *Entry) Path() string { return e.Dir.Join(e.Name) }
+
+// Close releases the entry.
+func (e *Entry) Close() {
+	t := e.Dir.t
+	t.mu.Lock()
+	pinned := t.pinLocked(e.Node, e.FD)
+	t.mu.Unlock()
+	if !pinned {
+		unix.Close(e.FD)
+	}
+	t.Forget(e.Node, 1)
+}
+
+// Removed records that the entry's name is gone.
+func (e *Entry) Removed() {
+	t := e.Dir.t
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if e.Dir.Node.dir.children[e.Name] == e.Node {
+		e.Node.dropLinkLocked(link{e.Dir.Node, e.Name})
+	}
+}
+
+// Moved records that the entry, already Removed, is now at name in dir.
+func (e *Entry) Moved(dir Dir, name string) {
+	dir.t.mu.Lock()
+	defer dir.t.mu.Unlock()
+	dir.t.placeLocked(e.Node, link{dir.Node, name})
+}
+
+const (
+	aclUnknown = iota
+	aclAbsent
+	aclPresent
+)
+
+// Mask applies a process's umask, unless the directory has a default ACL,
+// which takes its place.
+func (d Dir) Mask(mode, umask uint32) uint32 {
+	acl := &d.Node.dir.acl
+	state := acl.Load()
+	if state == aclUnknown {
+		state = aclAbsent
+		if _, err := unix.Getxattr(containment.ProcPath(d.FD), "system.posix_acl_default", nil); err == nil {
+			state = aclPresent
+		}
+		if d.Node.dir.watch.Load() != 0 {
+			acl.Store(state)
+		}
+	}
+	if state == aclPresent {
+		return mode
+	}
+	return mode &^ umask
+}
+
+// ACLChanged makes Mask look at the node again.
+func (n *Node) ACLChanged() {
+	if n.dir != nil {
+		n.dir.acl.Store(aclUnknown)
+	}
+}

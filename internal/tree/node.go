@@ -1,0 +1,151 @@
+package tree
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+)
+
+// FileID identifies an inode in the real directory.
+type FileID struct{ Dev, Ino uint64 }
+
+// Stamp changes whenever an inode's content or attributes do.
+type Stamp struct{ Size, Mtime, Ctime int64 }
+
+// IDOf returns the identity in a stat result.
+func IDOf(st *unix.Stat_t) FileID { return FileID{st.Dev, st.Ino} }
+
+// StampOf returns the stamp in a stat result.
+func StampOf(st *unix.Stat_t) Stamp { return Stamp{st.Size, st.Mtim.Nano(), st.Ctim.Nano()} }
+
+// Node is an inode that the kernel, or a request in progress, refers to.
+type Node struct {
+	file FileID
+	id   uint32
+	kind uint16     // the S_IFMT bits
+	dir  *directory // nil for anything else
+
+	// Guarded by Tree.mu.
+	nameless bool   // it has no name left; link is the last that it had
+	link            // its first name
+	more     *links // its other names, for hard links
+	refs     uint64
+	told     Stamp // the attributes that the kernel was last given
+	held     *Held
+}
+
+// link is one name of a node.
+type link struct {
+	parent *Node
+	name   string
+}
+
+type links []link
+
+type directory struct {
+	mu sync.RWMutex
+	// watch is the inotify descriptor, or 0 if changes go unreported.
+	watch atomic.Int32
+	acl   atomic.Uint32 // aclUnknown, aclAbsent or aclPresent
+
+	children map[string]*Node // guarded by Tree.mu
+}
+
+// Held is an open descriptor of a node. It reaches the node when no name does.
+type Held struct {
+	FD         int
+	prev, next *Held // guarded by Tree.mu
+}
+
+// ID returns the node's number, as the kernel knows it.
+func (n *Node) ID() uint64 { return uint64(n.id) }
+
+// File returns the node's inode.
+func (n *Node) File() FileID { return n.file }
+
+// IsRegular reports whether the node is a regular file.
+func (n *Node) IsRegular() bool { return n.kind == unix.S_IFREG }
+
+// IsDir reports whether the node is a directory.
+func (n *Node) IsDir() bool { return n.dir != nil }
+
+func (n *Node) matches(st *unix.Stat_t) bool {
+	return n.file == IDOf(st) && uint32(n.kind) == st.Mode&unix.S_IFMT
+}
+
+func (n *Node) linksLocked() []link {
+	switch {
+	case n.nameless || n.parent == nil:
+		return nil
+	case n.more == nil:
+		return []link{n.link}
+	}
+	return append([]link{n.link}, *n.more...)
+}
+
+func (n *Node) addLinkLocked(l link) {
+	switch {
+	case n.nameless:
+		n.link, n.nameless = l, false
+	case n.more == nil:
+		n.more = &links{l}
+	default:
+		*n.more = append(*n.more, l)
+	}
+	if l.parent.dir.children == nil {
+		l.parent.dir.children = map[string]*Node{}
+	}
+	l.parent.dir.children[l.name] = n
+}
+
+func (n *Node) dropLinkLocked(l link) {
+	dir := l.parent.dir
+	if delete(dir.children, l.name); len(dir.children) == 0 {
+		dir.children = nil
+	}
+	if n.more == nil {
+		n.nameless = true
+		return
+	}
+	more := *n.more
+	last := len(more) - 1
+	if l == n.link {
+		n.link = more[last]
+	} else {
+		more[slices.Index(more, l)] = more[last]
+	}
+	if *n.more = slices.Delete(more, last, last+1); last == 0 {
+		n.more = nil
+	}
+}
+
+// pathLocked spells the link out, and reports whether all of it still holds.
+func (l link) pathLocked() (path string, whole bool) {
+	if l.parent == nil {
+		return ".", true
+	}
+	var buf [256]byte
+	spelled, whole := l.appendPath(buf[:0])
+	return string(spelled), whole
+}
+
+func (l link) appendPath(buf []byte) (path []byte, whole bool) {
+	whole = !l.parent.nameless
+	if l.parent.parent != nil {
+		var above bool
+		buf, above = l.parent.appendPath(buf)
+		buf, whole = append(buf, '/'), whole && above
+	}
+	return append(buf, l.name...), whole
+}
+
+func (n *Node) containsLocked(other *Node) bool {
+	for ; other != nil; other = other.parent {
+		if other == n {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,130 @@
+package tree
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+// Kernel is the cache to keep true. Both calls may wait for a request that the
+// kernel has sent.
+type Kernel interface {
+	// DropEntry drops what is cached about a name, present or absent.
+	DropEntry(parent uint64, name string)
+	// DropNode drops a node's attributes and its pages or listing. It reports
+	// false if the kernel does not have the node, or not yet.
+	DropNode(node uint64) bool
+}
+
+// staleSet is what the kernel has yet to be told.
+type staleSet struct {
+	entries []link
+	nodes   map[*Node]struct{}
+}
+
+// settleLimit bounds a wait for the kernel to take notifications.
+const settleLimit = time.Second
+
+// Attach says where notifications go.
+func (t *Tree) Attach(k Kernel) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.kernel = k
+}
+
+// Stale has the kernel drop a node's attributes and content, shortly.
+func (t *Tree) Stale(n *Node) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.staleNodeLocked(n)
+}
+
+func (t *Tree) staleNodeLocked(n *Node) {
+	t.wakeLocked()
+	if t.stale.nodes == nil {
+		t.stale.nodes = map[*Node]struct{}{}
+	}
+	t.stale.nodes[n] = struct{}{}
+}
+
+func (t *Tree) staleEntryLocked(l link) {
+	t.wakeLocked()
+	t.stale.entries = append(t.stale.entries, l)
+}
+
+func (t *Tree) wakeLocked() {
+	if len(t.stale.entries) == 0 && len(t.stale.nodes) == 0 {
+		t.wakeWatcher()
+	}
+}
+
+// Settle returns once the kernel knows of every outside change made so far.
+// The caller holds no lock, and no request waits for it.
+func (t *Tree) Settle() {
+	t.CatchUp()
+	within(settleLimit, t.flush)
+}
+
+// Seal makes the kernel look up again the names in a directory that has lost
+// its search permission. A cached name would bypass the check.
+func (t *Tree) Seal(n *Node) {
+	t.mu.Lock()
+	kernel, own := t.kernel, n.linksLocked()
+	for name := range n.dir.children {
+		t.staleEntryLocked(link{n, name})
+	}
+	t.mu.Unlock()
+	if kernel == nil {
+		return
+	}
+	// The kernel holds the directory's lock until the chmod is answered. Its
+	// parent's is free, and dropping the directory drops all below it.
+	within(50*time.Millisecond, func() {
+		kernel.DropNode(n.ID())
+		for _, l := range own {
+			kernel.DropEntry(l.parent.ID(), l.name)
+		}
+	})
+}
+
+// within waits for work, but no longer than limit.
+func within(limit time.Duration, work func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		work()
+	}()
+	select {
+	case <-done:
+	case <-time.After(limit):
+	}
+}
+
+// flush sends what is pending, after any flush that is under way.
+func (t *Tree) flush() {
+	done := make(chan struct{})
+	defer close(done)
+	t.mu.Lock()
+	stale, kernel, earlier := t.stale, t.kernel, t.flushing
+	t.stale, t.flushing = staleSet{}, done
+	t.mu.Unlock()
+	if earlier != nil {
+		<-earlier
+	}
+	if kernel == nil {
+		return
+	}
+	for _, n := range slices.Collect(maps.Keys(stale.nodes)) {
+		if !kernel.DropNode(n.ID()) {
+			// The lookup that brings it may be on its way, with old attributes.
+			t.mu.Lock()
+			if t.nodes.Get(n.ID()) == n {
+				stale.entries = append(stale.entries, n.linksLocked()...)
+			}
+			t.mu.Unlock()
+		}
+	}
+	for _, l := range stale.entries {
+		kernel.DropEntry(l.parent.ID(), l.name)
+	}
+}

@@ -1,0 +1,216 @@
+package tree
+
+import (
+	"errors"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"guardfs/containment"
+	"guardfs/internal/table"
+)
+
+// ErrGone means that a node is no longer at the path where it was found.
+var ErrGone = errors.New("moved or removed outside the mount")
+
+// Tree is the set of known nodes below one root.
+type Tree struct {
+	root      *containment.Root
+	top       *Node
+	forgotten func(FileID)
+	watcher
+
+	names sync.RWMutex
+
+	mu     sync.Mutex
+	nodes  table.Slots[*Node]
+	byFile table.Map[FileID, *Node]
+	pins   map[*Node]*Held // descriptors that the tree itself holds
+}
+
+// New returns the tree of root. It calls forgotten, with no lock held, for
+// each regular file that it no longer knows.
+func New(root *containment.Root, forgotten func(FileID)) (*Tree, error) {
+	t := &Tree{root: root, forgotten: forgotten, pins: map[*Node]*Held{}}
+	fd, err := root.Open(".", unix.O_PATH)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd)
+	var st unix.Stat_t
+	if err := unix.Fstat(fd, &st); err != nil {
+		return nil, err
+	}
+	if err := t.startWatcher(); err != nil {
+		return nil, err
+	}
+	watch := t.addWatch(fd, ".", &st)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.top = t.newNodeLocked(&st)
+	t.top.nameless, t.top.refs = false, 1
+	t.setWatchLocked(t.top, watch)
+	return t, nil
+}
+
+// Root returns the node of the workspace itself. Its ID is 1.
+func (t *Tree) Root() *Node { return t.top }
+
+// Node returns the node with that ID, or nil.
+func (t *Tree) Node(id uint64) *Node {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.nodes.Get(id)
+}
+
+// Knows reports whether the inode has a node.
+func (t *Tree) Knows(file FileID) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.byFile.Get(file) != nil
+}
+
+// Sizes returns the number of nodes, of watched and of unwatched directories.
+func (t *Tree) Sizes() (nodes, watched, unwatched int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.nodes.Len(), t.watches.Len(), t.dirs - t.watches.Len()
+}
+
+// Steady keeps every path as it is, until Release. Calls do not nest.
+func (t *Tree) Steady() { t.names.RLock() }
+
+// Release ends Steady.
+func (t *Tree) Release() { t.names.RUnlock() }
+
+// Exclusively runs a rename, with no other path in use.
+func (t *Tree) Exclusively(rename func() error) error {
+	t.names.Lock()
+	defer t.names.Unlock()
+	return rename()
+}
+
+// Paths returns the node's names, or its last name if it has none left.
+func (t *Tree) Paths(n *Node) []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	paths, _ := n.pathsLocked()
+	return paths
+}
+
+func (n *Node) pathsLocked() (paths []string, whole bool) {
+	first, whole := n.pathLocked()
+	paths, whole = []string{first}, whole && !n.nameless
+	if n.more != nil {
+		for _, l := range *n.more {
+			path, ok := l.pathLocked()
+			paths, whole = append(paths, path), whole && ok
+		}
+	}
+	return paths, whole
+}
+
+// Watched reports whether outside changes to the node are reported, so that
+// the kernel may cache it for long.
+func (t *Tree) Watched(n *Node) bool {
+	if n.dir == nil {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		n = n.parent
+	}
+	return n.dir.watch.Load() != 0
+}
+
+// Forget gives back references from Dir.Lookup.
+func (t *Tree) Forget(n *Node, count uint64) {
+	t.mu.Lock()
+	n.refs -= min(count, n.refs)
+	gone := n.refs == 0 && n.IsRegular()
+	pin := t.unpinLocked(n, n.refs == 0)
+	t.collectLocked(n)
+	t.mu.Unlock()
+	if pin != nil {
+		unix.Close(pin.FD)
+	}
+	if gone {
+		t.forgotten(n.file)
+	}
+}
+
+func (t *Tree) newNodeLocked(st *unix.Stat_t) *Node {
+	n := &Node{file: IDOf(st), kind: uint16(st.Mode & unix.S_IFMT), nameless: true, told: StampOf(st)}
+	if n.kind == unix.S_IFDIR {
+		n.dir = &directory{}
+		t.dirs++
+	}
+	n.id = t.nodes.Add(n)
+	t.byFile.Set(n.file, n)
+	return n
+}
+
+// collectLocked drops a node that nothing needs. A directory stays while a
+// known file has a name in it.
+func (t *Tree) collectLocked(n *Node) {
+	if n.refs > 0 || n == t.top || n.dir != nil && len(n.dir.children) > 0 || t.nodes.Get(n.ID()) != n {
+		return
+	}
+	t.nodes.Remove(n.id)
+	t.byFile.Delete(n.file, n)
+	if n.dir != nil {
+		t.setWatchLocked(n, 0)
+		t.dirs--
+	}
+	for _, l := range n.linksLocked() {
+		t.unlinkLocked(n, l)
+	}
+}
+
+func (t *Tree) unlinkLocked(n *Node, l link) {
+	n.dropLinkLocked(l)
+	t.collectLocked(l.parent)
+}
+
+// loseLocked drops a name that vanished outside, and tells the kernel.
+func (t *Tree) loseLocked(n *Node, l link) {
+	t.staleEntryLocked(l)
+	t.unlinkLocked(n, l)
+}
+
+// retireLocked disowns a node whose inode number now means another file.
+func (t *Tree) retireLocked(n *Node) {
+	t.byFile.Delete(n.file, n)
+	for _, l := range n.linksLocked() {
+		t.loseLocked(n, l)
+	}
+}
+
+// Told records the attributes that the kernel is about to be given. If they
+// changed outside, it also drops the pages under any open descriptor.
+func (t *Tree) Told(n *Node, st *unix.Stat_t) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.toldLocked(n, st)
+}
+
+func (t *Tree) toldLocked(n *Node, st *unix.Stat_t) {
+	if stamp := StampOf(st); stamp != n.told {
+		if n.held != nil || !n.IsRegular() {
+			t.staleNodeLocked(n)
+		}
+		n.told = stamp
+	}
+}
+
+// Changed records the attributes after a change that the kernel knows of.
+func (t *Tree) Changed(n *Node, st *unix.Stat_t) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	n.told = StampOf(st)
+}
+
+// UpToDate reports whether st is what the kernel was last given.
+func (t *Tree) UpToDate(n *Node, st *unix.Stat_t) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return n.told == StampOf(st)
+}

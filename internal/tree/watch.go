@@ -1,0 +1,225 @@
+package tree
+
+import (
+	"bytes"
+	"encoding/binary"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"guardfs/containment"
+	"guardfs/internal/table"
+)
+
+const (
+	watchMask = unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE | unix.IN_MODIFY | unix.IN_ATTRIB |
+		unix.IN_CLOSE_WRITE | unix.IN_ONLYDIR | unix.IN_DONT_FOLLOW | unix.IN_EXCL_UNLINK
+	// watchPause follows each batch of events. The mount's own writes come back
+	// as events too, and a batch checks each name once.
+	watchPause = 10 * time.Millisecond
+)
+
+// watcher turns inotify events into stale names and nodes.
+type watcher struct {
+	inotify int // -1 if there is none to be had
+	wake    int // an eventfd
+	closed  atomic.Bool
+	done    chan struct{}
+	local   sync.Map // device number to whether inotify sees all its changes
+
+	catchup sync.Mutex
+	events  []byte // guarded by catchup
+
+	// Guarded by Tree.mu.
+	watches table.Map[int32, *Node]
+	dirs    int
+	stale   staleSet
+	kernel  Kernel
+	// flushing is closed when the notifications under way have been sent.
+	flushing chan struct{}
+}
+
+func (t *Tree) startWatcher() (err error) {
+	if t.wake, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK); err != nil {
+		return os.NewSyscallError("eventfd", err)
+	}
+	// Without it every directory is unwatched, which is slower but right.
+	t.inotify, _ = unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+	t.events, t.done = make([]byte, 64<<10), make(chan struct{})
+	go t.watch()
+	return nil
+}
+
+// Close stops the watcher.
+func (t *Tree) Close() {
+	if !t.closed.Swap(true) {
+		t.wakeWatcher()
+		<-t.done
+	}
+}
+
+func (t *Tree) wakeWatcher() { _, _ = unix.Write(t.wake, binary.NativeEndian.AppendUint64(nil, 1)) }
+
+// watch waits in poll, not in Go's poller, which every event would wake.
+func (t *Tree) watch() {
+	defer close(t.done)
+	ready := []unix.PollFd{{Fd: int32(t.inotify), Events: unix.POLLIN}, {Fd: int32(t.wake), Events: unix.POLLIN}}
+	for {
+		_, _ = unix.Poll(ready, -1)
+		_, _ = unix.Read(t.wake, make([]byte, 8))
+		if t.closed.Load() {
+			return
+		}
+		t.CatchUp()
+		t.flush()
+		time.Sleep(watchPause)
+	}
+}
+
+// addWatch watches the directory at name and refreshes st, which may have
+// changed just before. It returns 0 if changes there will go unreported.
+func (t *Tree) addWatch(dir int, name string, st *unix.Stat_t) int32 {
+	path := containment.ProcPath(dir) + "/" + name
+	if !t.isLocal(path, st.Dev) {
+		return 0
+	}
+	watch, err := unix.InotifyAddWatch(t.inotify, path, watchMask)
+	if err != nil {
+		return 0
+	}
+	var now unix.Stat_t
+	if unix.Fstatat(dir, name, &now, unix.AT_SYMLINK_NOFOLLOW) != nil || IDOf(&now) != IDOf(st) {
+		return 0
+	}
+	*st = now
+	return int32(watch)
+}
+
+// isLocal reports whether all changes to a file system pass through this kernel.
+func (t *Tree) isLocal(path string, dev uint64) bool {
+	if local, ok := t.local.Load(dev); ok {
+		return local == true
+	}
+	var fs unix.Statfs_t
+	if unix.Statfs(path, &fs) != nil {
+		return false
+	}
+	local := true
+	switch fs.Type {
+	case unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.SMB_SUPER_MAGIC, unix.V9FS_MAGIC,
+		unix.CEPH_SUPER_MAGIC, unix.AFS_FS_MAGIC, unix.AFS_SUPER_MAGIC, unix.OCFS2_SUPER_MAGIC, unix.FUSE_SUPER_MAGIC,
+		unix.PROC_SUPER_MAGIC, unix.SYSFS_MAGIC:
+		local = false
+	}
+	t.local.Store(dev, local)
+	return local
+}
+
+func (t *Tree) setWatchLocked(n *Node, watch int32) {
+	if old := n.dir.watch.Swap(watch); old != watch && old != 0 && t.watches.Get(old) == n {
+		t.watches.Delete(old, n)
+		_, _ = unix.InotifyRmWatch(t.inotify, uint32(old))
+	}
+	if watch != 0 {
+		t.watches.Set(watch, n)
+	}
+}
+
+// CatchUp applies the outside changes reported so far to the tree. The kernel
+// learns of them a moment later. The caller holds no lock.
+func (t *Tree) CatchUp() {
+	t.catchup.Lock()
+	defer t.catchup.Unlock()
+	changed, overflow := t.readEvents()
+	if overflow {
+		changed = t.everything()
+	}
+	// A directory that has moved is found again through its new parent.
+	for before := len(changed) + 1; len(changed) < before; {
+		before = len(changed)
+		for dir, names := range changed {
+			if t.recheck(dir, names, overflow) != ErrGone {
+				delete(changed, dir)
+			}
+		}
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for dir, names := range changed {
+		for name := range names {
+			t.staleEntryLocked(link{dir, name})
+		}
+		t.staleNodeLocked(dir)
+	}
+}
+
+// changes lists, for each directory, the names that events mentioned.
+type changes map[*Node]map[string]struct{}
+
+func (t *Tree) readEvents() (changed changes, overflow bool) {
+	changed = changes{}
+	// A busy writer outside must not keep this loop from ending.
+	for range 64 {
+		n, _ := unix.Read(t.inotify, t.events)
+		t.mu.Lock()
+		for rest := t.events[:max(n, 0)]; len(rest) > 0; {
+			watch, mask := int32(binary.NativeEndian.Uint32(rest)), binary.NativeEndian.Uint32(rest[4:])
+			end := unix.SizeofInotifyEvent + binary.NativeEndian.Uint32(rest[12:])
+			name := bytes.TrimRight(rest[unix.SizeofInotifyEvent:end], "\x00")
+			rest = rest[end:]
+			overflow = overflow || mask&unix.IN_Q_OVERFLOW != 0
+			if dir := t.watches.Get(watch); dir != nil {
+				t.noteEventLocked(changed, dir, mask, name)
+			}
+		}
+		t.mu.Unlock()
+		if n < len(t.events)-unix.SizeofInotifyEvent-unix.NAME_MAX-1 {
+			break
+		}
+	}
+	return changed, overflow
+}
+
+func (t *Tree) noteEventLocked(changed changes, dir *Node, mask uint32, name []byte) {
+	switch {
+	case mask&unix.IN_IGNORED != 0:
+		// Deleted or unmounted. Its inode number may come back at the same name.
+		t.watches.Delete(dir.dir.watch.Swap(0), dir)
+		t.retireLocked(dir)
+		t.staleNodeLocked(dir)
+	case len(name) == 0:
+		dir.ACLChanged()
+		t.staleNodeLocked(dir)
+	default:
+		if changed[dir] == nil {
+			changed[dir] = map[string]struct{}{}
+		}
+		if _, ok := changed[dir][string(name)]; !ok {
+			changed[dir][string(name)] = struct{}{}
+		}
+		if mask&(unix.IN_CREATE|unix.IN_DELETE|unix.IN_MOVE) != 0 {
+			t.staleNodeLocked(dir)
+		}
+	}
+}
+
+// everything stands in for the events lost when the queue overflowed.
+func (t *Tree) everything() changes {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	changed := changes{}
+	for n := range t.nodes.All() {
+		if n.dir != nil {
+			changed[n] = map[string]struct{}{}
+			for name := range n.dir.children {
+				changed[n][name] = struct{}{}
+			}
+			n.ACLChanged()
+			t.staleNodeLocked(n)
+		}
+	}
+	return changed
+}
