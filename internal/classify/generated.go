@@ -27,10 +27,10 @@ var compiledMarkers = sync.OnceValue(func() markers {
 		how     = `(?:automatically |auto[- ]?|machine[- ])?`
 	)
 	return markers{
-		tag: regexp.MustCompile(`^<auto-?generated\b|` + lead + subject + how +
+		tag: regexp.MustCompile(`^code generated .* do not edit\.$|^<auto-?generated\b|` + lead + subject + how +
 			`@generated(?:$|[.:]? (?:by|from|with|using|signedsource)\b|\.$| [-<(@*])`),
 		claim: regexp.MustCompile(lead + subject + how +
-			`generated(?:$|[^\w ]| (?:by|from|with|using|via|for|on|at|automatically|and|do not|(?:source )?(?:file|code))\b| \W)`),
+			`generated(?: (?:source )?(?:file|code))?(?:$|[^\w ]| \W| (?:by|from|with|using|via|for|on|at|automatically|and|do not)\b)`),
 		warning: regexp.MustCompile(`(?:do not|don't|never|should not be|must not be) (?:\w+ )?(?:edit|modif|change)|` +
 			`will be (?:lost|overwritten)`),
 	}

@@ -1,14 +1,12 @@
 package gitrepo
 
 import (
-	"bytes"
 	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
-	"github.com/go-git/gcfg"
 )
 
 // The settings that matter here.
@@ -25,22 +23,6 @@ const (
 const maxConfigFiles = 64
 
 type option struct{ key, condition, value string }
-
-// parseConfig keeps what comes before a syntax error.
-func parseConfig(data []byte) (options []option, cost int) {
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	_ = gcfg.ReadWithCallback(bytes.NewReader(data), func(section, subsection, name, value string, _ bool) error {
-		key := strings.ToLower(section + "." + name)
-		switch key {
-		case excludesFile, objectFormat, refStorage, worktreeConfig, include, includeIf:
-			if (subsection != "") == (key == includeIf) {
-				options = append(options, option{key, subsection, value})
-			}
-		}
-		return nil
-	})
-	return options, len(data) + 48*len(options)
-}
 
 func last(options []option, key string) (value string) {
 	for _, o := range options {

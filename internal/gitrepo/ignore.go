@@ -1,6 +1,7 @@
 package gitrepo
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"strings"
 
@@ -9,16 +10,20 @@ import (
 	"guardfs/containment"
 )
 
-// maxIgnoreBytes limits all the ignore files that bear on one path.
-const maxIgnoreBytes = mib
+// Limits on all the ignore files that bear on one path.
+const (
+	maxIgnoreBytes = mib
+	maxIgnoreLines = 50_000
+)
 
 type ignoreFile struct {
 	text   []byte
+	lines  int
 	digest [sha256.Size]byte
 }
 
 func parseIgnore(data []byte) (ignoreFile, int) {
-	return ignoreFile{data, sha256.Sum256(data)}, len(data)
+	return ignoreFile{data, bytes.Count(data, []byte("\n")), sha256.Sum256(data)}, len(data)
 }
 
 // An ignoreSource is an ignore file and the directory that it governs.
@@ -53,7 +58,7 @@ func (r *Repo) Ignored(path string) (pattern string, ignored bool) {
 // ignoreSources returns the files that bear on name, the weakest first. It
 // fails past the limit, since a file left out could hold a negation.
 func (r *Repo) ignoreSources(name string) (sources []ignoreSource, ok bool) {
-	var total int64
+	total, lines := int64(0), 0
 	add := func(open func(string) (node, error), path, dir string) {
 		n, err := open(path)
 		if err != nil {
@@ -61,7 +66,8 @@ func (r *Repo) ignoreSources(name string) (sources []ignoreSource, ok bool) {
 		}
 		defer n.close()
 		if total += n.stat.Size; total <= maxIgnoreBytes {
-			sources = append(sources, ignoreSource{r.ignores.of(&n, "", parseIgnore), dir})
+			file := r.ignores.of(&n, "", parseIgnore)
+			sources, lines = append(sources, ignoreSource{file, dir}), lines+file.lines
 		}
 	}
 	if global := r.globalIgnore(); global != "" {
@@ -75,7 +81,7 @@ func (r *Repo) ignoreSources(name string) (sources []ignoreSource, ok bool) {
 			add(r.disk.lookup, child(r.top, name[:i]+"/.gitignore"), name[:i])
 		}
 	}
-	return sources, total <= maxIgnoreBytes
+	return sources, total <= maxIgnoreBytes && lines <= maxIgnoreLines
 }
 
 // matcher is cached by the content of its sources.
@@ -92,7 +98,7 @@ func (r *Repo) matcher(sources []ignoreSource) *gitignore.Matcher {
 	matcher, cost := gitignore.New(""), 0 // with no root it reads and runs nothing
 	for _, source := range sources {
 		matcher.AddPatterns(source.text, source.dir)
-		cost += 16 * len(source.text)
+		cost += 16*len(source.text) + 256*source.lines
 	}
 	r.matchers.put(key.String(), matcher, cost)
 	return matcher

@@ -11,9 +11,13 @@ import (
 	"guardfs/containment"
 )
 
-// readDir expands and resolves a directory named in a policy file.
+// readDir expands and resolves a directory named in a policy file. An optional
+// one that is unset, relative or missing gives "".
 func readDir(text, workspace string, optional bool) (string, error) {
 	path, err := expand(text)
+	if optional && !filepath.IsAbs(path) {
+		return "", nil
+	}
 	if err == nil {
 		path, err = resolveDir(path, workspace)
 	}

@@ -75,19 +75,18 @@ func (m *merger) set(k key, text string) error {
 }
 
 func (m *merger) remove(k key, text string) error {
-	kind := k.kind
-	if kind.isDir() {
-		kind = optionalDirs
+	entry, err := k.kind.read(text, m.workspace)
+	if entry == "" && k.kind.isDir() {
+		return nil // a directory that cannot be resolved is in no list
 	}
-	entry, err := kind.read(text, m.workspace)
-	if err != nil || entry == "" {
+	if err != nil {
 		return err
 	}
 	list, named := k.list(&m.policy), m.named[k.name]
 	*list = without(*list, entry)
 	switch {
 	case slices.Contains(named, entry):
-	case kind.isDir():
+	case k.kind.isDir():
 		if i := slices.IndexFunc(*list, func(root string) bool { return containment.Within(root, entry) }); i >= 0 {
 			return fmt.Errorf("%q cannot take out part of the root %q: take out that root and list what you need", "!"+text, (*list)[i])
 		}
