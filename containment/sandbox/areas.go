@@ -1,0 +1,106 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"guardfs/containment"
+)
+
+// areas is a Spec's paths as they are on this machine, for either back end.
+type areas struct {
+	workspace, mount string
+	ownMount         bool    // the mount is the user's own, outside the runtime directory
+	guarded          []place // the real directory, under all its names
+	runtime, socket  []place
+	writable         []place
+	hidden, revealed []place
+	protected        []place // these need not exist
+	caches, state    []place // nor these
+}
+
+func (a areas) inWorkspace(path string) bool {
+	return containment.Within(a.workspace, path) || containment.Within(a.mount, path)
+}
+
+// survey resolves the paths of s and drops those that the daemon governs.
+func survey(s Spec, h host, mount string) areas {
+	a := areas{workspace: s.Workspace, mount: mount}
+	a.guarded = h.withAliases([]place{{path: s.Workspace, exists: true, dir: true}})
+	a.runtime, a.socket = h.withAliases(h.existing(s.Runtime)), h.existing(s.Socket)
+	a.ownMount = mount != s.Workspace && !withinAny(a.runtime, mount)
+	outside := func(places []place) []place {
+		return slices.DeleteFunc(places, func(p place) bool { return a.inWorkspace(p.path) || withinAny(a.runtime, p.path) })
+	}
+	a.writable = outside(h.existing(s.Writable...))
+	a.revealed = outside(h.existing(s.Revealed...))
+	a.hidden = outside(h.withAliases(outside(h.existing(s.Hidden...))))
+	a.hidden = slices.DeleteFunc(a.hidden, func(p place) bool {
+		return slices.ContainsFunc(a.revealed, func(r place) bool { return r.path == p.path })
+	})
+	a.revealed = slices.DeleteFunc(a.revealed, func(p place) bool { return !withinAny(a.hidden, p.path) })
+	for _, path := range s.ReadOnly {
+		a.protected = append(a.protected, h.locate(path))
+	}
+	a.protected = h.withAliases(a.protected)
+	for _, path := range s.Caches {
+		if p := h.locate(path); (p.dir || !p.exists) && h.lstat(p.base).IsDir() {
+			a.caches = append(a.caches, p)
+		}
+	}
+	// A cache inside another is served by the outer one.
+	slices.SortFunc(a.caches, func(p, q place) int { return strings.Compare(p.path, q.path) })
+	for _, path := range s.State {
+		if p := h.locate(path); !p.dir && (p.exists || p.base == filepath.Dir(p.path)) && !withinAny(a.protected, p.path) {
+			a.state = append(a.state, p)
+		}
+	}
+	a.caches, a.state = outside(a.caches), outside(a.state)
+	return a
+}
+
+// createProtected makes each protected path that the command could otherwise
+// create, because only a name that exists can carry a mount. They stay:
+// removing one would uncover it in every other sandbox that is running.
+func createProtected(s Spec) error {
+	l := locator{}
+	writable := l.existing(s.Writable...)
+	for _, path := range s.ReadOnly {
+		p := l.locate(path)
+		if p.exists || !withinAny(writable, p.base) || containment.Within(s.Workspace, p.path) {
+			continue
+		}
+		err := createEmpty(p.path, strings.HasSuffix(path, "/"))
+		// EROFS: an outer sandbox has already made it impossible to create.
+		if err != nil && !errors.Is(err, fs.ErrExist) && !errors.Is(err, unix.EROFS) {
+			return fmt.Errorf("cannot protect %s (%w): create it, or take it out of the policy", quote(path), errors.Unwrap(err))
+		}
+	}
+	return nil
+}
+
+func createEmpty(path string, dir bool) error {
+	if dir {
+		return os.MkdirAll(path, 0o700)
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	// No bytes at all would be a syntax error to the program that reads it.
+	if filepath.Ext(path) == ".json" {
+		_, err = file.WriteString("{}\n")
+	}
+	return err
+}

@@ -1,0 +1,2 @@
+// Package sandbox confines the process tree that `guardfs run` starts.
+package sandbox

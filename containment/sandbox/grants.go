@@ -1,0 +1,124 @@
+package sandbox
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"guardfs/containment"
+)
+
+// planLandlock grants what planNamespaces would leave open, as far as rules
+// that can only allow will go.
+func planLandlock(s Spec, h host, mount string) (plan, error) {
+	p := planInMountpoint(s, h, mount)
+	p.Backend, p.Confine, p.Landlock, p.NoNet = Landlock, true, h.landlock, s.NoNet
+	a := survey(s, h, mount)
+
+	// Root could read a disk through its device node.
+	unreadable := slices.Concat(a.hidden, h.existing("/dev"))
+	unwritable := slices.Concat(unreadable, a.guarded, a.runtime, a.protected, h.existing("/proc", "/sys"))
+	for _, kept := range slices.Concat(a.protected, a.hidden) {
+		for _, link := range kept.links {
+			unwritable = append(unwritable, place{path: link})
+		}
+	}
+	shared := h.existing("/dev/shm")
+	for _, root := range slices.Concat(h.existing("/"), a.revealed, shared, a.writable) {
+		p.Rules = grantAround(p.Rules, root.path, rightRead, unreadable)
+	}
+	roots := slices.Concat(a.writable, shared, a.state)
+	for _, revealed := range a.revealed {
+		p.Rules = grantAround(p.Rules, revealed.path, rightConnect, unwritable)
+		if withinAny(a.writable, revealed.path) {
+			roots = append(roots, revealed)
+		}
+	}
+	for _, root := range roots {
+		if withinAny(slices.Concat(a.guarded, a.protected), root.path) {
+			continue
+		}
+		granted := rightsWrite
+		if containment.Within("/dev", root.path) {
+			granted |= rightsDevice
+		}
+		p.Rules = grantAround(p.Rules, root.path, granted, unwritable)
+	}
+	for _, device := range h.existing(append(slices.Clip(devices), "/dev/ptmx", "/dev/pts", h.terminal)...) {
+		p.Rules = append(p.Rules, rule{device.path, rightsDevice})
+	}
+	p.Rules = append(p.Rules, rule{mount, rightRead | rightsWrite})
+	for _, socket := range a.socket {
+		p.Rules = append(p.Rules, rule{socket.path, rightConnect})
+	}
+	p.Rules = append(p.Rules, outputRules()...)
+
+	// A temp directory that had to be split takes no new files; a private one does.
+	name, _ := getenv(s.Env, "TMPDIR")
+	temp := h.locate(cmp.Or(name, "/tmp"))
+	if withinAny(a.writable, temp.path) && holdsAny(temp.path, unwritable) {
+		dir, err := os.MkdirTemp(temp.path, "guardfs-tmp-")
+		if err != nil {
+			return plan{}, fmt.Errorf("cannot make a temp directory (%w): set TMPDIR to a writable one", err)
+		}
+		p.TempDir, p.Env = dir, setenv(p.Env, "TMPDIR", dir)
+		p.Rules = append(p.Rules, rule{dir, rightRead | rightsWrite})
+	}
+	return p, nil
+}
+
+// outputRules lets /dev/stdout and its kin be opened when they are files.
+func outputRules() (rules []rule) {
+	for fd := range 3 {
+		name := containment.ProcPath(fd)
+		link, err := os.Lstat(name)
+		path, _ := os.Readlink(name)
+		if file, _ := os.Stat(name); err != nil || file == nil || !file.Mode().IsRegular() {
+			continue
+		}
+		// The link's mode shows how the descriptor was opened.
+		if link.Mode()&0o200 != 0 {
+			rules = append(rules, rule{path, rightsEdit})
+		}
+	}
+	return rules
+}
+
+func holdsAny(dir string, places []place) bool {
+	return slices.ContainsFunc(places, func(p place) bool { return below(dir, p.path) })
+}
+
+// grantAround grants rights at and below root, except at the holes. A rule
+// covers a whole tree, so a directory that holds a hole gets none itself and
+// each of its other entries gets one.
+func grantAround(rules []rule, root string, granted rights, holes []place) []rule {
+	if slices.ContainsFunc(holes, func(p place) bool { return p.path == root }) {
+		return rules
+	}
+	if !holdsAny(root, holes) {
+		return append(rules, rule{root, granted})
+	}
+	entries, _ := os.ReadDir(root) // what cannot be listed is granted nothing
+	for _, entry := range entries {
+		path := filepath.Join(root, entry.Name())
+		if entry.Type() == fs.ModeSymlink || granted != rightRead && hardLinked(entry) {
+			continue
+		}
+		rules = grantAround(rules, path, granted, holes)
+	}
+	return rules
+}
+
+// hardLinked reports whether a rule for this file, which follows its inode,
+// would open it under another name too.
+func hardLinked(entry fs.DirEntry) bool {
+	if entry.IsDir() {
+		return false
+	}
+	info, err := entry.Info()
+	return err != nil || info.Sys().(*syscall.Stat_t).Nlink > 1
+}

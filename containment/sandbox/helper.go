@@ -1,0 +1,206 @@
+package sandbox
+
+import (
+	"bufio"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// helperName is the helper's argv[0].
+const helperName = "guardfs-sandbox"
+
+func isHelper() bool { return len(os.Args) == 2 && os.Args[0] == helperName }
+
+// The main thread stands for the process in every permission check, so it must
+// never be the one that launch confines. Only init can be sure to hold it.
+func init() {
+	if isHelper() {
+		runtime.LockOSThread()
+	}
+}
+
+// Main must be the first call in main. If this process is the sandbox's
+// helper, it never returns.
+func Main() {
+	if !isHelper() {
+		return
+	}
+	fd, err := strconv.Atoi(os.Args[1])
+	if err != nil {
+		os.Exit(statusFailed)
+	}
+	unix.CloseOnExec(fd)
+	run := link{os.NewFile(uintptr(fd), "run")}
+	run.send(serve(run))
+	os.Exit(0)
+}
+
+// serve is the helper's whole life. It returns its last word to Run.
+func serve(run link) message {
+	relays := make(chan *relay)
+	go func() { relays <- newRelay() }()
+
+	var p plan
+	// gob reads no further than the plan from a reader that has ReadByte.
+	input := bufio.NewReader(run)
+	if err := gob.NewDecoder(input).Decode(&p); err != nil {
+		return failure(err)
+	}
+	orders := receive(input)
+	if p.TempDir != "" {
+		defer os.RemoveAll(p.TempDir)
+	}
+	inputs, state, err := setUp(p)
+	if err != nil {
+		return failure(err)
+	}
+	if len(p.Args) == 0 {
+		return message{event: eventExited}
+	}
+	relay := <-relays
+	relay.forget()
+	command, err := launch(p, inputs.files(), relay)
+	if err != nil {
+		return failure(err)
+	}
+	status := supervise(command, run, orders, relay)
+	if os.Getpid() == 1 {
+		// The kernel would do this at our exit, but state must be saved after it.
+		_ = unix.Kill(-1, unix.SIGKILL)
+	} else {
+		killDescendants(func(process) bool { return true })
+	}
+	inputs.finish()
+	state.finish(os.Stderr)
+	return message{event: eventExited, value: status}
+}
+
+func failure(err error) message {
+	var command commandError
+	switch {
+	case errors.As(err, &command):
+		return message{eventFailed, command.status(), err.Error()}
+	case errors.As(err, &forbiddenError{}):
+		return message{eventForbidden, statusFailed, err.Error()}
+	}
+	return message{eventFailed, statusFailed, err.Error()}
+}
+
+// setUp builds the sandbox, top to bottom, and stops at the first failure.
+func setUp(p plan) (in inputs, state stateFiles, err error) {
+	// This closes /proc/1/root, cwd, fd, mem and exe, and ptrace.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return nil, nil, fmt.Errorf("cannot shield the sandbox's helper: %w", err)
+	}
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return nil, nil, fmt.Errorf("cannot adopt the command's orphans: %w", err)
+	}
+	if p.Confine {
+		if err := closeInherited(); err != nil {
+			return nil, nil, fmt.Errorf("cannot close inherited descriptors: %w", err)
+		}
+	}
+	if p.Backend != Namespaces {
+		return nil, nil, nil
+	}
+	if err := isolateMounts(p.Confine); err != nil {
+		return nil, nil, err
+	}
+	if p.NoUserNS {
+		if err := forbidUserNamespaces(); err != nil {
+			return nil, nil, err
+		}
+	}
+	if p.NoNet {
+		if err := raiseLoopback(); err != nil {
+			return nil, nil, fmt.Errorf("cannot bring up loopback: %w", err)
+		}
+	}
+	if p.Confine {
+		if in, err = reopenInputs(); err != nil {
+			return nil, nil, err
+		}
+	}
+	if state, err = openState(p.State); err != nil {
+		return nil, nil, err
+	}
+	if err := buildMounts(p); err != nil {
+		return nil, nil, err
+	}
+	if err := sealMounts(p.Steps); err != nil {
+		return nil, nil, err
+	}
+	return in, state, state.start()
+}
+
+// launch starts the command from a thread that is confined first and thrown
+// away afterwards, so that no part of the helper shares the command's domain.
+func launch(p plan, files []uintptr, relay *relay) (pid int, err error) {
+	// The command inherits what is ignored while it is started.
+	for _, sig := range p.Ignored {
+		signal.Ignore(sig)
+		defer signal.Notify(relay.own, sig)
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		runtime.LockOSThread()
+		if err = restrictThread(p); err != nil {
+			return
+		}
+		// By path, because the inherited directory lies under the new mounts.
+		if err = unix.Chdir(p.Dir); err != nil {
+			err = fmt.Errorf("cannot enter %s in the sandbox (%w): run from a directory that is not hidden", quote(p.Dir), err)
+			return
+		}
+		pid, err = startCommand(p.Args, p.Env, files)
+	}()
+	<-done
+	return pid, err
+}
+
+// supervise reaps orphans and relays signals until the command ends or Run goes.
+func supervise(command int, run link, orders <-chan message, relay *relay) int {
+	ended := make(chan int)
+	go func() {
+		for {
+			var status unix.WaitStatus
+			pid, err := unix.Wait4(-1, &status, unix.WUNTRACED|unix.WCONTINUED|unix.WALL, nil)
+			switch {
+			case err == unix.ECHILD:
+				ended <- statusFailed
+				return
+			case pid != command:
+			case status.Stopped():
+				run.send(message{event: eventStopped, value: int(status.StopSignal())})
+			case status.Continued():
+				run.send(message{event: eventContinued})
+			default:
+				ended <- exitStatus(status)
+				return
+			}
+		}
+	}()
+	for {
+		select {
+		case status := <-ended:
+			return status
+		case sig := <-relay.own:
+			relay.note(sig)
+		case order, open := <-orders:
+			if open {
+				relay.deliver(syscall.Signal(order.value), command)
+			} else if orders = nil; unix.Kill(command, unix.SIGKILL) != nil {
+				return statusFailed
+			}
+		}
+	}
+}

@@ -1,0 +1,115 @@
+package sandbox
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+
+	"github.com/moby/sys/mountinfo"
+	"golang.org/x/sys/unix"
+
+	"guardfs/containment"
+)
+
+// host is what a plan needs to know about the machine and the caller.
+type host struct {
+	locator
+	root     bool
+	mounts   []*mountinfo.Info
+	terminal string // the device behind stdin, stdout or stderr, if any
+	landlock int    // the kernel's Landlock ABI, 0 for none
+}
+
+func inspectHost() (host, error) {
+	mounts, err := mountinfo.GetMounts(nil)
+	if err != nil {
+		return host{}, fmt.Errorf("cannot list the mounts (%w): mount /proc", err)
+	}
+	h := host{locator: locator{}, root: os.Geteuid() == 0, mounts: mounts, landlock: landlockABI()}
+	for fd := range 3 {
+		if _, err := unix.IoctlGetTermios(fd, unix.TCGETS); err == nil {
+			h.terminal, _ = os.Readlink("/proc/self/fd/" + strconv.Itoa(fd))
+			break
+		}
+	}
+	return h, nil
+}
+
+// holder returns the topmost of mounts that path lies in.
+func holder(mounts []*mountinfo.Info, path string) *mountinfo.Info {
+	var best *mountinfo.Info
+	for _, m := range mounts {
+		if containment.Within(m.Mountpoint, path) &&
+			(best == nil || len(m.Mountpoint) > len(best.Mountpoint) ||
+				m.Mountpoint == best.Mountpoint && best.Parent != m.ID) {
+			best = m
+		}
+	}
+	return best
+}
+
+// aliases returns the other paths at which bind mounts show path or a part of
+// it. Whatever is done to a path must be done to these too.
+func (h host) aliases(path string) []place {
+	// A guardfs mount covers the directory of interest, or mirrors it.
+	mounts := slices.DeleteFunc(slices.Clone(h.mounts), isGuard)
+	home := holder(mounts, path)
+	if home == nil {
+		return nil
+	}
+	type tree struct {
+		mount *mountinfo.Info
+		root  string
+	}
+	trees := []tree{{home, rebase(path, home.Mountpoint, home.Root)}}
+	for _, m := range mounts {
+		if below(path, m.Mountpoint) {
+			trees = append(trees, tree{m, m.Root})
+		}
+	}
+	var found []string
+	for _, t := range trees {
+		for _, m := range mounts {
+			var alias string
+			switch {
+			case m.Major != t.mount.Major || m.Minor != t.mount.Minor:
+				continue
+			case containment.Within(m.Root, t.root):
+				alias = rebase(t.root, m.Root, m.Mountpoint)
+			case containment.Within(t.root, m.Root):
+				alias = m.Mountpoint
+			default:
+				continue
+			}
+			if !containment.Within(path, alias) && holder(h.mounts, alias) == m {
+				found = append(found, alias)
+			}
+		}
+	}
+	return h.existing(found...)
+}
+
+// withAliases returns the places followed by their aliases.
+func (h host) withAliases(places []place) []place {
+	all := slices.Clone(places)
+	for _, p := range places {
+		all = append(all, h.aliases(p.path)...)
+	}
+	return all
+}
+
+func isGuard(m *mountinfo.Info) bool { return m.FSType == "fuse.guardfs" }
+
+// mountSource returns where the daemon's mount can be had. Inside another run
+// the runtime directory is masked, but the mount already covers the workspace.
+func (h host) mountSource(s Spec) (string, error) {
+	mount := h.locate(s.Mount)
+	if mount.dir {
+		return mount.path, nil
+	}
+	if m := holder(h.mounts, s.Workspace); m != nil && m.Mountpoint == s.Workspace && isGuard(m) {
+		return s.Workspace, nil
+	}
+	return "", fmt.Errorf("the mount at %s does not answer: run `guardfs unmount` and try again", quote(s.Mount))
+}

@@ -1,0 +1,55 @@
+package sandbox
+
+import (
+	"encoding/binary"
+	"io"
+	"os"
+)
+
+// event is what a message between Run and the helper tells.
+type event uint8
+
+const (
+	eventSignal    event = iota + 1 // to the helper: Run received this signal
+	eventStopped                    // the command stopped on this signal
+	eventContinued                  // the command went on
+	eventExited                     // the command ended with this status
+	eventFailed                     // the command did not start: a status and a reason
+	eventForbidden                  // namespaces do not work here: a reason
+)
+
+type message struct {
+	event event
+	value int
+	text  string
+}
+
+// link is one end of the socket between Run and the helper. Its closing tells
+// the helper that Run is gone, however it went.
+type link struct{ *os.File }
+
+// send ignores errors: the reading side notices a peer that has gone.
+func (l link) send(m message) {
+	packet := binary.LittleEndian.AppendUint32([]byte{byte(m.event), byte(m.value)}, uint32(len(m.text)))
+	_, _ = l.Write(append(packet, m.text...))
+}
+
+// receive delivers messages, and closes the channel when the peer is gone.
+func receive(l io.Reader) <-chan message {
+	messages := make(chan message, 16)
+	go func() {
+		defer close(messages)
+		for {
+			var head [6]byte
+			if _, err := io.ReadFull(l, head[:]); err != nil {
+				return
+			}
+			text := make([]byte, binary.LittleEndian.Uint32(head[2:]))
+			if _, err := io.ReadFull(l, text); err != nil {
+				return
+			}
+			messages <- message{event(head[0]), int(head[1]), string(text)}
+		}
+	}()
+	return messages
+}

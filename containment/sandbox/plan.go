@@ -1,0 +1,250 @@
+package sandbox
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"guardfs/containment"
+)
+
+// plan is everything the helper does, as plain data.
+type plan struct {
+	Backend     Backend
+	Confine     bool // false in full access: nothing is made read-only and nothing is dropped
+	Steps       []step
+	Rules       []rule // Landlock file rules
+	Landlock    int    // the ABI to use
+	NoNet       bool
+	NoUserNS    bool // forbid nested user namespaces
+	KeepSetfcap bool
+	State       []string // files to keep equal to their copies in a shadow
+	TempDir     string   // a directory to remove at the end
+	Dir         string
+	Args, Env   []string
+	Ignored     []syscall.Signal
+}
+
+// op is a kind of mount.
+type op string
+
+const (
+	opBind     op = "bind"      // Source, as writable as it is outside
+	opReadOnly op = "read-only" // Source, read-only
+	opDevice   op = "device"    // Source, whose device nodes work but cannot be changed
+	opEmpty    op = "empty"     // an empty read-only directory
+	opBlank    op = "blank"     // a file that cannot be opened
+	opTemp     op = "temp"      // an empty writable directory
+	opShadow   op = "shadow"    // a read-only directory with the same entries, which can take new mountpoints
+	opScratch  op = "scratch"   // a shadow in which the command can make new entries
+	opOverlay  op = "overlay"   // Source, copy-on-write
+	opPin      op = "pin"       // what is there already; a mountpoint cannot be renamed or removed
+	opFreeze   op = "freeze"    // a read-only pin
+	opProc     op = "proc"
+	opDev      op = "dev"
+	opPts      op = "pts"
+)
+
+// step is one mount. Source is a path in the caller's view.
+type step struct {
+	Op             op
+	Target, Source string
+	Make           bool // the target may be missing, and lies in a file system of the sandbox's own
+}
+
+// synthetic reports whether the step mounts a new tmpfs.
+func (s step) synthetic() bool {
+	return slices.Contains([]op{opEmpty, opTemp, opShadow, opScratch, opDev}, s.Op)
+}
+
+// layout is a set of mounts, at most one for each target.
+type layout map[string]step
+
+func (l layout) add(o op, target, source string) {
+	l[target] = step{Op: o, Target: target, Source: source}
+}
+
+// at returns the mount that decides what path allows. Pins decide nothing.
+func (l layout) at(path string) step {
+	for {
+		if s, ok := l[path]; ok && s.Op != opPin {
+			return s
+		}
+		if path == "/" {
+			return step{Op: opReadOnly, Target: "/"}
+		}
+		path = filepath.Dir(path)
+	}
+}
+
+// pin keeps path and its parents from being renamed out of the way.
+func (l layout) pin(path string) {
+	for ; path != "/"; path = filepath.Dir(path) {
+		// Only a bind of a directory onto itself is a writable root.
+		parent := l.at(filepath.Dir(path))
+		if _, taken := l[path]; !taken && parent.Op == opBind && parent.Source == parent.Target {
+			l.add(opPin, path, "")
+		}
+	}
+}
+
+// steps orders the mounts so that each comes after those it lies in.
+func (l layout) steps() []step {
+	steps := make([]step, 0, len(l))
+	for _, s := range l {
+		s.Make = l.at(filepath.Dir(s.Target)).synthetic()
+		steps = append(steps, s)
+	}
+	slices.SortFunc(steps, func(a, b step) int { return strings.Compare(a.Target, b.Target) })
+	return steps
+}
+
+var (
+	devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}
+	// The kernel lets uid 0 write these without any capability.
+	procControls = []string{"sys", "sysrq-trigger", "irq", "bus", "fs", "acpi", "asound", "scsi", "driver", "dynamic_debug", "latency_stats", "pressure", "mtrr"}
+)
+
+// planNamespaces lays out the command's view of the file system. Of two rules
+// for one path the later wins; otherwise the deeper one does.
+func planNamespaces(s Spec, h host, mount string) plan {
+	p := plan{Backend: Namespaces, Dir: s.Dir, Args: s.Args, Env: s.Env}
+	l := layout{}
+	if s.Mode == containment.FullAccess {
+		l.add(opBind, s.Workspace, mount)
+		p.Steps = l.steps()
+		return p
+	}
+	p.Confine, p.Landlock, p.NoNet = true, h.landlock, s.NoNet
+	p.KeepSetfcap, p.NoUserNS = h.root && s.RootNesting, h.root && !s.RootNesting
+
+	a := survey(s, h, mount)
+	l.addWritable(a)
+	l.addSystem(a, h)
+	l.addMasks(a)
+	l.addProtected(a)
+	l.addCaches(a)
+	p.State = l.addState(a)
+	l.add(opBind, s.Workspace, mount)
+	if a.ownMount {
+		l.add(opBind, mount, mount)
+	}
+	for _, socket := range a.socket {
+		l.add(opReadOnly, socket.path, socket.path)
+	}
+	for _, kept := range slices.Concat(a.guarded, a.hidden, a.runtime, a.protected) {
+		if kept.exists && !a.inWorkspace(filepath.Dir(kept.path)) {
+			l.pin(kept.path)
+		}
+		for _, link := range kept.links {
+			if !a.inWorkspace(link) {
+				l.pin(link)
+			}
+		}
+	}
+	p.Steps = l.steps()
+	return p
+}
+
+func (l layout) addWritable(a areas) {
+	for _, root := range a.writable {
+		l.add(opBind, root.path, root.path)
+	}
+}
+
+func (l layout) addSystem(a areas, h host) {
+	l.add(opProc, "/proc", "")
+	l.add(opDev, "/dev", "")
+	l.add(opPts, "/dev/pts", "")
+	l.add(opTemp, "/dev/shm", "")
+	for _, device := range h.existing(devices...) {
+		l.add(opDevice, device.path, device.path)
+	}
+	// ttyname(3) finds the terminal here; the others stay out of reach.
+	for _, terminal := range h.existing(h.terminal) {
+		l.add(opDevice, "/dev/console", terminal.path)
+	}
+	for _, root := range a.writable {
+		if containment.Within("/dev/shm", root.path) {
+			l.add(opBind, root.path, root.path)
+		} else if containment.Within("/dev", root.path) {
+			l.add(opDevice, root.path, root.path)
+		}
+	}
+	if l.at("/sys").Op == opBind {
+		l.add(opReadOnly, "/sys", "/sys")
+	}
+	// Only for root, because a covered /proc cannot be mounted again inside.
+	if h.root {
+		for _, name := range procControls {
+			if h.lstat("/proc/"+name) != nil {
+				l.add(opFreeze, "/proc/"+name, "")
+			}
+		}
+	}
+}
+
+func (l layout) addMasks(a areas) {
+	// What a revealed path allows is decided before the masks go on.
+	var revealed []step
+	for _, p := range a.revealed {
+		o := opReadOnly
+		if l.at(p.path).Op == opBind {
+			o = opBind
+		}
+		revealed = append(revealed, step{Op: o, Target: p.path, Source: p.path})
+	}
+	for _, p := range slices.Concat(a.hidden, a.runtime) {
+		if p.dir {
+			l.add(opEmpty, p.path, "")
+		} else {
+			l.add(opBlank, p.path, "/dev/null")
+		}
+	}
+	for _, s := range revealed {
+		l[s.Target] = s
+	}
+}
+
+func (l layout) addProtected(a areas) {
+	for _, p := range slices.Concat(a.guarded, a.protected) {
+		if !p.exists || a.inWorkspace(p.path) {
+			continue
+		}
+		// A writable root at or below a protected path does not reopen it.
+		for target, s := range l {
+			if s.Op == opBind && containment.Within(p.path, target) {
+				l.add(opReadOnly, target, target)
+			}
+		}
+		if l.at(p.path).Op == opBind {
+			l.add(opReadOnly, p.path, p.path)
+		}
+	}
+}
+
+func (l layout) addCaches(a areas) {
+	for _, cache := range a.caches {
+		if o := l.at(cache.path).Op; o != opReadOnly && o != opShadow {
+			continue
+		}
+		if cache.exists {
+			l.add(opOverlay, cache.path, cache.path)
+		} else if cache.base != "/" {
+			l.add(opShadow, cache.base, "")
+			l.add(opTemp, cache.path, "")
+		}
+	}
+}
+
+func (l layout) addState(a areas) (files []string) {
+	for _, file := range a.state {
+		dir := filepath.Dir(file.path)
+		if o := l.at(file.path).Op; dir != "/" && (o == opReadOnly || o == opShadow || o == opScratch) {
+			l.add(opScratch, dir, "")
+			files = append(files, file.path)
+		}
+	}
+	return files
+}

@@ -1,0 +1,87 @@
+package sandbox
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"guardfs/containment"
+	"guardfs/internal/report"
+)
+
+// Spec describes one command and what it may touch. Every path is absolute.
+// The package comment says how the lists combine.
+type Spec struct {
+	Workspace string // symlink-free
+	Mount     string // the daemon's FUSE mount; equals Workspace for an in-place mount
+	Mode      containment.Mode
+	Writable  []string // directories and single files; those inside the workspace are the daemon's business
+	Runtime   string   // guardfs's runtime directory, which is masked
+	Socket    string   // this workspace's control socket, which stays reachable
+	Dir       string   // the current directory
+	Args, Env []string
+
+	Hidden   []string // files, sockets and directories made unreadable
+	Revealed []string // exceptions to Hidden
+	ReadOnly []string // protected paths inside writable roots; a trailing slash marks a directory
+	Caches   []string // directories whose changes are private to this run
+	State    []string // files that may be replaced by rename although their directory is read-only
+	NoNet    bool     // loopback only
+
+	// RootNesting leaves root CAP_SETFCAP, without which the kernel lets uid 0
+	// start no sandbox of its own. It means nothing for other users.
+	RootNesting bool
+}
+
+// Exit statuses of guardfs's own, as env(1) has them.
+const (
+	statusFailed    = 125
+	statusCannotRun = 126
+	statusNotFound  = 127
+	statusSignal    = 128
+)
+
+func (s Spec) validate() error {
+	if len(s.Args) == 0 {
+		return fmt.Errorf("no command to run: put one after --")
+	}
+	paths := slices.Concat([]string{s.Workspace, s.Mount, s.Dir},
+		s.Writable, s.Hidden, s.Revealed, s.ReadOnly, s.Caches, s.State)
+	for _, path := range []string{s.Runtime, s.Socket} {
+		if path != "" {
+			paths = append(paths, path)
+		}
+	}
+	for _, path := range paths {
+		if !filepath.IsAbs(path) {
+			return fmt.Errorf("the sandbox needs an absolute path, not %q", path)
+		}
+	}
+	if s.Workspace == "/" {
+		return fmt.Errorf("cannot guard all of /: name a project directory with -C")
+	}
+	if s.NoNet && s.Mode == containment.FullAccess {
+		return fmt.Errorf("%s does not limit the network: drop --no-net or choose another mode", s.Mode)
+	}
+	return nil
+}
+
+// quote keeps a file name from acting on the terminal.
+func quote(path string) string { return report.Path(path).String() }
+
+// getenv returns the first value of name in env, as the C library does.
+func getenv(env []string, name string) (string, bool) {
+	for _, entry := range env {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+// setenv returns a copy of env in which name has this value.
+func setenv(env []string, name, value string) []string {
+	env = slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
+	return append(env, name+"="+value)
+}

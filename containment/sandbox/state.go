@@ -1,0 +1,188 @@
+package sandbox
+
+import (
+	"bytes"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"guardfs/containment"
+)
+
+// maxState bounds what a command can make the helper hold in memory.
+const maxState = 256 << 20
+
+// stateFile is a real file and its copy in a scratch directory. The command
+// replaces the copy as it likes; the helper carries each version across.
+type stateFile struct {
+	path            string
+	outside, inside int      // the real directory and the one that covers it
+	initial         []string // the scratch directory's entries at the start
+
+	mu     sync.Mutex
+	agreed []byte // guarded by mu: what both sides last held
+}
+
+type stateFiles []*stateFile
+
+// openState holds the real directories, before they are covered.
+func openState(paths []string) (stateFiles, error) {
+	var files stateFiles
+	for _, path := range paths {
+		dir, err := openPath(filepath.Dir(path))
+		if err == nil {
+			// A copy of the mount stays writable when the original no longer is.
+			defer unix.Close(dir)
+			f := &stateFile{path: path}
+			f.outside, err = cloneTree(dir, 0)
+			files = append(files, f)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("cannot open the directory of %s: %w", quote(path), err)
+		}
+	}
+	return files, nil
+}
+
+// start copies the files in and keeps both sides equal from then on.
+func (files stateFiles) start() error {
+	for _, f := range files {
+		var err error
+		if f.inside, err = openPath(filepath.Dir(f.path)); err == nil {
+			f.watch()
+			f.initial = listNames(f.inside)
+			err = f.sync()
+		}
+		if err != nil {
+			return fmt.Errorf("cannot copy %s into the sandbox: %w", quote(f.path), err)
+		}
+	}
+	return nil
+}
+
+// watch syncs after each change. If the user is out of inotify watches, the
+// file is still saved at the end.
+func (f *stateFile) watch() {
+	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC)
+	if err != nil {
+		return
+	}
+	for _, dir := range []int{f.outside, f.inside} {
+		_, _ = unix.InotifyAddWatch(fd, containment.ProcPath(dir), unix.IN_CLOSE_WRITE|unix.IN_MOVED_TO)
+	}
+	name := []byte(filepath.Base(f.path) + "\x00")
+	go func() {
+		events := make([]byte, 16<<10)
+		for {
+			n, err := unix.Read(fd, events)
+			if err != nil && err != unix.EINTR {
+				return
+			}
+			if n > 0 && bytes.Contains(events[:n], name) {
+				_ = f.sync() // finish tries again, and reports
+			}
+		}
+	}()
+}
+
+// sync copies whichever side has changed over the other; the inside wins a tie.
+func (f *stateFile) sync() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	name := filepath.Base(f.path)
+	for _, way := range [][2]int{{f.inside, f.outside}, {f.outside, f.inside}} {
+		content, mode, err := readRegular(way[0], name)
+		if errors.Is(err, fs.ErrNotExist) || err == nil && f.agreed != nil && bytes.Equal(content, f.agreed) {
+			continue
+		}
+		if err == nil {
+			err = replace(way[1], name, content, mode)
+		}
+		if err == nil {
+			f.agreed = content
+		}
+		return err
+	}
+	return nil
+}
+
+// finish saves each file, and names what the command left that is not kept.
+func (files stateFiles) finish(stderr io.Writer) {
+	var lost []string
+	for _, f := range files {
+		if err := f.sync(); err != nil {
+			fmt.Fprintf(stderr, "guardfs: cannot save %s: %v\n", quote(f.path), err)
+		}
+		f.mu.Lock() // for good, so that no copy is under way at exit
+		for _, name := range listNames(f.inside) {
+			path := filepath.Join(filepath.Dir(f.path), name)
+			companion := slices.ContainsFunc(files, func(g *stateFile) bool { return strings.HasPrefix(path, g.path) })
+			if !companion && !slices.Contains(f.initial, name) && !slices.Contains(lost, quote(path)) {
+				lost = append(lost, quote(path))
+			}
+		}
+	}
+	if len(lost) > 0 {
+		fmt.Fprintf(stderr, "guardfs: not kept, being outside the writable roots: %s; create it first and pass it with --writable\n",
+			strings.Join(lost, ", "))
+	}
+}
+
+func listNames(dir int) []string {
+	entries, _ := os.ReadDir(containment.ProcPath(dir))
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	return names
+}
+
+// readRegular reads a file that the command may have made into anything.
+func readRegular(dir int, name string) ([]byte, fs.FileMode, error) {
+	fd, err := containment.OpenBeneath(dir, name, unix.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, 0, err
+	}
+	file := os.NewFile(uintptr(fd), name)
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, 0, err
+	}
+	if !info.Mode().IsRegular() || info.Size() > maxState {
+		return nil, 0, fmt.Errorf("not a regular file of at most %d MiB", maxState>>20)
+	}
+	content, err := io.ReadAll(io.LimitReader(file, maxState))
+	return content, info.Mode().Perm(), err
+}
+
+// replace writes a file in one step. An existing file keeps its mode.
+func replace(dir int, name string, content []byte, mode fs.FileMode) error {
+	var old unix.Stat_t
+	if unix.Fstatat(dir, name, &old, unix.AT_SYMLINK_NOFOLLOW) == nil && old.Mode&unix.S_IFMT == unix.S_IFREG {
+		mode = fs.FileMode(old.Mode).Perm()
+	}
+	temp := name + ".guardfs-" + rand.Text()
+	fd, err := containment.OpenBeneath(dir, temp, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	file := os.NewFile(uintptr(fd), temp)
+	_, err = file.Write(content)
+	if err = errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err == nil {
+		err = unix.Renameat(dir, temp, dir, name)
+	}
+	if err != nil {
+		_ = unix.Unlinkat(dir, temp, 0)
+	}
+	return err
+}
