@@ -106,7 +106,10 @@ func (r *Repo) meets(condition, path string) bool {
 	subject := r.gitDir
 	switch kind {
 	case "onbranch":
-		subject, _ = strings.CutPrefix(r.head, "ref: "+branches)
+		var onBranch bool
+		if subject, onBranch = strings.CutPrefix(r.ref("HEAD"), "ref: "+branches); !onBranch {
+			return false
+		}
 	case "gitdir", "gitdir/i":
 		pattern = r.user.expand(pattern)
 		if strings.HasPrefix(pattern, "./") {

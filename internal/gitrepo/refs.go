@@ -13,26 +13,28 @@ const (
 
 // headCommit returns the commit that HEAD names, or "".
 func (r *Repo) headCommit() objectID {
-	read, value := r.fileRef, r.head
-	if last(r.options, refStorage) == "reftable" {
-		read, value = r.tableRef, "ref: HEAD"
-	}
+	value := r.ref("HEAD")
 	for range maxRefDepth {
 		name, symbolic := strings.CutPrefix(value, "ref:")
 		if !symbolic {
 			return parseID(value)
 		}
-		value = read(strings.TrimSpace(name))
+		value = r.ref(strings.TrimSpace(name))
 	}
 	return ""
 }
 
-// fileRef returns a ref's text. git packs a ref before it removes the loose
-// file, so looking in this order never misses it.
-func (r *Repo) fileRef(name string) string {
-	if !strings.HasPrefix(name, "refs/") || name != path.Clean(name) {
+// ref returns a ref's text: an id in hex, "ref: NAME", or "".
+func (r *Repo) ref(name string) string {
+	switch {
+	case last(r.options, refStorage) == "reftable":
+		return r.tableRef(name)
+	case name == "HEAD":
+		return r.head
+	case !strings.HasPrefix(name, "refs/") || name != path.Clean(name):
 		return ""
 	}
+	// git packs a ref before it removes the loose file, so this order never misses it.
 	if value := r.pointer(child(r.commonDir, name)); value != "" {
 		return value
 	}

@@ -11,7 +11,7 @@ const (
 	maxRefName = 4096
 )
 
-// tableRef is fileRef for a repository that keeps its refs in reftables.
+// tableRef is ref for a repository that keeps its refs in reftables.
 func (r *Repo) tableRef(name string) string {
 	dir := child(r.commonDir, "reftable")
 	if name == "HEAD" {
