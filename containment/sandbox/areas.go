@@ -39,7 +39,7 @@ func survey(s Spec, h host, mount string) areas {
 	outside := func(places []place) []place {
 		return slices.DeleteFunc(places, func(p place) bool { return a.inWorkspace(p.path) || withinAny(a.runtime, p.path) })
 	}
-	a.writable = outside(h.existing(s.Writable...))
+	a.writable = h.existing(s.Writable...)
 	a.revealed = outside(h.existing(s.Revealed...))
 	a.hidden = outside(h.withAliases(outside(h.existing(s.Hidden...))))
 	a.hidden = slices.DeleteFunc(a.hidden, func(p place) bool {
@@ -51,20 +51,26 @@ func survey(s Spec, h host, mount string) areas {
 	}
 	a.protected = h.withAliases(a.protected)
 	for _, path := range s.Caches {
-		if p := h.locate(path); (p.dir || !p.exists) && h.lstat(p.base).IsDir() {
+		switch p := h.locate(path); {
+		case p.dir && h.isPrivate(p.path):
+			a.writable = append(a.writable, p)
+		case p.dir && h.holdsMounts(p.path): // the kernel will not overlay it
+		case listable(p.base):
 			a.caches = append(a.caches, p)
 		}
 	}
 	// A cache inside another is served by the outer one.
 	slices.SortFunc(a.caches, func(p, q place) int { return strings.Compare(p.path, q.path) })
 	for _, path := range s.State {
-		if p := h.locate(path); !p.dir && (p.exists || p.base == filepath.Dir(p.path)) && !withinAny(a.protected, p.path) {
+		if p := h.locate(path); !p.dir && listable(filepath.Dir(p.path)) && !withinAny(a.protected, p.path) {
 			a.state = append(a.state, p)
 		}
 	}
-	a.caches, a.state = outside(a.caches), outside(a.state)
+	a.writable, a.caches, a.state = outside(a.writable), outside(a.caches), outside(a.state)
 	return a
 }
+
+func listable(dir string) bool { return unix.Access(dir+"/", unix.R_OK|unix.X_OK) == nil }
 
 // createProtected makes each protected path that the command could otherwise
 // create, because only a name that exists can carry a mount. They stay:

@@ -45,6 +45,10 @@ func reopenInputs() (inputs, error) {
 		if err != nil || unix.Fstat(fd, &st) != nil {
 			continue
 		}
+		var fs unix.Statfs_t
+		if unix.Fstatfs(fd, &fs) == nil && fs.Flags&unix.ST_RDONLY != 0 && st.Mode&unix.S_IFMT != unix.S_IFDIR {
+			continue
+		}
 		mine := int(st.Uid) == os.Geteuid()
 		switch kind := st.Mode & unix.S_IFMT; {
 		case kind == unix.S_IFDIR:
@@ -77,7 +81,8 @@ func reopenReadOnly(fd, access int, want unix.Stat_t) (int, error) {
 	if err := unix.Fstat(tree, &got); err != nil {
 		return 0, err
 	}
-	if got.Dev != want.Dev || got.Ino != want.Ino {
+	// Any node of the same device will do.
+	if got.Rdev != want.Rdev || want.Rdev == 0 && (got.Dev != want.Dev || got.Ino != want.Ino) {
 		return 0, unix.ESTALE
 	}
 	return containment.Reopen(tree, access)

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
+	"strings"
 
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
@@ -27,13 +27,35 @@ func inspectHost() (host, error) {
 		return host{}, fmt.Errorf("cannot list the mounts (%w): mount /proc", err)
 	}
 	h := host{locator: locator{}, root: os.Geteuid() == 0, mounts: mounts, landlock: landlockABI()}
+	h.terminal = terminalName()
+	return h, nil
+}
+
+func terminalName() string {
 	for fd := range 3 {
-		if _, err := unix.IoctlGetTermios(fd, unix.TCGETS); err == nil {
-			h.terminal, _ = os.Readlink("/proc/self/fd/" + strconv.Itoa(fd))
-			break
+		if _, err := unix.IoctlGetTermios(fd, unix.TCGETS); err != nil {
+			continue
+		}
+		opened, _ := os.Stat(containment.ProcPath(fd))
+		name, _ := os.Readlink(containment.ProcPath(fd))
+		// Inside a sandbox, the name it was opened by may mean another device.
+		for _, path := range []string{name, "/dev/console"} {
+			if info, err := os.Stat(path); err == nil && os.SameFile(info, opened) {
+				return path
+			}
 		}
 	}
-	return h, nil
+	return ""
+}
+
+// isPrivate reports whether dir is a cache that an outer run has made private.
+func (h host) isPrivate(dir string) bool {
+	m := holder(h.mounts, dir)
+	return m != nil && m.Source == ownSource && strings.HasPrefix(m.Options, "rw")
+}
+
+func (h host) holdsMounts(dir string) bool {
+	return slices.ContainsFunc(h.mounts, func(m *mountinfo.Info) bool { return below(dir, m.Mountpoint) })
 }
 
 // holder returns the topmost of mounts that path lies in.

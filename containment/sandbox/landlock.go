@@ -51,8 +51,8 @@ func handled(abi int) rights {
 	return r
 }
 
-// applyLandlock restricts the calling thread. With namespaces it sets scopes
-// alone, because any file rule would forbid the command to mount.
+// applyLandlock restricts the calling thread. With namespaces it is there for
+// its scopes: any file rule would forbid the command to mount.
 func applyLandlock(p plan) error {
 	var attr unix.LandlockRulesetAttr
 	if p.Landlock >= abiScopes {
@@ -62,6 +62,8 @@ func applyLandlock(p plan) error {
 		attr.Handled_access_fs = uint64(handled(p.Landlock))
 	} else if attr.Scoped == 0 {
 		return nil
+	} else if len(p.Rules) > 0 {
+		attr.Handled_access_fs = uint64(rightRefer)
 	}
 	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"io"
 	"os"
+	"syscall"
 )
 
 // event is what a message between Run and the helper tells.
@@ -32,6 +33,10 @@ type link struct{ *os.File }
 func (l link) send(m message) {
 	packet := binary.LittleEndian.AppendUint32([]byte{byte(m.event), byte(m.value)}, uint32(len(m.text)))
 	_, _ = l.Write(append(packet, m.text...))
+}
+
+func (l link) sendSignal(sig os.Signal) {
+	l.send(message{event: eventSignal, value: int(sig.(syscall.Signal))})
 }
 
 // receive delivers messages, and closes the channel when the peer is gone.

@@ -118,6 +118,11 @@ func planNamespaces(s Spec, h host, mount string) plan {
 	}
 	p.Confine, p.Landlock, p.NoNet = true, h.landlock, s.NoNet
 	p.KeepSetfcap, p.NoUserNS = h.root && s.RootNesting, h.root && !s.RootNesting
+	if p.NoUserNS {
+		// Once a nested sandbox adds file rules, a rename between directories needs
+		// every layer's leave. Giving it costs nothing here, where nobody can mount.
+		p.Rules = []rule{{"/", rightRefer}}
+	}
 
 	a := survey(s, h, mount)
 	l.addWritable(a)

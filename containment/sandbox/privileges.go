@@ -79,7 +79,7 @@ func restrictThread(p plan) error {
 	if err := dropCapabilities(keep); err != nil {
 		return fmt.Errorf("cannot drop capabilities: %w", err)
 	}
-	if err := applySeccomp(p.NoNet && p.Backend == Landlock); err != nil {
+	if err := applySeccomp(p); err != nil {
 		return fmt.Errorf("cannot install the seccomp filter: %w", err)
 	}
 	return nil

@@ -74,17 +74,17 @@ func (p program) when(body program, values ...uint32) program {
 	return p
 }
 
-// filter refuses typing into a terminal and the kernel's keyrings, and with
-// noSockets every socket that could reach a network.
-func filter(conventions []abi, noSockets bool) program {
+// filter refuses typing into a terminal and the kernel's keyrings, and, if any
+// socket families are given, all the others.
+func filter(conventions []abi, families []uint32) program {
 	allow := verdict(unix.SECCOMP_RET_ALLOW)
 	ioctl := append(load(dataArg1).when(refuse(unix.EPERM), unix.TIOCSTI, unix.TIOCLINUX), allow...)
-	socket := append(load(dataArg0).when(allow, unix.AF_UNIX, unix.AF_NETLINK), refuse(unix.EACCES)...)
+	socket := append(load(dataArg0).when(allow, families...), refuse(unix.EACCES)...)
 	p := load(dataArch)
 	for _, c := range conventions {
 		body := append(load(dataNumber), unix.SockFilter{Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: ^uint32(x32Bit)})
 		body = body.when(ioctl, c.ioctl...).when(refuse(unix.ENOSYS), c.keyring...)
-		if noSockets {
+		if families != nil {
 			body = body.when(socket, c.socket).when(refuse(unix.ENOSYS), append(c.socketcall, ioUringSetup)...)
 		}
 		p = p.when(append(body, allow...), c.arch)
@@ -92,12 +92,24 @@ func filter(conventions []abi, noSockets bool) program {
 	return append(p, refuse(unix.ENOSYS)...)
 }
 
-func applySeccomp(noSockets bool) error {
+// socketFamilies lists those that the plan allows, or nil for all.
+func socketFamilies(p plan) []uint32 {
+	switch {
+	case !p.NoNet:
+		return nil
+	case p.Backend == Landlock:
+		return []uint32{unix.AF_UNIX, unix.AF_NETLINK}
+	}
+	// A network namespace holds these in. It does not hold AF_VSOCK.
+	return []uint32{unix.AF_UNIX, unix.AF_NETLINK, unix.AF_INET, unix.AF_INET6}
+}
+
+func applySeccomp(p plan) error {
 	conventions := abis(runtime.GOARCH)
 	if conventions == nil {
 		return fmt.Errorf("no system call table for %s", runtime.GOARCH)
 	}
-	return filter(conventions, noSockets).install()
+	return filter(conventions, socketFamilies(p)).install()
 }
 
 // install puts the filter on the calling thread.

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"os"
 	"os/signal"
-	"runtime"
 	"slices"
 	"syscall"
 	"time"
@@ -12,10 +11,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// relayed are the signals that Run passes on to the command.
+// relayed are the signals that Run passes on to the command. SIGCONT has a
+// way of its own, in stopLike.
 var relayed = []os.Signal{
 	unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGABRT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM,
-	unix.SIGWINCH, unix.SIGCONT, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU,
+	unix.SIGWINCH, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU,
 }
 
 // action is the kernel's struct sigaction. Its first word is the handler, and
@@ -48,28 +48,6 @@ func withAction(sig syscall.Signal, a action, f func()) {
 	previous := swapAction(sig, &a)
 	f()
 	swapAction(sig, &previous)
-}
-
-// stopLike stops this process as the command stopped, so that the shell sees it.
-func stopLike(sig syscall.Signal, foreground bool, helper link, pending <-chan message) {
-	// If the command goes on without us, the helper's next word wakes us.
-	fd := helper.Fd()
-	_, _ = unix.FcntlInt(fd, unix.F_SETOWN, os.Getpid())
-	_, _ = unix.FcntlInt(fd, unix.F_SETSIG, int(unix.SIGCONT))
-	_, _ = unix.FcntlInt(fd, unix.F_SETFL, unix.O_ASYNC)
-	defer func() { _, _ = unix.FcntlInt(fd, unix.F_SETFL, 0) }()
-	// A stop that is over at once, as a debugger's, is not worth showing.
-	time.Sleep(twinWait)
-	if len(pending) > 0 {
-		return
-	}
-	if sig == unix.SIGTSTP && foreground {
-		// An editor suspends its whole job, but from inside cannot reach all of it.
-		withAction(sig, action{sigIgnore}, func() { _ = unix.Kill(0, sig) })
-	}
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	withAction(sig, action{}, func() { _ = unix.Tgkill(os.Getpid(), unix.Gettid(), sig) })
 }
 
 const (

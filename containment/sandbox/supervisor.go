@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"strconv"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -59,12 +61,12 @@ func (s *supervisor) run(attr *syscall.SysProcAttr, makePlan func() (plan, error
 		select {
 		case sig := <-s.signals:
 			interrupted = sig.(syscall.Signal)
-			helper.send(message{event: eventSignal, value: int(interrupted)})
+			helper.sendSignal(sig)
 		case m, open := <-messages:
 			if !open {
 				messages = nil
 			} else if last = m; m.event == eventStopped {
-				stopLike(syscall.Signal(m.value), terminal.foreground(), helper, messages)
+				s.stopLike(syscall.Signal(m.value), terminal, helper, messages)
 			}
 		}
 	}
@@ -73,12 +75,12 @@ func (s *supervisor) run(attr *syscall.SysProcAttr, makePlan func() (plan, error
 		origin, _ = readProcess(pid)
 	}
 	ended := reap(pid)
-	switch {
-	case last.event == eventExited:
+	switch last.event {
+	case eventExited:
 		return last.value, nil
-	case last.event == eventFailed:
+	case eventFailed:
 		return last.value, errors.New(last.text)
-	case last.event == eventForbidden:
+	case eventForbidden:
 		return statusFailed, forbiddenError{errors.New(last.text)}
 	}
 	// The helper was killed, and its orphans have come to this process. An
@@ -91,6 +93,38 @@ func (s *supervisor) run(attr *syscall.SysProcAttr, makePlan func() (plan, error
 		return statusSignal + int(interrupted), nil
 	}
 	return statusFailed, fmt.Errorf("the sandbox's helper ended with status %d: try again, then run `guardfs doctor`", ended.ExitStatus())
+}
+
+// stopLike stops this process as the command stopped, so that the shell sees
+// it, and sees to it that the two go on together.
+func (s *supervisor) stopLike(sig syscall.Signal, t terminal, helper link, news <-chan message) {
+	// If the command goes on without us, the helper's next word wakes us.
+	fd := helper.Fd()
+	_, _ = unix.FcntlInt(fd, unix.F_SETOWN, os.Getpid())
+	_, _ = unix.FcntlInt(fd, unix.F_SETSIG, int(unix.SIGCONT))
+	_, _ = unix.FcntlInt(fd, unix.F_SETFL, unix.O_ASYNC)
+	defer func() { _, _ = unix.FcntlInt(fd, unix.F_SETFL, 0) }()
+	stillStopped := func() bool {
+		time.Sleep(twinWait)
+		// Left for later, the Ctrl-Z that caused this stop would cause another.
+		for len(s.signals) > 0 {
+			helper.sendSignal(<-s.signals)
+		}
+		return len(news) == 0
+	}
+	if !stillStopped() {
+		return
+	}
+	if sig == unix.SIGTSTP && t.foreground() {
+		// An editor suspends its whole job, but from inside cannot reach all of it.
+		withAction(sig, action{sigIgnore}, func() { _ = unix.Kill(0, sig) })
+	}
+	runtime.LockOSThread()
+	withAction(sig, action{}, func() { _ = unix.Tgkill(os.Getpid(), unix.Gettid(), sig) })
+	runtime.UnlockOSThread()
+	if stillStopped() {
+		helper.sendSignal(unix.SIGCONT)
+	}
 }
 
 func startHelper(attr *syscall.SysProcAttr) (int, link, error) {

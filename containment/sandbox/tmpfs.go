@@ -1,0 +1,130 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"guardfs/containment"
+)
+
+func makeTarget(s step, source int) error {
+	dir := s.Op != opPin
+	if s.Source != "" {
+		var st unix.Stat_t
+		if err := unix.Fstat(source, &st); err != nil {
+			return err
+		}
+		dir = st.Mode&unix.S_IFMT == unix.S_IFDIR
+	}
+	return makeMountpoint(s.Target, dir)
+}
+
+func makeMountpoint(path string, dir bool) error {
+	var err error
+	if dir {
+		err = unix.Mkdir(path, 0o700)
+	} else {
+		err = unix.Mknod(path, unix.S_IFREG, 0)
+	}
+	switch err {
+	case unix.EEXIST:
+		return nil
+	case unix.ENOENT:
+		if err := makeMountpoint(filepath.Dir(path), true); err != nil {
+			return err
+		}
+		return makeMountpoint(path, dir)
+	}
+	return err
+}
+
+func mountTmpfs(target string, mode uint32) error {
+	return unix.Mount(ownSource, target, "tmpfs", tmpfsFlags, fmt.Sprintf("mode=%o", mode))
+}
+
+func mountDev(target string) error {
+	if err := mountTmpfs(target, 0o755); err != nil {
+		return err
+	}
+	for name, to := range map[string]string{
+		"fd": "/proc/self/fd", "stdin": "/proc/self/fd/0", "stdout": "/proc/self/fd/1", "stderr": "/proc/self/fd/2", "ptmx": "pts/ptmx",
+	} {
+		if err := unix.Symlink(to, filepath.Join(target, name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mountShadow covers dir with a tmpfs into which each of its entries is bound,
+// read-only. State files are left out, to be copied in.
+func mountShadow(dir string, state []string) error {
+	under, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer under.Close()
+	entries, err := under.ReadDir(-1)
+	if err != nil {
+		return err
+	}
+	info, err := under.Stat()
+	if err != nil {
+		return err
+	}
+	if err := mountTmpfs(dir, uint32(info.Mode().Perm())); err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		if slices.Contains(state, path) {
+			continue
+		}
+		tree, err := unix.OpenTree(int(under.Fd()), entry.Name(),
+			unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE|unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT)
+		if err == unix.ENOENT {
+			continue
+		} else if err != nil {
+			return err
+		}
+		err = errors.Join(setAttributes(tree, "", unix.AT_RECURSIVE|unix.AT_EMPTY_PATH, readOnly), makeMountpoint(path, entry.IsDir()))
+		if err == nil {
+			err = unix.MoveMount(tree, "", unix.AT_FDCWD, path, unix.MOVE_MOUNT_F_EMPTY_PATH)
+		}
+		unix.Close(tree)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mountOverlay keeps the upper layer in a tmpfs that the overlay itself covers.
+func mountOverlay(target string, lower int) error {
+	if err := mountTmpfs(target, 0o700); err != nil {
+		return err
+	}
+	// Layers are named by descriptor: a path could hold a comma or a colon.
+	options := "userxattr,lowerdir=" + containment.ProcPath(lower)
+	for _, layer := range []string{"upperdir", "workdir"} {
+		path := filepath.Join(target, layer)
+		if err := unix.Mkdir(path, 0o755); err != nil {
+			return err
+		}
+		fd, err := openPath(path)
+		if err != nil {
+			return err
+		}
+		defer unix.Close(fd)
+		options += "," + layer + "=" + containment.ProcPath(fd)
+	}
+	if err := unix.Mount(ownSource, target, "overlay", tmpfsFlags, options); err != nil {
+		return fmt.Errorf("%w: take it out of the policy's caches", err)
+	}
+	return nil
+}
