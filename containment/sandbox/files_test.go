@@ -141,6 +141,26 @@ func TestFullAccess(t *testing.T) {
 	})
 }
 
+func TestMountInPlace(t *testing.T) {
+	withBoth(t, func(w *world) {
+		w.spec.Mount = w.spec.Workspace
+		w.prints(inside("echo through >file"), "")
+		w.refuses("echo x >$B/out/file")
+		// No namespace is needed, so sudo works.
+		w.spec.Mode = containment.FullAccess
+		w.prints(inside("cat file; readlink /proc/self/ns/user"), "through\n"+must(os.Readlink("/proc/self/ns/user")))
+	})
+}
+
+func TestWholeTreeWritable(t *testing.T) {
+	withBoth(t, func(w *world) {
+		w.spec.Writable = []string{"/"}
+		w.prints(inside("echo x >$B/out/file; echo x >file"), "")
+		w.holds("tmp/up/ws/file", "real")
+		w.refuses("echo x >$B/tmp/run/other/file", "mv $B/tmp $B/moved")
+	})
+}
+
 func TestMissingMountRunsNothing(t *testing.T) {
 	withBoth(t, func(w *world) {
 		w.spec.Mount = w.path("tmp/run/gone")

@@ -160,6 +160,11 @@ func TestInTerminal(t *testing.T) {
 		s.tmux("new-session -d -x 120 -y 40 bash --norc")
 		defer s.tmux("kill-server")
 
+		if w.deny == "" {
+			s.enter(inside("echo terminals=$(ls /dev/pts)"))
+			s.expect("terminals=ptmx\n")
+		}
+
 		s.enter("$RUN $SELF count; echo first=$?")
 		s.expect("ready")
 		s.tmux("send-keys C-c")

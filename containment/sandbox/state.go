@@ -12,14 +12,19 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
 )
 
-// maxState bounds what a command can make the helper hold in memory.
-const maxState = 256 << 20
+const (
+	// maxState bounds what a command can make the helper hold in memory.
+	maxState = 256 << 20
+	// watchAfter spares short runs the milliseconds that inotify takes to close.
+	watchAfter = 100 * time.Millisecond
+)
 
 // stateFile is a real file and its copy in a scratch directory. The command
 // replaces the copy as it likes; the helper carries each version across.
@@ -58,13 +63,13 @@ func (files stateFiles) start() error {
 	for _, f := range files {
 		var err error
 		if f.inside, err = openPath(filepath.Dir(f.path)); err == nil {
-			f.watch()
 			f.initial = listNames(f.inside)
 			err = f.sync()
 		}
 		if err != nil {
 			return fmt.Errorf("cannot copy %s into the sandbox: %w", quote(f.path), err)
 		}
+		time.AfterFunc(watchAfter, f.watch)
 	}
 	return nil
 }
@@ -80,18 +85,17 @@ func (f *stateFile) watch() {
 		_, _ = unix.InotifyAddWatch(fd, containment.ProcPath(dir), unix.IN_CLOSE_WRITE|unix.IN_MOVED_TO)
 	}
 	name := []byte(filepath.Base(f.path) + "\x00")
-	go func() {
-		events := make([]byte, 16<<10)
-		for {
-			n, err := unix.Read(fd, events)
-			if err != nil && err != unix.EINTR {
-				return
-			}
-			if n > 0 && bytes.Contains(events[:n], name) {
-				_ = f.sync() // finish tries again, and reports
-			}
+	events := make([]byte, 16<<10)
+	for changed := true; ; {
+		if changed {
+			_ = f.sync() // finish tries again, and reports
 		}
-	}()
+		n, err := unix.Read(fd, events)
+		if err != nil && err != unix.EINTR {
+			return
+		}
+		changed = n > 0 && bytes.Contains(events[:n], name)
+	}
 }
 
 // sync copies whichever side has changed over the other; the inside wins a tie.
