@@ -81,6 +81,9 @@
 //     Run uses Landlock. RootNesting allows them, at the price of CAP_SETFCAP and
 //     of a writable view of its own cgroup. A nested /proc is still refused.
 //
+// The job's process group has no number inside. An interactive bash copes, but
+// an interactive dash complains as it exits, and its status is then 2.
+//
 // # Landlock
 //
 // Chosen when a user namespace cannot be made, or has no powers (Ubuntu 24.04),
