@@ -203,6 +203,9 @@ func (d Dir) EntryLocked(name string) (*Entry, error) {
 // Path returns the entry's path.
 func (e *Entry) Path() string { return e.Dir.Join(e.Name) }
 
+// AsDir returns the entry, a directory, as one. Only the entry needs closing.
+func (e *Entry) AsDir() Dir { return Dir{FD: e.FD, Path: e.Path(), Node: e.Node, t: e.Dir.t} }
+
 // Close releases the entry.
 func (e *Entry) Close() {
 	t := e.Dir.t

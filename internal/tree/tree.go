@@ -173,6 +173,7 @@ func (t *Tree) unlinkLocked(n *Node, l link) {
 // loseLocked drops a name that vanished outside, and tells the kernel.
 func (t *Tree) loseLocked(n *Node, l link) {
 	t.staleEntryLocked(l)
+	t.staleNodeLocked(n)
 	t.unlinkLocked(n, l)
 }
 

@@ -1,0 +1,130 @@
+package workspace
+
+import (
+	"golang.org/x/sys/unix"
+
+	"guardfs/containment"
+)
+
+// Attrs is a change of attributes. Use Unchanged for what stays.
+type Attrs struct {
+	Mode, UID, GID uint32
+	// Times are the access and modification times, or UTIME_OMIT or UTIME_NOW.
+	Times [2]unix.Timespec
+	// Chown is set even if both ids are Unchanged: it clears set-ID bits.
+	Chown bool
+}
+
+// Unchanged is the mode or id that changes nothing.
+const Unchanged = ^uint32(0)
+
+// Inspect runs look on a descriptor of n that is good for attributes alone,
+// and fills in st. It observes nothing.
+func (w *Workspace) Inspect(thread int32, n *Node, st *unix.Stat_t, look func(fd int) error) error {
+	r := w.anonymous(thread)
+	return r.steadily(n, func() error {
+		fd, _, err := w.tree.Reach(n, st)
+		if err != nil {
+			return err
+		}
+		defer unix.Close(fd)
+		return look(fd)
+	})
+}
+
+// GetAttr fills in the node's attributes, for the kernel to cache.
+func (w *Workspace) GetAttr(thread int32, n *Node, st *unix.Stat_t) error {
+	return w.Inspect(thread, n, st, func(int) error {
+		w.tree.Told(n, st)
+		return nil
+	})
+}
+
+// Access is access(2). A path that the caller may not write gives EROFS.
+func (w *Workspace) Access(thread int32, n *Node, mask uint32) error {
+	var st unix.Stat_t
+	err := w.Inspect(thread, n, &st, func(fd int) error { return unix.Access(containment.ProcPath(fd), mask) })
+	if err != nil || mask&unix.W_OK == 0 {
+		return err
+	}
+	r := request{Caller: w.sessions.Identify(thread), w: w, dry: true}
+	defer r.Done()
+	return r.contain(w.tree.Paths(n)...)
+}
+
+// Alter runs change, which leaves the content alone, on a descriptor of n, and
+// fills in st. The gate has no say in it.
+func (w *Workspace) Alter(c Caller, n *Node, st *unix.Stat_t, change func(fd int) error) error {
+	r := w.byPath(c)
+	err := r.steadily(n, func() error {
+		s, err := r.reach(n, st)
+		if err != nil {
+			return err
+		}
+		defer r.leave(s)
+		defer r.touched(s, n)
+		defer n.ACLChanged()
+		return change(s.fd)
+	})
+	// The kernel checks no permissions unless the mount is shared.
+	const listAndEnter = unix.S_IRUSR | unix.S_IXUSR
+	if err == nil && n.IsDir() && st.Mode&listAndEnter != listAndEnter && !w.mount.Load().Shared && unix.Geteuid() != 0 {
+		w.tree.Seal(n)
+	}
+	return err
+}
+
+// SetAttr changes the node's owner, mode and times, and fills in st.
+func (w *Workspace) SetAttr(c Caller, n *Node, attrs Attrs, st *unix.Stat_t) error {
+	return w.Alter(c, n, st, func(fd int) error {
+		if attrs.Chown {
+			if err := unix.Fchownat(fd, "", int(int32(attrs.UID)), int(int32(attrs.GID)), unix.AT_EMPTY_PATH); err != nil {
+				return err
+			}
+		}
+		if attrs.Mode != Unchanged {
+			if err := unix.Chmod(containment.ProcPath(fd), attrs.Mode); err != nil {
+				return err
+			}
+		}
+		if attrs.Times[0].Nsec == unix.UTIME_OMIT && attrs.Times[1].Nsec == unix.UTIME_OMIT {
+			return nil
+		}
+		return unix.UtimesNanoAt(fd, "", attrs.Times[:], unix.AT_EMPTY_PATH)
+	})
+}
+
+// Truncate is truncate(2), by path.
+func (w *Workspace) Truncate(c Caller, n *Node, size int64, dropSetID bool) error {
+	h, err := w.OpenFile(c, n, unix.O_WRONLY, false)
+	if err != nil {
+		return err
+	}
+	defer h.Release()
+	h.byPath = true
+	return h.Truncate(c.Thread, size, dropSetID)
+}
+
+// reach opens a node whose attributes the caller may change, and locks it if
+// it is a regular file. Call leave when finished.
+func (r *request) reach(n *Node, st *unix.Stat_t) (subject, error) {
+	fd, paths, err := r.w.tree.Reach(n, st)
+	if err != nil {
+		return subject{}, err
+	}
+	s := subject{fd: fd, st: st, paths: paths}
+	if err = r.contain(paths...); err == nil && n.IsRegular() {
+		s, err = r.w.lock(n.File(), fd, st, paths)
+	}
+	if err != nil {
+		unix.Close(fd)
+		return subject{}, err
+	}
+	r.w.tree.Told(n, st)
+	return s, nil
+}
+
+func (r *request) leave(s subject) {
+	r.w.unlock(s)
+	unix.Close(s.fd)
+}

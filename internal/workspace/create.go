@@ -1,0 +1,213 @@
+package workspace
+
+import (
+	"runtime"
+
+	"golang.org/x/sys/unix"
+
+	"guardfs/containment"
+	"guardfs/internal/report"
+	"guardfs/internal/tree"
+)
+
+// New describes a file to be made.
+type New struct {
+	Dir  *Node
+	Name string
+	// Mode has the type and the permissions, before Umask.
+	Mode, Umask uint32
+	UID, GID    uint32
+}
+
+// Found is a node, with one reference for the kernel, and its attributes.
+type Found struct {
+	Node *Node
+	Stat unix.Stat_t
+}
+
+// Create makes and opens a regular file.
+func (w *Workspace) Create(c Caller, file New, flags Flags, found *Found) (h *Handle, err error) {
+	r := w.byPath(c)
+	err = r.add(file, func(dir tree.Dir) error {
+		if err := r.mayCreate(dir, file.Name); err != nil {
+			return err
+		}
+		fd, err := w.openNew(dir, file, flags.real()|unix.O_CREAT|unix.O_EXCL, &found.Stat)
+		if err != nil {
+			return err
+		}
+		if found.Node, err = dir.EnterLocked(file.Name, &found.Stat); err != nil {
+			unix.Close(fd)
+			return err
+		}
+		h = r.adopt(fd, found, dir.Join(file.Name), flags)
+		return nil
+	})
+	if err == unix.EEXIST && !flags.has(unix.O_EXCL) {
+		// It appeared outside. Opening it is another request, with another check.
+		return nil, r.sendBack(nil)
+	}
+	return h, err
+}
+
+// CreateUnnamed makes and opens a file with no name, as O_TMPFILE does.
+func (w *Workspace) CreateUnnamed(c Caller, file New, flags Flags, found *Found) (h *Handle, err error) {
+	r := w.byPath(c)
+	file.Name = "."
+	err = r.inDir(file.Dir, unix.O_PATH, func(dir tree.Dir) error {
+		if err := r.contain(dir.Path); err != nil {
+			return err
+		}
+		fd, err := w.openNew(dir, file, flags.real()|unix.O_TMPFILE|int(flags)&unix.O_EXCL, &found.Stat)
+		if err != nil {
+			return err
+		}
+		found.Node = dir.Anonymous(&found.Stat)
+		h = r.adopt(fd, found, "", flags)
+		return nil
+	})
+	return h, err
+}
+
+func (w *Workspace) openNew(dir tree.Dir, file New, flags int, st *unix.Stat_t) (fd int, err error) {
+	mode := dir.Mask(file.Mode, file.Umask) & 0o7777
+	err = w.asOwner(file, func() (err error) {
+		fd, err = containment.OpenBeneath(dir.FD, file.Name, flags, mode)
+		return err
+	})
+	if err == nil {
+		if err = unix.Fstat(fd, st); err != nil {
+			unix.Close(fd)
+		}
+	}
+	return fd, err
+}
+
+// adopt returns a handle for a file that the caller has just made at path.
+func (r *request) adopt(fd int, found *Found, path string, flags Flags) *Handle {
+	s := subject{file: r.w.files.acquire(found.Node.File()), fd: fd, st: &found.Stat, paths: []string{path}}
+	s.mu.Lock()
+	defer r.w.unlock(s)
+	h := r.newHandle(s, found.Node, flags)
+	// The inode number may have been another file's.
+	s.version, s.uncounted, s.changer, s.unlinked = nil, nil, r.Session, path == ""
+	s.spoilPages()
+	version := h.beginDraft(r.now)
+	r.advance(s, 0, nil)
+	if path != "" {
+		r.actor().Created(path, version)
+	}
+	if !flags.writes() {
+		h.finishDraft()
+		h.writing = false
+	}
+	r.register(s, h)
+	return h
+}
+
+// Mkdir makes a directory.
+func (w *Workspace) Mkdir(c Caller, file New, found *Found) error {
+	r := w.byPath(c)
+	return r.make(file, found, func(dir tree.Dir) error {
+		return unix.Mkdirat(dir.FD, file.Name, dir.Mask(file.Mode, file.Umask))
+	})
+}
+
+// Symlink makes a symbolic link.
+func (w *Workspace) Symlink(c Caller, file New, target string, found *Found) error {
+	r := w.byPath(c)
+	return r.make(file, found, func(dir tree.Dir) error { return unix.Symlinkat(target, dir.FD, file.Name) })
+}
+
+// Mknod makes a FIFO, a socket, a device or an empty file.
+func (w *Workspace) Mknod(c Caller, file New, device uint32, found *Found) error {
+	if file.Mode&unix.S_IFMT == unix.S_IFREG {
+		h, err := w.Create(c, file, unix.O_RDONLY|unix.O_EXCL, found)
+		if err == nil {
+			h.Release()
+		}
+		return err
+	}
+	r := w.byPath(c)
+	return r.make(file, found, func(dir tree.Dir) error {
+		return unix.Mknodat(dir.FD, file.Name, dir.Mask(file.Mode, file.Umask), int(device))
+	})
+}
+
+// Link gives n another name.
+func (w *Workspace) Link(c Caller, n *Node, file New, found *Found) error {
+	r := w.byPath(c)
+	return r.add(file, func(dir tree.Dir) error {
+		s, err := r.reach(n, &found.Stat)
+		if err != nil {
+			return err
+		}
+		defer r.leave(s)
+		if s.file != nil {
+			if err := r.mayCreate(dir, file.Name); err != nil {
+				return err
+			}
+		}
+		unnamed := found.Stat.Nlink == 0
+		if err := unix.Linkat(unix.AT_FDCWD, containment.ProcPath(s.fd), dir.FD, file.Name, unix.AT_SYMLINK_FOLLOW); err != nil {
+			return err
+		}
+		dir.LinkedLocked(file.Name, n)
+		found.Node = n
+		r.touched(s, n)
+		if s.file == nil {
+			return nil
+		}
+		if path := dir.Join(file.Name); unnamed {
+			r.actor().Created(path, s.version)
+		} else {
+			r.actor().Linked(s.paths[0], path, s.version)
+		}
+		w.events.emit(report.Wrote, c, dir.Join(file.Name), s.token)
+		return nil
+	})
+}
+
+// add runs step, which adds a name to a directory, with the directory locked.
+func (r *request) add(file New, step func(tree.Dir) error) error {
+	return r.inDir(file.Dir, unix.O_PATH, func(dir tree.Dir) error {
+		if err := r.contain(dir.Join(file.Name)); err != nil {
+			return err
+		}
+		dir.Lock()
+		defer dir.Unlock()
+		return step(dir)
+	})
+}
+
+// make adds anything but a regular file.
+func (r *request) make(file New, found *Found, create func(tree.Dir) error) error {
+	return r.add(file, func(dir tree.Dir) (err error) {
+		if err := r.w.asOwner(file, func() error { return create(dir) }); err != nil {
+			return err
+		}
+		found.Node, err = dir.LookupLocked(file.Name, &found.Stat)
+		return err
+	})
+}
+
+// asOwner runs create so that what it makes belongs to the caller. It keeps
+// root's powers: on a shared mount the kernel has checked the caller's rights.
+func (w *Workspace) asOwner(file New, create func() error) error {
+	if !w.mount.Load().Shared || file.UID == 0 && file.GID == 0 || unix.Geteuid() != 0 {
+		return create()
+	}
+	const keepCapabilities = 1 << 2 // SECBIT_NO_SETUID_FIXUP
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if err := unix.Prctl(unix.PR_SET_SECUREBITS, keepCapabilities, 0, 0, 0); err != nil {
+		return err
+	}
+	gid, _ := unix.SetfsgidRetGid(int(file.GID))
+	uid, _ := unix.SetfsuidRetUid(int(file.UID))
+	defer func() {
+		_ = unix.Setfsuid(uid)
+		_ = unix.Setfsgid(gid)
+	}()
+	return create()
+}

@@ -1,0 +1,131 @@
+package workspace
+
+import (
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"guardfs/gate"
+	"guardfs/internal/report"
+	"guardfs/internal/tree"
+)
+
+// draftPatience is how long after a file's first change another session waits
+// for it to be closed.
+const draftPatience = 500 * time.Millisecond
+
+// draft is a file from a handle's first change until its release.
+type draft struct {
+	session *gate.Session // the last to write
+	version *gate.Version
+	began   gate.Time
+	writers int
+	done    chan struct{} // made when somebody waits
+
+	// hasher has the file's first hashed bytes, while it is written in order.
+	hasher *xxh3.Hasher
+	hashed int64
+}
+
+func (d *draft) patience(now gate.Time) time.Duration {
+	return min(draftPatience, draftPatience-time.Duration(now-d.began))
+}
+
+func (r *request) mustWait(s subject) bool {
+	return s.draft != nil && s.draft.session != r.Author.Session && !r.waited && !r.dry && s.draft.patience(r.now) > 0
+}
+
+func (r *request) waitFor(s subject) error {
+	if s.draft.done == nil {
+		s.draft.done = make(chan struct{})
+	}
+	done, patience := s.draft.done, s.draft.patience(r.now)
+	return r.later(func() {
+		select {
+		case <-done:
+		case <-time.After(patience):
+			r.waited = true
+		}
+	})
+}
+
+// continues reports whether the handle is adding to its own unfinished version.
+func (h *Handle) continues() bool {
+	f := h.file
+	return h.writing && h.version == f.version && f.draft.version == f.version && f.draft.session == h.caller.Author.Session
+}
+
+// beginDraft makes the handle a writer of the file, and returns the version
+// that its changes go into.
+func (h *Handle) beginDraft(now gate.Time) *gate.Version {
+	f, author := h.file, &h.caller.Author
+	if f.draft == nil {
+		f.draft = &draft{began: now}
+	}
+	d := f.draft
+	if !h.writing {
+		h.writing = true
+		d.writers++
+	}
+	if d.version != f.version || d.version == nil || d.session != author.Session {
+		d.session, d.version = author.Session, &gate.Version{Author: author}
+		d.dropHasher()
+	}
+	f.version, h.version, f.wantHash = d.version, d.version, false
+	return d.version
+}
+
+// advance records a change to the draft. Data is what was written at offset,
+// if the change was a plain write.
+func (r *request) advance(s subject, offset int64, data []byte) {
+	d, before := s.draft, s.stamp
+	s.stamp, s.version.Made = tree.StampOf(s.st), r.now
+	if s.st.Nlink > 0 {
+		s.changer = r.Session
+	}
+	s.renewToken(s.stamp == before)
+
+	if s.st.Size == 0 || before.Size == 0 && d.hasher == nil {
+		d.dropHasher()
+		if r.actor().Role&gate.Searcher == 0 {
+			d.hasher = newHasher()
+		}
+	}
+	switch end := offset + int64(len(data)); {
+	case d.hasher == nil || s.st.Size == 0:
+	case len(data) > 0 && offset == d.hashed && end == s.st.Size && end <= hashLimit:
+		_, _ = d.hasher.Write(data)
+		d.hashed = end
+	default:
+		d.dropHasher()
+	}
+}
+
+func (d *draft) dropHasher() {
+	if d.hasher != nil {
+		hashers.Put(d.hasher)
+	}
+	d.hasher, d.hashed = nil, 0
+}
+
+// finishDraft ends the handle's writing. The last writer makes it a version.
+func (h *Handle) finishDraft() {
+	w, f, d := h.w, h.file, h.file.draft
+	s := subject{file: f, fd: h.FD, paths: w.tree.Paths(h.Node)}
+	w.events.emit(report.Wrote, h.caller, s.paths[0], f.token)
+	if d.writers--; d.writers > 0 {
+		return
+	}
+	f.draft = nil
+	if d.done != nil {
+		close(d.done)
+	}
+	switch {
+	case d.version != f.version:
+	case d.hasher != nil:
+		f.version.SetHash(gate.Hash(d.hasher.Sum128()))
+	case h.caller.Actor(0).Role&gate.Searcher == 0 && !f.unlinked:
+		w.hashSoon(s, h.caller.Rights)
+	}
+	d.dropHasher()
+}

@@ -1,0 +1,138 @@
+package workspace
+
+import (
+	"encoding/binary"
+	"fmt"
+	"sync"
+
+	"github.com/zeebo/xxh3"
+	"golang.org/x/sys/unix"
+
+	"guardfs/gate"
+	"guardfs/internal/session"
+	"guardfs/internal/tree"
+)
+
+// file is what is known of a regular file's content. Hard links share one.
+type file struct {
+	id tree.FileID
+
+	// Guarded by mu.
+	mu      sync.Mutex
+	stamp   tree.Stamp // at which the real file held version
+	version *gate.Version
+	token   uint64
+	draft   *draft
+	changer *session.Session // the last to change its stamp
+	// uncounted is the last read that did not inform the reader's session.
+	uncounted *gate.Author
+	pagesOf   *Node // the node whose page cache pages describes
+	readers   int32 // open handles that can use the page cache
+	pages     pageState
+	unlinked  bool // changer took its last name, or made it without one
+	wantHash  bool
+
+	// Guarded by files.mu.
+	kept  bool
+	users int32
+}
+
+// subject is an open, locked file whose version is up to date.
+type subject struct {
+	*file
+	fd    int
+	st    *unix.Stat_t
+	paths []string
+}
+
+// lock locks the file behind fd and fills in st. Call unlock when finished.
+func (w *Workspace) lock(id tree.FileID, fd int, st *unix.Stat_t, paths []string) (subject, error) {
+	s := subject{file: w.files.acquire(id), fd: fd, st: st, paths: paths}
+	s.mu.Lock()
+	if err := s.refresh(); err != nil {
+		w.unlock(s)
+		return subject{}, err
+	}
+	return s, nil
+}
+
+func (w *Workspace) unlock(s subject) {
+	if s.file != nil {
+		s.mu.Unlock()
+		w.files.release(s.file)
+	}
+}
+
+// refresh looks at the real file, and notices a change made outside.
+func (s subject) refresh() error {
+	// A stat taken before the lock will do if nothing has moved since.
+	if s.version != nil && s.st.Mode != 0 && tree.StampOf(s.st) == s.stamp {
+		return nil
+	}
+	if err := unix.Fstat(s.fd, s.st); err != nil {
+		return err
+	}
+	stamp, old := tree.StampOf(s.st), s.version
+	if old != nil && stamp == s.stamp {
+		return nil
+	}
+	before := s.stamp
+	s.stamp, s.unlinked = stamp, false
+	s.changedOutside()
+	if old == nil || before.Size != stamp.Size {
+		return nil
+	}
+	if known, ok := old.Hash(); ok {
+		if s.hash() {
+			if fresh, _ := s.version.Hash(); fresh == known {
+				s.version = old
+			}
+		}
+	} else if before.Mtime == stamp.Mtime {
+		// Most likely a chmod. It is a new version, but not someone's new work.
+		s.version.Author, s.version.Made = old.Author, old.Made
+	}
+	return nil
+}
+
+func (s subject) changedOutside() {
+	s.version, s.wantHash = &gate.Version{Made: gate.Time(s.stamp.Ctime)}, false
+	s.renewToken(false)
+	s.spoilPages()
+}
+
+// renewToken derives the token from the stamp, so that it outlives the daemon.
+// A change that left the stamp as it was (a coarse clock) chains it instead.
+func (f *file) renewToken(sameStamp bool) {
+	words := [...]uint64{f.id.Dev, f.id.Ino, uint64(f.stamp.Size), uint64(f.stamp.Mtime), uint64(f.stamp.Ctime), 0}
+	if sameStamp {
+		words[len(words)-1] = f.token
+	}
+	var buf [8 * len(words)]byte
+	for i, word := range words {
+		binary.LittleEndian.PutUint64(buf[8*i:], word)
+	}
+	f.token = xxh3.Hash(buf[:])
+}
+
+func tokenText(token uint64) gate.Token { return gate.Token(fmt.Sprintf("%016x", token)) }
+
+// view returns the file as the gate sees it.
+func (s subject) view() gate.File {
+	view := gate.File{Paths: s.paths, Version: s.version}
+	if s.draft != nil {
+		view.Writer = s.draft.session
+	}
+	return view
+}
+
+// touched records a change that left the content as it was.
+func (r *request) touched(s subject, n *Node) {
+	if unix.Fstat(s.fd, s.st) != nil {
+		return
+	}
+	r.w.tree.Changed(n, s.st)
+	if s.file != nil && s.st.Size == s.stamp.Size {
+		s.stamp, s.changer, s.unlinked = tree.StampOf(s.st), r.Session, s.st.Nlink == 0
+	}
+}

@@ -1,0 +1,85 @@
+package workspace
+
+import (
+	"sync"
+
+	"guardfs/internal/session"
+	"guardfs/internal/table"
+	"guardfs/internal/tree"
+)
+
+// files holds the state of each regular file that has been opened or changed.
+// A file is dropped when the kernel forgets it, unless a live session changed
+// it: that session's own work would then look like a change from outside.
+type files struct {
+	mu   sync.Mutex
+	byID table.Map[tree.FileID, *file]
+	kept map[*session.Session][]*file
+}
+
+func (fs *files) acquire(id tree.FileID) *file {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	f := fs.byID.Get(id)
+	if f == nil {
+		f = &file{id: id}
+		fs.byID.Set(id, f)
+	}
+	f.users++
+	return f
+}
+
+func (fs *files) release(f *file) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	f.users--
+}
+
+// forgotten drops a file that has no node any more.
+func (w *Workspace) forgotten(id tree.FileID) {
+	w.files.mu.Lock()
+	defer w.files.mu.Unlock()
+	if f := w.files.byID.Get(id); f != nil {
+		w.files.dropLocked(f, w.tree)
+	}
+}
+
+// dropLocked reads a file's fields without its lock: it has no users.
+func (fs *files) dropLocked(f *file, t *tree.Tree) {
+	if f.users > 0 || t.Knows(f.id) {
+		return
+	}
+	if f.changer == nil || f.changer.Ended() || f.unlinked {
+		fs.byID.Delete(f.id, f)
+		return
+	}
+	f.pagesOf = nil
+	if !f.kept {
+		if fs.kept[f.changer] == nil {
+			fs.sweepLocked(t)
+		}
+		f.kept, fs.kept[f.changer] = true, append(fs.kept[f.changer], f)
+	}
+}
+
+// sweep drops the files that were kept for sessions that have ended.
+func (fs *files) sweep(t *tree.Tree) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	fs.sweepLocked(t)
+}
+
+func (fs *files) sweepLocked(t *tree.Tree) {
+	if fs.kept == nil {
+		fs.kept = map[*session.Session][]*file{}
+	}
+	for s, list := range fs.kept {
+		if s.Ended() {
+			delete(fs.kept, s)
+			for _, f := range list {
+				f.kept = false
+				fs.dropLocked(f, t)
+			}
+		}
+	}
+}

@@ -1,0 +1,103 @@
+package workspace
+
+import (
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"guardfs/gate"
+	"guardfs/internal/tree"
+)
+
+// Handle is an open regular file. Requests on it belong to whoever opened it.
+type Handle struct {
+	tree.Held
+	Node *Node
+	// Direct is set if its reads and writes must bypass the page cache.
+	Direct bool
+	// KeepCache is set if the pages that the kernel has are still true.
+	KeepCache bool
+
+	w      *Workspace
+	file   *file
+	caller Caller
+	flags  Flags
+	byPath bool // it stands in for a call that named a path
+	// refused is set from a refused write until the read that may cure it.
+	refused atomic.Bool
+
+	// Guarded by file.mu.
+	version *gate.Version // the last that its holder was allowed to change
+	ungated bool
+	writing bool
+	unread  bool // opened to read and write, and no read has come yet
+}
+
+func (h *Handle) reads() bool { return h.flags.access() != unix.O_WRONLY }
+
+// request returns a request on the handle, made by thread.
+func (h *Handle) request(thread int32) request {
+	c := h.caller
+	c.Thread = thread
+	return request{Caller: c, w: h.w, retried: h.byPath}
+}
+
+// lock locks the handle's file. The caller unlocks file.mu.
+func (h *Handle) lock(st *unix.Stat_t) (subject, error) {
+	s := subject{file: h.file, fd: h.FD, st: st}
+	s.mu.Lock()
+	*st = unix.Stat_t{}
+	if err := s.refresh(); err != nil {
+		s.mu.Unlock()
+		return subject{}, err
+	}
+	h.w.tree.Told(h.Node, st)
+	return s, nil
+}
+
+// Read reads from the file.
+func (h *Handle) Read(buf []byte, offset int64) (int, error) {
+	if err := h.WillRead(offset); err != nil {
+		return 0, err
+	}
+	return unix.Pread(h.FD, buf, offset)
+}
+
+// WillRead observes the file for a read-write handle, whose open did not: at
+// its first read, from the start again, and after a refusal.
+func (h *Handle) WillRead(offset int64) error {
+	if h.flags.access() != unix.O_RDWR || !h.Direct && !h.refused.Load() {
+		return nil
+	}
+	r := h.request(0)
+	return r.steadily(h.Node, func() error {
+		s, err := h.lock(new(unix.Stat_t))
+		if err != nil {
+			return err
+		}
+		defer s.mu.Unlock()
+		if h.refused.Swap(false) || h.unread || offset == 0 {
+			s.paths, h.unread = h.w.tree.Paths(h.Node), false
+			r.observe(s)
+		}
+		return nil
+	})
+}
+
+// Release closes the handle.
+func (h *Handle) Release() {
+	f := h.file
+	f.mu.Lock()
+	if h.writing {
+		h.finishDraft()
+	}
+	if h.reads() {
+		f.readers--
+	}
+	f.mu.Unlock()
+	h.w.tree.Unhold(h.Node, &h.Held)
+	unix.Close(h.FD)
+	h.w.files.release(f)
+	h.caller.Done()
+	h.w.openFiles.Add(-1)
+}

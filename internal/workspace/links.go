@@ -1,0 +1,76 @@
+package workspace
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"guardfs/containment"
+	"guardfs/internal/tree"
+)
+
+// linkIndex has the names of the workspace's hard-linked files, as of the last
+// scan. It only suggests names: each is checked before it counts.
+type linkIndex struct {
+	scanning sync.Mutex
+	mu       sync.Mutex
+	byInode  map[uint64][]string
+}
+
+// containLinks keeps a confined session from writing to a file that also has a
+// name outside the workspace. It returns all the file's names.
+func (r *request) containLinks(st *unix.Stat_t, paths []string) ([]string, error) {
+	if uint64(len(paths)) >= uint64(st.Nlink) || r.Run == nil || r.Rights.Rules.Mode == containment.FullAccess { //nolint:unconvert // Nlink is narrower on arm64
+		return paths, nil
+	}
+	r.w.links.mu.Lock()
+	suggested := r.w.links.byInode[st.Ino]
+	r.w.links.mu.Unlock()
+	for _, path := range suggested {
+		if !slices.Contains(paths, path) && r.w.leadsTo(path, tree.IDOf(st)) {
+			paths = append(paths, path)
+		}
+	}
+	switch {
+	case len(paths) >= int(st.Nlink):
+		return paths, r.contain(paths...)
+	case !r.scanned:
+		r.scanned = true
+		return nil, r.later(r.w.scanLinks)
+	}
+	return nil, r.refuse(linkedOutside(paths[0]))
+}
+
+func (w *Workspace) leadsTo(path string, id tree.FileID) bool {
+	fd, err := w.root.Open(path, unix.O_PATH)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	var st unix.Stat_t
+	return unix.Fstat(fd, &st) == nil && tree.IDOf(&st) == id
+}
+
+// scanLinks lists the whole workspace. It reads directories only.
+func (w *Workspace) scanLinks() {
+	w.links.scanning.Lock()
+	defer w.links.scanning.Unlock()
+	first, linked := map[uint64]string{}, map[uint64][]string{}
+	tree.Walk(w.root, ".", func(path string, entry fuse.DirEntry) bool {
+		switch other, seen := first[entry.Ino]; {
+		case entry.Mode != unix.S_IFREG:
+		case !seen:
+			first[entry.Ino] = path
+		case linked[entry.Ino] == nil:
+			linked[entry.Ino] = []string{other, path}
+		default:
+			linked[entry.Ino] = append(linked[entry.Ino], path)
+		}
+		return true
+	})
+	w.links.mu.Lock()
+	defer w.links.mu.Unlock()
+	w.links.byInode = linked
+}

@@ -1,0 +1,112 @@
+package workspace
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"guardfs/containment"
+	"guardfs/gate"
+	"guardfs/internal/report"
+)
+
+// problem returns an error about a path. Its message is the path, then text.
+func problem(code gate.Code, path, text string) *report.Error {
+	return &report.Error{Code: code, Path: report.Path(path), Message: report.Path(path).String() + " " + text}
+}
+
+// explain words a verdict: what happened, then what to do next.
+func (r *request) explain(s subject, v gate.Verdict) *report.Error {
+	path := s.paths[0]
+	readFirst := "Read it first (cat " + r.typed(path) + "), then retry."
+	var text string
+	switch {
+	case !r.Identified():
+		text = "is guarded, and guardfs cannot tell which process is changing it. Start the program with guardfs run."
+	case s.file == nil:
+		text = "was deleted by someone else after you read it. Check that it should exist, then retry to create it."
+	case v.Reason == gate.Deleted:
+		text = "was replaced or deleted by someone else while you had it open. Open and read it again, then retry."
+	case v.Reason == gate.Unfinished:
+		text = fmt.Sprintf("is still being written by session %q. Wait until it is closed, read it, then retry.", s.draft.session.Name)
+	case v.Reason == gate.OthersWork:
+		text = fmt.Sprintf("was changed %s after your session began, and removing it would discard that work%s. %s",
+			r.byWhom(s.version), r.uncountedRead(s), readFirst)
+	case v.Reason == gate.AfterRefusal:
+		text = "cannot be removed: a write to it was refused, and you have not read it since" + r.uncountedRead(s) + ". " + readFirst
+	case v.Code == gate.StaleVersion:
+		text = fmt.Sprintf("was changed %s %s after you read it%s. Read it again, then retry.",
+			r.byWhom(s.version), span(s.version.Made-v.Seen), r.uncountedRead(s))
+	default:
+		text = "exists and you have not read it" + r.uncountedRead(s) + ". " + readFirst
+	}
+	return problem(v.Code, path, text)
+}
+
+func (r *request) byWhom(v *gate.Version) string {
+	switch {
+	case v.Author == nil:
+		return "outside guardfs"
+	case v.By(r.Author.Session):
+		return fmt.Sprintf("by %s in your own session", report.Path(v.Author.Program))
+	}
+	return fmt.Sprintf("by session %q (%s)", v.Author.Session.Name, report.Path(v.Author.Program))
+}
+
+// uncountedRead says so if the session did read the file, to no effect.
+func (r *request) uncountedRead(s subject) string {
+	if s.uncounted == nil || s.uncounted.Session != r.Author.Session {
+		return ""
+	}
+	return fmt.Sprintf(" (the read by %s did not count)", report.Path(s.uncounted.Program))
+}
+
+func span(t gate.Time) string {
+	d := max(time.Duration(t), time.Millisecond)
+	if d < time.Second {
+		return d.Round(time.Millisecond).String()
+	}
+	return d.Round(time.Second).String()
+}
+
+// typed returns path as the caller would type it in its shell.
+func (r *request) typed(path string) string {
+	roots := []string{r.w.dir}
+	if mount := r.w.mount.Load(); mount != nil {
+		roots = append(roots, mount.Point)
+	}
+	cwd, _ := os.Readlink("/proc/" + strconv.Itoa(r.PID) + "/cwd")
+	for _, root := range roots {
+		if containment.Within(root, cwd) {
+			path, _ = filepath.Rel(cwd, filepath.Join(root, path))
+			break
+		}
+	}
+	if strings.HasPrefix(path, "-") {
+		path = "./" + path
+	}
+	switch text := report.Path(path).String(); {
+	case text != path:
+		return "$'" + strings.ReplaceAll(text[1:len(text)-1], "'", `\'`) + "'"
+	case strings.ContainsAny(path, " !#$&'()*;<>?[]^`{|}~"):
+		return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+	}
+	return path
+}
+
+func (r *request) notWritable(path string) *report.Error {
+	if !r.Identified() && r.Thread != 0 {
+		return problem(gate.SandboxDenied, path, "cannot be changed by a process whose run is over or unknown. Start it again with guardfs run.")
+	}
+	return problem(gate.SandboxDenied, path, fmt.Sprintf(
+		"is not writable in mode %s. Ask the user to restart with --writable for its directory, or with --mode %s.",
+		r.Rights.Rules.Mode, containment.WorkspaceWrite))
+}
+
+func linkedOutside(path string) *report.Error {
+	return problem(gate.SandboxDenied, path,
+		"is a hard link to a file outside the workspace, which a write would change too. Write a new file and rename it onto this one.")
+}

@@ -1,0 +1,165 @@
+package workspace
+
+import (
+	"golang.org/x/sys/unix"
+
+	"guardfs/gate"
+	"guardfs/internal/report"
+	"guardfs/internal/tree"
+)
+
+// Flags are the flags of open(2).
+type Flags int
+
+// execFlag is the kernel's __FMODE_EXEC: the open comes from execve.
+const execFlag = 0x20
+
+func (f Flags) has(bits int) bool { return int(f)&bits != 0 }
+func (f Flags) access() int       { return int(f) & unix.O_ACCMODE }
+func (f Flags) writes() bool      { return f.access() != unix.O_RDONLY || f.has(unix.O_TRUNC) }
+
+// real returns the flags for the real file. Truncating waits for the gate, and
+// each write says for itself whether it appends.
+func (f Flags) real() int {
+	access := f.access()
+	if access == unix.O_RDONLY && f.has(unix.O_TRUNC) {
+		access = unix.O_RDWR
+	}
+	return access | int(f)&(unix.O_SYNC|unix.O_DSYNC|unix.O_NOATIME)
+}
+
+// OpenFile opens an existing regular file. With dropSetID, truncating it clears
+// its set-user-ID and set-group-ID bits.
+func (w *Workspace) OpenFile(c Caller, n *Node, flags Flags, dropSetID bool) (h *Handle, err error) {
+	r := w.byPath(c)
+	err = r.steadily(n, func() (err error) {
+		h, err = r.open(n, flags, dropSetID)
+		return err
+	})
+	if err != unix.ESTALE {
+		w.endRetry(c.Thread)
+	}
+	return h, err
+}
+
+func (r *request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err error) {
+	if flags.writes() {
+		if err := r.contain(r.w.tree.Paths(n)...); err != nil {
+			return nil, err
+		}
+	}
+	st := new(unix.Stat_t)
+	fd, paths, err := r.w.tree.Open(n, flags.real(), st)
+	sentBack, same := r.repeating(n)
+	if err == tree.ErrGone && same {
+		fd, err = r.w.tree.OpenHeld(n, flags.real(), st)
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if h == nil {
+			unix.Close(fd)
+		}
+	}()
+	if flags.writes() {
+		if paths, err = r.containLinks(st, paths); err != nil {
+			return nil, err
+		}
+	}
+	s, err := r.w.lock(n.File(), fd, st, paths)
+	if err != nil {
+		return nil, err
+	}
+	defer r.w.unlock(s)
+
+	if !r.w.tree.UpToDate(n, st) {
+		// The kernel has an old length, which only a lookup is sure to replace.
+		if !sentBack {
+			return nil, r.sendBack(n)
+		}
+		r.w.tree.Told(n, st)
+		r.w.mount.Load().Kernel.DropAttrs(n.ID())
+	}
+	if r.mustWait(s) && r.gated(paths) {
+		return nil, r.waitFor(s)
+	}
+	opened := r.newHandle(s, n, flags)
+	if flags.writes() {
+		if err := r.openToWrite(s, opened, dropSetID); err != nil {
+			return nil, err
+		}
+	}
+	r.register(s, opened)
+	if !flags.writes() && !flags.has(execFlag) {
+		r.observe(s)
+	}
+	return opened, nil
+}
+
+// openToWrite refuses an open that means to change the file. Any other is
+// judged at its first write: touch and lock files open files and write nothing.
+func (r *request) openToWrite(s subject, h *Handle, dropSetID bool) error {
+	appends := h.flags.has(unix.O_APPEND) && !h.flags.has(unix.O_TRUNC)
+	if !appends {
+		s.verify()
+	}
+	ruling, err := r.ruleWrite(s)
+	if err != nil {
+		return err
+	}
+	changes := h.flags.has(unix.O_TRUNC) || appends && h.flags.access() == unix.O_WRONLY
+	switch {
+	case ruling.Allowed():
+		h.version, h.ungated = s.version, ruling.ungated
+	case changes && s.st.Size > 0 || s.st.Nlink == 0:
+		if err := r.enforceWrite(s, ruling.Verdict); err != nil {
+			return err
+		}
+		h.version = s.version
+	default:
+		// Its reads must reach the daemon, to count as observations.
+		h.Direct, h.unread = true, true
+		return nil
+	}
+	if !h.flags.has(unix.O_TRUNC) {
+		return nil
+	}
+	return r.apply(s, h, edit{dropSetID: dropSetID, do: func() error { return unix.Ftruncate(s.fd, 0) }})
+}
+
+func (r *request) newHandle(s subject, n *Node, flags Flags) *Handle {
+	return &Handle{
+		Held: tree.Held{FD: s.fd}, Node: n, w: r.w, file: s.file, caller: r.Caller, flags: flags,
+		// Copying a write into the page cache costs more than it saves.
+		Direct: flags.access() == unix.O_WRONLY,
+	}
+}
+
+// register makes the handle one of the file's users, until Release.
+func (r *request) register(s subject, h *Handle) {
+	if h.reads() {
+		h.KeepCache = r.preparePages(s, h.Node, !h.Direct && !h.flags.has(unix.O_TRUNC|unix.O_DIRECT))
+		s.readers++
+	} else {
+		h.KeepCache = true
+	}
+	r.w.files.acquire(s.id)
+	h.caller = r.Keep()
+	r.w.tree.Hold(h.Node, &h.Held)
+	r.w.openFiles.Add(1)
+}
+
+// observe records that the caller reads the file.
+func (r *request) observe(s subject) {
+	scope := r.actor().Read(s.view())
+	if scope == gate.WholeSession {
+		s.uncounted = nil
+	} else {
+		s.uncounted = &r.Author
+	}
+	if scope != gate.Nobody {
+		r.w.hashSoon(s, r.Rights)
+		r.w.events.emit(report.Observed, r.Caller, s.paths[0], s.token)
+	}
+}

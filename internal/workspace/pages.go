@@ -1,0 +1,107 @@
+package workspace
+
+import (
+	"time"
+
+	"github.com/zeebo/xxh3"
+	"golang.org/x/sys/unix"
+
+	"guardfs/gate"
+	"guardfs/internal/tree"
+)
+
+// Kernel is the mount's cache.
+type Kernel interface {
+	tree.Kernel
+	// DropAttrs drops a node's attributes. It never waits.
+	DropAttrs(node uint64)
+	// DropPages drops a range of a file's pages. It may wait for a read.
+	DropPages(node uint64, offset, length int64)
+	// DropIdlePages and StorePages are for a file that nobody is reading, so
+	// they never wait.
+	DropIdlePages(node uint64)
+	StorePages(node uint64, content []byte)
+}
+
+// pageState is what the kernel's page cache holds of a file.
+type pageState uint8
+
+const (
+	noPages pageState = iota
+	truePages
+	stalePages
+)
+
+// clockTick is the longest that two changes can share a timestamp on a local
+// file system.
+const clockTick = gate.Time(20 * time.Millisecond)
+
+func (f *file) spoilPages() {
+	if f.pages == truePages {
+		f.pages = stalePages
+	}
+}
+
+// preparePages makes the page cache true for a new handle, and reports whether
+// the kernel may keep it. A small file goes in at once, which saves its READ.
+func (r *request) preparePages(s subject, n *Node, fill bool) (keep bool) {
+	if s.pagesOf != n {
+		s.pagesOf, s.pages = n, noPages
+	}
+	kernel := r.w.mount.Load().Kernel
+	if s.pages == stalePages {
+		if s.readers > 0 {
+			// The kernel drops them as it opens. They stay marked, or a second
+			// open could overtake this one and read them.
+			return false
+		}
+		kernel.DropIdlePages(n.ID())
+		s.pages = noPages
+	}
+	if s.pages == truePages {
+		return true
+	}
+	s.pages = truePages
+	if fill && s.readers == 0 && s.st.Size <= chunk {
+		s.store(kernel, n)
+	}
+	if s.version.Author == nil && r.now-gate.Time(s.stamp.Ctime) < clockTick {
+		s.spoilPages()
+	}
+	return true
+}
+
+func (s subject) store(kernel Kernel, n *Node) {
+	buf := chunks.Get().(*[chunk]byte)
+	defer chunks.Put(buf)
+	content := buf[:s.st.Size]
+	if len(content) > 0 {
+		if got, _ := unix.Pread(s.fd, content, 0); got != len(content) || !s.unchanged() {
+			return
+		}
+		kernel.StorePages(n.ID(), content)
+	}
+	if s.draft == nil {
+		s.version.SetHash(gate.Hash(xxh3.Hash128(content)))
+	}
+}
+
+// Revalidate makes the handle's next read see every outside change made so
+// far. A program that takes a lock relies on that.
+func (h *Handle) Revalidate() {
+	s, err := h.lock(new(unix.Stat_t))
+	if err != nil {
+		return
+	}
+	stale, token := s.pages == stalePages && s.readers > 0, s.token
+	s.mu.Unlock()
+	if !stale {
+		return
+	}
+	h.w.mount.Load().Kernel.DropNode(h.Node.ID())
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.token == token && s.pagesOf == h.Node {
+		s.pages = truePages
+	}
+}

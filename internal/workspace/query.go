@@ -1,0 +1,153 @@
+package workspace
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"guardfs/gate"
+	"guardfs/internal/classify"
+	"guardfs/internal/report"
+	"guardfs/internal/session"
+)
+
+// Stat describes a path. It observes nothing.
+func (w *Workspace) Stat(c Caller, path string) (file report.File, err error) {
+	r := w.bySocket(c)
+	err = r.atPath(path, func(s subject) error {
+		file = r.describe(s, w.sessions.Sessions())
+		return nil
+	})
+	return file, coded(path, err)
+}
+
+// Observe makes the caller's session current on a file.
+func (w *Workspace) Observe(c Caller, path string) (file report.File, err error) {
+	r := w.bySocket(c)
+	err = r.atPath(path, func(s subject) error {
+		switch {
+		case s.file == nil:
+			return problem(gate.NotRegularFile, path, "is not a regular file. Name the files to observe.")
+		case !r.Identified():
+			return problem(gate.PermissionDenied, path, "cannot be observed by a process that guardfs cannot identify. Ask from inside guardfs run.")
+		case r.mustWait(s):
+			return r.waitFor(s)
+		case !r.actor().Observe(s.view()):
+			return r.explain(s, gate.Verdict{Code: gate.StaleVersion, Reason: gate.Unfinished})
+		}
+		s.hash()
+		s.uncounted = nil
+		w.events.emit(report.Observed, c, s.paths[0], s.token)
+		file = r.describe(s, w.sessions.Sessions())
+		return nil
+	})
+	return file, coded(path, err)
+}
+
+// Why says what a write to path would meet, and changes nothing.
+func (w *Workspace) Why(c Caller, path string) (report.Why, error) {
+	r := w.bySocket(c)
+	r.dry = true
+	var paths []string
+	err := r.atPath(path, func(s subject) (err error) {
+		paths = s.paths
+		if err := r.contain(paths...); err != nil || s.file == nil {
+			return err
+		}
+		if s.paths, err = r.containLinks(s.st, paths); err != nil {
+			return err
+		}
+		ruling, err := r.ruleWrite(s)
+		if err != nil {
+			return err
+		}
+		return r.enforceWrite(s, ruling.Verdict)
+	})
+	if missing, ok := errors.AsType[absent](err); ok {
+		paths = []string{missing.path}
+		if err = r.contain(paths...); err == nil {
+			if verdict := r.ruleCreate(missing.path); !verdict.Allowed() {
+				err = r.refuse(r.explain(subject{paths: paths}, verdict))
+			}
+		}
+	}
+	if paths == nil || err != nil && len(r.notices) == 0 {
+		return report.Why{}, coded(path, err)
+	}
+	class := r.class(paths)
+	why := report.Why{Path: report.Path(paths[0]), Session: c.Session.Name, Class: class.Class, Rule: class.Rule, Allowed: err == nil}
+	for _, n := range r.notices {
+		why.Code, why.Message = n.Code, n.Message
+	}
+	return why, nil
+}
+
+// Versions describes every file that a session has observed.
+func (w *Workspace) Versions() []report.File {
+	sessions := w.sessions.Sessions()
+	paths := map[string]struct{}{}
+	for _, s := range sessions {
+		for _, path := range s.Paths() {
+			paths[path] = struct{}{}
+		}
+	}
+	c := w.Identify(0)
+	defer c.Done()
+	files := []report.File{}
+	for _, path := range slices.Sorted(maps.Keys(paths)) {
+		r := w.bySocket(c)
+		// What has been deleted since has no version.
+		_ = r.atPath(path, func(s subject) error {
+			if s.file != nil {
+				files = append(files, r.describe(s, sessions))
+			}
+			return nil
+		})
+	}
+	return files
+}
+
+// class returns the strictest class among a file's names.
+func (r *request) class(paths []string) classify.Result {
+	classifier := r.w.classifier(r.Rights)
+	strictest := classifier.File(paths[0])
+	for _, path := range paths[1:] {
+		if result := classifier.File(path); result.Class == gate.Guarded || strictest.Class == gate.Scratch {
+			strictest = result
+		}
+	}
+	return strictest
+}
+
+func (r *request) describe(s subject, sessions []*session.Session) report.File {
+	file := report.File{Path: report.Path(s.paths[0]), Type: report.Other, Size: s.st.Size, Current: []string{}, Stale: []string{}}
+	class := r.class(s.paths)
+	if s.st.Mode&unix.S_IFMT == unix.S_IFDIR {
+		file.Type, class = report.Directory, r.w.classifier(r.Rights).Dir(s.paths[0])
+	}
+	file.Class, file.Rule = class.Class, class.Rule
+	if s.file == nil {
+		return file
+	}
+	file.Type, file.Version = report.Regular, tokenText(s.token)
+	if author := s.version.Author; author != nil {
+		file.LastWriter = &report.Writer{
+			Session: author.Session.Name, Program: report.Path(author.Program), Time: time.Unix(0, int64(s.version.Made)),
+		}
+	}
+	for _, other := range sessions {
+		observed, current := other.Standing(s.view())
+		if observed && !current && s.hash() {
+			_, current = other.Standing(s.view())
+		}
+		if current {
+			file.Current = append(file.Current, other.Name)
+		} else if observed {
+			file.Stale = append(file.Stale, other.Name)
+		}
+	}
+	return file
+}

@@ -1,0 +1,217 @@
+package workspace
+
+import (
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"guardfs/gate"
+	"guardfs/internal/report"
+	"guardfs/internal/tree"
+)
+
+// Name is a name in a directory.
+type Name struct {
+	Dir  *Node
+	Name string
+}
+
+// end is one end of a rename. Its entry is nil if nothing is there.
+type end struct {
+	subject
+	dir   tree.Dir
+	name  string
+	entry *tree.Entry
+}
+
+func (e *end) path() string { return e.dir.Join(e.name) }
+func (e *end) isDir() bool  { return e.entry != nil && e.entry.Node.IsDir() }
+
+// Rename is renameat2(2).
+func (w *Workspace) Rename(c Caller, from, to Name, flags uint) error {
+	r := w.byPath(c)
+	return r.do(from.Dir, func() error {
+		return w.tree.Exclusively(func() error {
+			return w.withEnd(from, func(source *end) error {
+				return w.withEnd(to, func(target *end) error { return r.rename(source, target, flags) })
+			})
+		})
+	})
+}
+
+func (w *Workspace) withEnd(at Name, step func(*end) error) error {
+	dir, err := w.tree.OpenDir(at.Dir, unix.O_PATH)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	e := &end{dir: dir, name: at.Name}
+	if e.entry, err = dir.EntryLocked(at.Name); err == nil {
+		defer e.entry.Close()
+	} else if err != unix.ENOENT {
+		return err
+	}
+	return step(e)
+}
+
+func (r *request) rename(source, target *end, flags uint) (err error) {
+	if err := r.contain(source.path(), target.path()); err != nil {
+		return err
+	}
+	exchange := flags&unix.RENAME_EXCHANGE != 0
+	switch {
+	case source.entry == nil || target.entry == nil && exchange:
+		return unix.ENOENT
+	case target.entry == nil:
+	case flags&unix.RENAME_NOREPLACE != 0:
+		return unix.EEXIST
+	case target.entry.Node.File() == source.entry.Node.File():
+		return nil
+	}
+	for _, e := range []*end{source, target} {
+		if e.entry != nil {
+			if e.subject, err = r.w.lockEntry(e.entry); err != nil {
+				return err
+			}
+			defer r.w.unlock(e.subject)
+		}
+	}
+	if err := r.mayMove(source, target, exchange); err != nil {
+		return err
+	}
+	if exchange {
+		if err := r.mayMove(target, source, true); err != nil {
+			return err
+		}
+	}
+	if err := renameUnseen(source, target, flags); err != nil {
+		return err
+	}
+
+	source.entry.Removed()
+	if target.entry != nil {
+		target.entry.Removed()
+		r.touched(target.subject, target.entry.Node)
+	}
+	source.entry.Moved(target.dir, target.name)
+	r.touched(source.subject, source.entry.Node)
+	if exchange {
+		target.entry.Moved(source.dir, source.name)
+	}
+	r.moved(source, target, exchange)
+	return nil
+}
+
+// renameUnseen does not replace a file that appeared outside after the check.
+func renameUnseen(source, target *end, flags uint) error {
+	if target.entry == nil && flags&unix.RENAME_NOREPLACE == 0 {
+		switch err := unix.Renameat2(source.dir.FD, source.name, target.dir.FD, target.name, flags|unix.RENAME_NOREPLACE); err {
+		case unix.EEXIST:
+			return tree.ErrGone
+		case unix.EINVAL: // the file system may not have the flag
+		default:
+			return err
+		}
+	}
+	return unix.Renameat2(source.dir.FD, source.name, target.dir.FD, target.name, flags)
+}
+
+// mayMove judges taking source away and putting it at target.
+func (r *request) mayMove(source, target *end, exchange bool) error {
+	var err error
+	if target.file != nil {
+		err = r.mayReplace(target.subject)
+	}
+	switch {
+	case err != nil:
+		return err
+	case source.isDir():
+		return r.mayMoveDir(source.path(), target)
+	case source.file == nil || exchange:
+		return nil
+	}
+	if err := r.mayRemove(source.subject); err != nil || target.entry != nil {
+		return err
+	}
+	if err := r.mayCreate(target.dir, target.name); err != unix.EEXIST {
+		return err
+	}
+	return tree.ErrGone
+}
+
+// mayMoveDir treats moving a directory out of the gate's reach as removing
+// each file in it.
+func (r *request) mayMoveDir(from string, to *end) (err error) {
+	classifier := r.w.classifier(r.Rights)
+	if r.Rights.Policy.Gate.Mode == gate.Off || !classifier.Holds(from) || classifier.Dir(to.path()).Class == gate.Guarded {
+		return nil
+	}
+	tree.Walk(r.w.root, from, func(path string, entry fuse.DirEntry) bool {
+		if err == nil && entry.Mode == unix.S_IFREG {
+			err = r.mayRemovePath(path, to.file)
+		}
+		return err == nil && entry.Mode == unix.S_IFDIR && classifier.Holds(path)
+	})
+	return err
+}
+
+func (r *request) mayRemovePath(path string, locked *file) error {
+	fd, err := r.w.root.Open(path, unix.O_PATH)
+	if err == unix.ENOENT {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	var st unix.Stat_t
+	if err := unix.Fstat(fd, &st); err != nil || st.Mode&unix.S_IFMT != unix.S_IFREG {
+		return err
+	}
+	id := tree.IDOf(&st)
+	if locked != nil && id == locked.id {
+		return nil // a hard link to the file at the other end of an exchange
+	}
+	s, err := r.w.lock(id, fd, &st, []string{path})
+	if err != nil {
+		return err
+	}
+	defer r.w.forgotten(id)
+	defer r.w.unlock(s)
+	return r.mayRemove(s)
+}
+
+// moved tells the gate of a rename.
+func (r *request) moved(source, target *end, exchange bool) {
+	if source.isDir() || exchange && target.isDir() {
+		r.actor().MovedDir(source.path(), target.path(), exchange)
+		return
+	}
+	r.arrived(source, target)
+	if exchange {
+		r.arrived(target, source)
+	} else if source.file != nil {
+		r.removed(source.subject)
+	}
+}
+
+// arrived records that what was at source is now at target.
+func (r *request) arrived(source, target *end) {
+	switch {
+	case source.file == nil && target.file != nil:
+		r.removed(target.subject)
+		return
+	case source.file == nil:
+		return
+	case target.file != nil:
+		replaced := target.view()
+		replaced.Paths = replaced.Paths[:1]
+		r.actor().Wrote(replaced, source.version)
+	default:
+		r.actor().Linked(source.path(), target.path(), source.version)
+	}
+	// At its new path, the content is this session's work.
+	source.version.Author, source.version.Made = &r.Author, r.now
+	if r.actor().Role&gate.Searcher == 0 {
+		r.w.hashSoon(subject{file: source.file, fd: source.fd, paths: []string{target.path()}}, r.Rights)
+	}
+	r.w.events.emit(report.Wrote, r.Caller, target.path(), source.token)
+}

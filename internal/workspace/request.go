@@ -1,0 +1,83 @@
+package workspace
+
+import (
+	"errors"
+	"time"
+
+	"guardfs/gate"
+	"guardfs/internal/tree"
+)
+
+// request is one operation in progress.
+type request struct {
+	Caller
+	w   *Workspace
+	now gate.Time
+	// retried is set if the kernel repeats the operation after ESTALE.
+	retried bool
+	// dry is set if the request only asks what would happen.
+	dry bool
+
+	pause           func() // what to do, with no lock held, before trying again
+	waited, scanned bool
+	notices         []refusal
+}
+
+// errLater makes do run request.pause and try again.
+var errLater = errors.New("postponed")
+
+func now() gate.Time { return gate.Time(time.Now().UnixNano()) }
+
+// byPath returns a request that the kernel made while it resolved a path.
+func (w *Workspace) byPath(c Caller) request { return request{Caller: c, w: w, retried: true} }
+
+// anonymous returns a request that needs no rights.
+func (w *Workspace) anonymous(thread int32) request { return w.byPath(Caller{Thread: thread}) }
+
+func (r *request) actor() gate.Actor { return r.Actor(r.now) }
+
+func (r *request) later(pause func()) error {
+	r.pause = pause
+	return errLater
+}
+
+// do runs step, an operation on n, until it has an answer. Step changes
+// nothing before it returns errLater or tree.ErrGone.
+func (r *request) do(n *Node, step func() error) error {
+	for caughtUp := false; ; {
+		r.now, r.notices = now(), nil
+		switch err := step(); {
+		case err == errLater:
+			r.pause()
+		case err == tree.ErrGone && !caughtUp:
+			caughtUp = true
+			r.w.tree.CatchUp()
+		case err == tree.ErrGone:
+			return r.gone(n)
+		default:
+			r.announce()
+			return err
+		}
+	}
+}
+
+// steadily is do, with every path kept as it is during step.
+func (r *request) steadily(n *Node, step func() error) error {
+	return r.do(n, func() error {
+		r.w.tree.Steady()
+		defer r.w.tree.Release()
+		return step()
+	})
+}
+
+// inDir runs step in a directory, opened with flags.
+func (r *request) inDir(n *Node, flags int, step func(tree.Dir) error) error {
+	return r.steadily(n, func() error {
+		dir, err := r.w.tree.OpenDir(n, flags)
+		if err != nil {
+			return err
+		}
+		defer dir.Close()
+		return step(dir)
+	})
+}

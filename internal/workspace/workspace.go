@@ -1,0 +1,146 @@
+package workspace
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"guardfs/containment"
+	"guardfs/internal/classify"
+	"guardfs/internal/gitrepo"
+	"guardfs/internal/policy"
+	"guardfs/internal/report"
+	"guardfs/internal/session"
+	"guardfs/internal/tree"
+)
+
+type (
+	// Caller is the process behind a request.
+	Caller = session.Caller
+	// Run is one `guardfs run`.
+	Run = session.Run
+	// Node is a file that the kernel knows.
+	Node = tree.Node
+)
+
+// Workspace is one guarded directory.
+type Workspace struct {
+	dir      string
+	root     *containment.Root
+	tree     *tree.Tree
+	sessions *session.Table
+	repos    *gitrepo.Repos
+	mount    atomic.Pointer[Mount]
+
+	files   files
+	links   linkIndex
+	retries retries
+	events  events
+	lines   lineLimiter
+	hashes  chan hashJob
+	closing chan struct{}
+	hasher  sync.WaitGroup
+
+	classifiers classifiers
+	openFiles   atomic.Int64
+}
+
+// Mount is what the workspace needs to know of the mount that serves it.
+type Mount struct {
+	Kernel Kernel
+	Point  string
+	// Shared is set if the kernel checks permissions for several users.
+	Shared bool
+}
+
+// Open opens the workspace at dir, which is absolute and free of symlinks.
+// Processes under no run get the plain policy.
+func Open(dir string, plain policy.Policy) (*Workspace, error) {
+	root, err := containment.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	w := &Workspace{dir: dir, root: root, hashes: make(chan hashJob, hashQueue), closing: make(chan struct{})}
+	if w.tree, err = tree.New(root, w.forgotten); err != nil {
+		root.Close()
+		return nil, err
+	}
+	if w.sessions, err = session.NewTable(dir, plain); err != nil {
+		w.tree.Close()
+		root.Close()
+		return nil, err
+	}
+	w.repos = gitrepo.New(root, dir)
+	w.hasher.Go(w.hashInBackground)
+	return w, nil
+}
+
+// Attach connects the mount, before it serves any request.
+func (w *Workspace) Attach(m Mount) {
+	w.mount.Store(&m)
+	w.tree.Attach(m.Kernel)
+}
+
+// Close stops the workspace's background work. Its root stays open, because a
+// request may still be under way.
+func (w *Workspace) Close() {
+	close(w.closing)
+	w.hasher.Wait()
+	w.tree.Close()
+	w.sessions.Close()
+	w.repos.Close()
+}
+
+// Dir returns the workspace's real path.
+func (w *Workspace) Dir() string { return w.dir }
+
+// Displaced reports whether the directory has been moved or deleted.
+func (w *Workspace) Displaced() bool {
+	now, err := w.root.Path()
+	return err != nil || now != w.dir
+}
+
+// Identify returns the caller behind a process or thread id.
+func (w *Workspace) Identify(pid int) Caller { return w.sessions.Identify(int32(pid)) }
+
+// As returns a caller that acts for a named session. It needs a Done of its own.
+func (w *Workspace) As(c Caller, name string) (Caller, error) { return w.sessions.As(c, name) }
+
+// StartRun makes the caller and its descendants a run in the named session, or
+// in a new one. Explain writes a line to a process's stderr, and returns soon.
+func (w *Workspace) StartRun(c Caller, name string, p policy.Policy, explain func(pid int, line string)) (*Run, error) {
+	// A command must see all that was done before it started.
+	w.tree.Settle()
+	w.files.sweep(w.tree)
+	return w.sessions.StartRun(c, name, p, explain)
+}
+
+// Sessions describes the live sessions.
+func (w *Workspace) Sessions() []report.Session { return w.sessions.Describe() }
+
+// Counters returns the running totals and current sizes.
+func (w *Workspace) Counters() report.Counters {
+	counters := w.events.counters()
+	counters.CachedFiles, counters.Watches, counters.Unwatched = w.tree.Sizes()
+	counters.OpenFiles, counters.Processes = int(w.openFiles.Load()), w.sessions.Processes()
+	return counters
+}
+
+// classifiers keeps a classifier for each of the policies in recent use.
+type classifiers struct {
+	mu       sync.Mutex
+	byRights map[*session.Rights]*classify.Classifier
+}
+
+func (w *Workspace) classifier(rights *session.Rights) *classify.Classifier {
+	const most = 256
+	cs := &w.classifiers
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	if cs.byRights[rights] == nil {
+		if len(cs.byRights)%most == 0 {
+			cs.byRights = map[*session.Rights]*classify.Classifier{}
+		}
+		cs.byRights[rights] = classify.New(w.root, w.repos, rights.Policy.Gate)
+	}
+	return cs.byRights[rights]
+}

@@ -1,0 +1,176 @@
+package workspace
+
+import (
+	"golang.org/x/sys/unix"
+
+	"guardfs/containment"
+	"guardfs/internal/tree"
+)
+
+// copyLimit bounds one copy, which holds the file's lock. The caller goes on.
+const copyLimit = 64 << 20
+
+// Write is one write request.
+type Write struct {
+	Thread int32
+	Data   []byte
+	Offset int64
+	Append bool
+	// Writeback is data from a shared mapping. It has no owner to refuse.
+	Writeback bool
+	DropSetID bool
+}
+
+// edit is one change to a file's content.
+type edit struct {
+	do        func() error
+	write     *Write // if it is a plain write, which do keeps up to date
+	dropSetID bool
+}
+
+// Write writes to the file, and returns how much it wrote.
+func (h *Handle) Write(write Write) (int, error) {
+	var cached bool
+	err := h.change(write.Thread, edit{write: &write, dropSetID: write.DropSetID, do: func() error {
+		flags := 0
+		if write.Append {
+			flags, write.Offset = unix.RWF_APPEND, h.file.stamp.Size
+		}
+		n, err := unix.Pwritev2(h.FD, [][]byte{write.Data}, write.Offset, flags)
+		write.Data = write.Data[:max(n, 0)]
+		if h.Direct {
+			h.file.spoilPages()
+			cached = h.file.readers > 0
+		}
+		return err
+	}})
+	if err != nil {
+		return 0, err
+	}
+	if cached {
+		// Not every kernel drops them itself after a direct write.
+		h.w.mount.Load().Kernel.DropPages(h.Node.ID(), write.Offset, int64(len(write.Data)))
+	}
+	return len(write.Data), nil
+}
+
+// Truncate sets the file's length.
+func (h *Handle) Truncate(thread int32, size int64, dropSetID bool) error {
+	return h.change(thread, edit{dropSetID: dropSetID, do: func() error { return unix.Ftruncate(h.FD, size) }})
+}
+
+// Fallocate is fallocate(2).
+func (h *Handle) Fallocate(thread int32, mode uint32, offset, length int64) error {
+	return h.change(thread, edit{do: func() error { return unix.Fallocate(h.FD, mode, offset, length) }})
+}
+
+// CopyFrom is copy_file_range(2).
+func (h *Handle) CopyFrom(thread int32, source *Handle, from, to int64, length uint64) (n int, err error) {
+	if err := source.WillRead(from); err != nil {
+		return 0, err
+	}
+	// Every copy ends with one that finds nothing, which is no change.
+	var st unix.Stat_t
+	if err := unix.Fstat(source.FD, &st); err != nil || from >= st.Size {
+		return 0, err
+	}
+	err = h.change(thread, edit{do: func() (err error) {
+		n, err = unix.CopyFileRange(source.FD, &from, h.FD, &to, int(min(length, copyLimit)), 0)
+		return err
+	}})
+	return max(n, 0), err
+}
+
+// change checks and makes one edit, as one step.
+func (h *Handle) change(thread int32, e edit) error {
+	r := h.request(thread)
+	var st unix.Stat_t
+	return r.do(h.Node, func() error {
+		// The usual case needs no path, so it keeps no rename waiting.
+		s, err := h.lock(&st)
+		if err != nil {
+			return err
+		}
+		if h.continues() && (st.Nlink > 0 || h.ungated) {
+			defer s.mu.Unlock()
+			return r.apply(s, h, e)
+		}
+		s.mu.Unlock()
+
+		h.w.tree.Steady()
+		defer h.w.tree.Release()
+		if s, err = h.lock(&st); err != nil {
+			return err
+		}
+		defer s.mu.Unlock()
+		s.paths = h.w.tree.Paths(h.Node)
+		if e.write == nil || !e.write.Writeback {
+			if err := r.mayChange(s, h); err != nil {
+				return err
+			}
+		}
+		return r.apply(s, h, e)
+	})
+}
+
+// mayChange judges a change through an open handle.
+func (r *request) mayChange(s subject, h *Handle) error {
+	if h.ungated || h.version == s.version && s.st.Nlink > 0 {
+		return nil
+	}
+	ruling, err := r.ruleWrite(s)
+	if err != nil {
+		return err
+	}
+	h.ungated = ruling.ungated
+	if err = r.enforceWrite(s, ruling.Verdict); err != nil && h.reads() {
+		// Reading again through this descriptor must be seen, and cure it.
+		h.refused.Store(true)
+		r.w.tree.Stale(h.Node)
+	}
+	return err
+}
+
+// apply makes an allowed edit, and records the version that it gives.
+func (r *request) apply(s subject, h *Handle, e edit) error {
+	if s.wantHash && (e.write == nil || !e.write.Append) {
+		s.hash() // the last chance: these bytes may come back
+	}
+	mode := s.st.Mode
+	if e.dropSetID {
+		dropSetID(s.fd, mode)
+	}
+	err := e.do()
+	if statErr := unix.Fstat(s.fd, s.st); statErr != nil {
+		return statErr
+	}
+	if err != nil && tree.StampOf(s.st) == s.stamp {
+		return err
+	}
+	if !h.continues() {
+		old := s.view()
+		r.actor().Wrote(old, h.beginDraft(r.now))
+	}
+	if e.write != nil {
+		r.advance(s, e.write.Offset, e.write.Data)
+	} else {
+		r.advance(s, 0, nil)
+	}
+	r.w.tree.Changed(h.Node, s.st)
+	if s.st.Mode != mode {
+		r.w.mount.Load().Kernel.DropAttrs(h.Node.ID())
+	}
+	return err
+}
+
+// dropSetID does for the caller what the kernel does not do for a daemon that
+// is root. For any other daemon the real file system does it.
+func dropSetID(fd int, mode uint32) {
+	drop := mode & unix.S_ISUID
+	if mode&unix.S_IXGRP != 0 {
+		drop |= mode & unix.S_ISGID
+	}
+	if drop != 0 {
+		_ = unix.Chmod(containment.ProcPath(fd), mode&0o7777&^drop)
+	}
+}

@@ -1,0 +1,105 @@
+package mount
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	subtype = "guardfs"
+	// FSType is the mount's type in /proc/self/mountinfo. Its source there is
+	// the workspace's real path.
+	FSType = "fuse." + subtype
+
+	device = "/dev/fuse"
+	helper = "fusermount3"
+)
+
+// Check reports what this machine lacks for a mount, and the fix.
+func Check() error {
+	switch err := unix.Access(device, unix.R_OK|unix.W_OK); {
+	case err == unix.ENOENT:
+		return errors.New(device + " does not exist: load FUSE (sudo modprobe fuse), or start the container with --device " + device)
+	case err != nil:
+		return fmt.Errorf("%s cannot be opened (%w): allow it with sudo chmod 0666 %[1]s", device, err)
+	case os.Geteuid() == 0:
+		return nil
+	}
+	if _, err := exec.LookPath(helper); err != nil {
+		return errors.New(helper + " is not installed: install the fuse3 package (sudo apt-get install fuse3)")
+	}
+	return nil
+}
+
+// attach mounts a new connection at point, and returns its descriptor.
+func attach(source, point string, opts Options) (int, error) {
+	options := []string{fmt.Sprint("max_read=", maxRequest)}
+	if opts.AllowOther {
+		options = append(options, "allow_other", "default_permissions")
+	}
+	if os.Geteuid() != 0 {
+		escaped := strings.NewReplacer(`\`, `\\`, `,`, `\,`).Replace(source)
+		return attachByHelper(point, append(options, "noatime", "subtype="+subtype, "fsname="+escaped))
+	}
+	fd, err := unix.Open(device, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return -1, fmt.Errorf("cannot open %s (%w): in a container, start it with --device %[1]s", device, err)
+	}
+	options = append(options, fmt.Sprintf("fd=%d,rootmode=%o,user_id=0,group_id=%d", fd, unix.S_IFDIR, os.Getegid()))
+	if err := unix.Mount(source, point, FSType, unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOATIME, strings.Join(options, ",")); err != nil {
+		unix.Close(fd)
+		return -1, fmt.Errorf("cannot mount at %q (%w): root needs CAP_SYS_ADMIN, and a container --cap-add SYS_ADMIN", point, err)
+	}
+	return fd, nil
+}
+
+// attachByHelper has fusermount3 mount, and pass the descriptor back.
+func attachByHelper(point string, options []string) (int, error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return -1, os.NewSyscallError("socketpair", err)
+	}
+	defer unix.Close(pair[0])
+	theirs := os.NewFile(uintptr(pair[1]), helper)
+	cmd := exec.Command(helper, "-o", strings.Join(options, ","), "--", point)
+	cmd.Env, cmd.ExtraFiles = []string{"_FUSE_COMMFD=3"}, []*os.File{theirs}
+	err = runHelper(cmd)
+	theirs.Close()
+	if err != nil {
+		return -1, err
+	}
+	control := make([]byte, unix.CmsgSpace(4))
+	_, n, _, _, err := unix.Recvmsg(pair[0], make([]byte, 1), control, unix.MSG_CMSG_CLOEXEC)
+	if err == nil {
+		if messages, _ := unix.ParseSocketControlMessage(control[:n]); len(messages) == 1 {
+			if fds, _ := unix.ParseUnixRights(&messages[0]); len(fds) == 1 {
+				return fds[0], nil
+			}
+		}
+	}
+	return -1, errors.New(helper + " passed no descriptor: reinstall the fuse3 package")
+}
+
+func runHelper(cmd *exec.Cmd) error {
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s failed (%w): %q", helper, err, strings.TrimSpace(string(output)))
+	}
+	return nil
+}
+
+// Unmount detaches the mount at point, alive or dead. Processes that are using
+// it keep it until they stop.
+func Unmount(point string) error {
+	if os.Geteuid() != 0 {
+		return runHelper(exec.Command(helper, "-u", "-z", "--", point))
+	}
+	if err := unix.Unmount(point, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW); err != nil {
+		return &os.PathError{Op: "unmount", Path: point, Err: err}
+	}
+	return nil
+}

@@ -1,0 +1,139 @@
+package mount
+
+import (
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"guardfs/internal/locks"
+	"guardfs/internal/workspace"
+)
+
+// handle is an open file.
+type handle struct {
+	*workspace.Handle
+	locker locks.Handle
+}
+
+func (m *mirror) handle(fh uint64) *handle {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.handles.Get(fh)
+}
+
+// opened replies with a new handle.
+func (m *mirror) opened(file *workspace.Handle, flags uint32, out *fuse.OpenOut) {
+	h := &handle{Handle: file, locker: locks.Handle{File: file.Node.File(), FD: file.FD}}
+	// Any close drops fcntl locks, and only FLUSH reports one. A handle that is
+	// unlikely to meet locks saves that round trip, and drops its own at RELEASE.
+	h.locker.Flushes = flags&unix.O_ACCMODE == unix.O_RDWR || m.locks.Locked(h.locker.File)
+	if !h.locker.Flushes {
+		out.OpenFlags |= fuse.FOPEN_NOFLUSH
+	}
+	if h.Direct {
+		out.OpenFlags |= fuse.FOPEN_DIRECT_IO
+	}
+	if h.KeepCache {
+		out.OpenFlags |= fuse.FOPEN_KEEP_CACHE
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	out.Fh = uint64(m.handles.Add(h))
+}
+
+func (m *mirror) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
+	c := m.caller(&in.InHeader)
+	defer c.Done()
+	file, err := m.ws.OpenFile(c, m.node(&in.InHeader), workspace.Flags(in.Flags), in.Mode&fuse.OPEN_KILL_SUIDGID != 0)
+	if err == nil {
+		m.opened(file, in.Flags, out)
+	}
+	return status(err)
+}
+
+func (m *mirror) Create(_ <-chan struct{}, in *fuse.CreateIn, name string, out *fuse.CreateOut) fuse.Status {
+	return m.create(in, name, out, m.ws.Create)
+}
+
+func (m *mirror) Tmpfile(_ <-chan struct{}, in *fuse.CreateIn, out *fuse.CreateOut) fuse.Status {
+	return m.create(in, "", out, m.ws.CreateUnnamed)
+}
+
+func (m *mirror) create(in *fuse.CreateIn, name string, out *fuse.CreateOut,
+	create func(workspace.Caller, workspace.New, workspace.Flags, *workspace.Found) (*workspace.Handle, error),
+) fuse.Status {
+	return m.add(&in.InHeader, workspace.New{Name: name, Mode: in.Mode, Umask: in.Umask}, &out.EntryOut,
+		func(c workspace.Caller, file workspace.New, found *workspace.Found) error {
+			h, err := create(c, file, workspace.Flags(in.Flags), found)
+			if err == nil {
+				m.opened(h, in.Flags, &out.OpenOut)
+			}
+			return err
+		})
+}
+
+func (m *mirror) Read(_ <-chan struct{}, in *fuse.ReadIn, buf []byte) (fuse.ReadResult, fuse.Status) {
+	n, err := m.handle(in.Fh).Read(buf, int64(in.Offset))
+	if err != nil {
+		return nil, status(err)
+	}
+	return inPlace(n), fuse.OK
+}
+
+// inPlace is a read whose bytes are already in the reply.
+type inPlace int
+
+func (n inPlace) Bytes(buf []byte) ([]byte, fuse.Status) { return buf[:n], fuse.OK }
+func (n inPlace) Size() int                              { return int(n) }
+func (inPlace) Done()                                    {}
+
+func (m *mirror) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
+	writeback := in.WriteFlags&fuse.WRITE_CACHE != 0
+	n, err := m.handle(in.Fh).Write(workspace.Write{
+		Thread: thread(&in.InHeader), Data: data, Offset: int64(in.Offset),
+		Append: in.Flags&unix.O_APPEND != 0 && !writeback, Writeback: writeback,
+		DropSetID: in.WriteFlags&fuse.WRITE_KILL_SUIDGID != 0,
+	})
+	return uint32(n), status(err)
+}
+
+func (m *mirror) Fallocate(_ <-chan struct{}, in *fuse.FallocateIn) fuse.Status {
+	return status(m.handle(in.Fh).Fallocate(thread(&in.InHeader), in.Mode, int64(in.Offset), int64(in.Length)))
+}
+
+func (m *mirror) CopyFileRange(_ <-chan struct{}, in *fuse.CopyFileRangeIn) (uint32, fuse.Status) {
+	n, err := m.handle(in.FhOut).CopyFrom(thread(&in.InHeader), m.handle(in.FhIn).Handle, int64(in.OffIn), int64(in.OffOut), in.Len)
+	return uint32(n), status(err)
+}
+
+func (m *mirror) Lseek(_ <-chan struct{}, in *fuse.LseekIn, out *fuse.LseekOut) fuse.Status {
+	offset, err := unix.Seek(m.handle(in.Fh).FD, int64(in.Offset), int(in.Whence))
+	out.Offset = uint64(offset)
+	return status(err)
+}
+
+func (m *mirror) Fsync(_ <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
+	const dataOnly = 1 // FUSE_FSYNC_FDATASYNC
+	if in.FsyncFlags&dataOnly != 0 {
+		return status(unix.Fdatasync(m.handle(in.Fh).FD))
+	}
+	return status(unix.Fsync(m.handle(in.Fh).FD))
+}
+
+func (m *mirror) Flush(_ <-chan struct{}, in *fuse.FlushIn) fuse.Status {
+	m.locks.Flush(&m.handle(in.Fh).locker, locks.Owner(in.LockOwner))
+	return fuse.OK
+}
+
+func (m *mirror) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
+	m.mu.Lock()
+	h := m.handles.Get(in.Fh)
+	m.handles.Remove(uint32(in.Fh))
+	m.mu.Unlock()
+	m.locks.Release(&h.locker)
+	h.Release()
+}
+
+// Ioctl says "no such ioctl", as a real file system does to isatty.
+func (m *mirror) Ioctl(<-chan struct{}, *fuse.IoctlIn, []byte, *fuse.IoctlOut, []byte) fuse.Status {
+	return fuse.Status(unix.ENOTTY)
+}

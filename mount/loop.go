@@ -1,0 +1,193 @@
+package mount
+
+import (
+	"encoding/binary"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"github.com/sirupsen/logrus"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// spinTime is how long a worker polls for the next request before it
+	// sleeps. Waking it costs more than most handlers.
+	spinTime = 100 * time.Microsecond
+	// tick is how long requests wait behind a handler that blocks.
+	tick = time.Millisecond
+	// quietTicks is how long the supervisor outlasts the last request.
+	quietTicks = 100
+	// bufferSize holds the largest request or reply, with its headers.
+	bufferSize = maxRequest + 8192
+)
+
+// pool is the workers. Usually one reads a request, handles it and reads the
+// next. A supervisor adds one when requests wait and every worker is busy; a
+// worker leaves when it has nothing to do and another is waiting too.
+type pool struct {
+	workers, waiting atomic.Int32
+	served           atomic.Uint64
+	supervised       atomic.Bool
+	spare            chan *worker
+	done             chan struct{}
+	finish           sync.Once
+}
+
+// worker is one reader's buffers. They are mapped, so untouched pages are free.
+type worker struct {
+	memory  []byte
+	in, out [1][]byte
+}
+
+func newWorker() (*worker, error) {
+	memory, err := unix.Mmap(-1, 0, 2*bufferSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	if err != nil {
+		return nil, err
+	}
+	return &worker{memory: memory, out: [1][]byte{memory[bufferSize:]}}, nil
+}
+
+// start answers the kernel's INIT, then serves in the background.
+func (s *Server) start() error {
+	s.spare, s.done = make(chan *worker, 2), make(chan struct{})
+	w, err := newWorker()
+	if err != nil {
+		return err
+	}
+	n, err := unix.Read(s.fd, w.memory[:bufferSize])
+	if err != nil {
+		return err
+	}
+	s.handle(w, n)
+	if err := unix.SetNonblock(s.fd, true); err != nil {
+		return err
+	}
+	s.spare <- w
+	s.addWorker()
+	return nil
+}
+
+func (s *Server) addWorker() {
+	var w *worker
+	select {
+	case w = <-s.spare:
+	default:
+		var err error
+		if w, err = newWorker(); err != nil {
+			logrus.WithError(err).Warn("cannot add a worker")
+			return
+		}
+	}
+	s.workers.Add(1)
+	s.waiting.Add(1)
+	go s.work(w)
+}
+
+func (s *Server) work(w *worker) {
+	for {
+		n, ok := s.next(w.memory[:bufferSize])
+		if !ok {
+			break
+		}
+		s.waiting.Add(-1)
+		s.served.Add(1)
+		if !s.supervised.Load() && !s.supervised.Swap(true) {
+			go s.supervise()
+		}
+		s.handle(w, n)
+		s.waiting.Add(1)
+	}
+	s.workers.Add(-1)
+	select {
+	case s.spare <- w:
+	default:
+		_ = unix.Munmap(w.memory)
+	}
+}
+
+// next reads a request. It reports false if the worker should leave.
+func (s *Server) next(buf []byte) (int, bool) {
+	var since time.Time
+	for {
+		n, _, errno := unix.RawSyscall(unix.SYS_READ, uintptr(s.fd), uintptr(unsafe.Pointer(&buf[0])), uintptr(len(buf)))
+		switch errno {
+		case 0:
+			return int(n), true
+		case unix.EINTR, unix.ENOENT: // the request was interrupted
+			continue
+		case unix.EAGAIN:
+		default:
+			if errno != unix.ENODEV {
+				logrus.WithError(errno).Error("cannot read from the kernel")
+			}
+			s.finish.Do(func() { close(s.done) })
+			return 0, false
+		}
+		if since.IsZero() {
+			since = time.Now()
+		} else if time.Since(since) > spinTime {
+			if waiting := s.waiting.Load(); waiting > 1 && s.waiting.CompareAndSwap(waiting, waiting-1) {
+				return 0, false
+			}
+			s.pending(-1)
+			since = time.Time{}
+		}
+	}
+}
+
+// pending waits up to timeout milliseconds for a request, and reports if one came.
+func (s *Server) pending(timeout int) bool {
+	n, _ := unix.Poll([]unix.PollFd{{Fd: int32(s.fd), Events: unix.POLLIN}}, timeout)
+	return n > 0
+}
+
+func (s *Server) handle(w *worker, length int) {
+	op := binary.NativeEndian.Uint32(w.memory[4:])
+	if int(op) >= len(opNames) || opNames[op] == "" {
+		op = 0
+	}
+	s.requests[op].Add(1)
+	switch op {
+	case opFsync, opFsyncDir, opSetLkW, opFallocate, opCopy:
+		if s.waiting.Load() == 0 {
+			s.addWorker()
+		}
+	}
+	w.in[0] = w.memory[:length]
+	if n, _ := s.protocol.HandleRequest(w.in[:], w.out[:]); n > 0 {
+		// ENOENT means that the caller has stopped waiting.
+		if _, err := unix.Write(s.fd, w.out[0][:n]); err != nil && err != unix.ENOENT && err != unix.ENODEV {
+			logrus.WithError(err).WithField("request", opNames[op]).Warn("the kernel rejected a reply")
+		}
+	}
+}
+
+// supervise runs while requests come, so an idle daemon uses no CPU.
+func (s *Server) supervise() {
+	last := s.served.Load()
+	for quiet := 0; ; quiet++ {
+		time.Sleep(tick)
+		served := s.served.Load()
+		stuck := served == last
+		if last = served; !stuck || s.waiting.Load() == 0 {
+			quiet = 0
+		}
+		select {
+		case <-s.done:
+			return
+		default:
+		}
+		if s.waiting.Load() == 0 && (stuck || int(s.workers.Load()) < runtime.NumCPU() && s.pending(0)) {
+			s.addWorker()
+		}
+		if quiet > quietTicks {
+			// A worker that took a request meanwhile may have seen the flag set.
+			if s.supervised.Store(false); s.waiting.Load() > 0 || s.supervised.Swap(true) {
+				return
+			}
+		}
+	}
+}
