@@ -1,0 +1,99 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"guardfs/containment"
+	"guardfs/internal/control"
+	"guardfs/internal/daemon"
+	"guardfs/internal/policy"
+	"guardfs/internal/report"
+)
+
+const (
+	idleEnv     = "GUARDFS_IDLE"
+	defaultIdle = 5 * time.Minute
+	// attempts bounds how often a command meets a daemon that is just leaving.
+	attempts = 8
+)
+
+// target is a workspace and the way to its daemon.
+type target struct {
+	place   daemon.Place
+	address daemon.Address
+	client  control.Client
+}
+
+func find(dir string) (target, error) {
+	place, err := daemon.Find(dir)
+	if err != nil {
+		return target{}, err
+	}
+	return targetAt(place)
+}
+
+func targetAt(place daemon.Place) (target, error) {
+	address, err := daemon.Locate(place)
+	return target{place, address, address.Client()}, err
+}
+
+// ask makes a request of a daemon that is running. If there is none, it clears
+// away what a killed one left, and returns an error that is control.ErrNoDaemon.
+func (t target) ask(request func() error) error {
+	err := request()
+	if !errors.Is(err, control.ErrNoDaemon) {
+		return err
+	}
+	if err := t.address.Repair(); err != nil {
+		return err
+	}
+	// One may have been starting.
+	if err = request(); errors.Is(err, control.ErrNoDaemon) {
+		return fmt.Errorf("%w for %s. `guardfs run` and `guardfs mount` start one", err, report.Path(t.place.Workspace))
+	}
+	return err
+}
+
+// demand makes a request, and starts a private daemon if there is none.
+func (t target) demand(request func() error) error {
+	for range attempts {
+		if err := request(); !errors.Is(err, control.ErrNoDaemon) {
+			return err
+		}
+		if err := t.startPrivate(); err != nil && !errors.Is(err, daemon.ErrRunning) {
+			return err
+		}
+	}
+	return fmt.Errorf("the daemon exits as soon as it starts. See %s", report.Path(daemon.LogPath()))
+}
+
+func (t target) startPrivate() error {
+	// Whoever finds the private mount without being under a run may only read.
+	plain, err := policy.Load(policy.Sources{Workspace: t.place.Workspace, Mode: containment.ReadOnly})
+	if err != nil {
+		return err
+	}
+	plain.Containment.Writable = nil
+	config := t.config(plain)
+	config.Idle = defaultIdle
+	if text := os.Getenv(idleEnv); text != "" {
+		if config.Idle, err = time.ParseDuration(text); err != nil || config.Idle < 100*time.Millisecond {
+			return fmt.Errorf("%s=%q is not a duration of 100ms or more. Set it to one such as 30m, or unset it", idleEnv, text)
+		}
+	}
+	if err := config.Check(); err != nil {
+		return err
+	}
+	return daemon.Start(config)
+}
+
+func (t target) config(plain policy.Policy) daemon.Config {
+	return daemon.Config{
+		Workspace: report.Path(t.address.Workspace),
+		Runtime:   report.Path(t.address.Runtime),
+		Plain:     control.Pack(plain),
+	}
+}

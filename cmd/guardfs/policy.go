@@ -1,0 +1,93 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"guardfs/containment"
+	"guardfs/gate"
+	"guardfs/internal/control"
+	"guardfs/internal/daemon"
+	"guardfs/internal/policy"
+)
+
+// policyFlags are the last two layers of the policy.
+type policyFlags struct {
+	mode, gate, file string
+	writable         []string
+}
+
+func (f *policyFlags) register(cmd *cobra.Command, writableUsage string) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.mode, "mode", "", "containment `MODE`: read-only, workspace-write or danger-full-access")
+	flags.StringVar(&f.gate, "gate", "", "gate `MODE`: enforce, warn or off")
+	flags.StringArrayVar(&f.writable, "writable", nil, writableUsage)
+	flags.StringVar(&f.file, "policy", "", "read `FILE` as the last policy layer")
+	for name, values := range map[string][]string{
+		"mode": {string(containment.ReadOnly), string(containment.WorkspaceWrite), string(containment.FullAccess)},
+		"gate": {string(gate.Enforce), string(gate.Warn), string(gate.Off)},
+	} {
+		_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
+	}
+	_ = cmd.MarkFlagDirname("writable")
+}
+
+// load returns the effective policy. A relative --writable starts at base.
+func (f *policyFlags) load(cmd *cobra.Command, workspace, base string) (policy.Policy, error) {
+	sources := policy.Sources{Workspace: workspace, File: f.file}
+	if cmd.Flag("mode").Changed {
+		if err := sources.Mode.UnmarshalText([]byte(f.mode)); err != nil {
+			return policy.Policy{}, err
+		}
+	}
+	if cmd.Flag("gate").Changed {
+		if err := sources.Gate.UnmarshalText([]byte(f.gate)); err != nil {
+			return policy.Policy{}, err
+		}
+	}
+	for _, dir := range f.writable {
+		if dir == "" {
+			return policy.Policy{}, errors.New("--writable is empty. Give it a directory, or leave it out")
+		}
+		if !filepath.IsAbs(dir) {
+			dir = base + "/" + dir
+		}
+		sources.Writable = append(sources.Writable, dir)
+	}
+	return policy.Load(sources)
+}
+
+const writableUsage = "also allow writes below `DIR` (repeatable)"
+
+func (c *cli) policyCommand() *cobra.Command {
+	var flags policyFlags
+	cmd := &cobra.Command{
+		Use:   "policy",
+		Short: "Print the policy that a run with these flags would get",
+		Args:  arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			place, err := daemon.Find(c.dir)
+			if err != nil {
+				return err
+			}
+			effective, err := flags.load(cmd, place.Workspace, place.Dir)
+			if err != nil {
+				return err
+			}
+			if c.json {
+				return printJSON(control.Pack(effective))
+			}
+			text, err := effective.TOML()
+			if err == nil {
+				_, err = os.Stdout.Write(text)
+			}
+			return err
+		},
+	}
+	flags.register(cmd, writableUsage)
+	c.jsonFlag(cmd)
+	return cmd
+}

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"guardfs/containment/sandbox"
+	"guardfs/internal/control"
+	"guardfs/internal/daemon"
+	"guardfs/internal/notice"
+	"guardfs/internal/policy"
+)
+
+const sessionEnv = "GUARDFS_SESSION"
+
+func (c *cli) runCommand() *cobra.Command {
+	var flags policyFlags
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- CMD [ARG]...",
+		Short: "Run a command with the workspace guarded and the rest read-only",
+		Long: "Run a command with the workspace guarded and the rest read-only.\n\n" +
+			"The command and its descendants are one session. The exit status is the command's, or\n" +
+			"125 if the guard cannot be set up, 126 if the command cannot be run, 127 if it is not found.",
+		Example: "  guardfs run -- claude\n  guardfs run --session tests --mode read-only -- go vet ./...",
+		Args:    arguments(1, -1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			t, err := find(c.dir)
+			if err != nil {
+				return err
+			}
+			effective, err := flags.load(cmd, t.place.Workspace, t.place.Dir)
+			if err != nil {
+				return err
+			}
+			return t.run(c.session, effective, args)
+		},
+	}
+	// Flags after the command's name are the command's.
+	cmd.Flags().SetInterspersed(false)
+	cmd.Flags().StringVar(&c.session, "session", "", "share the session `NAME` with other runs (default: a new session)")
+	flags.register(cmd, writableUsage)
+	return cmd
+}
+
+func (t target) run(session string, effective policy.Policy, args []string) error {
+	events := control.RunEvents{
+		Explain: func(pid int, line string) { notice.Write(pid, line, t.place.Workspace) },
+		Lost: func(stopped bool) {
+			fate := "died"
+			if stopped {
+				fate = "was stopped"
+			}
+			say("the daemon %s, so this run can no longer reach the workspace. Finished writes are on disk. End the command and run it again.", fate)
+		},
+	}
+	var run *control.Run
+	err := t.demand(func() (err error) {
+		run, err = t.client.StartRun(session, effective, events)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	defer run.End()
+	mount, err := daemon.Reach(run.Daemon)
+	if err != nil {
+		return err
+	}
+	status, err := sandbox.Run(sandbox.Spec{
+		Workspace: t.place.Workspace,
+		Mount:     mount,
+		Mode:      effective.Containment.Mode,
+		Writable:  effective.WritableRoots(),
+		Runtime:   t.address.Runtime,
+		Socket:    t.address.Socket(),
+		Dir:       t.place.Dir,
+		Args:      args,
+		Env:       t.environment(run.Session),
+	})
+	if err != nil {
+		say("%v", err)
+	}
+	return exitStatus(status)
+}
+
+func (t target) environment(session string) []string {
+	env := os.Environ()
+	set := func(name, value string) {
+		env = slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
+		env = append(env, name+"="+value)
+	}
+	set(daemon.SocketEnv, t.address.Socket())
+	set(sessionEnv, session)
+	// A $PWD that leads there through a symlink stays as the shell has it.
+	if pwd, _ := filepath.EvalSymlinks(os.Getenv("PWD")); pwd != t.place.Dir {
+		set("PWD", t.place.Dir)
+	}
+	return env
+}

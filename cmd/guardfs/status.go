@@ -1,0 +1,66 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"guardfs/internal/control"
+)
+
+func (c *cli) statusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show the daemon, its sessions and its counters",
+		Args:  arguments(0, 0),
+		RunE: func(*cobra.Command, []string) error {
+			t, err := find(c.dir)
+			if err != nil {
+				return err
+			}
+			status, err := t.status()
+			if err != nil {
+				return err
+			}
+			if c.json {
+				return printJSON(status)
+			}
+			printStatus(status)
+			return nil
+		},
+	}
+	c.jsonFlag(cmd)
+	return cmd
+}
+
+func (t target) status() (status control.Status, err error) {
+	err = t.ask(func() (err error) {
+		status, err = t.client.Status()
+		return err
+	})
+	return status, err
+}
+
+func printStatus(status control.Status) {
+	fmt.Println(status.Workspace)
+	field("pid", "%d (up %s)", status.PID, since(status.Started))
+	field("socket", "%s", status.Socket)
+	if status.Private {
+		field("mountpoint", "%s (private)", status.Mountpoint)
+	} else {
+		field("mountpoint", "%s", status.Mountpoint)
+	}
+	n := status.Counters
+	field("gate", "observations %d, writes %d, refusals %d, warnings %d", n.Observations, n.Writes, n.Refusals, n.Warnings)
+	field("files", "cached %d, open %d", n.CachedFiles, n.OpenFiles)
+	field("directories", "watched %d, unwatched %d", n.Watches, n.Unwatched)
+	var requests uint64
+	for _, each := range status.Requests {
+		requests += each
+	}
+	field("requests", "%d", requests)
+	for _, s := range status.Sessions {
+		field("session", "%s: %s, %s, gate %s, %s observed, started %s ago",
+			s.Name, count(s.Runs, "live run"), s.Mode, s.Gate, count(s.Observed, "path"), since(s.Started))
+	}
+}

@@ -1,0 +1,185 @@
+package control
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"guardfs/internal/report"
+)
+
+// ErrNoDaemon means that nobody listens on the socket, or that the daemon left
+// before it answered.
+var ErrNoDaemon = errors.New("no daemon is running")
+
+// answerPatience is how long the client waits for a daemon that is suspended or hung.
+const answerPatience = 30 * time.Second
+
+// Client talks to the daemon at a socket, on a new connection for each request.
+// A refusal comes back as a *report.Error.
+type Client struct {
+	Socket string
+}
+
+// Listening reports whether a daemon accepts connections.
+func (c Client) Listening() bool {
+	conn, err := c.dial()
+	if err != nil {
+		return !errors.Is(err, ErrNoDaemon)
+	}
+	conn.Close()
+	return true
+}
+
+// Status describes the daemon.
+func (c Client) Status() (Status, error) { return get[Status](c, "/v1/status") }
+
+// Refusals returns the latest refusals, oldest first.
+func (c Client) Refusals() ([]report.Event, error) { return get[[]report.Event](c, "/v1/refusals") }
+
+// Stat describes a path. Here and below, session "" is the caller's own.
+func (c Client) Stat(session string, path report.Path) (report.File, error) {
+	return get[report.File](c, "/v1/stat/"+path.URL()+"?session="+url.QueryEscape(session))
+}
+
+// Why tells what a write to a path would meet.
+func (c Client) Why(session string, path report.Path) (report.Why, error) {
+	return get[report.Why](c, "/v1/why/"+path.URL()+"?session="+url.QueryEscape(session))
+}
+
+// Observe observes a path for a session.
+func (c Client) Observe(session string, path report.Path) (report.File, error) {
+	x, err := post(c, "/v1/observe", observeRequest{Paths: []report.Path{path}, Session: session})
+	if err != nil {
+		return report.File{}, err
+	}
+	defer x.conn.Close()
+	files, err := read[[]report.File](x)
+	if err != nil || len(files) == 0 {
+		return report.File{}, err
+	}
+	return files[0], nil
+}
+
+// Stop ends the daemon and waits until its process is gone. With ifIdle, it
+// leaves a daemon that has live runs or a plain mount.
+func (c Client) Stop(ifIdle bool) (Stopped, error) {
+	x, err := post(c, stopPath, stopRequest{IfIdle: ifIdle})
+	if err != nil {
+		return Stopped{}, err
+	}
+	defer x.conn.Close()
+	stopped, err := read[Stopped](x)
+	if err == nil && stopped.Stopped && x.conn.peer.outlives(answerPatience) {
+		return stopped, fmt.Errorf("the daemon has unmounted but does not exit. End it with: kill -9 %d", x.conn.peer.pid)
+	}
+	return stopped, err
+}
+
+func (c Client) dial() (*peerConn, error) {
+	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: c.Socket, Net: "unix"})
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ECONNREFUSED) || errors.Is(err, unix.ECONNRESET) {
+		return nil, ErrNoDaemon
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot reach the daemon at %s: %w. Check the socket's owner and mode", report.Path(c.Socket), errors.Unwrap(err))
+	}
+	daemon, err := peerOf(conn)
+	known := &peerConn{conn, daemon}
+	if err != nil || daemon.uid != os.Geteuid() {
+		known.Close()
+		return nil, fmt.Errorf("%s is not a socket of yours. Run as its owner, or remove it", report.Path(c.Socket))
+	}
+	return known, nil
+}
+
+// exchange is a request that has been answered with success.
+type exchange struct {
+	conn *peerConn
+	// body reads the answer, or what follows an upgrade.
+	body *json.Decoder
+}
+
+func get[T answer](c Client, target string) (result T, err error) {
+	x, err := c.send(http.MethodGet, target, nil)
+	if err != nil {
+		return result, err
+	}
+	defer x.conn.Close()
+	return read[T](x)
+}
+
+func post[T stopRequest | observeRequest | runRequest](c Client, target string, request T) (exchange, error) {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return exchange{}, err
+	}
+	return c.send(http.MethodPost, target, body)
+}
+
+func read[T answer | runStarted](x exchange) (result T, err error) {
+	if err := x.body.Decode(&result); err != nil {
+		return result, x.conn.lost(err)
+	}
+	return result, nil
+}
+
+func (c Client) send(method, target string, body []byte) (x exchange, err error) {
+	request, err := http.NewRequest(method, "http://guardfs"+target, bytes.NewReader(body))
+	if err != nil {
+		return x, err
+	}
+	if target == runsPath {
+		request.Header.Set("Connection", "Upgrade")
+		request.Header.Set("Upgrade", runProtocol)
+	}
+	conn, err := c.dial()
+	if err != nil {
+		return x, err
+	}
+	defer func() {
+		if err != nil {
+			conn.Close()
+		}
+	}()
+	_ = conn.SetDeadline(time.Now().Add(answerPatience))
+	// If the daemon hangs up early, its answer says why.
+	_ = request.Write(conn)
+	reader := bufio.NewReader(conn)
+	response, err := http.ReadResponse(reader, request) //nolint:bodyclose // It ends with conn.
+	if err != nil {
+		return x, conn.lost(err)
+	}
+	x = exchange{conn, json.NewDecoder(response.Body)}
+	switch response.StatusCode {
+	case http.StatusOK:
+		return x, nil
+	case http.StatusSwitchingProtocols:
+		return exchange{conn, json.NewDecoder(reader)}, nil
+	}
+	refusal := failure(BadRequest, "the daemon answered %s. Shorten the request.", response.Status)
+	if _ = x.body.Decode(refusal); refusal.Code == Aborted {
+		return x, ErrNoDaemon
+	}
+	return x, refusal
+}
+
+// lost explains an answer that did not arrive whole.
+func (c *peerConn) lost(err error) error {
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return fmt.Errorf("the daemon does not answer. End it with `kill -9 %d`, then retry", c.peer.pid)
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, unix.ECONNRESET):
+		return ErrNoDaemon
+	}
+	return fmt.Errorf("cannot read the daemon's answer: %w. End it with `kill %d`, then retry", err, c.peer.pid)
+}

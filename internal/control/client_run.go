@@ -1,0 +1,74 @@
+package control
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"time"
+
+	"guardfs/internal/policy"
+)
+
+// Run is the caller's side of a run. The calling process and its descendants
+// belong to the session until End.
+type Run struct {
+	Daemon  Info
+	Session string
+
+	exchange
+	closed chan struct{}
+}
+
+// RunEvents is what a daemon may ask of a run, or tell it.
+type RunEvents struct {
+	// Explain writes a refusal's line to the stderr of a process.
+	Explain func(pid int, line string)
+	// Lost is called if the daemon goes first: stopped on purpose, or dead.
+	Lost func(stopped bool)
+}
+
+// StartRun joins the named session, or a new one if session is "".
+func (c Client) StartRun(session string, p policy.Policy, events RunEvents) (*Run, error) {
+	x, err := post(c, runsPath, runRequest{Session: session, Policy: Pack(p)})
+	if err != nil {
+		return nil, err
+	}
+	started, err := read[runStarted](x)
+	if err != nil {
+		x.conn.Close()
+		return nil, err
+	}
+	_ = x.conn.SetDeadline(time.Time{})
+	run := &Run{Daemon: started.Info, Session: started.Session, exchange: x, closed: make(chan struct{})}
+	go run.listen(events)
+	return run, nil
+}
+
+func (r *Run) listen(events RunEvents) {
+	defer close(r.closed)
+	for {
+		var message runMessage
+		err := r.body.Decode(&message)
+		if err != nil || message.Stopping || message.Ended {
+			if events.Lost != nil && !message.Ended && !errors.Is(err, os.ErrDeadlineExceeded) {
+				events.Lost(message.Stopping)
+			}
+			return
+		}
+		go func() {
+			if events.Explain != nil {
+				events.Explain(message.PID, string(message.Line))
+			}
+			_ = json.NewEncoder(r.conn).Encode(runAck{ID: message.ID})
+		}()
+	}
+}
+
+// End returns once the daemon has let go of the run, so that the next command
+// does not find it live.
+func (r *Run) End() {
+	_ = r.conn.CloseWrite()
+	_ = r.conn.SetReadDeadline(time.Now().Add(time.Second))
+	<-r.closed
+	r.conn.Close()
+}

@@ -1,0 +1,174 @@
+package control
+
+import (
+	"encoding/json"
+	"net/http"
+	"strings"
+	"time"
+
+	"guardfs/gate"
+	"guardfs/internal/report"
+)
+
+type handler func(*Server, *call) error
+
+const (
+	runsPath = "/v1/runs"
+	stopPath = "/v1/stop"
+)
+
+// routes lists the endpoints. One whose path ends in a slash takes a PATH.
+// http.ServeMux would clean that PATH, and redirect.
+var routes = []struct {
+	method, path string
+	handle       handler
+}{
+	{http.MethodGet, "/v1/status", (*Server).status},
+	{http.MethodGet, "/v1/stat/", (*Server).stat},
+	{http.MethodGet, "/v1/why/", (*Server).why},
+	{http.MethodGet, "/v1/versions", (*Server).versions},
+	{http.MethodGet, "/v1/sessions", (*Server).sessions},
+	{http.MethodGet, "/v1/refusals", (*Server).refusals},
+	{http.MethodGet, "/v1/events", (*Server).events},
+	{http.MethodPost, "/v1/observe", (*Server).observe},
+	{http.MethodPost, runsPath, (*Server).run},
+	{http.MethodPost, stopPath, (*Server).stop},
+}
+
+func (c *call) route() (handler, error) {
+	for _, route := range routes {
+		rest, ok := strings.CutPrefix(c.r.URL.Path, route.path)
+		if !ok || rest != "" && !strings.HasSuffix(route.path, "/") {
+			continue
+		}
+		head := c.r.Method == http.MethodHead && route.method == http.MethodGet
+		if c.r.Method != route.method && !head {
+			c.w.Header().Set("Allow", route.method)
+			return nil, failure(BadRequest, "%s does not take %s. Use %s.", route.path, c.r.Method, route.method)
+		}
+		if c.path = rest; rest == "" {
+			c.path = "."
+		}
+		return route.handle, nil
+	}
+	known := make([]string, len(routes))
+	for i, route := range routes {
+		if known[i] = route.path; strings.HasSuffix(route.path, "/") {
+			known[i] += "PATH"
+		}
+	}
+	return nil, failure(gate.NotFound, "there is no endpoint %s. Use one of %s.", report.Path(c.r.URL.Path), strings.Join(known, ", "))
+}
+
+// list makes an empty list [] in JSON, not null.
+func list[T report.File | report.Session | report.Event](items []T) []T {
+	if items == nil {
+		return []T{}
+	}
+	return items
+}
+
+func (s *Server) status(c *call) error {
+	return reply(c, http.StatusOK, Status{
+		Info:     s.host.Info(),
+		Sessions: list(s.ws.Sessions()),
+		Counters: s.ws.Counters(),
+		Requests: s.host.Requests(),
+	})
+}
+
+func (s *Server) versions(c *call) error { return reply(c, http.StatusOK, list(s.ws.Versions())) }
+func (s *Server) sessions(c *call) error { return reply(c, http.StatusOK, list(s.ws.Sessions())) }
+func (s *Server) refusals(c *call) error { return reply(c, http.StatusOK, list(s.ws.Refusals())) }
+
+func (s *Server) stat(c *call) error {
+	caller, err := s.ws.As(c.caller, c.r.URL.Query().Get("session"))
+	if err != nil {
+		return err
+	}
+	defer caller.Done()
+	file, err := s.ws.Stat(caller, c.path)
+	if err != nil {
+		return err
+	}
+	if file.Version != "" {
+		c.w.Header().Set("ETag", `"`+string(file.Version)+`"`)
+	}
+	return reply(c, http.StatusOK, file)
+}
+
+func (s *Server) why(c *call) error {
+	caller, err := s.ws.As(c.caller, c.r.URL.Query().Get("session"))
+	if err != nil {
+		return err
+	}
+	defer caller.Done()
+	why, err := s.ws.Why(caller, c.path)
+	if err != nil {
+		return err
+	}
+	return reply(c, http.StatusOK, why)
+}
+
+func (s *Server) observe(c *call) error {
+	request, err := decode[observeRequest](c)
+	switch {
+	case err != nil:
+		return err
+	case len(request.Paths) == 0:
+		return failure(BadRequest, `the request names no path. Send {"paths": ["PATH"]}.`)
+	case len(request.Paths) > maxPaths:
+		return failure(gate.TooLarge, "the request names over %d paths. Split it.", maxPaths)
+	}
+	if request.Session == "" {
+		request.Session = c.r.URL.Query().Get("session")
+	}
+	caller, err := s.ws.As(c.caller, request.Session)
+	if err != nil {
+		return err
+	}
+	defer caller.Done()
+	files := make([]report.File, len(request.Paths))
+	for i, path := range request.Paths {
+		if files[i], err = s.ws.Observe(caller, string(path)); err != nil {
+			return err
+		}
+	}
+	return reply(c, http.StatusOK, files)
+}
+
+func (s *Server) stop(c *call) error {
+	if c.caller.Confined() {
+		return failure(gate.SandboxDenied, "a process inside a run or another sandbox may not stop the daemon. Do it from outside.")
+	}
+	request, err := decode[stopRequest](c)
+	if err != nil {
+		return err
+	}
+	return reply(c, http.StatusOK, s.host.Stop(request.IfIdle))
+}
+
+// events streams one JSON object a line, until the client leaves or stalls.
+func (s *Server) events(c *call) error {
+	c.done()
+	events, cancel := s.ws.Subscribe()
+	defer cancel()
+	c.w.Header().Set("Content-Type", "application/x-ndjson")
+	stream, encoder := http.NewResponseController(c.w), json.NewEncoder(c.w)
+	_ = stream.SetWriteDeadline(time.Now().Add(patience))
+	// A burst of events goes out in one write.
+	for c.r.Method != http.MethodHead && (len(events) > 0 || stream.Flush() == nil) {
+		select {
+		case event, open := <-events:
+			_ = stream.SetWriteDeadline(time.Now().Add(patience))
+			if sent := open && encoder.Encode(event) == nil; sent {
+				continue
+			}
+		case <-c.r.Context().Done():
+		case <-s.closing:
+			_ = stream.SetWriteDeadline(time.Now().Add(patience))
+		}
+		break
+	}
+	return nil
+}

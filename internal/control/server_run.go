@@ -1,0 +1,153 @@
+package control
+
+import (
+	"bufio"
+	"encoding/json"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"guardfs/gate"
+	"guardfs/internal/report"
+)
+
+// ackPatience is how long a refused request waits for its line to be written.
+const ackPatience = 100 * time.Millisecond
+
+// run keeps a run alive for as long as its connection is open.
+func (s *Server) run(c *call) error {
+	request, err := decode[runRequest](c)
+	if err != nil {
+		return err
+	}
+	if !strings.EqualFold(c.r.Header.Get("Upgrade"), runProtocol) {
+		return failure(BadRequest, "a run keeps its connection. Send the header Upgrade: %s.", runProtocol)
+	}
+	rules := request.Policy.Unpack()
+	if err := rules.Validate(); err != nil {
+		return failure(BadRequest, "the policy is not valid: %v. Send what `guardfs policy --json` prints.", err)
+	}
+	if c.caller.Run == nil && !c.peer.sharesPIDs() {
+		return failure(gate.SandboxDenied, "the workspace's daemon is in another pid namespace. "+
+			"Start the run where the daemon is, or stop the daemon there with `guardfs unmount`.")
+	}
+	release, ok := s.host.Hold()
+	if !ok {
+		return errLeaving()
+	}
+	release = sync.OnceFunc(release)
+	defer release()
+	link := newRunLink()
+	run, err := s.ws.StartRun(c.caller, request.Session, rules, link.explain)
+	if err != nil {
+		return err
+	}
+	s.runs.Add(1)
+	defer s.runs.Done()
+	conn, buffered, err := http.NewResponseController(c.w).Hijack()
+	if err != nil {
+		run.End()
+		return err
+	}
+	c.done()
+	link.serve(conn, buffered, runStarted{s.host.Info(), run.Session()}, s.closing)
+	run.End()
+	release()
+	_ = conn.SetWriteDeadline(time.Now().Add(ackPatience))
+	_ = json.NewEncoder(conn).Encode(runMessage{Ended: true})
+	conn.Close()
+	return nil
+}
+
+// runLink carries refusal lines to a run, and its acknowledgements back.
+type runLink struct {
+	outbox chan runMessage
+	ended  chan struct{}
+
+	mu      sync.Mutex
+	lastID  uint64                   // guarded by mu
+	waiting map[uint64]chan struct{} // guarded by mu
+}
+
+func newRunLink() *runLink {
+	return &runLink{outbox: make(chan runMessage, 64), ended: make(chan struct{}), waiting: map[uint64]chan struct{}{}}
+}
+
+// serve returns when the run closes its side or the server closes.
+func (l *runLink) serve(conn net.Conn, buffered *bufio.ReadWriter, started runStarted, closing <-chan struct{}) {
+	_ = conn.SetDeadline(time.Time{})
+	_, _ = buffered.WriteString("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: " + runProtocol + "\r\n\r\n")
+	_ = json.NewEncoder(buffered).Encode(started)
+	if buffered.Flush() != nil {
+		return
+	}
+	go l.readAcks(buffered)
+	// A suspended run stops reading, so a write may wait for good.
+	farewell := make(chan struct{})
+	go func() {
+		defer close(farewell)
+		encoder := json.NewEncoder(conn)
+		for {
+			select {
+			case message := <-l.outbox:
+				_ = encoder.Encode(message)
+			case <-closing:
+				_ = encoder.Encode(runMessage{Stopping: true})
+				return
+			case <-l.ended:
+				return
+			}
+		}
+	}()
+	select {
+	case <-l.ended:
+	case <-closing:
+		_ = conn.SetWriteDeadline(time.Now().Add(ackPatience))
+		<-farewell
+	}
+}
+
+func (l *runLink) readAcks(r io.Reader) {
+	defer close(l.ended)
+	for lines := bufio.NewScanner(r); lines.Scan(); {
+		var ack runAck
+		if json.Unmarshal(lines.Bytes(), &ack) == nil {
+			l.settle(ack.ID)
+		}
+	}
+}
+
+func (l *runLink) settle(id uint64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if written, ok := l.waiting[id]; ok {
+		close(written)
+		delete(l.waiting, id)
+	}
+}
+
+// explain asks the run to write line to the stderr of pid, and waits until it
+// has, so that the line is there before the refused program carries on.
+func (l *runLink) explain(pid int, line string) {
+	written := make(chan struct{})
+	l.mu.Lock()
+	l.lastID++
+	id := l.lastID
+	l.waiting[id] = written
+	l.mu.Unlock()
+	defer l.settle(id)
+
+	select {
+	case l.outbox <- runMessage{ID: id, PID: pid, Line: report.Path(line)}:
+	default:
+		return
+	}
+	select {
+	case <-written:
+	case <-l.ended:
+	case <-time.After(ackPatience):
+	}
+}

@@ -1,0 +1,182 @@
+package daemon
+
+import (
+	"io/fs"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/moby/sys/mountinfo"
+	"github.com/sirupsen/logrus"
+	"golang.org/x/sys/unix"
+
+	"guardfs/internal/control"
+	"guardfs/internal/workspace"
+	"guardfs/mount"
+)
+
+// phase is how far a daemon is in its life. It only ever advances.
+type phase int
+
+const (
+	serving phase = iota
+	// aside has given up the mountpoint and the socket's name to a successor.
+	// Its live runs have both bound into their sandboxes, and carry on.
+	aside
+	exiting
+)
+
+// daemon is a running daemon. It implements control.Host.
+type daemon struct {
+	address Address
+	info    control.Info
+	socket  fs.FileInfo
+	ws      *workspace.Workspace
+	mount   *mount.Server
+	log     *logrus.Entry
+	idle    time.Duration
+	timer   *time.Timer
+	done    chan struct{}
+
+	// leaving is held while the daemon changes phase, outside the runtime lock.
+	leaving sync.Mutex
+
+	mu       sync.Mutex
+	phase    phase     // guarded by mu
+	runs     int       // guarded by mu
+	lastUsed time.Time // guarded by mu
+}
+
+func (d *daemon) Info() control.Info          { return d.info }
+func (d *daemon) Requests() map[string]uint64 { return d.mount.Requests() }
+
+func (d *daemon) Current() bool {
+	if d.ws.Displaced() {
+		d.stepAside("the directory was moved or deleted")
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.usedLocked()
+	return d.phase == serving
+}
+
+func (d *daemon) Hold() (release func(), ok bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.phase == exiting {
+		return nil, false
+	}
+	d.runs++
+	d.usedLocked()
+	return d.release, true
+}
+
+func (d *daemon) release() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.runs--
+	d.usedLocked()
+	if d.phase == aside && d.runs == 0 {
+		go d.end("its last run ended", func() bool { return d.runs == 0 })
+	}
+}
+
+func (d *daemon) Stop(ifIdle bool) (result control.Stopped) {
+	d.end("asked to stop", func() bool {
+		result = control.Stopped{Runs: d.runs, Stopped: !ifIdle || d.runs == 0 && d.info.Private}
+		return result.Stopped
+	})
+	return result
+}
+
+// usedLocked starts the idle time again.
+func (d *daemon) usedLocked() {
+	d.lastUsed = time.Now()
+	if d.info.Private && d.runs == 0 {
+		d.timer.Reset(d.idle)
+	} else {
+		d.timer.Stop()
+	}
+}
+
+func (d *daemon) expire() {
+	d.end("idle", func() bool { return d.runs == 0 && time.Since(d.lastUsed) >= d.idle })
+}
+
+// checkMount notices an unmount from outside. The kernel does not report one
+// while any other mount namespace has a copy of the mount.
+func (d *daemon) checkMount() {
+	// A table that changes while it is read can lack a line, so look twice.
+	if len(d.ownMounts()) == 0 && len(d.ownMounts()) == 0 { //nolint:staticcheck // The calls differ in time.
+		d.stepAside("unmounted from outside")
+	}
+}
+
+func (d *daemon) ownMounts() []*mountinfo.Info {
+	return slices.DeleteFunc(guardfsMounts(), func(m *mountinfo.Info) bool { return device(m) != d.info.Device })
+}
+
+func always() bool { return true }
+
+// end lets the daemon exit, if wantedLocked says so.
+func (d *daemon) end(reason string, wantedLocked func() bool) {
+	d.advance(reason, func() phase {
+		if wantedLocked() {
+			return exiting
+		}
+		return serving
+	})
+}
+
+func (d *daemon) stepAside(reason string) {
+	d.advance(reason, func() phase {
+		if d.runs == 0 {
+			return exiting
+		}
+		return aside
+	})
+}
+
+// advance moves on to the phase that nextLocked picks. The runtime lock is
+// taken first, so that a run turned away from now on waits for the clean-up.
+func (d *daemon) advance(reason string, nextLocked func() phase) {
+	d.leaving.Lock()
+	defer d.leaving.Unlock()
+	// Without the lock, as when the runtime directory is gone, it must still leave.
+	if unlock, err := d.address.lock(); err == nil {
+		defer unlock()
+	}
+	d.mu.Lock()
+	before := d.phase
+	d.phase = max(before, nextLocked())
+	after, runs := d.phase, d.runs
+	d.mu.Unlock()
+	if after == before {
+		return
+	}
+	d.log.WithFields(logrus.Fields{"reason": reason, "runs": runs, "exiting": after == exiting}).Info("leaving")
+	if before == serving {
+		d.withdrawLocked()
+	}
+	if after == exiting {
+		close(d.done)
+	}
+}
+
+// withdrawLocked removes the socket's name and the mount, and nothing of a
+// successor's. It needs the runtime lock.
+func (d *daemon) withdrawLocked() {
+	if now, err := os.Lstat(d.address.Socket()); err == nil && d.socket != nil && os.SameFile(now, d.socket) {
+		os.Remove(d.address.Socket())
+	}
+	// The mountpoint moves with its parent, so its name comes from the table.
+	for _, m := range d.ownMounts() {
+		if err := mount.Unmount(m.Mountpoint); err != nil {
+			d.log.WithError(err).Error("cannot unmount")
+		}
+	}
+	if d.info.Private {
+		_ = unix.Rmdir(string(d.info.Mountpoint))
+	}
+}
