@@ -136,7 +136,7 @@ func (t target) makeWay() error {
 	case errors.Is(err, control.ErrNoDaemon):
 		return nil
 	case err == nil && result.Runs > 0:
-		return fmt.Errorf("%s is in use by %s. Wait, or first cut off its runs with: guardfs unmount %[1]s", status.Workspace, count(result.Runs, "live run"))
+		return fmt.Errorf("%s is in use by %s. Retry when no run is live, or first cut them off with: guardfs unmount %[1]s", status.Workspace, count(result.Runs, "live run"))
 	}
 	return err
 }
@@ -180,7 +180,7 @@ func (t target) unmount() error {
 		return err
 	}
 	if result.Runs > 0 {
-		say("stopped the daemon under %s. Their commands keep running but can no longer reach the workspace: end them and run them again.", count(result.Runs, "live run"))
+		say("stopped the daemon under %s. Nothing was killed, but those commands can no longer reach the workspace. End them and run them again.", count(result.Runs, "live run"))
 	}
 	return t.address.Evict()
 }

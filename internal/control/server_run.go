@@ -105,9 +105,9 @@ func (l *runLink) serve(conn net.Conn, buffered *bufio.ReadWriter, started runSt
 	select {
 	case <-l.ended:
 	case <-closing:
-		_ = conn.SetWriteDeadline(time.Now().Add(ackPatience))
-		<-farewell
 	}
+	_ = conn.SetWriteDeadline(time.Now().Add(ackPatience))
+	<-farewell
 }
 
 func (l *runLink) readAcks(r io.Reader) {
