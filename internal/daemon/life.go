@@ -143,23 +143,29 @@ func (d *daemon) stepAside(reason string) {
 func (d *daemon) advance(reason string, nextLocked func() phase) {
 	d.leaving.Lock()
 	defer d.leaving.Unlock()
-	// Without the lock, as when the runtime directory is gone, it must still leave.
-	if unlock, err := d.address.lock(); err == nil {
-		defer unlock()
-	}
 	d.mu.Lock()
 	before := d.phase
+	d.mu.Unlock()
+	unlock := func() {}
+	if before == serving {
+		// Without the lock, as when the runtime directory is gone, it must still leave.
+		if release, err := d.address.lock(); err == nil {
+			unlock = release
+		}
+	}
+	d.mu.Lock()
 	d.phase = max(before, nextLocked())
 	after, runs := d.phase, d.runs
 	d.mu.Unlock()
-	if after == before {
-		return
+	if after != before {
+		d.log.WithFields(logrus.Fields{"reason": reason, "runs": runs, "exiting": after == exiting}).Info("leaving")
+		if before == serving {
+			d.withdrawLocked()
+		}
 	}
-	d.log.WithFields(logrus.Fields{"reason": reason, "runs": runs, "exiting": after == exiting}).Info("leaving")
-	if before == serving {
-		d.withdrawLocked()
-	}
-	if after == exiting {
+	// Once done is closed, the process may exit at any moment.
+	unlock()
+	if after != before && after == exiting {
 		close(d.done)
 	}
 }

@@ -28,7 +28,7 @@ func (a Address) lock() (unlock func(), err error) {
 		select {
 		case err = <-locked:
 		case <-timeout:
-			go func() { <-locked; file.Close() }()
+			go func() { <-locked; _ = file.Close() }()
 			return nil, fmt.Errorf("another guardfs is stuck holding %s. End that process, then retry", report.Path(path))
 		}
 		var st unix.Stat_t
