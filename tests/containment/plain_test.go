@@ -2,6 +2,7 @@ package containment
 
 import (
 	"slices"
+	"syscall"
 	"testing"
 
 	"guardfs/gate"
@@ -86,7 +87,8 @@ func TestARunKeepsItsOwnModeOnAPlainMount(t *testing.T) {
 		dir := mount(w)
 		reader := w.Session("--mode", "read-only")
 		cannotCreate(w, reader, ".")
-		cannotCreate(w, reader, dir)
+		reader.Sh("echo mine > " + dir + "/new").FailsWith(syscall.EROFS)
+		w.Lacks("new")
 		canCreate(w, w.Terminal(dir), ".")
 	})
 }

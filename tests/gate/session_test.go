@@ -33,7 +33,12 @@ func TestScenario12DescendantsStayInTheSession(t *testing.T) {
 	harness.Each(t, detachers, func(w *harness.World, detach string) {
 		detached := func(script string) string { return "set -- " + harness.Quote(script) + "; " + detach }
 		w.Write("f", old)
-		a, b := w.Session(), w.Session()
+		var flags []string
+		if w.UID == 0 && strings.HasPrefix(detach, "unshare") {
+			// A confined root may make no namespace.
+			flags = []string{"--mode", "danger-full-access"}
+		}
+		a, b := w.Session(flags...), w.Session(flags...)
 		a.Sh(detached("cat f")).Prints(old)
 		refuses(w, b, detached(overwrite), notObserved, "f")
 		a.Sh(detached(overwrite)).OK()
@@ -85,15 +90,14 @@ func TestUnnamedRunsShareNothing(t *testing.T) {
 }
 
 // The test gets a pid namespace of its own, daemon included, where it can
-// choose the next pid. Both commands print theirs.
+// choose the next pid. A new thread of the daemon may take that pid first, so
+// it tries several.
 func TestAReusedPIDInheritsNothing(t *testing.T) {
-	type reuse struct{ first, second string }
-	const echoPID = `sh -c 'echo $$; exec "$@"' - `
-	const write = "sh -c '" + overwrite + "'"
+	type reuse struct{ prefix, reader string }
 	harness.Each(t, map[string]reuse{
-		"process":       {echoPID + "wc f", echoPID + write},
-		"POSIX session": {"setsid -w " + echoPID + "cat f", "setsid -w " + echoPID + write},
-		"run":           {echoPID + "guardfs run -- cat f", echoPID + "guardfs run -- " + write},
+		"process":       {"", "wc f"},
+		"POSIX session": {"setsid", "cat f"},
+		"run":           {"guardfs run --", "cat f"},
 	}, func(w *harness.World, c reuse) {
 		w.Write("f", old)
 		unshare := []string{"--pid", "--fork", "--mount-proc"}
@@ -101,13 +105,16 @@ func TestAReusedPIDInheritsNothing(t *testing.T) {
 			unshare = append(unshare, "--map-root-user")
 		}
 		script := `cd ..; guardfs mount ws; cd ws; trap 'cd ..; guardfs unmount ws' EXIT
-			echo 4999 > /proc/sys/kernel/ns_last_pid; ` + c.first + `
-			echo 4999 > /proc/sys/kernel/ns_last_pid; ` + c.second
-		w.Untouched("f", func() {
-			r := w.Start(w.Command("unshare", append(unshare, "bash", "-ec", script)...)).Wait().Refused(notObserved, "f")
-			if strings.Count(r.Stdout, "5000\n") != 2 {
-				w.Fatalf("the pid was not reused: %s", r)
+			as_pid() {
+				echo $(($1 - 1)) > /proc/sys/kernel/ns_last_pid
+				(test $BASHPID = $1 || exit 99; shift; exec ` + c.prefix + ` "$@")
 			}
+			for pid in {1..9}000; do
+				as_pid $pid ` + c.reader + ` && as_pid $pid sh -c '` + overwrite + `' && exit
+				test $? = 99 || exit 1
+			done`
+		w.Untouched("f", func() {
+			w.Start(w.Command("unshare", append(unshare, "bash", "-ec", script)...)).Wait().Refused(notObserved, "f")
 		})
 	})
 }

@@ -62,7 +62,7 @@ func (e Events) Until(kind report.EventKind, path report.Path) (events []report.
 	for {
 		var line string
 		if !poll(e.w.Patience, func() (found bool) { line, found = e.stdout.cut("\n"); return found }) {
-			e.w.Fatalf("no %s event for %s among %+v", kind, path, events)
+			e.w.Fatalf("no %s event for %s among %d, which end %+v", kind, path, len(events), events[max(0, len(events)-10):])
 		}
 		var event report.Event
 		e.w.Must(json.Unmarshal([]byte(line), &event))
