@@ -179,7 +179,7 @@ func detach(ctx context.Context, mountpoint string) error {
 }
 
 // serveLoopback is the "loopback" helper: go-fuse's mirror, set up as its
-// example program does.
+// example program does. As root it uses kernel passthrough for file content.
 func serveLoopback(args []string) error {
 	if len(args) != 2 {
 		return errors.New("usage: bench loopback DIR MOUNTPOINT")

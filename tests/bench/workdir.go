@@ -121,7 +121,7 @@ func spreadChildren(dir string) error {
 // newSlot makes the directory for all that one visit writes.
 //
 // ext4 without a journal steps over each inode freed in the last minutes, so
-// creating files where a tree was just removed is several times slower. A slot
+// creating files where a tree was just removed can be slower. A slot
 // gets block groups of its own (see spreadChildren), and stays behind, empty,
 // to keep later slots away from them.
 func (w *workDir) newSlot() (string, error) {
