@@ -96,7 +96,8 @@ func (w *Workspace) SetAttr(c Caller, n *Node, attrs Attrs, st *unix.Stat_t) err
 
 // Truncate is truncate(2), by path.
 func (w *Workspace) Truncate(c Caller, n *Node, size int64, dropSetID bool) error {
-	h, err := w.OpenFile(c, n, unix.O_WRONLY, false)
+	r := w.byPath(c)
+	h, err := r.openFile(n, unix.O_WRONLY, false)
 	if err != nil {
 		return err
 	}

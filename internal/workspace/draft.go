@@ -10,9 +10,15 @@ import (
 	"guardfs/internal/tree"
 )
 
-// draftPatience is how long after a file's first change another session waits
-// for it to be closed.
-const draftPatience = 500 * time.Millisecond
+const (
+	// draftPatience is how long after a file's first change another session's
+	// open waits for it to be closed.
+	draftPatience = 500 * time.Millisecond
+	// releasePatience is how long any other request waits. The kernel holds the
+	// file's lock meanwhile, which the writer needs, so the wait is only for a
+	// release that is already on its way.
+	releasePatience = 5 * time.Millisecond
+)
 
 // draft is a file from a handle's first change until its release.
 type draft struct {
@@ -27,25 +33,31 @@ type draft struct {
 	hashed int64
 }
 
-func (d *draft) patience(now gate.Time) time.Duration {
-	return min(draftPatience, draftPatience-time.Duration(now-d.began))
+// patience returns how much longer the request will wait for a draft.
+func (r *request) patience(d *draft) time.Duration {
+	limit := releasePatience
+	if r.opens {
+		limit = draftPatience
+	}
+	return min(limit-r.waited, draftPatience-time.Duration(r.now-d.began))
 }
 
 func (r *request) mustWait(s subject) bool {
-	return s.draft != nil && s.draft.session != r.Author.Session && !r.waited && !r.dry && s.draft.patience(r.now) > 0
+	return s.draft != nil && s.draft.session != r.Author.Session && !r.dry && r.patience(s.draft) > 0
 }
 
 func (r *request) waitFor(s subject) error {
 	if s.draft.done == nil {
 		s.draft.done = make(chan struct{})
 	}
-	done, patience := s.draft.done, s.draft.patience(r.now)
+	done, patience := s.draft.done, r.patience(s.draft)
 	return r.later(func() {
+		began := time.Now()
 		select {
 		case <-done:
 		case <-time.After(patience):
-			r.waited = true
 		}
+		r.waited += time.Since(began)
 	})
 }
 

@@ -30,14 +30,19 @@ func (f Flags) real() int {
 
 // OpenFile opens an existing regular file. With dropSetID, truncating it clears
 // its set-user-ID and set-group-ID bits.
-func (w *Workspace) OpenFile(c Caller, n *Node, flags Flags, dropSetID bool) (h *Handle, err error) {
+func (w *Workspace) OpenFile(c Caller, n *Node, flags Flags, dropSetID bool) (*Handle, error) {
 	r := w.byPath(c)
+	r.opens = true
+	return r.openFile(n, flags, dropSetID)
+}
+
+func (r *request) openFile(n *Node, flags Flags, dropSetID bool) (h *Handle, err error) {
 	err = r.steadily(n, func() (err error) {
 		h, err = r.open(n, flags, dropSetID)
 		return err
 	})
 	if err != unix.ESTALE {
-		w.endRetry(c.Thread)
+		r.w.endRetry(r.Thread)
 	}
 	return h, err
 }
@@ -112,7 +117,7 @@ func (r *request) openToWrite(s subject, h *Handle, dropSetID bool) error {
 	switch {
 	case ruling.Allowed():
 		h.version, h.ungated = s.version, ruling.ungated
-	case changes && s.st.Size > 0 || s.st.Nlink == 0:
+	case changes && (s.st.Size > 0 || ruling.Reason == gate.Unfinished) || s.st.Nlink == 0:
 		if err := r.enforceWrite(s, ruling.Verdict); err != nil {
 			return err
 		}

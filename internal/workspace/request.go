@@ -17,10 +17,13 @@ type request struct {
 	retried bool
 	// dry is set if the request only asks what would happen.
 	dry bool
+	// opens is set for an open, during which the kernel holds no lock.
+	opens bool
 
-	pause           func() // what to do, with no lock held, before trying again
-	waited, scanned bool
-	notices         []refusal
+	pause   func() // what to do, with no lock held, before trying again
+	waited  time.Duration
+	scanned bool
+	notices []refusal
 }
 
 // errLater makes do run request.pause and try again.

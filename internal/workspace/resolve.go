@@ -28,7 +28,7 @@ var errOutside = errors.New("outside the workspace")
 // bySocket returns a request that names a path, and that no kernel repeats.
 func (w *Workspace) bySocket(c Caller) request {
 	c.Thread = 0
-	return request{Caller: c, w: w}
+	return request{Caller: c, w: w, opens: true}
 }
 
 // atPath runs step on what path leads to, locked if it is a regular file.
