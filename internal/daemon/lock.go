@@ -24,16 +24,18 @@ func (a Address) lock() (unlock func(), err error) {
 			return nil, fmt.Errorf("cannot lock %s: %w. Set XDG_RUNTIME_DIR to a writable directory of your own", report.Path(path), cause(err))
 		}
 		locked := make(chan error, 1)
-		go func() { locked <- unix.Flock(int(file.Fd()), unix.LOCK_EX) }()
+		fd := int(file.Fd())
+		go func() { locked <- unix.Flock(fd, unix.LOCK_EX) }()
 		select {
 		case err = <-locked:
 		case <-timeout:
-			go func() { <-locked; _ = file.Close() }()
+			// The waiting flock holds the file until it returns, and then unlocks it.
+			file.Close()
 			return nil, fmt.Errorf("another guardfs is stuck holding %s. End that process, then retry", report.Path(path))
 		}
 		var st unix.Stat_t
 		if err == nil {
-			err = unix.Fstat(int(file.Fd()), &st)
+			err = unix.Fstat(fd, &st)
 		}
 		if err == nil && st.Nlink > 0 {
 			return func() { os.Remove(path); file.Close() }, nil

@@ -93,7 +93,8 @@ func Serve(config Config, console io.Writer, ready func()) error {
 	}
 	go func() {
 		d.mount.Wait()
-		d.end("the kernel closed the mount", always)
+		// After stepping aside this is just the last sandbox going; its run ends next.
+		d.end("the kernel closed the mount", func() bool { return d.phase == serving })
 	}()
 	logger.WithField("mountpoint", string(d.info.Mountpoint)).Info("mounted")
 	ready()
