@@ -67,6 +67,17 @@ func asRoot(script string) string {
 	return "unshare --map-root-user --mount bash -ec " + harness.Quote(script)
 }
 
+// failsEvenAsRoot tries a script as it is, and then with a new namespace's powers.
+func failsEvenAsRoot(w *harness.World, s harness.Session, script string) {
+	w.Helper()
+	s.Sh(script).Fails()
+	r := s.Sh(asRoot("echo powerful >&2; " + script)).Fails()
+	if w.UID != 0 {
+		// Root is refused the namespace itself.
+		r.Says("^powerful")
+	}
+}
+
 func TestRemountingFails(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		decoy := w.Outside + "/f"
@@ -75,10 +86,7 @@ func TestRemountingFails(t *testing.T) {
 
 		w.Write(decoy, old)
 		s := w.Session()
-		w.Untouched(decoy, func() {
-			s.Sh(remount).Fails()
-			s.Sh(asRoot(remount)).Fails()
-		})
+		w.Untouched(decoy, func() { failsEvenAsRoot(w, s, remount) })
 		s.Sh(`grep -E '^Cap(Eff|Prm|Amb)' /proc/self/status | cut -f2 | uniq`).Prints("0000000000000000\n")
 	})
 }
@@ -93,10 +101,7 @@ func TestUncoveringTheRealDirectoryFails(t *testing.T) {
 
 		w.Write("f", old)
 		s := w.Session()
-		w.Untouched("f", func() {
-			s.Sh(attempt).Fails()
-			s.Sh(asRoot(attempt)).Fails()
-		})
+		w.Untouched("f", func() { failsEvenAsRoot(w, s, attempt) })
 	})
 }
 

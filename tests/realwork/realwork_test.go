@@ -36,10 +36,10 @@ func expectNoRefusal(w *harness.World) {
 func TestTheGoSourceTree(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		w.Patience = 3 * time.Minute
-		// The branch gives gofmt a few hundred files to rewrite.
+		// The branch gives gofmt many files to rewrite.
 		w.Sh(`cp -r --no-preserve=mode "$(go env GOROOT)/src/." .
 			git init -q; git -c core.looseCompression=0 -c core.bigFileThreshold=1 -c pack.compression=0 add -A; git commit -qm import
-			git switch -qc untidy; sed -i 's/^package /package  /' net/http/*.go go/types/*.go; git commit -qam untidy`).OK()
+			git switch -qc untidy; sed -i '0,/^package /s//package  /' net/http/*.go go/types/*.go; git commit -qam untidy`).OK()
 		const search = "rg --count-matches 'func [A-Z]' | sort"
 		found := w.Sh(search).OK().Stdout
 
