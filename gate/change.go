@@ -91,7 +91,7 @@ func (a Actor) Linked(from, to string, v *Version) {
 		return
 	}
 	target := a.Session.presentLocked(to)
-	if source := a.Session.root.find(from); source != nil {
+	if source := a.Session.root.find(from); source != nil && (source.observed() || source.refused != 0) {
 		target.clear()
 		target.share(source.shared)
 		target.refused = source.refused

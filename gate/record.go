@@ -81,9 +81,11 @@ func (r *record) detach() {
 	}
 }
 
+func (r *record) observed() bool { return r.shared.version != nil || len(r.own) > 0 }
+
 // prune detaches the record if it says nothing.
 func (r *record) prune() {
-	if r.shared.version == nil && len(r.own) == 0 && len(r.children) == 0 && r.refused == 0 && r.removal == nil {
+	if !r.observed() && len(r.children) == 0 && r.refused == 0 && r.removal == nil {
 		r.detach()
 	}
 }

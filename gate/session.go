@@ -88,7 +88,7 @@ func (s *Session) Paths() []string {
 	defer s.mu.Unlock()
 	var paths []string
 	s.root.walk("", func(path string, rec *record) {
-		if rec.removal == nil && (rec.shared.version != nil || len(rec.own) > 0) {
+		if rec.removal == nil && rec.observed() {
 			paths = append(paths, path)
 		}
 	})

@@ -21,8 +21,13 @@ type events struct {
 	listening                                atomic.Int32
 
 	mu        sync.Mutex
-	listeners map[chan report.Event]uint64 // to the number that it has missed
+	listeners map[*listener]struct{}
 	refused   []report.Event
+}
+
+type listener struct {
+	backlog chan report.Event
+	missed  uint64 // since the backlog filled up; guarded by events.mu
 }
 
 func newEvent(kind report.EventKind, c Caller, path string) report.Event {
@@ -61,16 +66,35 @@ func (es *events) emitRefusal(event report.Event) {
 }
 
 func (es *events) sendLocked(event report.Event) {
-	for listener, missed := range es.listeners {
-		if cap(listener)-len(listener) < 2 {
-			es.listeners[listener]++
-			continue
+	for l := range es.listeners {
+		if l.missed > 0 || len(l.backlog) == cap(l.backlog) {
+			l.missed++
+		} else {
+			l.backlog <- event
 		}
-		if missed > 0 {
-			listener <- report.Event{Time: event.Time, Kind: report.Dropped, Count: missed}
-			es.listeners[listener] = 0
+	}
+}
+
+// forward passes a listener its events, and marks each gap where it is.
+func (es *events) forward(l *listener, stream chan<- report.Event, stop <-chan struct{}) {
+	for {
+		var event report.Event
+		es.mu.Lock()
+		if len(l.backlog) == 0 && l.missed > 0 {
+			l.backlog <- report.Event{Time: time.Now(), Kind: report.Dropped, Count: l.missed}
+			l.missed = 0
 		}
-		listener <- event
+		es.mu.Unlock()
+		select {
+		case event = <-l.backlog:
+		case <-stop:
+			return
+		}
+		select {
+		case stream <- event:
+		case <-stop:
+			return
+		}
 	}
 }
 
@@ -83,19 +107,22 @@ func (es *events) counters() report.Counters {
 
 // Subscribe returns a stream of events. A listener that falls behind misses
 // some, and is told how many.
-func (w *Workspace) Subscribe() (stream <-chan report.Event, cancel func()) {
-	es, listener := &w.events, make(chan report.Event, listenerBacklog)
+func (w *Workspace) Subscribe() (events <-chan report.Event, cancel func()) {
+	es, l := &w.events, &listener{backlog: make(chan report.Event, listenerBacklog)}
+	stream, stop := make(chan report.Event, 64), make(chan struct{})
 	es.mu.Lock()
 	defer es.mu.Unlock()
 	if es.listeners == nil {
-		es.listeners = map[chan report.Event]uint64{}
+		es.listeners = map[*listener]struct{}{}
 	}
-	es.listeners[listener] = 0
+	es.listeners[l] = struct{}{}
 	es.listening.Add(1)
-	return listener, sync.OnceFunc(func() {
+	go es.forward(l, stream, stop)
+	return stream, sync.OnceFunc(func() {
+		close(stop)
 		es.mu.Lock()
 		defer es.mu.Unlock()
-		delete(es.listeners, listener)
+		delete(es.listeners, l)
 		es.listening.Add(-1)
 	})
 }
