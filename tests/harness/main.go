@@ -1,10 +1,12 @@
 package harness
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -25,7 +27,7 @@ var (
 )
 
 // Main builds guardfs, runs the tests and exits. The tests run in a child
-// process, so that the scratch directory is removed even after a panic.
+// process, so that the scratch directory is removed even after a panic or Ctrl-C.
 func Main(m *testing.M) {
 	var status int
 	var err error
@@ -63,9 +65,12 @@ func supervise() (status int, err error) {
 		return 0, err
 	}
 
+	// An interrupted run must still end its daemons, which are detached.
+	interrupted, stop := signal.NotifyContext(context.Background(), unix.SIGINT, unix.SIGTERM, unix.SIGHUP)
+	defer stop()
 	// Pdeathsig follows the thread that forked, not the process.
 	runtime.LockOSThread()
-	tests := exec.Command("/proc/self/exe", os.Args[1:]...)
+	tests := exec.CommandContext(interrupted, "/proc/self/exe", os.Args[1:]...)
 	tests.Env = append(os.Environ(), baseVariable+"="+base)
 	tests.Stdout, tests.Stderr = os.Stdout, os.Stderr
 	tests.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
