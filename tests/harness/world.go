@@ -49,6 +49,16 @@ func Run(t *testing.T, test func(w *World)) {
 	}
 }
 
+// RunAs is [Run] for one of its users, "root" or "user". Started by anyone but
+// root, there is no such subtest as "root".
+func RunAs(t *testing.T, name string, test func(w *World)) {
+	t.Helper()
+	t.Parallel()
+	if name == "user" || os.Geteuid() == 0 {
+		t.Run(name, func(t *testing.T) { test(newWorld(t, name == "user")) })
+	}
+}
+
 // Each calls [Run] in a subtest for each named case.
 func Each[Case any](t *testing.T, cases map[string]Case, test func(w *World, c Case)) {
 	t.Helper()
