@@ -52,23 +52,35 @@ func (r *Root) Open(path string, flags int) (int, error) {
 
 // OpenBeneath opens path below the directory descriptor dir, as Root.Open does.
 func OpenBeneath(dir int, path string, flags int, mode uint32) (int, error) {
-	how := unix.OpenHow{
-		Flags:   uint64(flags | unix.O_NOFOLLOW | unix.O_CLOEXEC),
-		Mode:    uint64(mode),
-		Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS,
-	}
-	for {
-		fd, err := unix.Openat2(dir, path, &how)
-		if err != unix.EINTR {
-			return fd, err
-		}
-	}
+	return openQuietly(flags, func(flags int) (int, error) {
+		return unix.Openat2(dir, path, &unix.OpenHow{
+			Flags:   uint64(flags | unix.O_NOFOLLOW),
+			Mode:    uint64(mode),
+			Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS,
+		})
+	})
 }
 
 // Reopen opens the file behind fd again with other flags. It works for a file
 // that has no name left.
 func Reopen(fd, flags int) (int, error) {
-	return unix.Open(ProcPath(fd), flags|unix.O_CLOEXEC, 0)
+	return openQuietly(flags, func(flags int) (int, error) { return unix.Open(ProcPath(fd), flags, 0) })
+}
+
+// openQuietly keeps the daemon's own reads from moving a file's access time,
+// where it may: only the owner can ask for that.
+func openQuietly(flags int, open func(flags int) (int, error)) (int, error) {
+	if flags |= unix.O_CLOEXEC; flags&(unix.O_PATH|unix.O_WRONLY) == 0 {
+		flags |= unix.O_NOATIME
+	}
+	for {
+		fd, err := open(flags)
+		if err == unix.EPERM && flags&unix.O_NOATIME != 0 {
+			flags &^= unix.O_NOATIME
+		} else if err != unix.EINTR {
+			return fd, err
+		}
+	}
 }
 
 // ProcPath names the file behind fd, for system calls that take only a path.

@@ -1,6 +1,8 @@
 package mount
 
 import (
+	"bytes"
+	"os"
 	"syscall"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -41,7 +43,7 @@ func (m *mirror) SetAttr(cancel <-chan struct{}, in *fuse.SetAttrIn, out *fuse.A
 		// The kernel sends nothing else with a truncation but the times of it.
 		return m.GetAttr(cancel, &fuse.GetAttrIn{InHeader: in.InHeader}, out)
 	}
-	attrs := workspace.Attrs{Mode: workspace.Unchanged, Times: [2]unix.Timespec{
+	attrs := workspace.Attrs{By: in.Uid, Mode: workspace.Unchanged, Times: [2]unix.Timespec{
 		timeToSet(in.Valid, fuse.FATTR_ATIME, fuse.FATTR_ATIME_NOW, in.Atime, in.Atimensec),
 		timeToSet(in.Valid, fuse.FATTR_MTIME, fuse.FATTR_MTIME_NOW, in.Mtime, in.Mtimensec),
 	}}
@@ -104,7 +106,25 @@ func (m *mirror) GetXAttr(_ <-chan struct{}, in *fuse.InHeader, name string, des
 }
 
 func (m *mirror) ListXAttr(_ <-chan struct{}, in *fuse.InHeader, dest []byte) (uint32, fuse.Status) {
-	return m.readXAttr(in, func(path string) (int, error) { return unix.Listxattr(path, dest) })
+	return m.readXAttr(in, func(path string) (int, error) {
+		if int(in.Uid) == os.Geteuid() {
+			return unix.Listxattr(path, dest)
+		}
+		// A daemon that is root sees names that the caller may not.
+		const longestList = 64 << 10
+		all := make([]byte, longestList)
+		n, err := unix.Listxattr(path, all)
+		var shown []byte
+		for name := range bytes.SplitAfterSeq(all[:max(n, 0)], []byte{0}) {
+			if !bytes.HasPrefix(name, []byte("trusted.")) {
+				shown = append(shown, name...)
+			}
+		}
+		if copy(dest, shown) < len(shown) && len(dest) > 0 {
+			return 0, unix.ERANGE
+		}
+		return len(shown), err
+	})
 }
 
 func (m *mirror) readXAttr(in *fuse.InHeader, read func(path string) (int, error)) (uint32, fuse.Status) {

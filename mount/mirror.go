@@ -42,7 +42,10 @@ func status(err error) fuse.Status {
 		return fuse.OK
 	}
 	if refusal, ok := errors.AsType[*report.Error](err); ok {
-		if refusal.Code == gate.SandboxDenied {
+		switch {
+		case refusal.Hidden:
+			return fuse.EACCES
+		case refusal.Code == gate.SandboxDenied:
 			return fuse.EROFS
 		}
 		return fuse.Status(unix.ESTALE)
@@ -56,6 +59,8 @@ func status(err error) fuse.Status {
 func (m *mirror) node(in *fuse.InHeader) *workspace.Node { return m.ws.Node(in.NodeId) }
 
 func (m *mirror) caller(in *fuse.InHeader) workspace.Caller { return m.ws.Identify(int(in.Pid)) }
+
+func owner(in *fuse.InHeader) workspace.Owner { return workspace.Owner{UID: in.Uid, GID: in.Gid} }
 
 func thread(in *fuse.InHeader) int32 { return int32(in.Pid) }
 

@@ -54,7 +54,7 @@ func (m *mirror) add(in *fuse.InHeader, file workspace.New, out *fuse.EntryOut,
 ) fuse.Status {
 	c := m.caller(in)
 	defer c.Done()
-	file.Dir, file.UID, file.GID = m.node(in), in.Uid, in.Gid
+	file.Dir, file.Owner = m.node(in), owner(in)
 	var found workspace.Found
 	return m.entry(file.Dir, &found, create(c, file, &found), out)
 }
@@ -99,5 +99,5 @@ func (m *mirror) Rename(_ <-chan struct{}, in *fuse.RenameIn, from, to string) f
 	defer c.Done()
 	return status(m.ws.Rename(c,
 		workspace.Name{Dir: m.node(&in.InHeader), Name: from},
-		workspace.Name{Dir: m.ws.Node(in.Newdir), Name: to}, uint(in.Flags)))
+		workspace.Name{Dir: m.ws.Node(in.Newdir), Name: to}, uint(in.Flags), owner(&in.InHeader)))
 }

@@ -12,6 +12,7 @@ import (
 // The settings that matter here.
 const (
 	excludesFile   = "core.excludesfile"
+	hooksPath      = "core.hookspath"
 	objectFormat   = "extensions.objectformat"
 	refStorage     = "extensions.refstorage"
 	worktreeConfig = "extensions.worktreeconfig"
@@ -71,17 +72,16 @@ func (u userFiles) expand(path string) string {
 	return path
 }
 
-// globalIgnore returns the path that core.excludesFile names, or "".
-func (r *Repo) globalIgnore() string {
-	result, files := r.user.ignore, 0
+// eachOption visits the repository's settings in git's order, with the path of
+// the file that holds each.
+func (r *Repo) eachOption(each func(file string, o option)) {
+	files := 0
 	var visit func(path string, options []option)
 	load := func(path string) { visit(path, r.configs.at(&r.disk, path, parseConfig)) }
 	visit = func(path string, options []option) {
 		for _, o := range options {
-			switch {
-			case o.key == excludesFile:
-				result = r.user.expand(o.value)
-			case files < maxConfigFiles && (o.key == include || o.key == includeIf && r.meets(o.condition, path)):
+			each(path, o)
+			if files < maxConfigFiles && (o.key == include || o.key == includeIf && r.meets(o.condition, path)) {
 				files++
 				load(from(parent(path), r.user.expand(o.value)))
 			}
@@ -94,11 +94,40 @@ func (r *Repo) globalIgnore() string {
 	if last(r.options, worktreeConfig) == "true" {
 		load(child(r.gitDir, "config.worktree"))
 	}
+}
+
+// globalIgnore returns the path that core.excludesFile names, or "".
+func (r *Repo) globalIgnore() string {
+	result := r.user.ignore
+	r.eachOption(func(_ string, o option) {
+		if o.key == excludesFile {
+			result = r.user.expand(o.value)
+		}
+	})
 	if result == "" {
 		return ""
 	}
 	return from(r.top, result)
 }
+
+// Obeyed returns the absolute paths of the hook directories that git uses for
+// the repository, and of the files that its configuration includes.
+func (r *Repo) Obeyed() (hooks, includes []string) {
+	hooks = []string{child(r.commonDir, "hooks")}
+	r.eachOption(func(file string, o option) {
+		switch o.key {
+		case hooksPath:
+			hooks = append(hooks, from(r.top, r.user.expand(o.value)))
+		case include, includeIf:
+			includes = append(includes, from(parent(file), r.user.expand(o.value)))
+		}
+	})
+	return hooks, includes
+}
+
+// Dirs returns the repository's git directory, and the one that it shares with
+// other worktrees. Both are absolute.
+func (r *Repo) Dirs() (gitDir, commonDir string) { return r.gitDir, r.commonDir }
 
 // meets evaluates the condition of an includeIf in the config file at path.
 func (r *Repo) meets(condition, path string) bool {

@@ -2,15 +2,18 @@ package gitrepo
 
 import "strings"
 
-// parseConfig reads the syntax of git-config(1), and keeps the settings that
-// matter here. go-git's parser stops at things that git accepts: [color.diff],
-// an empty subsection, a key on its section's line, a name in Latin-1.
-func parseConfig(data []byte) (options []option, cost int) {
+// A Setting is one entry of a git configuration file, as it is written.
+type Setting struct{ Section, Subsection, Name, Value string }
+
+// Settings reads the syntax of git-config(1). go-git's parser stops at things
+// that git accepts: [color.diff], an empty subsection, a key on its section's
+// line, a name in Latin-1.
+func Settings(data []byte) (settings []Setting) {
 	c := &cursor{rest: strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n") + "\n"}
 	var section, subsection string
 	for {
 		if c.rest = strings.TrimLeft(c.rest, " \t\r\n"); c.rest == "" {
-			return options, len(data) + 48*len(options)
+			return settings
 		}
 		if c.rest[0] == '[' {
 			section, subsection = readSection(c)
@@ -19,14 +22,23 @@ func parseConfig(data []byte) (options []option, cost int) {
 		// A comment reads as a key with no name.
 		name := c.take(strings.IndexAny(c.rest, " \t=#;\n"))
 		c.rest = strings.TrimPrefix(strings.TrimLeft(c.rest, " \t"), "=")
-		value := readValue(c)
-		for _, key := range []string{excludesFile, objectFormat, refStorage, worktreeConfig, include, includeIf} {
-			wantSection, wantName, _ := strings.Cut(key, ".")
-			if strings.EqualFold(section, wantSection) && strings.EqualFold(name, wantName) && (subsection != "") == (key == includeIf) {
-				options = append(options, option{key, subsection, value})
+		if value := readValue(c); name != "" {
+			settings = append(settings, Setting{section, subsection, name, value})
+		}
+	}
+}
+
+// parseConfig keeps the settings that matter here.
+func parseConfig(data []byte) (options []option, cost int) {
+	for _, s := range Settings(data) {
+		for _, key := range []string{excludesFile, hooksPath, objectFormat, refStorage, worktreeConfig, include, includeIf} {
+			section, name, _ := strings.Cut(key, ".")
+			if strings.EqualFold(s.Section, section) && strings.EqualFold(s.Name, name) && (s.Subsection != "") == (key == includeIf) {
+				options = append(options, option{key, s.Subsection, s.Value})
 			}
 		}
 	}
+	return options, len(data) + 48*len(options)
 }
 
 func readSection(c *cursor) (section, subsection string) {

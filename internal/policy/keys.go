@@ -55,6 +55,10 @@ func keys() []key {
 			list: func(p *Policy) *[]string { return &p.Containment.Writable }},
 		{name: "containment.temp", kind: optionalDirs, loosens: moreTemp,
 			list: func(p *Policy) *[]string { return &p.Containment.Temp }},
+		onlyGrows("protect.paths", patterns, func(p *Policy) *[]string { return &p.Protect.Paths }),
+		onlyShrinks("protect.except", patterns, func(p *Policy) *[]string { return &p.Protect.Except }),
+		onlyGrows("protect.hidden", patterns, func(p *Policy) *[]string { return &p.Protect.Hidden }),
+		onlyGrows("protect.git_settings", patterns, func(p *Policy) *[]string { return &p.Protect.GitSettings }),
 	}
 }
 

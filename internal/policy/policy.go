@@ -15,6 +15,27 @@ import (
 type Policy struct {
 	Gate        Gate        `toml:"gate" json:"gate"`
 	Containment Containment `toml:"containment" json:"containment"`
+	Protect     Protect     `toml:"protect" json:"protect"`
+}
+
+// Protect says what stays out of a session's reach inside the workspace.
+type Protect struct {
+	// Path patterns, for Compile.
+	Paths  []string `toml:"paths" json:"paths"`
+	Except []string `toml:"except" json:"except"`
+	Hidden []string `toml:"hidden" json:"hidden"`
+	// GitSettings are globs for the keys, or key=value, that run a program.
+	GitSettings []string `toml:"git_settings" json:"git_settings"`
+}
+
+// Inside returns the protection of a run that starts inside outer's: both.
+func (p Protect) Inside(outer Protect) Protect {
+	return Protect{
+		Paths:       slices.Concat(outer.Paths, p.Paths),
+		Except:      slices.DeleteFunc(slices.Clone(p.Except), func(e string) bool { return !slices.Contains(outer.Except, e) }),
+		Hidden:      slices.Concat(outer.Hidden, p.Hidden),
+		GitSettings: slices.Concat(outer.GitSettings, p.GitSettings),
+	}
 }
 
 // Gate says which paths are gated and whose reads count.

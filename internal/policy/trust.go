@@ -50,6 +50,20 @@ func moreTemp(before, after Policy, workspace string) string {
 	})
 }
 
+// onlyGrows is a list that the workspace's file may add to, and no more.
+func onlyGrows(name string, k kind, list func(*Policy) *[]string) key {
+	return key{name: name, kind: k, list: list, loosens: func(before, after Policy, _ string) string {
+		return first("take %q out of "+name, *list(&before), func(entry string) bool { return !slices.Contains(*list(&after), entry) })
+	}}
+}
+
+// onlyShrinks is a list that the workspace's file may take from, and no more.
+func onlyShrinks(name string, k kind, list func(*Policy) *[]string) key {
+	return key{name: name, kind: k, list: list, loosens: func(before, after Policy, _ string) string {
+		return first("add %q to "+name, *list(&after), func(entry string) bool { return !slices.Contains(*list(&before), entry) })
+	}}
+}
+
 // first formats the first entry of list that is bad, or returns "".
 func first(format string, list []string, bad func(string) bool) string {
 	if i := slices.IndexFunc(list, bad); i >= 0 {

@@ -113,6 +113,8 @@ type Error struct {
 	Code    gate.Code `json:"code"`
 	Message string    `json:"message"`
 	Path    Path      `json:"path"`
+	// Hidden marks a denial to read, which the mount gives another errno.
+	Hidden bool `json:"-"`
 }
 
 func (e *Error) Error() string { return string(e.Code) + ": " + e.Message }

@@ -3,7 +3,9 @@ package session
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -36,22 +38,32 @@ func readProc(pid int, name string) ([]byte, error) {
 	}
 }
 
+// field returns one line of a status file. The kernel escapes a newline in the
+// process's name, so a line cannot be forged.
+func field(text []byte, key string) []byte {
+	_, rest, _ := bytes.Cut(text, []byte("\n"+key+":\t"))
+	value, _, _ := bytes.Cut(rest, []byte("\n"))
+	return value
+}
+
+// InGroup reports whether a thread has the group, as its own or a supplementary one.
+func InGroup(tid int32, gid uint32) bool {
+	text, _ := readProc(int(tid), "status")
+	ids := strings.Fields(string(field(text, "Gid")))
+	groups := append(strings.Fields(string(field(text, "Groups"))), ids[max(len(ids)-1, 0):]...)
+	return slices.Contains(groups, strconv.FormatUint(uint64(gid), 10))
+}
+
 func readStatus(pid int) (status, error) {
 	text, err := readProc(pid, "status")
 	if err != nil {
 		return status{}, err
 	}
-	// The kernel escapes a newline in the name, so a line cannot be forged.
-	field := func(key string) []byte {
-		_, rest, _ := bytes.Cut(text, []byte("\n"+key+":\t"))
-		value, _, _ := bytes.Cut(rest, []byte("\n"))
-		return value
-	}
-	s := status{nested: bytes.ContainsRune(field("NSpid"), '\t'), noNewPrivs: string(field("NoNewPrivs")) == "1"}
-	if s.tgid, err = strconv.Atoi(string(field("Tgid"))); err != nil {
+	s := status{nested: bytes.ContainsRune(field(text, "NSpid"), '\t'), noNewPrivs: string(field(text, "NoNewPrivs")) == "1"}
+	if s.tgid, err = strconv.Atoi(string(field(text, "Tgid"))); err != nil {
 		return status{}, err
 	}
-	s.ppid, err = strconv.Atoi(string(field("PPid")))
+	s.ppid, err = strconv.Atoi(string(field(text, "PPid")))
 	return s, err
 }
 

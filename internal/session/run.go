@@ -43,9 +43,9 @@ func (t *Table) StartRun(c Caller, name string, p policy.Policy, explain func(pi
 		// The session's own lists stay: others could only open the gate.
 		mode := p.Gate.Mode
 		p.Gate, explain = c.Rights.Policy.Gate, c.Rights.Explain
-		p.Gate.Mode = mode
+		p.Gate.Mode, p.Protect = mode, p.Protect.Inside(c.Rights.Policy.Protect)
 	}
-	run.rights = NewRights(p, t.dir)
+	run.rights = t.newRights(p)
 	run.rights.Explain = explain
 	if err := c.mayStart(name, run.rights); err != nil {
 		return nil, err

@@ -5,7 +5,9 @@ import (
 
 	"guardfs/containment"
 	"guardfs/gate"
+	"guardfs/internal/classify"
 	"guardfs/internal/policy"
+	"guardfs/internal/protect"
 )
 
 // Session is a gate session and what keeps it alive.
@@ -25,25 +27,30 @@ type Session struct {
 // Ended reports whether no process can join the session any more.
 func (s *Session) Ended() bool { return s.ended.Load() }
 
-// Rights is a policy, ready for use. It never changes.
+// Rights is a policy, ready for use.
 type Rights struct {
 	Policy policy.Policy
 	Rules  containment.Rules
 	// Explain writes a line to a process's stderr. It is nil outside a run.
 	Explain func(pid int, line string)
 
-	roles    map[string]gate.Role
-	everyone gate.Role
+	// Classifier is set by the table's owner.
+	Classifier *classify.Classifier
+	// LinksScanned is set once hard links have been looked for on its behalf.
+	LinksScanned atomic.Bool
+
+	protection atomic.Pointer[protect.Rules]
+	roles      map[string]gate.Role
+	everyone   gate.Role
 }
 
 // commLength is how much of a program's name the kernel keeps.
 const commLength = 15
 
-// NewRights prepares a policy for the workspace at dir.
-func NewRights(p policy.Policy, dir string) *Rights {
+func (t *Table) newRights(p policy.Policy) *Rights {
 	r := &Rights{
 		Policy: p,
-		Rules:  containment.NewRules(p.Containment.Mode, dir, p.Containment.Writable),
+		Rules:  containment.NewRules(p.Containment.Mode, t.dir, p.Containment.Writable),
 		roles:  map[string]gate.Role{},
 	}
 	for _, name := range p.Gate.Viewers {
@@ -55,8 +62,16 @@ func NewRights(p policy.Policy, dir string) *Rights {
 	for _, name := range p.Gate.Searchers {
 		r.roles[name] |= gate.Searcher
 	}
+	r.protection.Store(protect.New(p.Protect, t.dir))
+	t.equip(r)
 	return r
 }
+
+// Protection returns the protected and hidden paths.
+func (r *Rights) Protection() *protect.Rules { return r.protection.Load() }
+
+// SetProtection replaces them with a newer reading of the repository.
+func (r *Rights) SetProtection(rules *protect.Rules) { r.protection.Store(rules) }
 
 func (r *Rights) role(program string) gate.Role { return r.roles[program] | r.everyone }
 

@@ -19,6 +19,7 @@ import (
 // Table knows the processes that use one workspace.
 type Table struct {
 	dir        string
+	equip      func(*Rights)
 	plain      *Rights // of a process under no run
 	noNewPrivs bool
 	// A caller from another pid namespace has no pid here, and gets the plain
@@ -34,23 +35,25 @@ type Table struct {
 	serial   int // numbers unnamed runs
 }
 
-// NewTable returns a table for the workspace at dir.
-func NewTable(dir string, plain policy.Policy) (*Table, error) {
+// NewTable returns a table for the workspace at dir. It passes all new rights
+// to equip.
+func NewTable(dir string, plain policy.Policy, equip func(*Rights)) (*Table, error) {
 	self, err := readStatus(os.Getpid())
 	if err != nil {
 		return nil, os.NewSyscallError("read /proc", err)
 	}
 	t := &Table{
 		dir:        dir,
-		plain:      NewRights(plain, dir),
+		equip:      equip,
 		noNewPrivs: self.noNewPrivs,
 		threads:    map[int32]*process{},
 		pidfds:     map[int32]*process{},
 		sessions:   map[string]*Session{},
 	}
+	t.plain = t.newRights(plain)
 	t.foreigner = t.unidentified(t.plain)
 	plain.Containment = policy.Containment{Mode: containment.ReadOnly}
-	t.stranger = t.unidentified(NewRights(plain, dir))
+	t.stranger = t.unidentified(t.newRights(plain))
 	if t.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
 		return nil, os.NewSyscallError("epoll_create1", err)
 	}

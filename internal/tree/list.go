@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"cmp"
 	"io"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -38,18 +39,19 @@ func list(fd int, buf []byte, each func(fuse.DirEntry) bool) error {
 }
 
 // Walk visits everything below the directory at path, without following a
-// symlink or making a node. Visit says whether to enter a directory. What
-// cannot be read is passed over.
-func Walk(root *containment.Root, path string, visit func(path string, entry fuse.DirEntry) (enter bool)) {
+// symlink or making a node. Visit says whether to enter a directory. It goes on
+// past a directory that cannot be listed, and returns that error at the end.
+func Walk(root *containment.Root, path string, visit func(path string, entry fuse.DirEntry) (enter bool)) (failed error) {
 	buf := make([]byte, 32<<10)
 	for todo := []string{path}; len(todo) > 0; {
 		dir := Dir{Path: todo[len(todo)-1]}
 		todo = todo[:len(todo)-1]
 		fd, err := root.Open(dir.Path, unix.O_RDONLY|unix.O_DIRECTORY)
 		if err != nil {
+			failed = err
 			continue
 		}
-		_ = list(fd, buf, func(entry fuse.DirEntry) bool {
+		err = list(fd, buf, func(entry fuse.DirEntry) bool {
 			if entry.Name == "." || entry.Name == ".." {
 				return true
 			}
@@ -63,5 +65,7 @@ func Walk(root *containment.Root, path string, visit func(path string, entry fus
 			return true
 		})
 		unix.Close(fd)
+		failed = cmp.Or(err, failed)
 	}
+	return failed
 }

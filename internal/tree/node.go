@@ -65,6 +65,9 @@ func (n *Node) ID() uint64 { return uint64(n.id) }
 // File returns the node's inode.
 func (n *Node) File() FileID { return n.file }
 
+// Kind returns the S_IFMT bits of the node's mode.
+func (n *Node) Kind() uint32 { return uint32(n.kind) }
+
 // IsRegular reports whether the node is a regular file.
 func (n *Node) IsRegular() bool { return n.kind == unix.S_IFREG }
 

@@ -3,6 +3,7 @@ package tree
 import (
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -21,6 +22,7 @@ type Tree struct {
 	watcher
 
 	names sync.RWMutex
+	moves atomic.Uint64
 
 	mu     sync.Mutex
 	nodes  table.Slots[*Node]
@@ -83,11 +85,15 @@ func (t *Tree) Steady() { t.names.RLock() }
 // Release ends Steady.
 func (t *Tree) Release() { t.names.RUnlock() }
 
-// Exclusively runs a rename, with no other path in use.
-func (t *Tree) Exclusively(rename func() error) error {
+// Moves counts the calls of Exclusively, from 1, as each begins.
+func (t *Tree) Moves() uint64 { return t.moves.Load() + 1 }
+
+// Exclusively runs a step that changes what paths mean, with no other in use.
+func (t *Tree) Exclusively(step func() error) error {
 	t.names.Lock()
 	defer t.names.Unlock()
-	return rename()
+	t.moves.Add(1)
+	return step()
 }
 
 // Paths returns the node's names, or its last name if it has none left.

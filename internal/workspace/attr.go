@@ -13,6 +13,8 @@ type Attrs struct {
 	Times [2]unix.Timespec
 	// Chown is set even if both ids are Unchanged: it clears set-ID bits.
 	Chown bool
+	// By is the caller's user id.
+	By uint32
 }
 
 // Unchanged is the mode or id that changes nothing.
@@ -55,16 +57,24 @@ func (w *Workspace) Access(thread int32, n *Node, mask uint32) error {
 // Alter runs change, which leaves the content alone, on a descriptor of n, and
 // fills in st. The gate has no say in it.
 func (w *Workspace) Alter(c Caller, n *Node, st *unix.Stat_t, change func(fd int) error) error {
-	r := w.byPath(c)
+	r := w.changing(c)
+	return r.alter(n, st, func(s subject) error { return change(s.fd) })
+}
+
+func (r *request) alter(n *Node, st *unix.Stat_t, change func(subject) error) error {
+	w := r.w
 	err := r.steadily(n, func() error {
 		s, err := r.reach(n, st)
 		if err != nil {
 			return err
 		}
 		defer r.leave(s)
+		if err := r.mayAlter(s.paths, st.Mode&unix.S_IFMT); err != nil {
+			return err
+		}
 		defer r.touched(s, n)
 		defer n.ACLChanged()
-		return change(s.fd)
+		return change(s)
 	})
 	// The kernel checks no permissions unless the mount is shared.
 	const listAndEnter = unix.S_IRUSR | unix.S_IXUSR
@@ -76,27 +86,28 @@ func (w *Workspace) Alter(c Caller, n *Node, st *unix.Stat_t, change func(fd int
 
 // SetAttr changes the node's owner, mode and times, and fills in st.
 func (w *Workspace) SetAttr(c Caller, n *Node, attrs Attrs, st *unix.Stat_t) error {
-	return w.Alter(c, n, st, func(fd int) error {
+	r := w.changing(c)
+	return r.alter(n, st, func(s subject) error {
 		if attrs.Chown {
-			if err := unix.Fchownat(fd, "", int(int32(attrs.UID)), int(int32(attrs.GID)), unix.AT_EMPTY_PATH); err != nil {
+			if err := r.chown(s, attrs); err != nil {
 				return err
 			}
 		}
 		if attrs.Mode != Unchanged {
-			if err := unix.Chmod(containment.ProcPath(fd), attrs.Mode); err != nil {
+			if err := unix.Chmod(containment.ProcPath(s.fd), attrs.Mode); err != nil {
 				return err
 			}
 		}
 		if attrs.Times[0].Nsec == unix.UTIME_OMIT && attrs.Times[1].Nsec == unix.UTIME_OMIT {
 			return nil
 		}
-		return unix.UtimesNanoAt(fd, "", attrs.Times[:], unix.AT_EMPTY_PATH)
+		return unix.UtimesNanoAt(s.fd, "", attrs.Times[:], unix.AT_EMPTY_PATH)
 	})
 }
 
 // Truncate is truncate(2), by path.
 func (w *Workspace) Truncate(c Caller, n *Node, size int64, dropSetID bool) error {
-	r := w.byPath(c)
+	r := w.changing(c)
 	h, err := r.openFile(n, unix.O_WRONLY, false)
 	if err != nil {
 		return err

@@ -1,11 +1,10 @@
 package workspace
 
 import (
-	"runtime"
-
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
+	"guardfs/internal/protect"
 	"guardfs/internal/report"
 	"guardfs/internal/tree"
 )
@@ -16,7 +15,7 @@ type New struct {
 	Name string
 	// Mode has the type and the permissions, before Umask.
 	Mode, Umask uint32
-	UID, GID    uint32
+	Owner
 }
 
 // Found is a node, with one reference for the kernel, and its attributes.
@@ -27,8 +26,8 @@ type Found struct {
 
 // Create makes and opens a regular file.
 func (w *Workspace) Create(c Caller, file New, flags Flags, found *Found) (h *Handle, err error) {
-	r := w.byPath(c)
-	err = r.add(file, func(dir tree.Dir) error {
+	r := w.changing(c)
+	err = r.add(file, unix.S_IFREG, func(dir tree.Dir) error {
 		if err := r.mayCreate(dir, file.Name); err != nil {
 			return err
 		}
@@ -52,7 +51,7 @@ func (w *Workspace) Create(c Caller, file New, flags Flags, found *Found) (h *Ha
 
 // CreateUnnamed makes and opens a file with no name, as O_TMPFILE does.
 func (w *Workspace) CreateUnnamed(c Caller, file New, flags Flags, found *Found) (h *Handle, err error) {
-	r := w.byPath(c)
+	r := w.changing(c)
 	file.Name = "."
 	err = r.inDir(file.Dir, unix.O_PATH, func(dir tree.Dir) error {
 		if err := r.contain(dir.Path); err != nil {
@@ -71,7 +70,7 @@ func (w *Workspace) CreateUnnamed(c Caller, file New, flags Flags, found *Found)
 
 func (w *Workspace) openNew(dir tree.Dir, file New, flags int, st *unix.Stat_t) (fd int, err error) {
 	mode := dir.Mask(file.Mode, file.Umask) & 0o7777
-	err = w.asOwner(file, func() (err error) {
+	err = w.asOwner(file.Owner, func() (err error) {
 		fd, err = containment.OpenBeneath(dir.FD, file.Name, flags, mode)
 		return err
 	})
@@ -107,16 +106,16 @@ func (r *request) adopt(fd int, found *Found, path string, flags Flags) *Handle 
 
 // Mkdir makes a directory.
 func (w *Workspace) Mkdir(c Caller, file New, found *Found) error {
-	r := w.byPath(c)
-	return r.make(file, found, func(dir tree.Dir) error {
+	r := w.changing(c)
+	return r.make(file, unix.S_IFDIR, found, func(dir tree.Dir) error {
 		return unix.Mkdirat(dir.FD, file.Name, dir.Mask(file.Mode, file.Umask))
 	})
 }
 
 // Symlink makes a symbolic link.
 func (w *Workspace) Symlink(c Caller, file New, target string, found *Found) error {
-	r := w.byPath(c)
-	return r.make(file, found, func(dir tree.Dir) error { return unix.Symlinkat(target, dir.FD, file.Name) })
+	r := w.changing(c)
+	return r.make(file, unix.S_IFLNK, found, func(dir tree.Dir) error { return unix.Symlinkat(target, dir.FD, file.Name) })
 }
 
 // Mknod makes a FIFO, a socket, a device or an empty file.
@@ -128,25 +127,32 @@ func (w *Workspace) Mknod(c Caller, file New, device uint32, found *Found) error
 		}
 		return err
 	}
-	r := w.byPath(c)
-	return r.make(file, found, func(dir tree.Dir) error {
+	r := w.changing(c)
+	return r.make(file, file.Mode&unix.S_IFMT, found, func(dir tree.Dir) error {
 		return unix.Mknodat(dir.FD, file.Name, dir.Mask(file.Mode, file.Umask), int(device))
 	})
 }
 
 // Link gives n another name.
 func (w *Workspace) Link(c Caller, n *Node, file New, found *Found) error {
-	r := w.byPath(c)
-	return r.add(file, func(dir tree.Dir) error {
+	r := w.changing(c)
+	return r.add(file, n.Kind(), func(dir tree.Dir) error {
 		s, err := r.reach(n, &found.Stat)
 		if err != nil {
 			return err
 		}
 		defer r.leave(s)
+		if err := r.mayLink(s.paths, dir.Join(file.Name), n.Kind()); err != nil {
+			return err
+		}
 		if s.file != nil {
+			if err := r.mayOpen(s.fd, s.st, s.paths); err != nil {
+				return err
+			}
 			if err := r.mayCreate(dir, file.Name); err != nil {
 				return err
 			}
+			w.rememberHidden(s.paths[0], unix.S_IFREG)
 		}
 		unnamed := found.Stat.Nlink == 0
 		if err := unix.Linkat(unix.AT_FDCWD, containment.ProcPath(s.fd), dir.FD, file.Name, unix.AT_SYMLINK_FOLLOW); err != nil {
@@ -169,9 +175,11 @@ func (w *Workspace) Link(c Caller, n *Node, file New, found *Found) error {
 }
 
 // add runs step, which adds a name to a directory, with the directory locked.
-func (r *request) add(file New, step func(tree.Dir) error) error {
+func (r *request) add(file New, mode uint32, step func(tree.Dir) error) error {
+	// Such a name changes what its neighbours are, as a rename does.
+	r.exclusive = protect.MakesGitDir(file.Name)
 	return r.inDir(file.Dir, unix.O_PATH, func(dir tree.Dir) error {
-		if err := r.contain(dir.Join(file.Name)); err != nil {
+		if err := r.mayAdd(dir.Join(file.Name), mode); err != nil {
 			return err
 		}
 		dir.Lock()
@@ -180,34 +188,24 @@ func (r *request) add(file New, step func(tree.Dir) error) error {
 	})
 }
 
+// mayAdd applies containment to a new name.
+func (r *request) mayAdd(path string, mode uint32) error {
+	if err := r.contain(path); err != nil {
+		return err
+	}
+	if err := r.mayReveal(path, mode); err != nil {
+		return err
+	}
+	return r.mayPlace(path, mode)
+}
+
 // make adds anything but a regular file.
-func (r *request) make(file New, found *Found, create func(tree.Dir) error) error {
-	return r.add(file, func(dir tree.Dir) (err error) {
-		if err := r.w.asOwner(file, func() error { return create(dir) }); err != nil {
+func (r *request) make(file New, mode uint32, found *Found, create func(tree.Dir) error) error {
+	return r.add(file, mode, func(dir tree.Dir) (err error) {
+		if err := r.w.asOwner(file.Owner, func() error { return create(dir) }); err != nil {
 			return err
 		}
 		found.Node, err = dir.LookupLocked(file.Name, &found.Stat)
 		return err
 	})
-}
-
-// asOwner runs create so that what it makes belongs to the caller. It keeps
-// root's powers: on a shared mount the kernel has checked the caller's rights.
-func (w *Workspace) asOwner(file New, create func() error) error {
-	if !w.mount.Load().Shared || file.UID == 0 && file.GID == 0 || unix.Geteuid() != 0 {
-		return create()
-	}
-	const keepCapabilities = 1 << 2 // SECBIT_NO_SETUID_FIXUP
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	if err := unix.Prctl(unix.PR_SET_SECUREBITS, keepCapabilities, 0, 0, 0); err != nil {
-		return err
-	}
-	gid, _ := unix.SetfsgidRetGid(int(file.GID))
-	uid, _ := unix.SetfsuidRetUid(int(file.UID))
-	defer func() {
-		_ = unix.Setfsuid(uid)
-		_ = unix.Setfsgid(gid)
-	}()
-	return create()
 }

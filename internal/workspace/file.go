@@ -28,6 +28,8 @@ type file struct {
 	uncounted *gate.Author
 	pagesOf   *Node // the node whose page cache pages describes
 	readers   int32 // open handles that can use the page cache
+	writable  int32 // open handles that can write
+	executing int32 // open handles of running programs
 	pages     pageState
 	unlinked  bool // changer took its last name, or made it without one
 	wantHash  bool

@@ -29,11 +29,27 @@ type Handle struct {
 	// Guarded by file.mu.
 	version *gate.Version // the last that its holder was allowed to change
 	ungated bool
+	// watch is from when the tree had had that many moves.
+	watch   []watched
+	moves   uint64
 	writing bool
 	unread  bool // opened to read and write, and no read has come yet
 }
 
 func (h *Handle) reads() bool { return h.flags.access() != unix.O_WRONLY }
+
+// count adds the handle to its file's totals, or takes it out.
+func (h *Handle) count(delta int32) {
+	if h.reads() {
+		h.file.readers += delta
+	}
+	if h.flags.writes() {
+		h.file.writable += delta
+	}
+	if h.flags.has(execFlag) {
+		h.file.executing += delta
+	}
+}
 
 // request returns a request on the handle, made by thread.
 func (h *Handle) request(thread int32) request {
@@ -91,9 +107,7 @@ func (h *Handle) Release() {
 	if h.writing {
 		h.finishDraft()
 	}
-	if h.reads() {
-		f.readers--
-	}
+	h.count(-1)
 	f.mu.Unlock()
 	h.w.tree.Unhold(h.Node, &h.Held)
 	unix.Close(h.FD)

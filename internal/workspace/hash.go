@@ -114,7 +114,7 @@ func (w *Workspace) hashSoon(s subject, rights *session.Rights) {
 	default:
 		unix.Close(fd)
 		w.files.release(job.file)
-		if w.guarded(rights, s.paths) {
+		if guarded(rights, s.paths) {
 			s.hash()
 		}
 	}
@@ -126,9 +126,9 @@ func (w *Workspace) hashInBackground() {
 		case <-w.closing:
 			return
 		case job := <-w.hashes:
-			guarded := w.guarded(job.rights, job.paths)
+			wanted := guarded(job.rights, job.paths)
 			job.mu.Lock()
-			if job.wantHash && guarded {
+			if job.wantHash && wanted {
 				job.hash()
 			}
 			job.wantHash = false

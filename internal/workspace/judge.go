@@ -22,14 +22,13 @@ func (r *request) contain(paths ...string) error {
 }
 
 // guarded reports whether any of a file's names is guarded.
-func (w *Workspace) guarded(rights *session.Rights, paths []string) bool {
-	classifier := w.classifier(rights)
-	return slices.ContainsFunc(paths, func(path string) bool { return classifier.File(path).Class == gate.Guarded })
+func guarded(rights *session.Rights, paths []string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool { return rights.Classifier.File(path).Class == gate.Guarded })
 }
 
 // gated reports whether the gate applies to the caller and the file.
 func (r *request) gated(paths []string) bool {
-	return r.Rights.Policy.Gate.Mode != gate.Off && r.w.guarded(r.Rights, paths)
+	return r.Rights.Policy.Gate.Mode != gate.Off && guarded(r.Rights, paths)
 }
 
 // ruling is a verdict, and whether the gate applied at all.
@@ -60,11 +59,19 @@ func (r *request) rule(s subject, ask func(gate.Actor, gate.File) gate.Verdict) 
 
 // ruleWrite is the verdict on changing the file's content.
 func (r *request) ruleWrite(s subject) (ruling, error) {
-	// A write to a file that someone else has removed or replaced would be lost.
-	if s.st.Nlink == 0 && (!s.unlinked || s.changer != r.Session) && r.gated(s.paths) {
+	switch {
+	case s.st.Nlink > 0:
+		return r.rule(s, gate.Actor.MayWrite)
+	case r.orphaned(s) && r.gated(s.paths):
 		return ruling{Verdict: gate.Verdict{Code: gate.StaleVersion, Reason: gate.Deleted}}, nil
 	}
-	return r.rule(s, gate.Actor.MayWrite)
+	return ruling{ungated: r.orphaned(s)}, nil
+}
+
+// orphaned reports whether someone else has removed or replaced the file, so
+// that a write to it would be lost.
+func (r *request) orphaned(s subject) bool {
+	return s.st.Nlink == 0 && (!s.unlinked || s.changer != r.Session)
 }
 
 // enforceWrite acts on the verdict on a write.

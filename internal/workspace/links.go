@@ -7,7 +7,6 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
-	"guardfs/containment"
 	"guardfs/internal/tree"
 )
 
@@ -22,17 +21,10 @@ type linkIndex struct {
 // containLinks keeps a confined session from writing to a file that also has a
 // name outside the workspace. It returns all the file's names.
 func (r *request) containLinks(st *unix.Stat_t, paths []string) ([]string, error) {
-	if uint64(len(paths)) >= uint64(st.Nlink) || r.Run == nil || r.Rights.Rules.Mode == containment.FullAccess { //nolint:unconvert // Nlink is narrower on arm64
+	if len(paths) >= int(st.Nlink) || r.Run == nil || !r.protects() {
 		return paths, nil
 	}
-	r.w.links.mu.Lock()
-	suggested := r.w.links.byInode[st.Ino]
-	r.w.links.mu.Unlock()
-	for _, path := range suggested {
-		if !slices.Contains(paths, path) && r.w.leadsTo(path, tree.IDOf(st)) {
-			paths = append(paths, path)
-		}
-	}
+	paths = r.w.allNames(st, paths)
 	switch {
 	case len(paths) >= int(st.Nlink):
 		return paths, r.contain(paths...)
@@ -41,6 +33,22 @@ func (r *request) containLinks(st *unix.Stat_t, paths []string) ([]string, error
 		return nil, r.later(r.w.scanLinks)
 	}
 	return nil, r.refuse(linkedOutside(paths[0]))
+}
+
+// allNames adds to paths the file's other names that the last scan found.
+func (w *Workspace) allNames(st *unix.Stat_t, paths []string) []string {
+	if len(paths) >= int(st.Nlink) {
+		return paths
+	}
+	w.links.mu.Lock()
+	suggested := w.links.byInode[st.Ino]
+	w.links.mu.Unlock()
+	for _, path := range suggested {
+		if !slices.Contains(paths, path) && w.leadsTo(path, tree.IDOf(st)) {
+			paths = append(slices.Clip(paths), path)
+		}
+	}
+	return paths
 }
 
 func (w *Workspace) leadsTo(path string, id tree.FileID) bool {
@@ -58,7 +66,7 @@ func (w *Workspace) scanLinks() {
 	w.links.scanning.Lock()
 	defer w.links.scanning.Unlock()
 	first, linked := map[uint64]string{}, map[uint64][]string{}
-	tree.Walk(w.root, ".", func(path string, entry fuse.DirEntry) bool {
+	_ = tree.Walk(w.root, ".", func(path string, entry fuse.DirEntry) bool {
 		switch other, seen := first[entry.Ino]; {
 		case entry.Mode != unix.S_IFREG:
 		case !seen:

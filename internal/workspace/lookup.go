@@ -62,7 +62,9 @@ func (w *Workspace) SyncDir(n *Node) error {
 		fd = dir.FD
 		return err
 	})
-	if err != nil {
+	if err == unix.ENOENT {
+		return nil // it was removed
+	} else if err != nil {
 		return err
 	}
 	defer unix.Close(fd)

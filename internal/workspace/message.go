@@ -106,6 +106,17 @@ func (r *request) notWritable(path string) *report.Error {
 		r.Rights.Rules.Mode, containment.WorkspaceWrite))
 }
 
+func protected(path, why string) *report.Error {
+	return problem(gate.SandboxDenied, path,
+		"is protected, because it could run something outside the sandbox: "+why+". Ask the user to make this change.")
+}
+
+func hiddenFile(path, pattern string) *report.Error {
+	e := problem(gate.SandboxDenied, path, "is hidden from this session: protect.hidden has "+pattern+". Ask the user for what you need from it.")
+	e.Hidden = true
+	return e
+}
+
 func linkedOutside(path string) *report.Error {
 	return problem(gate.SandboxDenied, path,
 		"is a hard link to a file outside the workspace, which a write would change too. Write a new file and rename it onto this one.")

@@ -3,6 +3,7 @@ package workspace
 import (
 	"golang.org/x/sys/unix"
 
+	"guardfs/containment"
 	"guardfs/gate"
 	"guardfs/internal/report"
 	"guardfs/internal/tree"
@@ -25,13 +26,16 @@ func (f Flags) real() int {
 	if access == unix.O_RDONLY && f.has(unix.O_TRUNC) {
 		access = unix.O_RDWR
 	}
-	return access | int(f)&(unix.O_SYNC|unix.O_DSYNC|unix.O_NOATIME)
+	return access | int(f)&(unix.O_SYNC|unix.O_DSYNC)
 }
 
 // OpenFile opens an existing regular file. With dropSetID, truncating it clears
 // its set-user-ID and set-group-ID bits.
 func (w *Workspace) OpenFile(c Caller, n *Node, flags Flags, dropSetID bool) (*Handle, error) {
 	r := w.byPath(c)
+	if flags.writes() {
+		r = w.changing(c)
+	}
 	r.opens = true
 	return r.openFile(n, flags, dropSetID)
 }
@@ -67,6 +71,14 @@ func (r *request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 			unix.Close(fd)
 		}
 	}()
+	if flags.has(execFlag) && !r.w.mount.Load().Shared {
+		if err := unix.Access(containment.ProcPath(fd), unix.X_OK); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.mayOpen(fd, st, paths); err != nil {
+		return nil, err
+	}
 	if flags.writes() {
 		if paths, err = r.containLinks(st, paths); err != nil {
 			return nil, err
@@ -105,6 +117,13 @@ func (r *request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 // openToWrite refuses an open that means to change the file. Any other is
 // judged at its first write: touch and lock files open files and write nothing.
 func (r *request) openToWrite(s subject, h *Handle, dropSetID bool) error {
+	// For any other access mode the kernel has checked this already.
+	if h.flags.access() == unix.O_RDONLY && s.executing > 0 {
+		return unix.ETXTBSY
+	}
+	if err := r.recheck(s, h); err != nil {
+		return err
+	}
 	appends := h.flags.has(unix.O_APPEND) && !h.flags.has(unix.O_TRUNC)
 	if !appends {
 		s.verify()
@@ -130,7 +149,7 @@ func (r *request) openToWrite(s subject, h *Handle, dropSetID bool) error {
 	if !h.flags.has(unix.O_TRUNC) {
 		return nil
 	}
-	return r.apply(s, h, edit{dropSetID: dropSetID, do: func() error { return unix.Ftruncate(s.fd, 0) }})
+	return r.apply(s, h, edit{truncates: true, dropSetID: dropSetID, do: func() error { return unix.Ftruncate(s.fd, 0) }})
 }
 
 func (r *request) newHandle(s subject, n *Node, flags Flags) *Handle {
@@ -145,10 +164,10 @@ func (r *request) newHandle(s subject, n *Node, flags Flags) *Handle {
 func (r *request) register(s subject, h *Handle) {
 	if h.reads() {
 		h.KeepCache = r.preparePages(s, h.Node, !h.Direct && !h.flags.has(unix.O_TRUNC|unix.O_DIRECT))
-		s.readers++
 	} else {
 		h.KeepCache = true
 	}
+	h.count(1)
 	r.w.files.acquire(s.id)
 	h.caller = r.Keep()
 	r.w.tree.Hold(h.Node, &h.Held)
@@ -157,6 +176,9 @@ func (r *request) register(s subject, h *Handle) {
 
 // observe records that the caller reads the file.
 func (r *request) observe(s subject) {
+	if s.st.Nlink == 0 {
+		return // its old path is not what was read
+	}
 	scope := r.actor().Read(s.view())
 	if scope == gate.WholeSession {
 		s.uncounted = nil

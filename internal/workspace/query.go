@@ -60,6 +60,12 @@ func (w *Workspace) Why(c Caller, path string) (report.Why, error) {
 		if s.paths, err = r.containLinks(s.st, paths); err != nil {
 			return err
 		}
+		if err := r.mayOpen(s.fd, s.st, s.paths); err != nil {
+			return err
+		}
+		if _, err := r.mayEdit(s.paths); err != nil {
+			return err
+		}
 		ruling, err := r.ruleWrite(s)
 		if err != nil {
 			return err
@@ -68,7 +74,7 @@ func (w *Workspace) Why(c Caller, path string) (report.Why, error) {
 	})
 	if missing, ok := errors.AsType[absent](err); ok {
 		paths = []string{missing.path}
-		if err = r.contain(paths...); err == nil {
+		if err = r.mayAdd(missing.path, unix.S_IFREG); err == nil {
 			if verdict := r.ruleCreate(missing.path); !verdict.Allowed() {
 				err = r.refuse(r.explain(subject{paths: paths}, verdict))
 			}
@@ -112,7 +118,7 @@ func (w *Workspace) Versions() []report.File {
 
 // class returns the strictest class among a file's names.
 func (r *request) class(paths []string) classify.Result {
-	classifier := r.w.classifier(r.Rights)
+	classifier := r.Rights.Classifier
 	strictest := classifier.File(paths[0])
 	for _, path := range paths[1:] {
 		if result := classifier.File(path); result.Class == gate.Guarded || strictest.Class == gate.Scratch {
@@ -126,7 +132,7 @@ func (r *request) describe(s subject, sessions []*session.Session) report.File {
 	file := report.File{Path: report.Path(s.paths[0]), Type: report.Other, Size: s.st.Size, Current: []string{}, Stale: []string{}}
 	class := r.class(s.paths)
 	if s.st.Mode&unix.S_IFMT == unix.S_IFDIR {
-		file.Type, class = report.Directory, r.w.classifier(r.Rights).Dir(s.paths[0])
+		file.Type, class = report.Directory, r.Rights.Classifier.Dir(s.paths[0])
 	}
 	file.Class, file.Rule = class.Class, class.Rule
 	if s.file == nil {

@@ -9,7 +9,7 @@ import (
 
 // Remove is unlinkat(2): flags is 0 or AT_REMOVEDIR.
 func (w *Workspace) Remove(c Caller, parent *Node, name string, flags int) error {
-	r := w.byPath(c)
+	r := w.changing(c)
 	return r.inDir(parent, unix.O_PATH, func(dir tree.Dir) error {
 		if err := r.contain(dir.Join(name)); err != nil {
 			return err
@@ -21,6 +21,9 @@ func (w *Workspace) Remove(c Caller, parent *Node, name string, flags int) error
 			return err
 		}
 		defer entry.Close()
+		if err := r.mayTake(entry.Path(), entry.Stat.Mode&unix.S_IFMT); err != nil {
+			return err
+		}
 		s, err := w.lockEntry(entry)
 		if err != nil {
 			return err

@@ -24,16 +24,16 @@ type end struct {
 }
 
 func (e *end) path() string { return e.dir.Join(e.name) }
+func (e *end) mode() uint32 { return e.entry.Stat.Mode & unix.S_IFMT }
 func (e *end) isDir() bool  { return e.entry != nil && e.entry.Node.IsDir() }
 
 // Rename is renameat2(2).
-func (w *Workspace) Rename(c Caller, from, to Name, flags uint) error {
-	r := w.byPath(c)
-	return r.do(from.Dir, func() error {
-		return w.tree.Exclusively(func() error {
-			return w.withEnd(from, func(source *end) error {
-				return w.withEnd(to, func(target *end) error { return r.rename(source, target, flags) })
-			})
+func (w *Workspace) Rename(c Caller, from, to Name, flags uint, owner Owner) error {
+	r := w.changing(c)
+	r.exclusive = true
+	return r.steadily(from.Dir, func() error {
+		return w.withEnd(from, func(source *end) error {
+			return w.withEnd(to, func(target *end) error { return r.rename(source, target, flags, owner) })
 		})
 	})
 }
@@ -53,7 +53,7 @@ func (w *Workspace) withEnd(at Name, step func(*end) error) error {
 	return step(e)
 }
 
-func (r *request) rename(source, target *end, flags uint) (err error) {
+func (r *request) rename(source, target *end, flags uint, owner Owner) (err error) {
 	if err := r.contain(source.path(), target.path()); err != nil {
 		return err
 	}
@@ -66,6 +66,9 @@ func (r *request) rename(source, target *end, flags uint) (err error) {
 		return unix.EEXIST
 	case target.entry.Node.File() == source.entry.Node.File():
 		return nil
+	}
+	if err := r.mayRelocate(source, target, exchange); err != nil {
+		return err
 	}
 	for _, e := range []*end{source, target} {
 		if e.entry != nil {
@@ -83,7 +86,10 @@ func (r *request) rename(source, target *end, flags uint) (err error) {
 			return err
 		}
 	}
-	if err := renameUnseen(source, target, flags); err != nil {
+	if flags&unix.RENAME_WHITEOUT == 0 {
+		owner = Owner{} // nothing is made
+	}
+	if err := r.w.asOwner(owner, func() error { return renameUnseen(source, target, flags) }); err != nil {
 		return err
 	}
 
@@ -99,6 +105,19 @@ func (r *request) rename(source, target *end, flags uint) (err error) {
 	}
 	r.moved(source, target, exchange)
 	return nil
+}
+
+// mayRelocate applies the protected and hidden paths to a rename.
+func (r *request) mayRelocate(source, target *end, exchange bool) error {
+	err := r.mayRename(source.path(), target.path(), source.mode())
+	if err == nil && exchange {
+		err = r.mayRename(target.path(), source.path(), target.mode())
+		r.w.rememberHidden(target.path(), target.mode())
+	}
+	if err == nil {
+		r.w.rememberHidden(source.path(), source.mode())
+	}
+	return err
 }
 
 // renameUnseen does not replace a file that appeared outside after the check.
@@ -141,11 +160,11 @@ func (r *request) mayMove(source, target *end, exchange bool) error {
 // mayMoveDir treats moving a directory out of the gate's reach as removing
 // each file in it.
 func (r *request) mayMoveDir(from string, to *end) (err error) {
-	classifier := r.w.classifier(r.Rights)
+	classifier := r.Rights.Classifier
 	if r.Rights.Policy.Gate.Mode == gate.Off || !classifier.Holds(from) || classifier.Dir(to.path()).Class == gate.Guarded {
 		return nil
 	}
-	tree.Walk(r.w.root, from, func(path string, entry fuse.DirEntry) bool {
+	_ = tree.Walk(r.w.root, from, func(path string, entry fuse.DirEntry) bool {
 		if err == nil && entry.Mode == unix.S_IFREG {
 			err = r.mayRemovePath(path, to.file)
 		}

@@ -19,6 +19,8 @@ type request struct {
 	dry bool
 	// opens is set for an open, during which the kernel holds no lock.
 	opens bool
+	// exclusive is set if no other path may be in use meanwhile.
+	exclusive bool
 
 	pause   func() // what to do, with no lock held, before trying again
 	waited  time.Duration
@@ -67,6 +69,9 @@ func (r *request) do(n *Node, step func() error) error {
 // steadily is do, with every path kept as it is during step.
 func (r *request) steadily(n *Node, step func() error) error {
 	return r.do(n, func() error {
+		if r.exclusive {
+			return r.w.tree.Exclusively(step)
+		}
 		r.w.tree.Steady()
 		defer r.w.tree.Release()
 		return step()

@@ -28,7 +28,9 @@ var errOutside = errors.New("outside the workspace")
 // bySocket returns a request that names a path, and that no kernel repeats.
 func (w *Workspace) bySocket(c Caller) request {
 	c.Thread = 0
-	return request{Caller: c, w: w, opens: true}
+	r := w.changing(c)
+	r.retried, r.opens = false, true
+	return r
 }
 
 // atPath runs step on what path leads to, locked if it is a regular file.
@@ -54,6 +56,7 @@ type walker struct {
 	w     *Workspace
 	trail []*tree.Entry // from the root down
 	top   *tree.Entry
+	links []string // the symlinks that it followed
 }
 
 func (k *walker) resolve(rest string) (*tree.Entry, error) {
@@ -65,7 +68,7 @@ func (k *walker) resolve(rest string) (*tree.Entry, error) {
 	if err := unix.Fstat(root.FD, &k.top.Stat); err != nil {
 		return nil, err
 	}
-	for links := 0; rest != ""; {
+	for rest != "" {
 		if path.IsAbs(rest) {
 			if !containment.Within(k.w.dir, rest) {
 				return nil, errOutside
@@ -86,10 +89,10 @@ func (k *walker) resolve(rest string) (*tree.Entry, error) {
 		case err != nil:
 			return nil, err
 		case target == "":
-		case links == maxSymlinks:
+		case len(k.links) > maxSymlinks:
 			return nil, unix.ELOOP
 		default:
-			links, rest = links+1, strings.TrimSuffix(target+"/"+rest, "/")
+			rest = strings.TrimSuffix(target+"/"+rest, "/")
 		}
 	}
 	return k.here(), nil
@@ -124,6 +127,7 @@ func (k *walker) step(name string) (target string, err error) {
 	}
 	if entry.Stat.Mode&unix.S_IFMT == unix.S_IFLNK {
 		defer entry.Close()
+		k.links = append(k.links, entry.Path())
 		link, err := Readlink(entry.FD)
 		return string(link), err
 	}

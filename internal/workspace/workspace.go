@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 
 	"guardfs/containment"
-	"guardfs/internal/classify"
 	"guardfs/internal/gitrepo"
 	"guardfs/internal/policy"
 	"guardfs/internal/report"
@@ -33,6 +32,7 @@ type Workspace struct {
 
 	files   files
 	links   linkIndex
+	hidden  hidden
 	retries retries
 	events  events
 	lines   lineLimiter
@@ -40,8 +40,7 @@ type Workspace struct {
 	closing chan struct{}
 	hasher  sync.WaitGroup
 
-	classifiers classifiers
-	openFiles   atomic.Int64
+	openFiles atomic.Int64
 }
 
 // Mount is what the workspace needs to know of the mount that serves it.
@@ -64,12 +63,12 @@ func Open(dir string, plain policy.Policy) (*Workspace, error) {
 		root.Close()
 		return nil, err
 	}
-	if w.sessions, err = session.NewTable(dir, plain); err != nil {
+	w.repos = gitrepo.New(root, dir)
+	if w.sessions, err = session.NewTable(dir, plain, w.equip); err != nil {
 		w.tree.Close()
 		root.Close()
 		return nil, err
 	}
-	w.repos = gitrepo.New(root, dir)
 	w.hasher.Go(w.hashInBackground)
 	return w, nil
 }
@@ -123,24 +122,4 @@ func (w *Workspace) Counters() report.Counters {
 	counters.CachedFiles, counters.Watches, counters.Unwatched = w.tree.Sizes()
 	counters.OpenFiles, counters.Processes = int(w.openFiles.Load()), w.sessions.Processes()
 	return counters
-}
-
-// classifiers keeps a classifier for each of the policies in recent use.
-type classifiers struct {
-	mu       sync.Mutex
-	byRights map[*session.Rights]*classify.Classifier
-}
-
-func (w *Workspace) classifier(rights *session.Rights) *classify.Classifier {
-	const most = 256
-	cs := &w.classifiers
-	cs.mu.Lock()
-	defer cs.mu.Unlock()
-	if cs.byRights[rights] == nil {
-		if len(cs.byRights)%most == 0 {
-			cs.byRights = map[*session.Rights]*classify.Classifier{}
-		}
-		cs.byRights[rights] = classify.New(w.root, w.repos, rights.Policy.Gate)
-	}
-	return cs.byRights[rights]
 }

@@ -3,7 +3,6 @@ package workspace
 import (
 	"golang.org/x/sys/unix"
 
-	"guardfs/containment"
 	"guardfs/internal/tree"
 )
 
@@ -25,6 +24,8 @@ type Write struct {
 type edit struct {
 	do        func() error
 	write     *Write // if it is a plain write, which do keeps up to date
+	truncates bool   // to size
+	size      int64
 	dropSetID bool
 }
 
@@ -56,7 +57,7 @@ func (h *Handle) Write(write Write) (int, error) {
 
 // Truncate sets the file's length.
 func (h *Handle) Truncate(thread int32, size int64, dropSetID bool) error {
-	return h.change(thread, edit{dropSetID: dropSetID, do: func() error { return unix.Ftruncate(h.FD, size) }})
+	return h.change(thread, edit{truncates: true, size: size, dropSetID: dropSetID, do: func() error { return unix.Ftruncate(h.FD, size) }})
 }
 
 // Fallocate is fallocate(2).
@@ -91,7 +92,7 @@ func (h *Handle) change(thread int32, e edit) error {
 		if err != nil {
 			return err
 		}
-		if h.continues() && (st.Nlink > 0 || h.ungated) {
+		if h.continues() && (h.moves == h.w.tree.Moves() || st.Nlink == 0) && (h.ungated || !r.orphaned(s)) {
 			defer s.mu.Unlock()
 			return r.apply(s, h, e)
 		}
@@ -104,6 +105,11 @@ func (h *Handle) change(thread int32, e edit) error {
 		}
 		defer s.mu.Unlock()
 		s.paths = h.w.tree.Paths(h.Node)
+		if h.moves != h.w.tree.Moves() && st.Nlink > 0 {
+			if err := r.recheck(s, h); err != nil {
+				return err
+			}
+		}
 		if e.write == nil || !e.write.Writeback {
 			if err := r.mayChange(s, h); err != nil {
 				return err
@@ -113,9 +119,20 @@ func (h *Handle) change(thread int32, e edit) error {
 	})
 }
 
+// recheck applies containment to a handle. A rename may have moved its file.
+func (r *request) recheck(s subject, h *Handle) (err error) {
+	if err = r.contain(s.paths...); err == nil {
+		h.watch, err = r.mayEdit(s.paths)
+	}
+	if err == nil {
+		h.moves = r.w.tree.Moves()
+	}
+	return err
+}
+
 // mayChange judges a change through an open handle.
 func (r *request) mayChange(s subject, h *Handle) error {
-	if h.ungated || h.version == s.version && s.st.Nlink > 0 {
+	if h.ungated || h.version == s.version && !r.orphaned(s) {
 		return nil
 	}
 	ruling, err := r.ruleWrite(s)
@@ -133,12 +150,17 @@ func (r *request) mayChange(s subject, h *Handle) error {
 
 // apply makes an allowed edit, and records the version that it gives.
 func (r *request) apply(s subject, h *Handle, e edit) error {
+	if len(h.watch) > 0 {
+		if err := r.mayResultIn(s, h.watch, e); err != nil {
+			return err
+		}
+	}
 	if s.wantHash && (e.write == nil || !e.write.Append) {
 		s.hash() // the last chance: these bytes may come back
 	}
 	mode := s.st.Mode
 	if e.dropSetID {
-		dropSetID(s.fd, mode)
+		r.dropSetID(s)
 	}
 	err := e.do()
 	if statErr := unix.Fstat(s.fd, s.st); statErr != nil {
@@ -149,7 +171,9 @@ func (r *request) apply(s subject, h *Handle, e edit) error {
 	}
 	if !h.continues() {
 		old := s.view()
-		r.actor().Wrote(old, h.beginDraft(r.now))
+		if next := h.beginDraft(r.now); s.st.Nlink > 0 {
+			r.actor().Wrote(old, next)
+		}
 	}
 	if e.write != nil {
 		r.advance(s, e.write.Offset, e.write.Data)
@@ -161,16 +185,4 @@ func (r *request) apply(s subject, h *Handle, e edit) error {
 		r.w.mount.Load().Kernel.DropAttrs(h.Node.ID())
 	}
 	return err
-}
-
-// dropSetID does for the caller what the kernel does not do for a daemon that
-// is root. For any other daemon the real file system does it.
-func dropSetID(fd int, mode uint32) {
-	drop := mode & unix.S_ISUID
-	if mode&unix.S_IXGRP != 0 {
-		drop |= mode & unix.S_ISGID
-	}
-	if drop != 0 {
-		_ = unix.Chmod(containment.ProcPath(fd), mode&0o7777&^drop)
-	}
 }

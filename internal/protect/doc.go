@@ -1,0 +1,12 @@
+// Package protect says which workspace paths a session must leave alone because
+// something outside the sandbox will run them, and which it may not open.
+//
+// A path is protected by a pattern, by being what a protected symlink or git's
+// configuration leads to, or by its place in a git directory. A git directory
+// is known as git knows it, by what it holds, so renaming one changes nothing.
+// Its hooks are sealed. Its configuration, and the files that point to it, are
+// judged by their content, which lets git itself work.
+//
+// Names are compared without case, as some file systems compare them. The
+// package only decides: the workspace asks it before each change.
+package protect
