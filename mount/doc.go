@@ -8,7 +8,7 @@
 //
 //   - Names, absent names, attributes, listings, symlinks and pages stay in the
 //     kernel for an hour. The workspace drops what changes outside, through
-//     notify.go. Where changes cannot be watched, they stay for 50 ms.
+//     notify.go and courier.go. Where changes cannot be watched, they stay for 50 ms.
 //   - Directories are never opened, and a listing brings its attributes along.
 //   - A close is reported only for a handle that may hold fcntl locks.
 //   - Unless the mount is shared between users, the real file system checks

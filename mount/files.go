@@ -106,7 +106,7 @@ func (m *mirror) CopyFileRange(_ <-chan struct{}, in *fuse.CopyFileRangeIn) (uin
 }
 
 func (m *mirror) Lseek(_ <-chan struct{}, in *fuse.LseekIn, out *fuse.LseekOut) fuse.Status {
-	offset, err := unix.Seek(m.handle(in.Fh).FD, int64(in.Offset), int(in.Whence))
+	offset, err := m.handle(in.Fh).Seek(int64(in.Offset), int(in.Whence))
 	out.Offset = uint64(offset)
 	return status(err)
 }

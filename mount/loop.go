@@ -132,15 +132,15 @@ func (s *Server) next(buf []byte) (int, bool) {
 			if waiting := s.waiting.Load(); waiting > 1 && s.waiting.CompareAndSwap(waiting, waiting-1) {
 				return 0, false
 			}
-			s.pending(-1)
+			pending(s.fd, -1)
 			since = time.Time{}
 		}
 	}
 }
 
 // pending waits up to timeout milliseconds for a request, and reports if one came.
-func (s *Server) pending(timeout int) bool {
-	n, _ := unix.Poll([]unix.PollFd{{Fd: int32(s.fd), Events: unix.POLLIN}}, timeout)
+func pending(fd, timeout int) bool {
+	n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, timeout)
 	return n > 0
 }
 
@@ -167,6 +167,8 @@ func (s *Server) handle(w *worker, length int) {
 
 // supervise runs while requests come, so an idle daemon uses no CPU.
 func (s *Server) supervise() {
+	s.ws.Busy()
+	defer s.ws.Quiet()
 	last := s.served.Load()
 	for quiet := 0; ; quiet++ {
 		time.Sleep(tick)
@@ -180,7 +182,7 @@ func (s *Server) supervise() {
 			return
 		default:
 		}
-		if s.waiting.Load() == 0 && (stuck || int(s.workers.Load()) < runtime.NumCPU() && s.pending(0)) {
+		if s.waiting.Load() == 0 && (stuck || int(s.workers.Load()) < runtime.NumCPU() && pending(s.fd, 0)) {
 			s.addWorker()
 		}
 		if quiet > quietTicks {

@@ -1,47 +1,75 @@
 package mount
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
+
+	"guardfs/internal/tree"
 )
 
-// notifier controls the kernel's cache. A notification for something that the
-// kernel does not have fails with ENOENT, which is as good as success.
-type notifier struct{ fd int }
+// notifier controls the kernel's cache. What may wait goes by the courier. A
+// notification about something that the kernel does not have fails, harmlessly.
+type notifier struct{ *courier }
 
-type notification interface {
-	fuse.NotifyInvalEntryOut | fuse.NotifyInvalInodeOut | fuse.NotifyStoreOut
+type wire interface {
+	fuse.OutHeader | fuse.NotifyInvalEntryOut | fuse.NotifyInvalInodeOut | fuse.NotifyStoreOut
 }
 
-func notify[T notification](fd int, code int32, body T, payload []byte) error {
-	message := struct {
-		fuse.OutHeader
-		body T
-	}{body: body}
-	size := unsafe.Sizeof(message)
-	message.Length, message.Status = uint32(size)+uint32(len(payload)), -code
-	_, err := unix.Writev(fd, [][]byte{unsafe.Slice((*byte)(unsafe.Pointer(&message)), size), payload})
-	return err
+func bytesOf[T wire](v *T) []byte { return unsafe.Slice((*byte)(unsafe.Pointer(v)), unsafe.Sizeof(*v)) }
+
+// notification returns a message up to its payload, which has that length.
+func notification[T wire](code int32, body T, payload int) []byte {
+	header := fuse.OutHeader{Status: -code}
+	header.Length = uint32(unsafe.Sizeof(header)+unsafe.Sizeof(body)) + uint32(payload)
+	return slices.Concat(bytesOf(&header), bytesOf(&body))
 }
 
-func (k notifier) DropEntry(parent uint64, name string) {
-	_ = notify(k.fd, fuse.NOTIFY_INVAL_ENTRY, fuse.NotifyInvalEntryOut{Parent: parent, NameLen: uint32(len(name))}, append([]byte(name), 0))
+// dropping returns the message that drops a node's attributes, and its pages
+// from offset on unless that is negative. A length of 0 means all.
+func dropping(node uint64, offset, length int64) []byte {
+	return notification(fuse.NOTIFY_INVAL_INODE, fuse.NotifyInvalInodeOut{Ino: node, Off: offset, Length: length}, 0)
 }
 
-func (k notifier) DropNode(node uint64) bool {
-	return notify(k.fd, fuse.NOTIFY_INVAL_INODE, fuse.NotifyInvalInodeOut{Ino: node}, nil) == nil
+func (k notifier) DropEntries(entries []tree.Name) {
+	var messages [][]byte
+	for _, e := range entries {
+		body := fuse.NotifyInvalEntryOut{Parent: e.Dir.ID(), NameLen: uint32(len(e.Name))}
+		messages = append(messages, append(notification(fuse.NOTIFY_INVAL_ENTRY, body, len(e.Name)+1), e.Name+"\x00"...))
+	}
+	k.deliver(messages)
 }
 
-func (k notifier) DropAttrs(node uint64) { k.DropPages(node, -1, 0) }
+func (k notifier) DropNodes(nodes []*tree.Node) (unknown []*tree.Node) {
+	var messages [][]byte
+	var sent []*tree.Node
+	for _, n := range nodes {
+		// No request holds a page of a listing.
+		if message := dropping(n.ID(), 0, 0); !n.IsDir() {
+			messages, sent = append(messages, message), append(sent, n)
+		} else if _, err := unix.Write(k.device, message); err != nil {
+			unknown = append(unknown, n)
+		}
+	}
+	for i, taken := range k.deliver(messages) {
+		if taken == 0 {
+			unknown = append(unknown, sent[i])
+		}
+	}
+	return unknown
+}
 
 func (k notifier) DropPages(node uint64, offset, length int64) {
-	_ = notify(k.fd, fuse.NOTIFY_INVAL_INODE, fuse.NotifyInvalInodeOut{Ino: node, Off: offset, Length: length}, nil)
+	k.deliver([][]byte{dropping(node, offset, length)})
 }
 
-func (k notifier) DropIdlePages(node uint64) { k.DropNode(node) }
+func (k notifier) DropAttrs(node uint64) { _, _ = unix.Write(k.device, dropping(node, -1, 0)) }
+
+func (k notifier) DropIdlePages(node uint64) { _, _ = unix.Write(k.device, dropping(node, 0, 0)) }
 
 func (k notifier) StorePages(node uint64, content []byte) {
-	_ = notify(k.fd, fuse.NOTIFY_STORE_CACHE, fuse.NotifyStoreOut{Nodeid: node, Size: uint32(len(content))}, content)
+	head := notification(fuse.NOTIFY_STORE_CACHE, fuse.NotifyStoreOut{Nodeid: node, Size: uint32(len(content))}, len(content))
+	_, _ = unix.Writev(k.device, [][]byte{head, content})
 }

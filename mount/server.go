@@ -25,6 +25,7 @@ type Options struct {
 // Server serves one mount.
 type Server struct {
 	fd       int
+	ws       *workspace.Workspace
 	protocol *fuse.ProtocolServer
 	requests [len(opNames)]atomic.Uint64
 	pool
@@ -39,8 +40,8 @@ func Mount(ws *workspace.Workspace, point string, opts Options) (*Server, error)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{fd: fd, protocol: fuse.NewProtocolServer(newMirror(ws), protocolOptions(opts))}
-	ws.Attach(workspace.Mount{Kernel: notifier{fd}, Point: point, Shared: opts.AllowOther})
+	s := &Server{fd: fd, ws: ws, protocol: fuse.NewProtocolServer(newMirror(ws), protocolOptions(opts))}
+	ws.Attach(workspace.Mount{Kernel: notifier{&courier{device: fd}}, Point: point, Shared: opts.AllowOther})
 	if err := s.start(); err != nil {
 		unix.Close(fd)
 		_ = Unmount(point)

@@ -10,6 +10,7 @@ import (
 
 	"guardfs/containment/sandbox"
 	"guardfs/internal/daemon"
+	"guardfs/mount"
 )
 
 const (
@@ -33,6 +34,7 @@ type cli struct {
 func main() {
 	sandbox.Main()
 	daemon.Main()
+	mount.Main()
 
 	cmd, err := new(cli).root().ExecuteC()
 	if err == nil {

@@ -36,8 +36,8 @@ type Table struct {
 }
 
 // NewTable returns a table for the workspace at dir. It passes all new rights
-// to equip.
-func NewTable(dir string, plain policy.Policy, equip func(*Rights)) (*Table, error) {
+// to equip, and calls reaped after it has forgotten processes.
+func NewTable(dir string, plain policy.Policy, equip func(*Rights), reaped func()) (*Table, error) {
 	self, err := readStatus(os.Getpid())
 	if err != nil {
 		return nil, os.NewSyscallError("read /proc", err)
@@ -61,7 +61,7 @@ func NewTable(dir string, plain policy.Policy, equip func(*Rights)) (*Table, err
 		unix.Close(t.epoll)
 		return nil, os.NewSyscallError("eventfd", err)
 	}
-	go t.reap()
+	go t.reap(reaped)
 	return t, nil
 }
 

@@ -21,7 +21,7 @@ func (t *Tree) OpenDir(n *Node, flags int) (Dir, error) {
 		return Dir{}, unix.ENOTDIR
 	}
 	t.mu.Lock()
-	path, whole := n.pathLocked()
+	path, whole := n.first.pathLocked()
 	whole = whole && !n.nameless
 	t.mu.Unlock()
 	if !whole {
@@ -71,7 +71,7 @@ func (d Dir) stat(name string, st *unix.Stat_t) error {
 		d.t.mu.Lock()
 		defer d.t.mu.Unlock()
 		if n := d.Node.dir.children[name]; n != nil {
-			d.t.loseLocked(n, link{d.Node, name})
+			d.t.loseLocked(n, Name{d.Node, name})
 		}
 	}
 	return err
@@ -79,7 +79,7 @@ func (d Dir) stat(name string, st *unix.Stat_t) error {
 
 // EnterLocked returns the node for what st says is at name, with one reference.
 func (d Dir) EnterLocked(name string, st *unix.Stat_t) (*Node, error) {
-	t, l := d.t, link{d.Node, name}
+	t, l := d.t, Name{d.Node, name}
 	t.mu.Lock()
 	n := d.Node.dir.children[name]
 	if n == nil || !n.matches(st) {
@@ -102,11 +102,11 @@ func (d Dir) EnterLocked(name string, st *unix.Stat_t) (*Node, error) {
 
 // attachLocked gives the inode in st the name l. It returns nil if that would
 // put a directory inside itself.
-func (t *Tree) attachLocked(l link, st *unix.Stat_t, watch int32) *Node {
+func (t *Tree) attachLocked(l Name, st *unix.Stat_t, watch int32) *Node {
 	// Keeps the directory from being collected while it has no children.
-	l.parent.refs++
-	defer func() { l.parent.refs-- }()
-	if old := l.parent.dir.children[l.name]; old != nil {
+	l.Dir.refs++
+	defer func() { l.Dir.refs-- }()
+	if old := l.Dir.dir.children[l.Name]; old != nil {
 		if old.matches(st) {
 			return old
 		}
@@ -115,7 +115,7 @@ func (t *Tree) attachLocked(l link, st *unix.Stat_t, watch int32) *Node {
 	n := t.byFile.Get(IDOf(st))
 	switch {
 	case n == nil:
-	case n.dir != nil && n.containsLocked(l.parent):
+	case n.dir != nil && n.containsLocked(l.Dir):
 		return nil
 	case !n.survives(st, watch):
 		t.retireLocked(n)
@@ -155,7 +155,7 @@ func (d Dir) Anonymous(st *unix.Stat_t) *Node {
 		d.t.retireLocked(old)
 	}
 	n := d.t.newNodeLocked(st)
-	n.link, n.refs = link{d.Node, "(unnamed)"}, 1
+	n.first, n.refs = Name{d.Node, "(unnamed)"}, 1
 	return n
 }
 
@@ -163,12 +163,12 @@ func (d Dir) Anonymous(st *unix.Stat_t) *Node {
 func (d Dir) LinkedLocked(name string, n *Node) {
 	d.t.mu.Lock()
 	defer d.t.mu.Unlock()
-	d.t.placeLocked(n, link{d.Node, name})
+	d.t.placeLocked(n, Name{d.Node, name})
 	n.refs++
 }
 
-func (t *Tree) placeLocked(n *Node, l link) {
-	if old := l.parent.dir.children[l.name]; old != nil {
+func (t *Tree) placeLocked(n *Node, l Name) {
+	if old := l.Dir.dir.children[l.Name]; old != nil {
 		old.dropLinkLocked(l)
 	}
 	n.addLinkLocked(l)
@@ -224,7 +224,7 @@ func (e *Entry) Removed() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if e.Dir.Node.dir.children[e.Name] == e.Node {
-		e.Node.dropLinkLocked(link{e.Dir.Node, e.Name})
+		e.Node.dropLinkLocked(Name{e.Dir.Node, e.Name})
 	}
 }
 
@@ -232,7 +232,7 @@ func (e *Entry) Removed() {
 func (e *Entry) Moved(dir Dir, name string) {
 	dir.t.mu.Lock()
 	defer dir.t.mu.Unlock()
-	dir.t.placeLocked(e.Node, link{dir.Node, name})
+	dir.t.placeLocked(e.Node, Name{dir.Node, name})
 }
 
 const (

@@ -28,21 +28,19 @@ type Node struct {
 	dir  *directory // nil for anything else
 
 	// Guarded by Tree.mu.
-	nameless bool   // it has no name left; link is the last that it had
-	link            // its first name
-	more     *links // its other names, for hard links
+	nameless bool // it has no name left; first is the last that it had
+	first    Name
+	more     *[]Name // its other names, for hard links
 	refs     uint64
 	told     Stamp // the attributes that the kernel was last given
 	held     *Held
 }
 
-// link is one name of a node.
-type link struct {
-	parent *Node
-	name   string
+// Name is a name in a directory.
+type Name struct {
+	Dir  *Node
+	Name string
 }
-
-type links []link
 
 type directory struct {
 	mu sync.RWMutex
@@ -78,34 +76,34 @@ func (n *Node) matches(st *unix.Stat_t) bool {
 	return n.file == IDOf(st) && uint32(n.kind) == st.Mode&unix.S_IFMT
 }
 
-func (n *Node) linksLocked() []link {
+func (n *Node) linksLocked() []Name {
 	switch {
-	case n.nameless || n.parent == nil:
+	case n.nameless || n.first.Dir == nil:
 		return nil
 	case n.more == nil:
-		return []link{n.link}
+		return []Name{n.first}
 	}
-	return append([]link{n.link}, *n.more...)
+	return append([]Name{n.first}, *n.more...)
 }
 
-func (n *Node) addLinkLocked(l link) {
+func (n *Node) addLinkLocked(l Name) {
 	switch {
 	case n.nameless:
-		n.link, n.nameless = l, false
+		n.first, n.nameless = l, false
 	case n.more == nil:
-		n.more = &links{l}
+		n.more = &[]Name{l}
 	default:
 		*n.more = append(*n.more, l)
 	}
-	if l.parent.dir.children == nil {
-		l.parent.dir.children = map[string]*Node{}
+	if l.Dir.dir.children == nil {
+		l.Dir.dir.children = map[string]*Node{}
 	}
-	l.parent.dir.children[l.name] = n
+	l.Dir.dir.children[l.Name] = n
 }
 
-func (n *Node) dropLinkLocked(l link) {
-	dir := l.parent.dir
-	if delete(dir.children, l.name); len(dir.children) == 0 {
+func (n *Node) dropLinkLocked(l Name) {
+	dir := l.Dir.dir
+	if delete(dir.children, l.Name); len(dir.children) == 0 {
 		dir.children = nil
 	}
 	if n.more == nil {
@@ -114,8 +112,8 @@ func (n *Node) dropLinkLocked(l link) {
 	}
 	more := *n.more
 	last := len(more) - 1
-	if l == n.link {
-		n.link = more[last]
+	if l == n.first {
+		n.first = more[last]
 	} else {
 		more[slices.Index(more, l)] = more[last]
 	}
@@ -125,8 +123,8 @@ func (n *Node) dropLinkLocked(l link) {
 }
 
 // pathLocked spells the link out, and reports whether all of it still holds.
-func (l link) pathLocked() (path string, whole bool) {
-	if l.parent == nil {
+func (l Name) pathLocked() (path string, whole bool) {
+	if l.Dir == nil {
 		return ".", true
 	}
 	var buf [256]byte
@@ -134,18 +132,18 @@ func (l link) pathLocked() (path string, whole bool) {
 	return string(spelled), whole
 }
 
-func (l link) appendPath(buf []byte) (path []byte, whole bool) {
-	whole = !l.parent.nameless
-	if l.parent.parent != nil {
+func (l Name) appendPath(buf []byte) (path []byte, whole bool) {
+	whole = !l.Dir.nameless
+	if l.Dir.first.Dir != nil {
 		var above bool
-		buf, above = l.parent.appendPath(buf)
+		buf, above = l.Dir.first.appendPath(buf)
 		buf, whole = append(buf, '/'), whole && above
 	}
-	return append(buf, l.name...), whole
+	return append(buf, l.Name...), whole
 }
 
 func (n *Node) containsLocked(other *Node) bool {
-	for ; other != nil; other = other.parent {
+	for ; other != nil; other = other.first.Dir {
 		if other == n {
 			return true
 		}

@@ -79,7 +79,7 @@ func (t *Tree) checkLinks(n *Node) bool {
 		} else if err == ErrGone {
 			whole = false
 			t.mu.Lock()
-			if l.parent.dir.children[l.name] == n {
+			if l.Dir.dir.children[l.Name] == n {
 				t.loseLocked(n, l)
 			}
 			t.mu.Unlock()
@@ -149,7 +149,7 @@ func (n *Node) unholdLocked(h *Held) {
 // reports whether it took the descriptor.
 func (t *Tree) pinLocked(n *Node, fd int) bool {
 	// On a network file system an open descriptor would keep a hidden name.
-	if !n.nameless || n.refs == 0 || t.pins[n] != nil || n.parent.dir.watch.Load() == 0 {
+	if !n.nameless || n.refs == 0 || t.pins[n] != nil || n.first.Dir.dir.watch.Load() == 0 {
 		return false
 	}
 	t.pins[n] = &Held{FD: fd}

@@ -43,7 +43,7 @@ func (d Dir) recheck(name string, blind bool) {
 	if err == unix.ENOENT {
 		return
 	}
-	t, l := d.t, link{d.Node, name}
+	t, l := d.t, Name{d.Node, name}
 	var watch int32
 	if blind && err == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR && t.Knows(IDOf(&st)) {
 		watch = t.addWatch(d.FD, name, &st)
@@ -64,6 +64,7 @@ func (d Dir) recheck(name string, blind bool) {
 	}
 	t.staleEntryLocked(l)
 	if n != nil {
+		t.staleNodeLocked(n)
 		t.unlinkLocked(n, l)
 	}
 	moved := t.byFile.Get(IDOf(&st))

@@ -9,16 +9,16 @@ import (
 // Kernel is the cache to keep true. Both calls may wait for a request that the
 // kernel has sent.
 type Kernel interface {
-	// DropEntry drops what is cached about a name, present or absent.
-	DropEntry(parent uint64, name string)
-	// DropNode drops a node's attributes and its pages or listing. It reports
-	// false if the kernel does not have the node, or not yet.
-	DropNode(node uint64) bool
+	// DropEntries drops what is cached about names, present or absent.
+	DropEntries([]Name)
+	// DropNodes drops attributes, pages and listings. It returns the nodes that
+	// the kernel does not have, or not yet.
+	DropNodes([]*Node) (unknown []*Node)
 }
 
 // staleSet is what the kernel has yet to be told.
 type staleSet struct {
-	entries []link
+	entries []Name
 	nodes   map[*Node]struct{}
 }
 
@@ -47,7 +47,7 @@ func (t *Tree) staleNodeLocked(n *Node) {
 	t.stale.nodes[n] = struct{}{}
 }
 
-func (t *Tree) staleEntryLocked(l link) {
+func (t *Tree) staleEntryLocked(l Name) {
 	t.wakeLocked()
 	t.stale.entries = append(t.stale.entries, l)
 }
@@ -71,7 +71,7 @@ func (t *Tree) Seal(n *Node) {
 	t.mu.Lock()
 	kernel, own := t.kernel, n.linksLocked()
 	for name := range n.dir.children {
-		t.staleEntryLocked(link{n, name})
+		t.staleEntryLocked(Name{n, name})
 	}
 	t.mu.Unlock()
 	if kernel == nil {
@@ -80,10 +80,8 @@ func (t *Tree) Seal(n *Node) {
 	// The kernel holds the directory's lock until the chmod is answered. Its
 	// parent's is free, and dropping the directory drops all below it.
 	within(50*time.Millisecond, func() {
-		kernel.DropNode(n.ID())
-		for _, l := range own {
-			kernel.DropEntry(l.parent.ID(), l.name)
-		}
+		kernel.DropNodes([]*Node{n})
+		kernel.DropEntries(own)
 	})
 }
 
@@ -114,17 +112,13 @@ func (t *Tree) flush() {
 	if kernel == nil {
 		return
 	}
-	for _, n := range slices.Collect(maps.Keys(stale.nodes)) {
-		if !kernel.DropNode(n.ID()) {
-			// The lookup that brings it may be on its way, with old attributes.
-			t.mu.Lock()
-			if t.nodes.Get(n.ID()) == n {
-				stale.entries = append(stale.entries, n.linksLocked()...)
-			}
-			t.mu.Unlock()
+	for _, n := range kernel.DropNodes(slices.Collect(maps.Keys(stale.nodes))) {
+		// The lookup that brings it may be on its way, with old attributes.
+		t.mu.Lock()
+		if t.nodes.Get(n.ID()) == n && n.refs > 0 {
+			stale.entries = append(stale.entries, n.linksLocked()...)
 		}
+		t.mu.Unlock()
 	}
-	for _, l := range stale.entries {
-		kernel.DropEntry(l.parent.ID(), l.name)
-	}
+	kernel.DropEntries(stale.entries)
 }

@@ -105,7 +105,7 @@ func (t *Tree) Paths(n *Node) []string {
 }
 
 func (n *Node) pathsLocked() (paths []string, whole bool) {
-	first, whole := n.pathLocked()
+	first, whole := n.first.pathLocked()
 	paths, whole = []string{first}, whole && !n.nameless
 	if n.more != nil {
 		for _, l := range *n.more {
@@ -116,13 +116,20 @@ func (n *Node) pathsLocked() (paths []string, whole bool) {
 	return paths, whole
 }
 
+// Names returns the names that the node has now.
+func (t *Tree) Names(n *Node) []Name {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return n.linksLocked()
+}
+
 // Watched reports whether outside changes to the node are reported, so that
 // the kernel may cache it for long.
 func (t *Tree) Watched(n *Node) bool {
 	if n.dir == nil {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		n = n.parent
+		n = n.first.Dir
 	}
 	return n.dir.watch.Load() != 0
 }
@@ -171,13 +178,13 @@ func (t *Tree) collectLocked(n *Node) {
 	}
 }
 
-func (t *Tree) unlinkLocked(n *Node, l link) {
+func (t *Tree) unlinkLocked(n *Node, l Name) {
 	n.dropLinkLocked(l)
-	t.collectLocked(l.parent)
+	t.collectLocked(l.Dir)
 }
 
 // loseLocked drops a name that vanished outside, and tells the kernel.
-func (t *Tree) loseLocked(n *Node, l link) {
+func (t *Tree) loseLocked(n *Node, l Name) {
 	t.staleEntryLocked(l)
 	t.staleNodeLocked(n)
 	t.unlinkLocked(n, l)

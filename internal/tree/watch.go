@@ -150,7 +150,7 @@ func (t *Tree) CatchUp() {
 	defer t.mu.Unlock()
 	for dir, names := range changed {
 		for name := range names {
-			t.staleEntryLocked(link{dir, name})
+			t.staleEntryLocked(Name{dir, name})
 		}
 		t.staleNodeLocked(dir)
 	}

@@ -26,10 +26,10 @@ type file struct {
 	changer *session.Session // the last to change its stamp
 	// uncounted is the last read that did not inform the reader's session.
 	uncounted *gate.Author
-	pagesOf   *Node // the node whose page cache pages describes
-	readers   int32 // open handles that can use the page cache
-	writable  int32 // open handles that can write
-	executing int32 // open handles of running programs
+	pagesOf   *Node     // the node whose page cache pages describes
+	writers   []*Handle // open handles that can write
+	readers   int32     // open handles that can use the page cache
+	executing int32     // open handles of running programs
 	pages     pageState
 	unlinked  bool // changer took its last name, or made it without one
 	wantHash  bool
@@ -79,7 +79,7 @@ func (s subject) refresh() error {
 		return nil
 	}
 	before := s.stamp
-	s.stamp, s.unlinked = stamp, false
+	s.stamp, s.changer, s.unlinked = stamp, nil, false
 	s.changedOutside()
 	if old == nil || before.Size != stamp.Size {
 		return nil

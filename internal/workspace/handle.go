@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -23,8 +24,8 @@ type Handle struct {
 	caller Caller
 	flags  Flags
 	byPath bool // it stands in for a call that named a path
-	// refused is set from a refused write until the read that may cure it.
-	refused atomic.Bool
+	// unread is set while its holder is known not to be current, until it reads.
+	unread atomic.Bool
 
 	// Guarded by file.mu.
 	version *gate.Version // the last that its holder was allowed to change
@@ -33,7 +34,7 @@ type Handle struct {
 	watch   []watched
 	moves   uint64
 	writing bool
-	unread  bool // opened to read and write, and no read has come yet
+	names   []Name // those of a file opened for writing
 }
 
 func (h *Handle) reads() bool { return h.flags.access() != unix.O_WRONLY }
@@ -43,8 +44,10 @@ func (h *Handle) count(delta int32) {
 	if h.reads() {
 		h.file.readers += delta
 	}
-	if h.flags.writes() {
-		h.file.writable += delta
+	if h.flags.writes() && delta > 0 {
+		h.file.writers = append(h.file.writers, h)
+	} else if i := slices.Index(h.file.writers, h); i >= 0 {
+		h.file.writers = slices.Concat(h.file.writers[:i], h.file.writers[i+1:])
 	}
 	if h.flags.has(execFlag) {
 		h.file.executing += delta
@@ -82,7 +85,7 @@ func (h *Handle) Read(buf []byte, offset int64) (int, error) {
 // WillRead observes the file for a read-write handle, whose open did not: at
 // its first read, from the start again, and after a refusal.
 func (h *Handle) WillRead(offset int64) error {
-	if h.flags.access() != unix.O_RDWR || !h.Direct && !h.refused.Load() {
+	if h.flags.access() != unix.O_RDWR || !h.Direct && !h.unread.Load() {
 		return nil
 	}
 	r := h.request(0)
@@ -92,8 +95,8 @@ func (h *Handle) WillRead(offset int64) error {
 			return err
 		}
 		defer s.mu.Unlock()
-		if h.refused.Swap(false) || h.unread || offset == 0 {
-			s.paths, h.unread = h.w.tree.Paths(h.Node), false
+		if h.unread.Swap(false) || offset == 0 {
+			s.paths = h.w.tree.Paths(h.Node)
 			r.observe(s)
 		}
 		return nil

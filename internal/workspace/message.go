@@ -29,7 +29,7 @@ func (r *request) explain(s subject, v gate.Verdict) *report.Error {
 	case s.file == nil:
 		text = "was deleted by someone else after you read it. Check that it should exist, then retry to create it."
 	case v.Reason == gate.Deleted:
-		text = "was replaced or deleted by someone else while you had it open. Open and read it again, then retry."
+		text = "was moved, replaced or deleted by someone else while you had it open. Open and read it again, then retry."
 	case v.Reason == gate.Unfinished:
 		text = fmt.Sprintf("is still being written by session %q. Wait until it is closed, read it, then retry.", s.draft.session.Name)
 	case v.Reason == gate.OthersWork:

@@ -59,6 +59,9 @@ func (r *request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 	}
 	st := new(unix.Stat_t)
 	fd, paths, err := r.w.tree.Open(n, flags.real(), st)
+	if err == unix.EPERM && flags.has(unix.O_APPEND) { // an append-only file
+		fd, paths, err = r.w.tree.Open(n, flags.real()|unix.O_APPEND, st)
+	}
 	sentBack, same := r.repeating(n)
 	if err == tree.ErrGone && same {
 		fd, err = r.w.tree.OpenHeld(n, flags.real(), st)
@@ -142,8 +145,10 @@ func (r *request) openToWrite(s subject, h *Handle, dropSetID bool) error {
 		}
 		h.version = s.version
 	default:
-		// Its reads must reach the daemon, to count as observations.
-		h.Direct, h.unread = true, true
+		// Its reads must reach the daemon, to count as observations. Direct I/O
+		// also keeps it from writing through a mapping, which warn mode allows.
+		h.unread.Store(true)
+		h.Direct = h.Direct || r.Rights.Policy.Gate.Mode == gate.Enforce
 		return nil
 	}
 	if !h.flags.has(unix.O_TRUNC) {
@@ -156,16 +161,19 @@ func (r *request) newHandle(s subject, n *Node, flags Flags) *Handle {
 	return &Handle{
 		Held: tree.Held{FD: s.fd}, Node: n, w: r.w, file: s.file, caller: r.Caller, flags: flags,
 		// Copying a write into the page cache costs more than it saves.
-		Direct: flags.access() == unix.O_WRONLY,
+		Direct: flags.access() == unix.O_WRONLY || s.showsRefused(),
 	}
 }
 
 // register makes the handle one of the file's users, until Release.
 func (r *request) register(s subject, h *Handle) {
 	if h.reads() {
-		h.KeepCache = r.preparePages(s, h.Node, !h.Direct && !h.flags.has(unix.O_TRUNC|unix.O_DIRECT))
+		h.KeepCache = r.preparePages(s, h.Node, !h.Direct && !h.flags.has(unix.O_TRUNC|unix.O_DIRECT)) && !h.unread.Load()
 	} else {
 		h.KeepCache = true
+	}
+	if h.flags.writes() {
+		h.names = r.w.tree.Names(h.Node)
 	}
 	h.count(1)
 	r.w.files.acquire(s.id)

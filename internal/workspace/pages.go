@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"slices"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -15,7 +16,7 @@ type Kernel interface {
 	tree.Kernel
 	// DropAttrs drops a node's attributes. It never waits.
 	DropAttrs(node uint64)
-	// DropPages drops a range of a file's pages. It may wait for a read.
+	// DropPages writes back and drops a range of pages (length 0: all). It may wait for a read.
 	DropPages(node uint64, offset, length int64)
 	// DropIdlePages and StorePages are for a file that nobody is reading, so
 	// they never wait.
@@ -40,6 +41,24 @@ func (f *file) spoilPages() {
 	if f.pages == truePages {
 		f.pages = stalePages
 	}
+}
+
+// showsRefused reports whether the page cache could show bytes that are about
+// to be refused. The kernel copies a write there before it asks.
+func (f *file) showsRefused() bool {
+	return slices.ContainsFunc(f.writers, func(h *Handle) bool { return !h.Direct && !h.ungated && h.version != f.version })
+}
+
+// Seek is lseek(2), for holes and data.
+func (h *Handle) Seek(offset int64, whence int) (int64, error) {
+	h.file.mu.Lock()
+	mapped := slices.ContainsFunc(h.file.writers, func(h *Handle) bool { return !h.Direct })
+	h.file.mu.Unlock()
+	if mapped {
+		// What a mapping wrote into a hole is data, but only the kernel has it.
+		h.w.mount.Load().Kernel.DropPages(h.Node.ID(), offset, 0)
+	}
+	return unix.Seek(h.FD, offset, whence)
 }
 
 // preparePages makes the page cache true for a new handle, and reports whether
@@ -98,7 +117,7 @@ func (h *Handle) Revalidate() {
 	if !stale {
 		return
 	}
-	h.w.mount.Load().Kernel.DropNode(h.Node.ID())
+	h.w.mount.Load().Kernel.DropPages(h.Node.ID(), 0, 0)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.token == token && s.pagesOf == h.Node {

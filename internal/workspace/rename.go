@@ -9,12 +9,6 @@ import (
 	"guardfs/internal/tree"
 )
 
-// Name is a name in a directory.
-type Name struct {
-	Dir  *Node
-	Name string
-}
-
 // end is one end of a rename. Its entry is nil if nothing is there.
 type end struct {
 	subject

@@ -22,10 +22,11 @@ type request struct {
 	// exclusive is set if no other path may be in use meanwhile.
 	exclusive bool
 
-	pause   func() // what to do, with no lock held, before trying again
-	waited  time.Duration
-	scanned bool
-	notices []refusal
+	pause    func() // what to do, with no lock held, before trying again
+	waited   time.Duration
+	caughtUp bool // with the watcher
+	scanned  bool
+	notices  []refusal
 }
 
 // errLater makes do run request.pause and try again.
@@ -49,13 +50,13 @@ func (r *request) later(pause func()) error {
 // do runs step, an operation on n, until it has an answer. Step changes
 // nothing before it returns errLater or tree.ErrGone.
 func (r *request) do(n *Node, step func() error) error {
-	for caughtUp := false; ; {
+	for {
 		r.now, r.notices = now(), nil
 		switch err := step(); {
 		case err == errLater:
 			r.pause()
-		case err == tree.ErrGone && !caughtUp:
-			caughtUp = true
+		case err == tree.ErrGone && !r.caughtUp:
+			r.caughtUp = true
 			r.w.tree.CatchUp()
 		case err == tree.ErrGone:
 			return r.gone(n)

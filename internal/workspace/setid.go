@@ -27,7 +27,7 @@ func (r *request) dropSetID(s subject) {
 func (r *request) chown(s subject, attrs Attrs) error {
 	shared := r.w.mount.Load().Shared && attrs.By != 0
 	if attrs.UID == Unchanged && attrs.GID == Unchanged && attrs.By != 0 && attrs.By != s.st.Uid && s.file != nil {
-		if s.writable > 0 {
+		if len(s.writers) > 0 {
 			r.dropSetID(s)
 			return nil
 		}

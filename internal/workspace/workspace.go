@@ -19,6 +19,8 @@ type (
 	Run = session.Run
 	// Node is a file that the kernel knows.
 	Node = tree.Node
+	// Name is a name in a directory.
+	Name = tree.Name
 )
 
 // Workspace is one guarded directory.
@@ -36,6 +38,7 @@ type Workspace struct {
 	retries retries
 	events  events
 	lines   lineLimiter
+	tidier  tidier
 	hashes  chan hashJob
 	closing chan struct{}
 	hasher  sync.WaitGroup
@@ -64,7 +67,7 @@ func Open(dir string, plain policy.Policy) (*Workspace, error) {
 		return nil, err
 	}
 	w.repos = gitrepo.New(root, dir)
-	if w.sessions, err = session.NewTable(dir, plain, w.equip); err != nil {
+	if w.sessions, err = session.NewTable(dir, plain, w.equip, w.Quiet); err != nil {
 		w.tree.Close()
 		root.Close()
 		return nil, err

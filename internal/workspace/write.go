@@ -1,8 +1,11 @@
 package workspace
 
 import (
+	"slices"
+
 	"golang.org/x/sys/unix"
 
+	"guardfs/gate"
 	"guardfs/internal/tree"
 )
 
@@ -38,6 +41,11 @@ func (h *Handle) Write(write Write) (int, error) {
 			flags, write.Offset = unix.RWF_APPEND, h.file.stamp.Size
 		}
 		n, err := unix.Pwritev2(h.FD, [][]byte{write.Data}, write.Offset, flags)
+		if write.Writeback && n < len(write.Data) {
+			// The kernel keeps the pages, with bytes that the file does not have.
+			h.file.spoilPages()
+			h.w.tree.Stale(h.Node)
+		}
 		write.Data = write.Data[:max(n, 0)]
 		if h.Direct {
 			h.file.spoilPages()
@@ -132,6 +140,13 @@ func (r *request) recheck(s subject, h *Handle) (err error) {
 
 // mayChange judges a change through an open handle.
 func (r *request) mayChange(s subject, h *Handle) error {
+	// The watcher may not have seen a rename outside yet.
+	if !h.ungated && s.changer == nil && !r.caughtUp && !r.w.leadsTo(s.paths[0], s.id) {
+		return tree.ErrGone
+	}
+	if !h.ungated && r.movedAway(s, h) && r.gated(s.paths) {
+		return r.refuse(r.explain(s, gate.Verdict{Code: gate.StaleVersion, Reason: gate.Deleted}))
+	}
 	if h.ungated || h.version == s.version && !r.orphaned(s) {
 		return nil
 	}
@@ -142,10 +157,20 @@ func (r *request) mayChange(s subject, h *Handle) error {
 	h.ungated = ruling.ungated
 	if err = r.enforceWrite(s, ruling.Verdict); err != nil && h.reads() {
 		// Reading again through this descriptor must be seen, and cure it.
-		h.refused.Store(true)
+		h.unread.Store(true)
 		r.w.tree.Stale(h.Node)
 	}
 	return err
+}
+
+// movedAway reports whether someone else has put another file, or none, at a
+// name that the handle was opened by. Its holder would write to the wrong one.
+func (r *request) movedAway(s subject, h *Handle) bool {
+	now := r.w.tree.Names(h.Node)
+	if s.changer == r.Session || r.Rights.Policy.Gate.Mode != gate.Enforce {
+		h.names = now
+	}
+	return slices.ContainsFunc(h.names, func(name Name) bool { return !slices.Contains(now, name) })
 }
 
 // apply makes an allowed edit, and records the version that it gives.
