@@ -72,7 +72,7 @@ func (m *mirror) create(in *fuse.CreateIn, name string, out *fuse.CreateOut,
 }
 
 func (m *mirror) Read(_ <-chan struct{}, in *fuse.ReadIn, buf []byte) (fuse.ReadResult, fuse.Status) {
-	n, err := m.handle(in.Fh).Read(buf, int64(in.Offset))
+	n, err := m.handle(in.Fh).Read(thread(&in.InHeader), buf, int64(in.Offset))
 	if err != nil {
 		return nil, status(err)
 	}

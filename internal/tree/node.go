@@ -29,6 +29,7 @@ type Node struct {
 
 	// Guarded by Tree.mu.
 	nameless bool // it has no name left; first is the last that it had
+	changing bool // the mount itself is changing it
 	first    Name
 	more     *[]Name // its other names, for hard links
 	refs     uint64

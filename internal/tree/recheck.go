@@ -56,7 +56,7 @@ func (d Dir) recheck(name string, blind bool) {
 		n = nil
 	}
 	if err == nil && n != nil && n.matches(&st) {
-		if n.told != StampOf(&st) {
+		if n.newsLocked(&st) {
 			t.staleNodeLocked(n)
 		}
 		t.mu.Unlock()

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -207,19 +208,34 @@ func (t *Tree) Told(n *Node, st *unix.Stat_t) {
 }
 
 func (t *Tree) toldLocked(n *Node, st *unix.Stat_t) {
-	if stamp := StampOf(st); stamp != n.told {
+	if n.newsLocked(st) {
 		if n.held != nil || !n.IsRegular() {
 			t.staleNodeLocked(n)
 		}
-		n.told = stamp
+		n.told = StampOf(st)
 	}
 }
 
-// Changed records the attributes after a change that the kernel knows of.
+// newsLocked reports whether st shows a change made outside. It may have been
+// taken during, or just before, one of the mount's own.
+func (n *Node) newsLocked(st *unix.Stat_t) bool {
+	const lag = int64(time.Second) // beyond it, the clock was set back
+	stamp := StampOf(st)
+	return stamp != n.told && !n.changing && (stamp.Ctime >= n.told.Ctime || n.told.Ctime-stamp.Ctime > lag)
+}
+
+// Changing announces a change that the kernel knows of, up to Changed.
+func (t *Tree) Changing(n *Node) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	n.changing = true
+}
+
+// Changed records the attributes after such a change.
 func (t *Tree) Changed(n *Node, st *unix.Stat_t) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	n.told = StampOf(st)
+	n.told, n.changing = StampOf(st), false
 }
 
 // UpToDate reports whether st is what the kernel was last given.

@@ -72,6 +72,7 @@ func (r *request) alter(n *Node, st *unix.Stat_t, change func(subject) error) er
 		if err := r.mayAlter(s.paths, st.Mode&unix.S_IFMT); err != nil {
 			return err
 		}
+		w.tree.Changing(n)
 		defer r.touched(s, n)
 		defer n.ACLChanged()
 		return change(s)

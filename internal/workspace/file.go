@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sys/unix"
@@ -16,6 +17,8 @@ import (
 // file is what is known of a regular file's content. Hard links share one.
 type file struct {
 	id tree.FileID
+	// reader is the thread that has read since the last cached write, or -1 for several.
+	reader atomic.Int32
 
 	// Guarded by mu.
 	mu      sync.Mutex
@@ -130,9 +133,7 @@ func (s subject) view() gate.File {
 
 // touched records a change that left the content as it was.
 func (r *request) touched(s subject, n *Node) {
-	if unix.Fstat(s.fd, s.st) != nil {
-		return
-	}
+	_ = unix.Fstat(s.fd, s.st) // if it fails, the next look takes this for an outside change
 	r.w.tree.Changed(n, s.st)
 	if s.file != nil && s.st.Size == s.stamp.Size {
 		s.stamp, s.changer, s.unlinked = tree.StampOf(s.st), r.Session, s.st.Nlink == 0

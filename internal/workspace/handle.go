@@ -75,7 +75,8 @@ func (h *Handle) lock(st *unix.Stat_t) (subject, error) {
 }
 
 // Read reads from the file.
-func (h *Handle) Read(buf []byte, offset int64) (int, error) {
+func (h *Handle) Read(thread int32, buf []byte, offset int64) (int, error) {
+	h.file.noteRead(thread)
 	if err := h.WillRead(offset); err != nil {
 		return 0, err
 	}

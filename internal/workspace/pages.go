@@ -43,6 +43,20 @@ func (f *file) spoilPages() {
 	}
 }
 
+func (f *file) noteRead(thread int32) {
+	if thread == 0 || !f.reader.CompareAndSwap(0, thread) && f.reader.Load() != thread {
+		f.reader.Store(-1)
+	}
+}
+
+// readByOthers reports whether a cached write may have been undone in the page
+// cache. Between the kernel's copy and its request, the page can be dropped and
+// read again from the real file.
+func (f *file) readByOthers(writer int32) bool {
+	reader := f.reader.Swap(0)
+	return reader != 0 && reader != writer
+}
+
 // showsRefused reports whether the page cache could show bytes that are about
 // to be refused. The kernel copies a write there before it asks.
 func (f *file) showsRefused() bool {

@@ -50,6 +50,9 @@ func (h *Handle) Write(write Write) (int, error) {
 		if h.Direct {
 			h.file.spoilPages()
 			cached = h.file.readers > 0
+		} else if !write.Writeback && h.file.readByOthers(write.Thread) {
+			h.file.spoilPages()
+			h.w.tree.Stale(h.Node)
 		}
 		return err
 	}})
@@ -184,6 +187,8 @@ func (r *request) apply(s subject, h *Handle, e edit) error {
 		s.hash() // the last chance: these bytes may come back
 	}
 	mode := s.st.Mode
+	r.w.tree.Changing(h.Node)
+	defer r.w.tree.Changed(h.Node, s.st)
 	if e.dropSetID {
 		r.dropSetID(s)
 	}
@@ -205,7 +210,6 @@ func (r *request) apply(s subject, h *Handle, e edit) error {
 	} else {
 		r.advance(s, 0, nil)
 	}
-	r.w.tree.Changed(h.Node, s.st)
 	if s.st.Mode != mode {
 		r.w.mount.Load().Kernel.DropAttrs(h.Node.ID())
 	}
