@@ -9,7 +9,7 @@
 // SQLite's WAL index (NAME-shm) is shared by mapping it, and a mapping inside
 // is not coherent with one outside. So while a process inside has locks on such
 // a file, the daemon holds all of it against the outside, and the locks inside
-// go on a stand-in. Whichever side comes second is told "database is locked".
+// go on a stand-in. Whichever side comes second gets an error from SQLite.
 //
 // Table.mu guards everything here.
 package locks

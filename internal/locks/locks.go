@@ -14,8 +14,9 @@ import (
 type Table struct {
 	mu      sync.Mutex
 	files   map[tree.FileID]*file
-	count   atomic.Int32  // len(files)
-	changed chan struct{} // closed when a lock is released; made by waiters
+	count   atomic.Int32    // len(files)
+	waits   map[Owner]Owner // who waits for whom
+	changed chan struct{}   // closed when a lock is released; made by waiters
 }
 
 // Handle is an open file that takes locks.
@@ -89,7 +90,9 @@ func (t *Table) acquire(wait bool, cancel <-chan struct{}, try func() (lagging b
 	}
 }
 
+// wakeLocked has every waiter try again, and say again whom it waits for.
 func (t *Table) wakeLocked() {
+	clear(t.waits)
 	if t.changed != nil {
 		close(t.changed)
 		t.changed = nil

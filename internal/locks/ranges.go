@@ -42,6 +42,13 @@ func SharedByMapping(path string) bool { return strings.HasSuffix(path, "-shm") 
 // Set is F_SETLK or, with wait, F_SETLKW.
 func (t *Table) Set(req Request, wait bool, cancel <-chan struct{}) error {
 	req.Handle.used.Store(true)
+	if wait {
+		defer func() {
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			delete(t.waits, req.Owner)
+		}()
+	}
 	return t.acquire(wait, cancel, func() (lagging bool, err error) {
 		f := t.files[req.Handle.File]
 		if req.Lock.Type == unix.F_UNLCK && (f == nil || f.owners[req.Owner] == nil) {
@@ -57,6 +64,9 @@ func (t *Table) Set(req Request, wait bool, cancel <-chan struct{}) error {
 				t.wakeLocked()
 			}
 			return false, nil
+		}
+		if wait && err == unix.EAGAIN && t.deadlocksLocked(f, o, req) {
+			err = unix.EDEADLK
 		}
 		t.dropIfIdleLocked(f, req.Owner)
 		return t.sweepLocked(f), err
@@ -79,26 +89,54 @@ func (t *Table) Test(req Request) (unix.Flock_t, error) {
 		return unix.Flock_t{}, err
 	}
 	if found.Pid < 0 {
-		found.Pid = f.holder(found, req.Owner)
+		found.Pid = 0
+		if id, _ := f.holder(found, req.Owner); f.owners[id] != nil {
+			found.Pid = f.owners[id].pid
+		}
 	}
 	return found, nil
 }
 
-// holder finds whose lock that is: the owner whom it is not in the way of.
-func (f *file) holder(lock unix.Flock_t, asker Owner) int32 {
-	lock.Pid = 0
-	pid := int32(0)
+// holder finds whose lock that is: the owner whom it is not in the way of. If
+// several share the range it names one of the others, and is not sure.
+func (f *file) holder(lock unix.Flock_t, asker Owner) (holder Owner, sure bool) {
 	for id, o := range f.owners {
-		probe := lock
-		probe.Type = unix.F_WRLCK
+		probe := unix.Flock_t{Type: unix.F_WRLCK, Start: lock.Start, Len: lock.Len}
 		if id == asker || unix.FcntlFlock(uintptr(o.fd), unix.F_OFD_GETLK, &probe) != nil {
 			continue
 		}
-		if pid = o.pid; probe.Type == unix.F_UNLCK {
+		if holder = id; probe.Type == unix.F_UNLCK {
+			return holder, true
+		}
+	}
+	return holder, false
+}
+
+// deadlocksLocked notes whom the request waits for, and reports whether that
+// closes a circle. The kernel does not look for one among these locks.
+func (t *Table) deadlocksLocked(f *file, o *owner, req Request) bool {
+	inTheWay := req.Lock
+	if unix.FcntlFlock(uintptr(o.fd), unix.F_OFD_GETLK, &inTheWay) != nil || inTheWay.Type == unix.F_UNLCK {
+		return false
+	}
+	holder, waiting := f.holder(inTheWay, req.Owner)
+	if !waiting {
+		return false
+	}
+	if t.waits == nil {
+		t.waits = map[Owner]Owner{}
+	}
+	t.waits[req.Owner] = holder
+	for range t.waits {
+		if holder, waiting = t.waits[holder]; !waiting || holder == req.Owner {
 			break
 		}
 	}
-	return pid
+	if waiting && holder == req.Owner {
+		delete(t.waits, req.Owner)
+		return true
+	}
+	return false
 }
 
 // sweepLocked deals with owners whose closes go unreported. It drops those that

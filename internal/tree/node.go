@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -28,8 +29,9 @@ type Node struct {
 	dir  *directory // nil for anything else
 
 	// Guarded by Tree.mu.
-	nameless bool // it has no name left; first is the last that it had
-	changing bool // the mount itself is changing it
+	nameless bool   // it has no name left; first is the last that it had
+	changing bool   // the mount itself is changing it
+	moved    uint32 // when it last lost a name, in Unix seconds
 	first    Name
 	more     *[]Name // its other names, for hard links
 	refs     uint64
@@ -103,6 +105,7 @@ func (n *Node) addLinkLocked(l Name) {
 }
 
 func (n *Node) dropLinkLocked(l Name) {
+	n.moved = uint32(time.Now().Unix())
 	dir := l.Dir.dir
 	if delete(dir.children, l.Name); len(dir.children) == 0 {
 		dir.children = nil

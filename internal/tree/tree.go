@@ -124,6 +124,15 @@ func (t *Tree) Names(n *Node) []Name {
 	return n.linksLocked()
 }
 
+// MovedLately reports whether the node lost a name so recently that a request
+// may still arrive for it by that name.
+func (t *Tree) MovedLately(n *Node, now time.Time) bool {
+	const lately = 5 // seconds
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return uint32(now.Unix())-n.moved < lately
+}
+
 // Watched reports whether outside changes to the node are reported, so that
 // the kernel may cache it for long.
 func (t *Tree) Watched(n *Node) bool {

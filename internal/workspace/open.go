@@ -1,6 +1,8 @@
 package workspace
 
 import (
+	"time"
+
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
@@ -93,6 +95,17 @@ func (r *request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 	}
 	defer r.w.unlock(s)
 
+	// An open does not say by which name it came. It may be one that the file
+	// has just lost to another.
+	if !sentBack && s.changer != r.Session && r.w.tree.MovedLately(n, time.Unix(0, int64(r.now))) {
+		return nil, r.sendBack(n)
+	}
+	outrun := same && r.outrun(n)
+	if outrun && flags.writes() && r.gated(paths) {
+		if err := r.refuse(r.explain(s, gate.Verdict{Code: gate.StaleVersion, Reason: gate.Deleted})); err != nil {
+			return nil, err
+		}
+	}
 	if !r.w.tree.UpToDate(n, st) {
 		// The kernel has an old length, which only a lookup is sure to replace.
 		if !sentBack {
@@ -111,7 +124,7 @@ func (r *request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 		}
 	}
 	r.register(s, opened)
-	if !flags.writes() && !flags.has(execFlag) {
+	if !flags.writes() && !flags.has(execFlag) && !outrun {
 		r.observe(s)
 	}
 	return opened, nil
@@ -161,7 +174,7 @@ func (r *request) newHandle(s subject, n *Node, flags Flags) *Handle {
 	return &Handle{
 		Held: tree.Held{FD: s.fd}, Node: n, w: r.w, file: s.file, caller: r.Caller, flags: flags,
 		// Copying a write into the page cache costs more than it saves.
-		Direct: flags.access() == unix.O_WRONLY || s.showsRefused(),
+		Direct: flags.access() == unix.O_WRONLY || r.showsRefused(s),
 	}
 }
 

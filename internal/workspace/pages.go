@@ -59,8 +59,11 @@ func (f *file) readByOthers(writer int32) bool {
 
 // showsRefused reports whether the page cache could show bytes that are about
 // to be refused. The kernel copies a write there before it asks.
-func (f *file) showsRefused() bool {
-	return slices.ContainsFunc(f.writers, func(h *Handle) bool { return !h.Direct && !h.ungated && h.version != f.version })
+func (r *request) showsRefused(s subject) bool {
+	return slices.ContainsFunc(s.writers, func(h *Handle) bool {
+		return !h.Direct && !h.ungated && h.version != s.version && h.caller.Session != r.Session &&
+			h.caller.Rights.Policy.Gate.Mode == gate.Enforce && guarded(h.caller.Rights, s.paths)
+	})
 }
 
 // Seek is lseek(2), for holes and data.

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -66,6 +67,17 @@ func (r *request) repeating(n *Node) (sentBack, same bool) {
 	defer rs.mu.Unlock()
 	again := rs.byThread[r.Thread]
 	return again != nil, again != nil && (again.node == n || again.found != nil && again.found.Node == n)
+}
+
+// outrun reports whether n has lost the name by which the thread's new lookup
+// found it.
+func (r *request) outrun(n *Node) bool {
+	rs := &r.w.retries
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	again := rs.byThread[r.Thread]
+	return again != nil && again.found != nil && again.found.Node == n &&
+		!slices.Contains(r.w.tree.Names(n), Name{Dir: again.found.Dir.Node, Name: again.found.Name})
 }
 
 // keepFound holds the result of a repeated lookup, and takes over the entry.

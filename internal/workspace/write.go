@@ -35,10 +35,16 @@ type edit struct {
 // Write writes to the file, and returns how much it wrote.
 func (h *Handle) Write(write Write) (int, error) {
 	var cached bool
+	var clipped int
 	err := h.change(write.Thread, edit{write: &write, dropSetID: write.DropSetID, do: func() error {
 		flags := 0
 		if write.Append {
 			flags, write.Offset = unix.RWF_APPEND, h.file.stamp.Size
+		}
+		if past := write.Offset + int64(len(write.Data)) - h.file.stamp.Size; write.Writeback && past > 0 {
+			// A mapping cannot extend a file: this one was truncated meanwhile.
+			clipped = int(min(past, int64(len(write.Data))))
+			write.Data = write.Data[:len(write.Data)-clipped]
 		}
 		n, err := unix.Pwritev2(h.FD, [][]byte{write.Data}, write.Offset, flags)
 		if write.Writeback && n < len(write.Data) {
@@ -63,7 +69,7 @@ func (h *Handle) Write(write Write) (int, error) {
 		// Not every kernel drops them itself after a direct write.
 		h.w.mount.Load().Kernel.DropPages(h.Node.ID(), write.Offset, int64(len(write.Data)))
 	}
-	return len(write.Data), nil
+	return len(write.Data) + clipped, nil
 }
 
 // Truncate sets the file's length.
