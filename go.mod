@@ -4,6 +4,7 @@ go 1.26.0
 
 require (
 	github.com/agnivade/levenshtein v1.2.2 // indirect
+	github.com/anishathalye/porcupine v1.3.1 // indirect
 	github.com/bmatcuk/doublestar/v4 v4.10.7 // indirect
 	github.com/git-pkgs/gitignore v1.4.0 // indirect
 	github.com/hanwen/go-fuse/v2 v2.12.1 // indirect

@@ -1,0 +1,100 @@
+package linear
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/anishathalye/porcupine"
+)
+
+// way is how a session reaches a file: by which name, and with which calls.
+type way struct {
+	File  string `json:"file"`
+	Name  string `json:"name"`
+	Route string `json:"route"`
+}
+
+// call is one line of a session's log. Times are those of CLOCK_MONOTONIC.
+type call struct {
+	way
+	Session    int
+	Start, End int64
+	// Seen is what a read returned, or what a writer had last read.
+	Seen string
+	// Wrote is what an acknowledged write leaves in a file that held Seen.
+	Wrote string
+	// Record is the bytes given to a write, which no other write has.
+	Record  string
+	Refused bool
+}
+
+func (c call) String() string {
+	text := fmt.Sprintf("%d..%d session %d, %s by %s:", c.Start/1000, c.End/1000, c.Session, c.Name, c.Route)
+	switch {
+	case c.Refused:
+		return fmt.Sprintf("%s refused %q after %q", text, c.Record, c.Seen)
+	case c.Wrote != "":
+		return fmt.Sprintf("%s wrote %q after %q", text, c.Wrote, c.Seen)
+	}
+	return fmt.Sprintf("%s read %q", text, c.Seen)
+}
+
+const initial = "the first\n"
+
+var register = porcupine.Model{
+	Init: func() any { return initial },
+	Step: func(state, input, _ any) (bool, any) {
+		c := input.(call)
+		if c.Wrote != "" {
+			return state == c.Seen, c.Wrote
+		}
+		return state == c.Seen, state
+	},
+}
+
+// check returns the verdict on one file's calls and, for an illegal history,
+// the calls around the point that no order gets past.
+func check(calls []call) (porcupine.CheckResult, string) {
+	slices.SortFunc(calls, func(a, b call) int { return int(a.Start - b.Start) })
+	var history []porcupine.Operation
+	for _, c := range calls {
+		if binds(c, calls) {
+			history = append(history, porcupine.Operation{ClientId: c.Session, Input: c, Call: c.Start, Return: c.End})
+		}
+	}
+	verdict, info := porcupine.CheckOperationsVerbose(register, history, time.Minute)
+	if verdict != porcupine.Illegal {
+		return verdict, ""
+	}
+	var longest []porcupine.Operation
+	for _, order := range slices.Concat(info.PartialLinearizationsOperations()...) {
+		if len(order) > len(longest) {
+			longest = order
+		}
+	}
+	stuck := func(c call) bool {
+		return binds(c, calls) && !slices.ContainsFunc(longest, func(op porcupine.Operation) bool { return op.Input == c })
+	}
+	first := slices.IndexFunc(calls, stuck)
+	var text strings.Builder
+	for _, c := range calls[max(0, first-12):min(len(calls), first+8)] {
+		fmt.Fprintln(&text, map[bool]string{true: "!", false: " "}[stuck(c)], c)
+	}
+	return verdict, text.String()
+}
+
+// binds reports whether the call must have a place in the order.
+func binds(c call, calls []call) bool { return !c.Refused && !torn(c, calls) }
+
+// torn reports whether c is a read that met a write in place, and returned no
+// version at all, as it may on the disk. A write made on it is still illegal.
+func torn(c call, calls []call) bool {
+	return c.Wrote == "" && c.Seen != initial &&
+		!slices.ContainsFunc(calls, func(w call) bool { return w.Refused && strings.Contains(c.Seen, w.Record) }) &&
+		!slices.ContainsFunc(calls, func(w call) bool { return w.Wrote != "" && w.Wrote == c.Seen }) &&
+		slices.ContainsFunc(calls, func(w call) bool {
+			return w.Wrote != "" && w.Route != "rename" && w.Route != "exchange" && w.Start < c.End && c.Start < w.End
+		})
+}
