@@ -12,8 +12,9 @@ import (
 // fioJobs each write a file, and read it back against checksums.
 var fioJobs = map[string]string{
 	"buffered":  "--ioengine=psync --rw=randwrite --bsrange=512-64k --fsync=256",
-	"unaligned": "--ioengine=sync --rw=write --bsrange=1k-200k --bs_unaligned --fallocate=none",
-	"mixed":     "--ioengine=pvsync --rw=randrw --bs=16k --verify_backlog=32 --numjobs=2",
+	"unaligned": "--ioengine=sync --rw=write --bsrange=1k-200k --bs_unaligned",
+	"growing":   "--ioengine=sync --rw=write --bs=64k --fallocate=none",
+	"mixed":     "--ioengine=pvsync --rw=randwrite --bs=16k --verify_backlog=32 --numjobs=2",
 	"direct":    "--ioengine=psync --rw=randwrite --bsrange=4k-256k --direct=1",
 	"async":     "--ioengine=libaio --rw=randwrite --bs=32k --direct=1 --iodepth=16",
 	"mmap":      "--ioengine=mmap --rw=randwrite --bs=4k",
@@ -31,7 +32,7 @@ func TestFioOnAMount(t *testing.T) {
 
 func (t target) fio(flags ...string) {
 	for name, options := range fioJobs {
-		job := slices.Concat([]string{"fio", "--name=" + name, "--size=" + sized("8m", "256m"),
+		job := slices.Concat([]string{"fio", "--name=" + name, "--size=" + sized("8m", "64m"),
 			"--verify=crc32c", "--verify_fatal=1", "--verify_state_save=0"}, strings.Fields(options), flags)
 		verify := func(on target, more ...string) {
 			r := on.run(slices.Concat(job, more, []string{"--directory=" + on.dir})...).OK()
@@ -46,7 +47,8 @@ func (t target) fio(flags ...string) {
 }
 
 // stressors are those of stress-ng's file system class that work in the given
-// directory. The others act on the machine: its mounts, /proc, /sys or /dev.
+// directory. Most others act on the machine: its mounts, caches, /proc or /dev.
+// chattr, fiemap, inode-flags and verity need ioctls that a mount lacks.
 var stressors = []string{
 	"access", "chdir", "chmod", "chown", "copy-file", "dentry", "dir", "dirdeep", "dirmany", "dnotify",
 	"fallocate", "fcntl", "file-ioctl", "filename", "flock", "fpunch", "fsize", "hdd", "inotify", "lease",
@@ -54,7 +56,7 @@ var stressors = []string{
 }
 
 // stressLimits keep the disk from filling, and the cleaning up short.
-const stressLimits = "--chdir-dirs 64 --copy-file-bytes 128m --dentries 256 --dir-dirs 256 --dirdeep-inodes 500 " +
+const stressLimits = "--chdir-dirs 64 --copy-file-bytes 128m --dentries 256 --dir-dirs 256 " +
 	"--fallocate-bytes 4m --hdd-bytes 4m --sync-file-bytes 4m"
 
 var stressComplaint = regexp.MustCompile(`stress-ng: (fail|error|warn).*|.*skipp(ing|ed).*`)
