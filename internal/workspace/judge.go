@@ -80,7 +80,7 @@ func (r *request) enforceWrite(s subject, verdict gate.Verdict) error {
 		return nil
 	}
 	err := r.refuse(r.explain(s, verdict))
-	if err != nil && !r.dry && s.st.Nlink > 0 {
+	if err != nil && !r.dry && verdict.Reason != gate.Deleted {
 		r.actor().RefusedWrite(s.view())
 	}
 	return err

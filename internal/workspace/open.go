@@ -100,12 +100,6 @@ func (r *request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 	if !sentBack && s.changer != r.Session && r.w.tree.MovedLately(n, time.Unix(0, int64(r.now))) {
 		return nil, r.sendBack(n)
 	}
-	outrun := same && r.outrun(n)
-	if outrun && flags.writes() && r.gated(paths) {
-		if err := r.refuse(r.explain(s, gate.Verdict{Code: gate.StaleVersion, Reason: gate.Deleted})); err != nil {
-			return nil, err
-		}
-	}
 	if !r.w.tree.UpToDate(n, st) {
 		// The kernel has an old length, which only a lookup is sure to replace.
 		if !sentBack {
@@ -118,6 +112,10 @@ func (r *request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 		return nil, r.waitFor(s)
 	}
 	opened := r.newHandle(s, n, flags)
+	if same {
+		opened.names = r.outrun(n)
+	}
+	outrun := opened.names != nil
 	if flags.writes() {
 		if err := r.openToWrite(s, opened, dropSetID); err != nil {
 			return nil, err
@@ -148,11 +146,14 @@ func (r *request) openToWrite(s subject, h *Handle, dropSetID bool) error {
 	if err != nil {
 		return err
 	}
+	if h.names != nil && s.st.Nlink > 0 && r.gated(s.paths) {
+		ruling.Verdict = gate.Verdict{Code: gate.StaleVersion, Reason: gate.Deleted}
+	}
 	changes := h.flags.has(unix.O_TRUNC) || appends && h.flags.access() == unix.O_WRONLY
 	switch {
 	case ruling.Allowed():
 		h.version, h.ungated = s.version, ruling.ungated
-	case changes && (s.st.Size > 0 || ruling.Reason == gate.Unfinished) || s.st.Nlink == 0:
+	case changes && (s.st.Size > 0 || ruling.Reason == gate.Unfinished):
 		if err := r.enforceWrite(s, ruling.Verdict); err != nil {
 			return err
 		}
@@ -186,7 +187,7 @@ func (r *request) register(s subject, h *Handle) {
 		h.KeepCache = true
 	}
 	if h.flags.writes() {
-		h.names = r.w.tree.Names(h.Node)
+		h.names = append(h.names, r.w.tree.Names(h.Node)...)
 	}
 	h.count(1)
 	r.w.files.acquire(s.id)

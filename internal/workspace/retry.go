@@ -69,15 +69,18 @@ func (r *request) repeating(n *Node) (sentBack, same bool) {
 	return again != nil, again != nil && (again.node == n || again.found != nil && again.found.Node == n)
 }
 
-// outrun reports whether n has lost the name by which the thread's new lookup
-// found it.
-func (r *request) outrun(n *Node) bool {
+// outrun returns the name by which the thread's new lookup found n, if n has
+// lost it since.
+func (r *request) outrun(n *Node) (lost []Name) {
 	rs := &r.w.retries
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	again := rs.byThread[r.Thread]
-	return again != nil && again.found != nil && again.found.Node == n &&
-		!slices.Contains(r.w.tree.Names(n), Name{Dir: again.found.Dir.Node, Name: again.found.Name})
+	if again := rs.byThread[r.Thread]; again != nil && again.found != nil && again.found.Node == n {
+		if name := (Name{Dir: again.found.Dir.Node, Name: again.found.Name}); !slices.Contains(r.w.tree.Names(n), name) {
+			return []Name{name}
+		}
+	}
+	return nil
 }
 
 // keepFound holds the result of a repeated lookup, and takes over the entry.

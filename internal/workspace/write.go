@@ -36,6 +36,7 @@ type edit struct {
 func (h *Handle) Write(write Write) (int, error) {
 	var cached bool
 	var clipped int
+	asked := len(write.Data)
 	err := h.change(write.Thread, edit{write: &write, dropSetID: write.DropSetID, do: func() error {
 		flags := 0
 		if write.Append {
@@ -47,11 +48,6 @@ func (h *Handle) Write(write Write) (int, error) {
 			write.Data = write.Data[:len(write.Data)-clipped]
 		}
 		n, err := unix.Pwritev2(h.FD, [][]byte{write.Data}, write.Offset, flags)
-		if write.Writeback && n < len(write.Data) {
-			// The kernel keeps the pages, with bytes that the file does not have.
-			h.file.spoilPages()
-			h.w.tree.Stale(h.Node)
-		}
 		write.Data = write.Data[:max(n, 0)]
 		if h.Direct {
 			h.file.spoilPages()
@@ -62,6 +58,13 @@ func (h *Handle) Write(write Write) (int, error) {
 		}
 		return err
 	}})
+	if !h.Direct && (err != nil || len(write.Data)+clipped < asked) {
+		// The kernel keeps the pages, with bytes that the file does not have.
+		h.file.mu.Lock()
+		h.file.spoilPages()
+		h.file.mu.Unlock()
+		h.w.tree.Stale(h.Node)
+	}
 	if err != nil {
 		return 0, err
 	}
@@ -167,7 +170,6 @@ func (r *request) mayChange(s subject, h *Handle) error {
 	if err = r.enforceWrite(s, ruling.Verdict); err != nil && h.reads() {
 		// Reading again through this descriptor must be seen, and cure it.
 		h.unread.Store(true)
-		r.w.tree.Stale(h.Node)
 	}
 	return err
 }
