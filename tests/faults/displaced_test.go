@@ -7,12 +7,10 @@ import (
 	"guardfs/tests/harness"
 )
 
-// places are where a workspace may lie. Below a writable root, a run that lost
-// its mount could write whatever took the workspace's place.
-var places = map[string]func(w *harness.World){
-	"read-only parent": func(*harness.World) {},
-	"writable parent":  func(w *harness.World) { w.UseWorkspace(w.Temp + "/ws") },
-}
+const (
+	moveWorkspace   = `mv "$WORKSPACE" "$WORKSPACE.moved"`
+	deleteWorkspace = `rm -r "$WORKSPACE"`
+)
 
 // spareSuccessor puts a new directory at the workspace's path, and checks that
 // a session of the old one cannot overwrite its files unread.
@@ -31,13 +29,12 @@ func spareSuccessor(w *harness.World, old harness.Session) {
 }
 
 func TestTheWorkspaceIsMoved(t *testing.T) {
-	harness.Each(t, places, func(w *harness.World, place func(*harness.World)) {
-		place(w)
+	harness.Run(t, func(w *harness.World) {
 		w.Write("unread", "old\n")
 		moved := w.Workspace + ".moved"
 		s := w.Session()
 		s.Eval("exec 3> held; echo before >&3").OK()
-		w.Sh(`mv "$WORKSPACE" "$WORKSPACE.moved"`).OK()
+		w.Sh(moveWorkspace).OK()
 
 		s.Eval("echo after >&3; exec 3>&-; echo new > new").OK()
 		w.Holds(moved+"/held", "before\nafter\n")
@@ -49,12 +46,11 @@ func TestTheWorkspaceIsMoved(t *testing.T) {
 }
 
 func TestTheWorkspaceIsDeleted(t *testing.T) {
-	harness.Each(t, places, func(w *harness.World, place func(*harness.World)) {
-		place(w)
+	harness.Run(t, func(w *harness.World) {
 		w.Write("d/f", "old\n")
 		s := w.Session()
 		s.Eval("cat d/f; exec 3> held").OK()
-		w.Sh(`rm -r "$WORKSPACE"`).OK()
+		w.Sh(deleteWorkspace).OK()
 
 		// A write that nobody could ever read is not acknowledged.
 		s.Eval("echo after >&3").Refused(gate.StaleVersion, "held")
@@ -66,11 +62,25 @@ func TestTheWorkspaceIsDeleted(t *testing.T) {
 	})
 }
 
-func TestTheDirectoryOfAPlainMountIsReplaced(t *testing.T) {
+// Below a writable root, a run could write whatever took the workspace's place.
+func TestARunEndsWithAWorkspaceBelowAWritableRoot(t *testing.T) {
 	harness.Each(t, map[string]string{
-		"moved":   `mv "$WORKSPACE" "$WORKSPACE.moved"`,
-		"deleted": `rm -r "$WORKSPACE"`,
+		"moved":        moveWorkspace,
+		"deleted":      deleteWorkspace,
+		"parent moved": `mv "$TMPDIR/parent" "$TMPDIR/moved"`,
 	}, func(w *harness.World, displace string) {
+		w.UseWorkspace(w.Temp + "/parent/ws")
+		s := w.Session()
+		s.Sh("echo mine > f").OK()
+		w.Sh(displace).OK()
+		s.Wait().Exits(125).Says("guardfs: .* was moved or deleted")
+		w.UseWorkspace(w.Workspace)
+		nextRunWorks(w)
+	})
+}
+
+func TestTheDirectoryOfAPlainMountIsReplaced(t *testing.T) {
+	harness.Each(t, map[string]string{"moved": moveWorkspace, "deleted": deleteWorkspace}, func(w *harness.World, displace string) {
 		terminal := w.Terminal(w.Mount())
 		terminal.Sh("echo mine > successor").OK()
 		w.Sh(displace).OK()

@@ -25,6 +25,12 @@ for d in range(%d):
         os.write(fd, b"line %%d %%d\n" %% (d, f))
         os.close(fd)`
 
+// traffic is a status with its count of each kind of request.
+type traffic struct {
+	harness.Status
+	Requests map[string]uint64 `json:"requests"`
+}
+
 func TestManyFiles(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		files := size(w, 5_000, 1_000_000)
@@ -34,16 +40,17 @@ func TestManyFiles(t *testing.T) {
 		d := measure(w)
 		before := w.Status().Counters
 		count := fmt.Sprintln(files)
-		perFile := func(what string, resident int) {
-			w.Helper()
-			w.Logf("%s: %d bytes a file", what, (resident-d.idleBytes)/files)
-		}
 		cached := func(what string) {
 			w.Helper()
-			if got := w.Status().Counters.CachedFiles; got < files {
-				w.Fatalf("%s: only %d of %d files are cached. Is the machine short of memory?", what, got, files)
+			status := harness.Decode[traffic](w.Guardfs("status", "--json"))
+			// The kernel may forget files at any time, and the budget shrinks with them.
+			got, forgets := status.Counters.CachedFiles, status.Requests["FORGET"]
+			if got > files+files/50 || got < files && forgets == 0 {
+				w.Errorf("%s: %d cached, want %d files and their directories", what, got, files)
 			}
-			perFile(what, d.shrinksTo(what, d.idleBytes+files*bytesPerFile))
+			got = min(got, files)
+			resident := d.shrinksTo(what, max(idleMemory, d.idleBytes+got*bytesPerFile))
+			w.Logf("%s: %d files cached, %d bytes each", what, got, (resident-d.idleBytes)/got)
 		}
 
 		s := w.Session()
@@ -54,7 +61,7 @@ func TestManyFiles(t *testing.T) {
 		cached("after grep read every file")
 
 		d.bounded("read", readingDescriptors, func() { s.Sh("find . -type f -exec cat {} + | wc -l").Prints(count) })
-		perFile("while a session has observed every file", d.resident())
+		w.Logf("while a session has observed every file: %d bytes each", (d.resident()-d.idleBytes)/files)
 		if sessions := w.Status().Sessions; len(sessions) != 1 || sessions[0].Observed != files {
 			w.Errorf("want one session that has observed %d files, got %+v", files, sessions)
 		}

@@ -3,6 +3,7 @@ package scale
 import (
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -57,12 +58,20 @@ func measure(w *harness.World) daemon {
 	return d
 }
 
-func (d daemon) resident() int {
+// resident includes the memory that is private to the daemon's helper processes.
+// The program's own pages are shared, and count once.
+func (d daemon) resident() (bytes int) {
 	d.w.Helper()
-	var total, pages int
-	_, err := fmt.Fscan(strings.NewReader(d.w.Read(fmt.Sprintf("/proc/%d/statm", d.pid))), &total, &pages)
-	d.w.Must(err)
-	return pages * os.Getpagesize()
+	for _, pid := range strings.Fields(d.w.Sh(fmt.Sprintf("echo %d; pgrep -P %[1]d || true", d.pid)).OK().Stdout) {
+		var total, pages, shared int
+		_, err := fmt.Sscan(d.w.Read("/proc/"+pid+"/statm"), &total, &pages, &shared)
+		d.w.Must(err)
+		if pid != strconv.Itoa(d.pid) {
+			pages -= shared
+		}
+		bytes += pages * os.Getpagesize()
+	}
+	return bytes
 }
 
 func (d daemon) descriptors() int {
@@ -106,7 +115,7 @@ func (d daemon) shrinksTo(what string, limit int) int {
 		return d.resident()
 	}
 	for deadline := time.Now().Add(releaseTime); d.resident() > limit && time.Now().Before(deadline); {
-		time.Sleep(100 * time.Millisecond)
+		time.Sleep(500 * time.Millisecond)
 	}
 	resident := d.resident()
 	if resident > limit {
