@@ -30,6 +30,14 @@ func (a areas) inWorkspace(path string) bool {
 	return containment.Within(a.workspace, path) || containment.Within(a.mount, path)
 }
 
+// anchor returns the workspace if it lies in a writable root.
+func (a areas) anchor() string {
+	if withinAny(a.writable, a.workspace) {
+		return a.workspace
+	}
+	return ""
+}
+
 // survey resolves the paths of s and drops those that the daemon governs.
 func survey(s Spec, h host, mount string) areas {
 	a := areas{workspace: s.Workspace, mount: mount}

@@ -45,7 +45,11 @@
 //
 // In danger-full-access only Mount applies. Root gets a mount namespace and
 // keeps its powers. An ordinary user needs a user namespace, in which sudo
-// cannot work, unless the mount is in place or namespaces are forbidden.
+// cannot work, unless namespaces are forbidden.
+//
+// If the command could write what took the workspace's place, and the workspace
+// or a directory above it is moved or deleted outside, the command is killed and
+// Run fails. That takes a moment, in which a new directory there is unguarded.
 //
 // # Both back ends
 //

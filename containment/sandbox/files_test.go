@@ -146,9 +146,8 @@ func TestMountInPlace(t *testing.T) {
 		w.spec.Mount = w.spec.Workspace
 		w.prints(inside("echo through >file"), "")
 		w.refuses("echo x >$B/out/file")
-		// No namespace is needed, so sudo works.
 		w.spec.Mode = containment.FullAccess
-		w.prints(inside("cat file; readlink /proc/self/ns/user"), "through\n"+must(os.Readlink("/proc/self/ns/user")))
+		w.prints(inside("cat file; echo x >$B/out/file"), "through")
 	})
 }
 

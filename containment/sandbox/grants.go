@@ -18,6 +18,10 @@ func planLandlock(s Spec, h host, mount string) (plan, error) {
 	p := planInMountpoint(s, h, mount)
 	p.Backend, p.Confine, p.Landlock, p.NoNet = Landlock, true, h.landlock, s.NoNet
 	a := survey(s, h, mount)
+	if mount != s.Workspace {
+		// Rules follow inodes, so a writable neighbour could be renamed to the path.
+		p.Anchor = a.anchor()
+	}
 
 	// Root could read a disk through its device node.
 	unreadable := slices.Concat(a.hidden, h.existing("/dev"))

@@ -65,13 +65,14 @@ func serve(run link) message {
 	if len(p.Args) == 0 {
 		return message{event: eventExited}
 	}
+	lost := watchAnchor(p.Anchor)
 	relay := <-relays
 	relay.forget()
 	command, err := launch(p, inputs.files(), relay)
 	if err != nil {
 		return failure(err)
 	}
-	status := supervise(command, run, orders, relay)
+	status, err := supervise(command, run, orders, relay, lost)
 	if os.Getpid() == 1 {
 		// The kernel would do this at our exit, but state must be saved after it.
 		_ = unix.Kill(-1, unix.SIGKILL)
@@ -80,6 +81,9 @@ func serve(run link) message {
 	}
 	inputs.finish()
 	state.finish(os.Stderr)
+	if err != nil {
+		return failure(err)
+	}
 	return message{event: eventExited, value: status}
 }
 
@@ -167,8 +171,9 @@ func launch(p plan, files []uintptr, relay *relay) (pid int, err error) {
 	return pid, err
 }
 
-// supervise reaps orphans and relays signals until the command ends or Run goes.
-func supervise(command int, run link, orders <-chan message, relay *relay) int {
+// supervise reaps orphans and relays signals until the command ends, Run goes or
+// the workspace is lost.
+func supervise(command int, run link, orders <-chan message, relay *relay, lost <-chan error) (int, error) {
 	ended := make(chan int)
 	go func() {
 		for {
@@ -192,14 +197,16 @@ func supervise(command int, run link, orders <-chan message, relay *relay) int {
 	for {
 		select {
 		case status := <-ended:
-			return status
+			return status, nil
+		case err := <-lost:
+			return statusFailed, err
 		case sig := <-relay.own:
 			relay.note(sig)
 		case order, open := <-orders:
 			if open {
 				relay.deliver(syscall.Signal(order.value), command)
 			} else if orders = nil; unix.Kill(command, unix.SIGKILL) != nil {
-				return statusFailed
+				return statusFailed, nil
 			}
 		}
 	}

@@ -21,6 +21,7 @@ type plan struct {
 	KeepSetfcap bool
 	State       []string // files to keep equal to their copies in a shadow
 	TempDir     string   // a directory to remove at the end
+	Anchor      string   // the workspace, if the command could write what took its place
 	Dir         string
 	Args, Env   []string
 	Ignored     []syscall.Signal
@@ -113,7 +114,7 @@ func planNamespaces(s Spec, h host, mount string) plan {
 	l := layout{}
 	if s.Mode == containment.FullAccess {
 		l.add(opBind, s.Workspace, mount)
-		p.Steps = l.steps()
+		p.Steps, p.Anchor = l.steps(), s.Workspace
 		return p
 	}
 	p.Confine, p.Landlock, p.NoNet = true, h.landlock, s.NoNet
@@ -125,6 +126,7 @@ func planNamespaces(s Spec, h host, mount string) plan {
 	}
 
 	a := survey(s, h, mount)
+	p.Anchor = a.anchor()
 	l.addWritable(a)
 	l.addSystem(a, h)
 	l.addMasks(a)

@@ -31,9 +31,7 @@ func Run(s Spec) (status int, err error) {
 	planWith := func(backend Backend) func() (plan, error) {
 		return func() (plan, error) { return makePlan(s, backend) }
 	}
-	if !confine && s.Mount == s.Workspace {
-		return supervisor.run(nil, planWith(unconfined))
-	}
+	// An in-place mount is bound again too, since it can be unmounted outside.
 	status, err = supervisor.run(namespaceAttributes(confine, s.NoNet), planWith(Namespaces))
 	if !errors.As(err, &forbiddenError{}) {
 		return status, err
