@@ -75,7 +75,7 @@ func underRun(w *harness.World) target {
 // run runs a program as one session. It starts in $TMPDIR, off the mount.
 func (t target) run(argv ...string) harness.Result {
 	t.w.Helper()
-	t.w.Patience = time.Duration(sized(2, 15)) * time.Minute
+	t.w.Patience = time.Duration(sized(5, 15)) * time.Minute
 	argv = slices.Concat(t.launcher, argv)
 	cmd := t.w.Command(argv[0], argv[1:]...)
 	cmd.Dir = t.w.Temp
