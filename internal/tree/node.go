@@ -29,14 +29,15 @@ type Node struct {
 	dir  *directory // nil for anything else
 
 	// Guarded by Tree.mu.
-	nameless bool   // it has no name left; first is the last that it had
-	changing bool   // the mount itself is changing it
-	moved    uint32 // when it last lost a name, in Unix seconds
-	first    Name
-	more     *[]Name // its other names, for hard links
-	refs     uint64
-	told     Stamp // the attributes that the kernel was last given
-	held     *Held
+	nameless            bool // it has no name left; first is the last that it had
+	changing            bool // the mount itself is changing it
+	hasPages, pagesTrue bool
+	moved               uint32 // when it last lost a name, in Unix seconds
+	first               Name
+	more                *[]Name // its other names, for hard links
+	refs                uint64
+	told                Stamp // the attributes that the kernel was last given
+	held                *Held
 }
 
 // Name is a name in a directory.

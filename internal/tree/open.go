@@ -1,6 +1,8 @@
 package tree
 
 import (
+	"math"
+
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
@@ -10,11 +12,13 @@ import (
 // name must still lead to it, since a request does not say which one was used.
 // The caller keeps the tree steady. Flags must not create or truncate.
 func (t *Tree) Open(n *Node, flags int, st *unix.Stat_t) (fd int, paths []string, err error) {
-	t.mu.Lock()
-	paths, whole := n.pathsLocked()
-	t.mu.Unlock()
+	most := math.MaxInt
+	if flags&unix.O_ACCMODE == unix.O_RDONLY {
+		most = fewNames
+	}
+	paths, whole := t.paths(n, most)
 	if len(paths) > 1 {
-		whole = t.checkLinks(n)
+		whole = t.checkLinks(n, most)
 	}
 	if !whole {
 		return -1, paths, ErrGone
@@ -63,12 +67,10 @@ func (t *Tree) openPath(n *Node, path string, flags int, st *unix.Stat_t) (int, 
 
 // checkLinks drops the names that no longer lead to n, and reports whether
 // all did.
-func (t *Tree) checkLinks(n *Node) bool {
-	t.mu.Lock()
-	all := n.linksLocked()
-	t.mu.Unlock()
+func (t *Tree) checkLinks(n *Node, most int) bool {
+	all := t.Names(n)
 	whole := true
-	for _, l := range all {
+	for _, l := range all[:min(len(all), most)] {
 		t.mu.Lock()
 		path, _ := l.pathLocked()
 		t.mu.Unlock()

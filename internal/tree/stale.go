@@ -79,7 +79,7 @@ func (t *Tree) Seal(n *Node) {
 	}
 	// The kernel holds the directory's lock until the chmod is answered. Its
 	// parent's is free, and dropping the directory drops all below it.
-	within(50*time.Millisecond, func() {
+	within(settleLimit, func() {
 		kernel.DropNodes([]*Node{n})
 		kernel.DropEntries(own)
 	})

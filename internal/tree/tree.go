@@ -2,6 +2,7 @@ package tree
 
 import (
 	"errors"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -97,19 +98,28 @@ func (t *Tree) Exclusively(step func() error) error {
 	return step()
 }
 
-// Paths returns the node's names, or its last name if it has none left.
+// fewNames bounds the work for a file with very many hard links.
+const fewNames = 32
+
+// Paths returns the node's first few names, or its last if it has none left.
 func (t *Tree) Paths(n *Node) []string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	paths, _ := n.pathsLocked()
+	paths, _ := t.paths(n, fewNames)
 	return paths
 }
 
-func (n *Node) pathsLocked() (paths []string, whole bool) {
+// AllPaths is Paths with no limit.
+func (t *Tree) AllPaths(n *Node) []string {
+	paths, _ := t.paths(n, math.MaxInt)
+	return paths
+}
+
+func (t *Tree) paths(n *Node, most int) (paths []string, whole bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	first, whole := n.first.pathLocked()
 	paths, whole = []string{first}, whole && !n.nameless
 	if n.more != nil {
-		for _, l := range *n.more {
+		for _, l := range (*n.more)[:min(len(*n.more), most-1)] {
 			path, ok := l.pathLocked()
 			paths, whole = append(paths, path), whole && ok
 		}
@@ -221,7 +231,7 @@ func (t *Tree) toldLocked(n *Node, st *unix.Stat_t) {
 		if n.held != nil || !n.IsRegular() {
 			t.staleNodeLocked(n)
 		}
-		n.told = StampOf(st)
+		n.told, n.pagesTrue = StampOf(st), false
 	}
 }
 
@@ -244,12 +254,27 @@ func (t *Tree) Changing(n *Node) {
 func (t *Tree) Changed(n *Node, st *unix.Stat_t) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	n.told, n.changing = StampOf(st), false
+	n.told, n.changing, n.pagesTrue = StampOf(st), false, false
 }
 
-// UpToDate reports whether st is what the kernel was last given.
-func (t *Tree) UpToDate(n *Node, st *unix.Stat_t) bool {
+// ParkPages notes that the kernel has pages of the node, and if they are true.
+// The note stays right while its caller remembers nothing else of the file.
+func (t *Tree) ParkPages(n *Node, areTrue bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return n.told == StampOf(st)
+	n.hasPages, n.pagesTrue = true, areTrue
+}
+
+// ParkedPages returns what ParkPages noted.
+func (t *Tree) ParkedPages(n *Node) (has, areTrue bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return n.hasPages, n.pagesTrue
+}
+
+// UpToDate reports whether the stamp is what the kernel was last given.
+func (t *Tree) UpToDate(n *Node, stamp Stamp) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return n.told == stamp
 }

@@ -83,7 +83,7 @@ func (h *Handle) beginDraft(now gate.Time) *gate.Version {
 		d.session, d.version = author.Session, &gate.Version{Author: author}
 		d.dropHasher()
 	}
-	f.version, h.version, f.wantHash = d.version, d.version, false
+	f.version, h.version, f.wantHash, f.observed = d.version, d.version, false, true
 	return d.version
 }
 

@@ -35,6 +35,7 @@ type file struct {
 	executing int32     // open handles of running programs
 	pages     pageState
 	unlinked  bool // changer took its last name, or made it without one
+	observed  bool // a session may hold one of its versions
 	wantHash  bool
 
 	// Guarded by files.mu.

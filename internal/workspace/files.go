@@ -35,6 +35,21 @@ func (fs *files) release(f *file) {
 	f.users--
 }
 
+// searchedFiles is how many files are remembered in full that were only searched.
+const searchedFiles = 16 << 10
+
+// closed releases a handle's file. In a large tree, one that nobody observed or
+// changed shrinks to a note in its node.
+func (w *Workspace) closed(f *file, n *Node) {
+	w.files.mu.Lock()
+	defer w.files.mu.Unlock()
+	if f.users--; f.users > 0 || w.files.byID.Len() <= searchedFiles || f.observed || f.changer != nil || f.kept || f.pagesOf != n {
+		return
+	}
+	w.tree.ParkPages(n, f.pages == truePages && w.tree.UpToDate(n, f.stamp))
+	w.files.byID.Delete(f.id, f)
+}
+
 // forgotten drops a file that has no node any more.
 func (w *Workspace) forgotten(id tree.FileID) {
 	w.files.mu.Lock()

@@ -115,7 +115,7 @@ func (h *Handle) Release() {
 	f.mu.Unlock()
 	h.w.tree.Unhold(h.Node, &h.Held)
 	unix.Close(h.FD)
-	h.w.files.release(f)
+	h.w.closed(f, h.Node)
 	h.caller.Done()
 	h.w.openFiles.Add(-1)
 }

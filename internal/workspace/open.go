@@ -65,6 +65,9 @@ func (r *request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 		fd, paths, err = r.w.tree.Open(n, flags.real()|unix.O_APPEND, st)
 	}
 	sentBack, same := r.repeating(n)
+	if err == unix.EACCES && !sentBack && r.w.tree.MovedLately(n, time.Now()) {
+		return nil, r.sendBack(n) // the name may lead to another file now
+	}
 	if err == tree.ErrGone && same {
 		fd, err = r.w.tree.OpenHeld(n, flags.real(), st)
 	}
@@ -100,7 +103,7 @@ func (r *request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 	if !sentBack && s.changer != r.Session && r.w.tree.MovedLately(n, time.Unix(0, int64(r.now))) {
 		return nil, r.sendBack(n)
 	}
-	if !r.w.tree.UpToDate(n, st) {
+	if !r.w.tree.UpToDate(n, s.stamp) {
 		// The kernel has an old length, which only a lookup is sure to replace.
 		if !sentBack {
 			return nil, r.sendBack(n)
@@ -208,6 +211,7 @@ func (r *request) observe(s subject) {
 		s.uncounted = &r.Author
 	}
 	if scope != gate.Nobody {
+		s.observed = true
 		r.w.hashSoon(s, r.Rights)
 		r.w.events.emit(report.Observed, r.Caller, s.paths[0], s.token)
 	}

@@ -83,6 +83,11 @@ func (h *Handle) Seek(offset int64, whence int) (int64, error) {
 func (r *request) preparePages(s subject, n *Node, fill bool) (keep bool) {
 	if s.pagesOf != n {
 		s.pagesOf, s.pages = n, noPages
+		if has, areTrue := r.w.tree.ParkedPages(n); areTrue {
+			s.pages = truePages
+		} else if has {
+			s.pages = stalePages
+		}
 	}
 	kernel := r.w.mount.Load().Kernel
 	if s.pages == stalePages {

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// tidyDelay is the least quiet time before memory is given back.
-	tidyDelay = 2 * time.Second
+	// Memory is given back after this much quiet, more for a larger heap.
+	tidyDelay, longestTidyDelay = 2 * time.Second, 10 * time.Second
 	// tidyFloor is a heap too small to bother with.
 	tidyFloor = 8 << 20
 )
@@ -30,8 +30,7 @@ func (w *Workspace) Quiet() {
 	if t.timer == nil {
 		t.timer = time.AfterFunc(tidyDelay, w.tidy)
 	}
-	// A large heap is collected rarely enough to cost a tenth of a core at most.
-	t.timer.Reset(max(tidyDelay, 10*t.took))
+	t.timer.Reset(min(max(tidyDelay, 10*t.took), longestTidyDelay))
 }
 
 // Busy puts off what Quiet planned.

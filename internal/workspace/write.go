@@ -124,7 +124,7 @@ func (h *Handle) change(thread int32, e edit) error {
 			return err
 		}
 		defer s.mu.Unlock()
-		s.paths = h.w.tree.Paths(h.Node)
+		s.paths = h.w.tree.AllPaths(h.Node)
 		if h.moves != h.w.tree.Moves() && st.Nlink > 0 {
 			if err := r.recheck(s, h); err != nil {
 				return err
