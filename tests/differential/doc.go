@@ -28,4 +28,6 @@
 //     reason too, the mount may give the other. POSIX allows either.
 //   - A directory or O_PATH descriptor is closed when its file is removed outside.
 //     The daemon does not hold that file, so fstat would fail.
+//   - A round draws set-ID modes or writes to shared mappings, not both. The
+//     daemon of an ordinary user clears those bits when it writes a page back.
 package differential

@@ -10,14 +10,19 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
 	roundLength = 1000
 	// compareEvery is how many operations pass between comparisons of the trees.
 	compareEvery = 250
-	shrinkTime   = 15 * time.Second
-	shownOps     = 40
+	shrinkTime   = 8 * time.Second
+	// patience is how long the mount may take to follow a change outside.
+	patience, shrinkPatience = 10 * time.Second, 400 * time.Millisecond
+	mostFailures             = 5
+	shownOps                 = 40
 )
 
 // job is what the test tells both of its child processes.
@@ -34,31 +39,34 @@ type driver struct {
 	job
 	outsider
 	rounds int
-	// patience is how long the mount may take to follow a change outside.
-	patience time.Duration
 }
 
-// drive plays rounds until one fails.
+// drive plays the rounds, and describes those that fail.
 func drive(j job, in io.Reader, out io.Writer) error {
-	d := &driver{job: j, outsider: outsider{json.NewEncoder(out), json.NewDecoder(in)}, patience: 10 * time.Second}
-	for seed, left := j.Seed, j.Ops; left > 0; seed, left = seed+1, left-roundLength {
-		r, err := d.newRound()
+	d := &driver{job: j, outsider: outsider{json.NewEncoder(out), json.NewDecoder(in)}}
+	var failures []error
+	for seed, left := j.Seed, j.Ops; left > 0 && len(failures) < mostFailures; seed, left = seed+1, left-roundLength {
+		r, err := d.newRound(patience)
 		if err != nil {
-			return err
+			return errors.Join(append(failures, err)...)
 		}
 		err = r.play(seed, min(left, roundLength))
 		r.close()
 		if err != nil {
-			return fmt.Errorf("seed %d, operation %d: %w\n%s", seed, len(r.done), err, d.shrink(r, err))
+			failures = append(failures, fmt.Errorf("seed %d, operation %d: %w\n%s", seed, len(r.done), err, d.shrink(r, err)))
 		}
 	}
-	return nil
+	return errors.Join(failures...)
 }
 
 func (r *round) play(seed uint64, length int) error {
 	g := generator{Rand: rand.New(rand.NewPCG(seed, 0)), bare: r.bare, granted: r.Granted, outside: !slices.Contains(r.Without, "outside")}
+	setID := seed%3 == 0
+	if !setID {
+		g.withheld = unix.S_ISUID | unix.S_ISGID
+	}
 	for _, k := range slices.Sorted(maps.Keys(calls)) {
-		if !slices.Contains(r.Without, string(k)) {
+		if !slices.Contains(r.Without, string(k)) && (k != "poke" || !setID) {
 			g.kinds = append(g.kinds, slices.Repeat([]kind{k}, calls[k].weight)...)
 		}
 	}
@@ -87,12 +95,11 @@ func (r *round) replay(ops []op) error {
 // shrink drops operations for as long as the round fails in the same way, and
 // describes what is left.
 func (d *driver) shrink(failed *round, failure error) string {
-	d.patience = 400 * time.Millisecond
 	way, _, _ := strings.Cut(failure.Error(), "\n")
 	deadline := time.Now().Add(shrinkTime)
 	for size := len(failed.done) / 2; size > 0; size = size * 2 / 3 {
 		for end := len(failed.done); end > 0 && time.Now().Before(deadline); end = min(end-size, len(failed.done)) {
-			r, err := d.newRound()
+			r, err := d.newRound(shrinkPatience)
 			if err != nil {
 				return errors.Join(failure, err).Error()
 			}

@@ -73,8 +73,8 @@ type generator struct {
 	bare    *side
 	kinds   []kind // each as often as its weight
 	outside bool
-	// granted is the permission bits that every mode has.
-	granted uint32
+	// Every mode has the bits in granted, and none has those in withheld.
+	granted, withheld uint32
 }
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
@@ -176,7 +176,7 @@ func drawOpen(g generator, o *op) {
 
 func drawMode(g generator, o *op) {
 	if g.IntN(3) == 0 {
-		o.Mode = pick[uint32](g.Rand, 0o644, 0o444, 0o555, 0o300, 0, 0o4755, 0o2755) | g.granted
+		o.Mode = pick[uint32](g.Rand, 0o644, 0o444, 0o555, 0o300, 0, 0o4755, 0o2755)&^g.withheld | g.granted
 	}
 }
 

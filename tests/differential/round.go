@@ -15,15 +15,16 @@ import (
 type round struct {
 	*driver
 	name        string
+	patience    time.Duration
 	mount, bare *side
 	done        []op
 	// answers has the bare side's result for each of done.
 	answers []string
 }
 
-func (d *driver) newRound() (*round, error) {
+func (d *driver) newRound(patience time.Duration) (*round, error) {
 	d.rounds++
-	r := &round{driver: d, name: fmt.Sprint("round", d.rounds)}
+	r := &round{driver: d, patience: patience, name: fmt.Sprint("round", d.rounds)}
 	mount, bare := filepath.Join(d.Mount, r.name), filepath.Join(d.Bare, r.name)
 	err := errors.Join(os.Mkdir(mount, 0o755), os.Mkdir(bare, 0o755))
 	if err == nil {

@@ -107,3 +107,22 @@ lock(fd, LOCK_EX)`).Fails().Says("gave up")
 		s.Eval("assert os.waitpid(waiters[0], 0)[1] == 0; lock(fd, LOCK_EX)").OK()
 	})
 }
+
+func TestDeadlockIsReported(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Write("lock", "")
+		sessions := []*harness.Interpreter{w.Python(), w.Python()}
+		for i, s := range sessions {
+			s.Eval(opensLock("lockf") + fmt.Sprintf("mine = %d; lock(fd, LOCK_EX, 1, mine)", i)).OK()
+		}
+		for _, s := range sessions {
+			s.Send("try: lock(fd, LOCK_EX, 1, 1 - mine)\nfinally: os.close(fd)")
+		}
+		told, spared := sessions[0].Finish(), sessions[1].Finish()
+		if told.Status == 0 {
+			told, spared = spared, told
+		}
+		told.FailsWith(syscall.EDEADLK)
+		spared.OK()
+	})
+}

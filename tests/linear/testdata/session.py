@@ -6,7 +6,7 @@ import json
 import os
 import random
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 libc = ctypes.CDLL(None, use_errno=True)
 log = []
@@ -85,13 +85,15 @@ def read_held(path):
 
 def put_held(access):
     def write(path, record):
+        fd = hold(path, access)
         try:
-            os.pwrite(hold(path, access), record, 0)
+            os.pwrite(fd, record, 0)
         finally:
             # A file is half written until its writer closes it. After a refusal
             # the name may be another file's.
             os.close(held.pop((path, access)))
-            hold(path, access)
+            with suppress(OSError):  # If this is refused, the next write opens it.
+                hold(path, access)
 
     return write
 
