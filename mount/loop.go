@@ -28,12 +28,13 @@ const (
 // next. A supervisor adds one when requests wait and every worker is busy; a
 // worker leaves when it has nothing to do and another is waiting too.
 type pool struct {
-	workers, waiting atomic.Int32
-	served           atomic.Uint64
-	supervised       atomic.Bool
-	spare            chan *worker
-	done             chan struct{}
-	finish           sync.Once
+	workers, waiting, asleep atomic.Int32
+	crowd                    crowd
+	served                   atomic.Uint64
+	supervised               atomic.Bool
+	spare                    chan *worker
+	done                     chan struct{}
+	finish                   sync.Once
 }
 
 // worker is one reader's buffers. They are mapped, so untouched pages are free.
@@ -65,6 +66,7 @@ func (s *Server) start() error {
 	if err := unix.SetNonblock(s.fd, true); err != nil {
 		return err
 	}
+	s.crowd.open()
 	s.spare <- w
 	s.addWorker()
 	return nil
@@ -128,11 +130,14 @@ func (s *Server) next(buf []byte) (int, bool) {
 		}
 		if since.IsZero() {
 			since = time.Now()
-		} else if time.Since(since) > spinTime {
+		}
+		if s.crowd.full.Load() || time.Since(since) > spinTime {
 			if waiting := s.waiting.Load(); waiting > 1 && s.waiting.CompareAndSwap(waiting, waiting-1) {
 				return 0, false
 			}
+			s.asleep.Add(1)
 			pending(s.fd, -1)
+			s.asleep.Add(-1)
 			since = time.Time{}
 		}
 	}
@@ -172,6 +177,7 @@ func (s *Server) supervise() {
 	last := s.served.Load()
 	for quiet := 0; ; quiet++ {
 		time.Sleep(tick)
+		s.crowd.sample(1+int(s.workers.Load()-s.asleep.Load()), 0.1)
 		served := s.served.Load()
 		stuck := served == last
 		if last = served; !stuck || s.waiting.Load() == 0 {
