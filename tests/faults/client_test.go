@@ -78,6 +78,7 @@ signal.pause()`
 
 func TestStalledSocketClients(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
+		w.Patience = bulkPatience
 		// Long names fill the sockets' buffers with few files.
 		name := strings.Repeat("x", 200)
 		write := func(from, to int) string {

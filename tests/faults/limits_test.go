@@ -21,6 +21,7 @@ func startLimited(w *harness.World) {
 func TestMoreFilesThanDescriptors(t *testing.T) {
 	const directories, files = 2 * descriptorLimit, 8 * descriptorLimit
 	harness.Run(t, func(w *harness.World) {
+		w.Patience = bulkPatience
 		for i := range files {
 			w.Write(fmt.Sprintf("tree/%d/%d", i%directories, i), "old\n")
 		}

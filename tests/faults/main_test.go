@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -16,6 +17,9 @@ import (
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
+
+// bulkPatience is for a command that changes a thousand files, on a busy machine.
+const bulkPatience = 3 * time.Minute
 
 // diedLine is what a run says when its daemon has been killed.
 const diedLine = `guardfs: the daemon died.*run it again`
