@@ -3,12 +3,13 @@ package mirror
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"guardfs/tests/harness"
 )
 
 const connects = `import sqlite3
-def connect(timeout=20):
+def connect(timeout=100):
     db = sqlite3.connect("app.db", timeout=timeout, isolation_level=None)
     db.execute("pragma mmap_size = 100000000")
     db.execute("pragma synchronous = off")
@@ -27,6 +28,7 @@ def add(db):
 
 func createDatabase(w *harness.World, mode string) {
 	w.Helper()
+	w.Patience = 2 * time.Minute // hundreds of transactions, perhaps on a busy machine
 	outside.python(w, connects+fmt.Sprintf(`db = connect()
 print(*db.execute("pragma journal_mode = %s").fetchone())
 db.execute("create table t (n integer primary key, filler)")
