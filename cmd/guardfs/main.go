@@ -76,7 +76,7 @@ func (c *cli) root() *cobra.Command {
 	root.SetFlagErrorFunc(usageError)
 	// An unset variable in a script must not fall back on a default.
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		for _, name := range []string{"directory", "policy", "session"} {
+		for _, name := range []string{"directory", "policy", "preset", "session"} {
 			if flag := cmd.Flag(name); flag != nil && flag.Changed && flag.Value.String() == "" {
 				return fmt.Errorf("--%s is empty. Give it a value, or leave it out", name)
 			}
@@ -85,7 +85,7 @@ func (c *cli) root() *cobra.Command {
 	}
 	cobra.EnableCommandSorting = false
 	root.AddCommand(c.runCommand(), c.mountCommand(), c.unmountCommand(), c.statusCommand(),
-		c.statCommand(), c.observeCommand(), c.whyCommand(), c.policyCommand())
+		c.statCommand(), c.observeCommand(), c.whyCommand(), c.policyCommand(), c.doctorCommand())
 	return root
 }
 

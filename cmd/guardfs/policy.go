@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -17,7 +18,10 @@ import (
 // policyFlags are the last two layers of the policy.
 type policyFlags struct {
 	mode, gate, file string
-	writable         []string
+	writable, reveal []string
+	noNet            bool
+	// Without a preset, the command's name chooses one.
+	preset, command string
 }
 
 func (f *policyFlags) register(cmd *cobra.Command, writableUsage string) {
@@ -35,9 +39,17 @@ func (f *policyFlags) register(cmd *cobra.Command, writableUsage string) {
 	_ = cmd.MarkFlagDirname("writable")
 }
 
+// registerSandbox adds the flags that mean nothing to a plain mount.
+func (f *policyFlags) registerSandbox(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.BoolVar(&f.noNet, "no-net", false, "leave only a loopback of the run's own")
+	flags.StringArrayVar(&f.reveal, "reveal", nil, "do not hide the credential or socket at `PATH` (repeatable)")
+	flags.StringVar(&f.preset, "preset", "", "use the preset `NAME`: claude, codex, gemini, opencode or none (default: the command's name)")
+}
+
 // load returns the effective policy. A relative --writable starts at base.
 func (f *policyFlags) load(cmd *cobra.Command, workspace, base string) (policy.Policy, error) {
-	sources := policy.Sources{Workspace: workspace, File: f.file}
+	sources := policy.Sources{Workspace: workspace, File: f.file, NoNet: f.noNet, Preset: f.preset, Command: f.command}
 	if cmd.Flag("mode").Changed {
 		if err := sources.Mode.UnmarshalText([]byte(f.mode)); err != nil {
 			return policy.Policy{}, err
@@ -48,16 +60,25 @@ func (f *policyFlags) load(cmd *cobra.Command, workspace, base string) (policy.P
 			return policy.Policy{}, err
 		}
 	}
-	for _, dir := range f.writable {
-		if dir == "" {
-			return policy.Policy{}, errors.New("--writable is empty. Give it a directory, or leave it out")
-		}
-		if !filepath.IsAbs(dir) {
-			dir = base + "/" + dir
-		}
-		sources.Writable = append(sources.Writable, dir)
+	if slices.Contains(f.writable, "") {
+		return policy.Policy{}, errors.New("--writable is empty. Give it a directory, or leave it out")
 	}
+	if slices.Contains(f.reveal, "") {
+		return policy.Policy{}, errors.New("--reveal is empty. Give it a path, or leave it out")
+	}
+	sources.Writable, sources.Reveal = startAt(base, f.writable...), startAt(base, f.reveal...)
 	return policy.Load(sources)
+}
+
+// startAt makes paths absolute. What ".." means depends on symlinks, so it stays.
+func startAt(base string, paths ...string) (full []string) {
+	for _, path := range paths {
+		if !filepath.IsAbs(path) {
+			path = base + "/" + path
+		}
+		full = append(full, path)
+	}
+	return full
 }
 
 const writableUsage = "also allow writes below `DIR` (repeatable)"
@@ -88,6 +109,7 @@ func (c *cli) policyCommand() *cobra.Command {
 		},
 	}
 	flags.register(cmd, writableUsage)
+	flags.registerSandbox(cmd)
 	c.jsonFlag(cmd)
 	return cmd
 }

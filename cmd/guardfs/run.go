@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"guardfs/containment/sandbox"
+	"guardfs/internal/confine"
 	"guardfs/internal/control"
 	"guardfs/internal/daemon"
 	"guardfs/internal/notice"
@@ -32,6 +33,7 @@ func (c *cli) runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			flags.command = args[0]
 			effective, err := flags.load(cmd, t.place.Workspace, t.place.Dir)
 			if err != nil {
 				return err
@@ -43,6 +45,7 @@ func (c *cli) runCommand() *cobra.Command {
 	cmd.Flags().SetInterspersed(false)
 	cmd.Flags().StringVar(&c.session, "session", "", "share the session `NAME` with other runs (default: a new session)")
 	flags.register(cmd, writableUsage)
+	flags.registerSandbox(cmd)
 	return cmd
 }
 
@@ -57,9 +60,10 @@ func (t target) run(session string, effective policy.Policy, args []string) erro
 			say("the daemon %s, so this run can no longer reach the workspace. Finished writes are on disk. End the command and run it again.", fate)
 		},
 	}
+	spec := t.spec(effective)
 	var run *control.Run
 	err := t.demand(func() (err error) {
-		run, err = t.client.StartRun(session, effective, events)
+		run, err = t.client.StartRun(session, confine.ForDaemon(effective, spec), events)
 		return err
 	})
 	if err != nil {
@@ -70,21 +74,21 @@ func (t target) run(session string, effective policy.Policy, args []string) erro
 	if err != nil {
 		return err
 	}
-	status, err := sandbox.Run(sandbox.Spec{
-		Workspace: t.place.Workspace,
-		Mount:     mount,
-		Mode:      effective.Containment.Mode,
-		Writable:  effective.WritableRoots(),
-		Runtime:   t.address.Runtime,
-		Socket:    t.address.Socket(),
-		Dir:       t.place.Dir,
-		Args:      args,
-		Env:       t.environment(run.Session),
-	})
+	if err := confine.Prepare(effective); err != nil {
+		return err
+	}
+	spec.Mount, spec.Args, spec.Env = mount, args, t.environment(run.Session)
+	status, err := sandbox.Run(spec)
 	if err != nil {
 		say("%v", err)
 	}
 	return exitStatus(status)
+}
+
+func (t target) spec(effective policy.Policy) sandbox.Spec {
+	spec := confine.Spec(effective, t.place.Workspace)
+	spec.Runtime, spec.Socket, spec.Dir = t.address.Runtime, t.address.Socket(), t.place.Dir
+	return spec
 }
 
 func (t target) environment(session string) []string {
@@ -95,6 +99,9 @@ func (t target) environment(session string) []string {
 	}
 	set(daemon.SocketEnv, t.address.Socket())
 	set(sessionEnv, session)
+	if confine.Enclosed(t.place.Workspace) {
+		set("GIT_DISCOVERY_ACROSS_FILESYSTEM", "1")
+	}
 	// A $PWD that leads there through a symlink stays as the shell has it.
 	if pwd, _ := filepath.EvalSymlinks(os.Getenv("PWD")); pwd != t.place.Dir {
 		set("PWD", t.place.Dir)

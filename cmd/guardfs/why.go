@@ -3,22 +3,27 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"guardfs/containment/sandbox"
+	"guardfs/internal/confine"
 	"guardfs/internal/control"
 	"guardfs/internal/policy"
 	"guardfs/internal/report"
 )
 
 func (c *cli) whyCommand() *cobra.Command {
+	var flags policyFlags
 	cmd := &cobra.Command{
 		Use:   "why [flags] [PATH]",
 		Short: "Show the last refusals, or what a write to a path would meet",
 		Args:  arguments(0, 1),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			t, err := find(c.dir)
 			if err != nil {
 				return err
@@ -26,9 +31,11 @@ func (c *cli) whyCommand() *cobra.Command {
 			if len(args) == 0 {
 				return c.refusals(t)
 			}
-			return c.why(t, args[0])
+			return c.why(cmd, &flags, t, args[0])
 		},
 	}
+	flags.register(cmd, writableUsage)
+	flags.registerSandbox(cmd)
 	c.sessionFlag(cmd)
 	c.jsonFlag(cmd)
 	return cmd
@@ -64,22 +71,36 @@ func (c *cli) refusals(t target) error {
 	return nil
 }
 
-func (c *cli) why(t target, given string) error {
-	path, err := t.place.Relative(given)
-	if err != nil {
-		return err
+func (c *cli) why(cmd *cobra.Command, flags *policyFlags, t target, given string) error {
+	path, outside := t.place.Relative(given)
+	if given == "" {
+		return outside
+	}
+	// An absolute path into the workspace is the sandbox's business under Landlock.
+	if outside != nil || filepath.IsAbs(given) {
+		view, session, err := viewOf(cmd, flags, t)
+		if err != nil && outside != nil {
+			return err
+		}
+		verdict := view.At(startAt(t.place.Dir, given)[0])
+		if outside != nil || verdict.Zone == sandbox.ZoneWorkspace && c.session == "" {
+			why := confine.Why(verdict)
+			why.Session = session
+			return c.printWhy(why, session == "")
+		}
 	}
 	// With no session to speak for, the useful answer is what a new run would meet.
 	var fresh *policy.Policy
 	if c.session == "" && t.sessionless() {
-		effective, err := policy.Load(policy.Sources{Workspace: t.place.Workspace})
+		effective, err := flags.load(cmd, t.place.Workspace, t.place.Dir)
 		if err != nil {
 			return err
 		}
+		effective = confine.ForDaemon(effective, t.spec(effective))
 		fresh = &effective
 	}
 	var why report.Why
-	err = t.demand(func() (err error) {
+	err := t.demand(func() (err error) {
 		if fresh != nil {
 			run, err := t.client.StartRun("", *fresh, control.RunEvents{})
 			if err != nil {
@@ -93,11 +114,32 @@ func (c *cli) why(t target, given string) error {
 	if err != nil {
 		return err
 	}
+	return c.printWhy(why, fresh != nil)
+}
+
+// viewOf returns the plan of the run that this process is in, or else of a new one.
+func viewOf(cmd *cobra.Command, flags *policyFlags, t target) (view sandbox.View, session string, err error) {
+	if inherited := sandbox.Inherited(os.Environ()); inherited != nil {
+		return *inherited, os.Getenv(sessionEnv), nil
+	}
+	spec, err := flags.preview(cmd, t.place)
+	if err != nil {
+		return view, "", err
+	}
+	support, err := sandbox.Probe()
+	if err != nil {
+		return view, "", err
+	}
+	view, err = sandbox.Preview(spec, support.Backend)
+	return view, "", err
+}
+
+func (c *cli) printWhy(why report.Why, fresh bool) error {
 	if c.json {
 		return printJSON(why)
 	}
 	fmt.Println(why.Path)
-	if fresh != nil {
+	if fresh {
 		field("session", "a new run")
 	} else {
 		field("session", "%s", why.Session)
@@ -112,6 +154,8 @@ func (c *cli) why(t target, given string) error {
 		field("a write", "is refused: %s: %s", why.Code, why.Message)
 	case why.Code != "":
 		field("a write", "is allowed with a warning: %s: %s", why.Code, why.Message)
+	case why.Message != "":
+		field("a write", "is allowed, but %s", why.Message)
 	default:
 		field("a write", "is allowed")
 	}

@@ -22,12 +22,26 @@ type areas struct {
 	runtime, socket  []place
 	writable         []place
 	hidden, revealed []place
-	protected        []place // these need not exist
-	caches, state    []place // nor these
+	masked           []place // those of hidden that are Masked
+	redacted         []redaction
+	git              []place
+	stateKeys        map[string][]string // by path
+	protected        []place             // these need not exist
+	caches, state    []place             // nor these
 }
 
 func (a areas) inWorkspace(path string) bool {
 	return containment.Within(a.workspace, path) || containment.Within(a.mount, path)
+}
+
+// redactedPlaces returns the redacted files, or only those with a secret.
+func (a areas) redactedPlaces(onlySecret bool) (places []place) {
+	for _, r := range a.redacted {
+		if r.secret || !onlySecret {
+			places = append(places, r.place)
+		}
+	}
+	return places
 }
 
 // anchor returns the workspace if it lies in a writable root.
@@ -40,7 +54,7 @@ func (a areas) anchor() string {
 
 // survey resolves the paths of s and drops those that the daemon governs.
 func survey(s Spec, h host, mount string) areas {
-	a := areas{workspace: s.Workspace, mount: mount}
+	a := areas{workspace: s.Workspace, mount: mount, stateKeys: map[string][]string{}}
 	a.guarded = h.withAliases([]place{{path: s.Workspace, exists: true, dir: true}})
 	a.runtime, a.socket = h.withAliases(h.existing(s.Runtime)), h.existing(s.Socket)
 	a.ownMount = mount != s.Workspace && !withinAny(a.runtime, mount)
@@ -49,10 +63,26 @@ func survey(s Spec, h host, mount string) areas {
 	}
 	a.writable = h.existing(s.Writable...)
 	a.revealed = outside(h.existing(s.Revealed...))
-	a.hidden = outside(h.withAliases(outside(h.existing(s.Hidden...))))
-	a.hidden = slices.DeleteFunc(a.hidden, func(p place) bool {
-		return slices.ContainsFunc(a.revealed, func(r place) bool { return r.path == p.path })
-	})
+	unrevealed := func(paths []string) []place {
+		places := slices.DeleteFunc(outside(h.existing(paths...)), func(p place) bool {
+			// A variable that is switched off often names /dev/null.
+			return isAny(a.revealed, p.path) || p.path == "/" || slices.Contains(devices, p.path)
+		})
+		return outside(h.withAliases(places))
+	}
+	a.masked = unrevealed(s.Masked)
+	a.hidden = append(unrevealed(s.Hidden), a.masked...)
+	for _, p := range unrevealed(s.Redacted) {
+		if withinAny(a.hidden, p.path) || withinAny(a.revealed, p.path) {
+			continue
+		}
+		if r, err := readRedacted(p, s.SecretWords); err == nil {
+			a.redacted = append(a.redacted, r)
+		} else {
+			a.hidden = append(a.hidden, p)
+		}
+	}
+	sortPlaces(a.hidden)
 	a.revealed = slices.DeleteFunc(a.revealed, func(p place) bool { return !withinAny(a.hidden, p.path) })
 	for _, path := range s.ReadOnly {
 		a.protected = append(a.protected, h.locate(path))
@@ -62,16 +92,22 @@ func survey(s Spec, h host, mount string) areas {
 		switch p := h.locate(path); {
 		case p.dir && h.isPrivate(p.path):
 			a.writable = append(a.writable, p)
+		case p.exists && !p.dir:
 		case p.dir && h.holdsMounts(p.path): // the kernel will not overlay it
 		case listable(p.base):
 			a.caches = append(a.caches, p)
 		}
 	}
 	// A cache inside another is served by the outer one.
-	slices.SortFunc(a.caches, func(p, q place) int { return strings.Compare(p.path, q.path) })
-	for _, path := range s.State {
-		if p := h.locate(path); !p.dir && listable(filepath.Dir(p.path)) && !withinAny(a.protected, p.path) {
+	sortPlaces(a.caches)
+	linked := func(p place) bool { return len(p.links) > 0 }
+	a.git = outside(slices.DeleteFunc(h.existing(s.Git.Path), linked))
+	a.writable = append(a.writable, slices.DeleteFunc(h.existing(s.Git.Writable...), linked)...)
+	for i, path := range slices.Concat(s.State, s.Git.State) {
+		if p := h.locate(path); !p.dir && (i < len(s.State) || !linked(p)) && listable(filepath.Dir(p.path)) && !withinAny(a.protected, p.path) {
 			a.state = append(a.state, p)
+			// A symlink may lead to a file of another name.
+			a.stateKeys[p.path] = s.StateKeys[filepath.Base(path)]
 		}
 	}
 	a.writable, a.caches, a.state = outside(a.writable), outside(a.caches), outside(a.state)
@@ -85,7 +121,7 @@ func listable(dir string) bool { return unix.Access(dir+"/", unix.R_OK|unix.X_OK
 // removing one would uncover it in every other sandbox that is running.
 func createProtected(s Spec) error {
 	l := locator{}
-	writable := l.existing(s.Writable...)
+	writable := l.existing(slices.Concat(s.Writable, s.Git.Writable)...)
 	for _, path := range s.ReadOnly {
 		p := l.locate(path)
 		if p.exists || !withinAny(writable, p.base) || containment.Within(s.Workspace, p.path) {

@@ -66,6 +66,8 @@ const (
 	GapSharedIPC       Gap = "shared-ipc"
 	GapTerminals       Gap = "terminals"
 	GapNesting         Gap = "nesting"
+	GapGitDir          Gap = "git-directory"
+	GapRedacted        Gap = "redacted"
 )
 
 // Limit is one gap, with a sentence for the user.
@@ -120,13 +122,15 @@ func limits(backend Backend, abi int, root bool) []Limit {
 	add(ll && abi >= abiSockets, GapPathSockets, "an outside socket in a writable root is reachable unless the policy hides its path")
 	add(ll && abi < abiSockets, GapPathSockets, "every outside socket with a path is reachable, even a hidden one, and some (Docker, D-Bus, tmux) run commands")
 	add(ns && !root, GapNestedRename, "from a mount namespace of its own, a command can rename a protected path that lies in a writable root outside the workspace")
-	add(ns && root, GapRootNesting, "root has no capabilities, so it cannot start bubblewrap or read other users' private files")
+	add(ns && root, GapRootNesting, "root has no capabilities, so it cannot read other users' private files, or start bubblewrap without sandbox.root_nesting")
 	add(ll, GapWorkspacePath, "the command runs in the mountpoint; the workspace's own path is read-only")
 	add(ll, GapMetadata, "modes, times and extended attributes of the user's files can be changed anywhere")
 	add(ll, GapSplitRoots, "no entry can be made directly in a writable directory that holds the workspace or a protected or hidden path; $TMPDIR is moved if need be")
 	add(ll, GapHiddenNames, "the names in a hidden directory can be listed, and a file that appears beside a hidden path later is unreadable")
-	add(ll, GapCaches, "caches are read-only; pass --writable for one that a tool must fill")
-	add(ll, GapState, "a state file can be rewritten in place, but nothing can be made beside it")
+	add(ll, GapCaches, "caches are read-only, so builds start from an empty one; pass --writable for one that a tool must fill")
+	add(ll, GapState, "a state file can be rewritten in place, but nothing can be made beside it, and one with guarded keys (~/.claude.json) is read-only")
+	add(ll, GapRedacted, "a redacted file that holds a credential (~/.npmrc) is unreadable as a whole")
+	add(ll, GapGitDir, "git cannot commit if its directory is outside the workspace, as a linked worktree's is")
 	add(ll, GapLoopback, "--no-net takes loopback away too")
 	add(ll, GapSharedIPC, "/dev/shm, SysV IPC and the process list are shared with the outside")
 	add(ll, GapTerminals, "the user's other terminals can be read and written, though not typed into")

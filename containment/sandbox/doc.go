@@ -23,21 +23,26 @@
 //	Runtime   looks empty but for Socket.
 //	Hidden    a directory looks empty; a file or socket cannot be opened.
 //	          Missing ones are skipped.
-//	Revealed  is as it would be without Hidden.
+//	Masked    is Hidden, but a directory is an empty writable one of the run's own.
+//	Redacted  is a read-only copy without the lines that hold a credential.
+//	Revealed  is as it would be without those three.
 //	ReadOnly  cannot be changed, and neither it, a parent nor a symlink on the
 //	          way can be renamed. If it is missing and could be created, Run
 //	          creates it and leaves it: a directory if the name ends in a slash,
 //	          "{}" if in .json, else an empty file.
 //	Caches    take changes in an overlay. The upper layer is a tmpfs in the
 //	          sandbox's mount namespace: it uses memory, no other run sees it, and
-//	          the kernel frees it at the end, however that comes. A missing cache
-//	          is an empty tmpfs, and is not created outside. One with a mount
-//	          below it stays read-only.
+//	          the kernel frees it at the end, however that comes. Past CacheLimit
+//	          a write gets ENOSPC. A missing cache is an empty directory there,
+//	          and is not created outside. One with a mount below it stays read-only.
 //	State     files may be replaced by rename, with lock and temp files beside
 //	          them. Their directory becomes a tmpfs with each real entry bound
 //	          in read-only, and the helper copies each new version of a state
 //	          file out or in. The last writer wins, since locks are private.
 //	          Other new entries are dropped at the end, and named on stderr.
+//	          A new value for one of StateKeys is not copied out.
+//	Git       is read-only even in a writable root, but for its own Writable and
+//	          State parts. So no file can be planted at its top.
 //	NoNet     leaves a loopback of the sandbox's own.
 //
 // The directory of a state file, and the nearest one above a missing cache,
@@ -107,5 +112,6 @@
 //   - If Run's process and the helper are killed together, a descendant in
 //     another process group lives on, still confined. The same goes for full access.
 //
-// Probe tells which back end a machine gets, with its limits as data.
+// Probe tells which back end a machine gets, with its limits as data. A View
+// tells what a plan makes of a path.
 package sandbox

@@ -24,8 +24,14 @@ func planLandlock(s Spec, h host, mount string) (plan, error) {
 	}
 
 	// Root could read a disk through its device node.
-	unreadable := slices.Concat(a.hidden, h.existing("/dev"))
-	unwritable := slices.Concat(unreadable, a.guarded, a.runtime, a.protected, h.existing("/proc", "/sys"))
+	unreadable := slices.Concat(a.hidden, a.redactedPlaces(true), h.existing("/dev"))
+	unwritable := slices.Concat(unreadable, a.guarded, a.runtime, a.protected, a.git, h.existing("/proc", "/sys"))
+	for _, file := range a.state {
+		// A write in place cannot be judged.
+		if len(a.stateKeys[file.path]) > 0 {
+			unwritable = append(unwritable, file)
+		}
+	}
 	for _, kept := range slices.Concat(a.protected, a.hidden) {
 		for _, link := range kept.links {
 			unwritable = append(unwritable, place{path: link})
@@ -61,16 +67,35 @@ func planLandlock(s Spec, h host, mount string) (plan, error) {
 	}
 	p.Rules = append(p.Rules, outputRules()...)
 
+	l, state := arrange(a, h)
+	view := newView(Landlock, a, l, state)
+	p.Env = view.export(p.Env)
+
 	// A temp directory that had to be split takes no new files; a private one does.
 	name, _ := getenv(s.Env, "TMPDIR")
 	temp := h.locate(cmp.Or(name, "/tmp"))
-	if withinAny(a.writable, temp.path) && holdsAny(temp.path, unwritable) {
-		dir, err := os.MkdirTemp(temp.path, "guardfs-tmp-")
-		if err != nil {
-			return plan{}, fmt.Errorf("cannot make a temp directory (%w): set TMPDIR to a writable one", err)
+	if !withinAny(a.writable, temp.path) {
+		return p, nil
+	}
+	moved := map[string]string{}
+	if holdsAny(temp.path, unwritable) {
+		moved["TMPDIR"] = ""
+	}
+	for variable, cache := range s.CacheVariables {
+		if zone := view.At(cache).Zone; (zone == ZoneCache || zone == ZoneReadOnly) && !a.inWorkspace(cache) {
+			moved[variable] = variable
 		}
-		p.TempDir, p.Env = dir, setenv(p.Env, "TMPDIR", dir)
-		p.Rules = append(p.Rules, rule{dir, rightRead | rightsWrite})
+	}
+	if len(moved) == 0 {
+		return p, nil
+	}
+	var err error
+	if p.TempDir, err = os.MkdirTemp(temp.path, "guardfs-tmp-"); err != nil {
+		return plan{}, fmt.Errorf("cannot make a temp directory (%w): set TMPDIR to a writable one", err)
+	}
+	p.Rules = append(p.Rules, rule{p.TempDir, rightRead | rightsWrite})
+	for variable, subdirectory := range moved {
+		p.Env = setenv(p.Env, variable, filepath.Join(p.TempDir, subdirectory))
 	}
 	return p, nil
 }

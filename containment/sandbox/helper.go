@@ -58,7 +58,7 @@ func serve(run link) message {
 	if p.TempDir != "" {
 		defer os.RemoveAll(p.TempDir)
 	}
-	inputs, state, err := setUp(p)
+	b, err := setUp(p)
 	if err != nil {
 		return failure(err)
 	}
@@ -68,7 +68,7 @@ func serve(run link) message {
 	lost := watchAnchor(p.Anchor)
 	relay := <-relays
 	relay.forget()
-	command, err := launch(p, inputs.files(), relay)
+	command, err := launch(p, b.inputs.files(), relay)
 	if err != nil {
 		return failure(err)
 	}
@@ -79,8 +79,11 @@ func serve(run link) message {
 	} else {
 		killDescendants(func(process) bool { return true })
 	}
-	inputs.finish()
-	state.finish(os.Stderr)
+	b.inputs.finish()
+	b.state.finish(os.Stderr)
+	if status != 0 {
+		b.store.explainFull(os.Stderr)
+	}
 	if err != nil {
 		return failure(err)
 	}
@@ -98,51 +101,58 @@ func failure(err error) message {
 	return message{eventFailed, statusFailed, err.Error()}
 }
 
+// built is what the helper looks after while the command runs.
+type built struct {
+	inputs inputs
+	state  stateFiles
+	store  *store
+}
+
 // setUp builds the sandbox, top to bottom, and stops at the first failure.
-func setUp(p plan) (in inputs, state stateFiles, err error) {
+func setUp(p plan) (b built, err error) {
 	// This closes /proc/1/root, cwd, fd, mem and exe, and ptrace.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
-		return nil, nil, fmt.Errorf("cannot shield the sandbox's helper: %w", err)
+		return b, fmt.Errorf("cannot shield the sandbox's helper: %w", err)
 	}
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
-		return nil, nil, fmt.Errorf("cannot adopt the command's orphans: %w", err)
+		return b, fmt.Errorf("cannot adopt the command's orphans: %w", err)
 	}
 	if p.Confine {
 		if err := closeInherited(); err != nil {
-			return nil, nil, fmt.Errorf("cannot close inherited descriptors: %w", err)
+			return b, fmt.Errorf("cannot close inherited descriptors: %w", err)
 		}
 	}
 	if p.Backend != Namespaces {
-		return nil, nil, nil
+		return b, nil
 	}
 	if err := isolateMounts(p.Confine); err != nil {
-		return nil, nil, err
+		return b, err
 	}
 	if p.NoUserNS {
 		if err := forbidUserNamespaces(); err != nil {
-			return nil, nil, err
+			return b, err
 		}
 	}
 	if p.NoNet {
 		if err := raiseLoopback(); err != nil {
-			return nil, nil, fmt.Errorf("cannot bring up loopback: %w", err)
+			return b, fmt.Errorf("cannot bring up loopback: %w", err)
 		}
 	}
 	if p.Confine {
-		if in, err = reopenInputs(); err != nil {
-			return nil, nil, err
+		if b.inputs, err = reopenInputs(); err != nil {
+			return b, err
 		}
 	}
-	if state, err = openState(p.State); err != nil {
-		return nil, nil, err
+	if b.state, err = openState(p.State); err != nil {
+		return b, err
 	}
-	if err := buildMounts(p); err != nil {
-		return nil, nil, err
+	if b.store, err = buildMounts(p); err != nil {
+		return b, err
 	}
 	if err := sealMounts(p.Steps); err != nil {
-		return nil, nil, err
+		return b, err
 	}
-	return in, state, state.start()
+	return b, b.state.start()
 }
 
 // launch starts the command from a thread that is confined first and thrown

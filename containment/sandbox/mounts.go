@@ -19,6 +19,7 @@ var attributes = map[op]uint64{
 	opReadOnly: readOnly,
 	opBlank:    readOnly,
 	opFreeze:   readOnly,
+	opCopy:     readOnly,
 	opDevice:   unix.MOUNT_ATTR_RDONLY,
 }
 
@@ -36,7 +37,7 @@ func isolateMounts(confine bool) error {
 }
 
 // buildMounts carries out the plan's steps.
-func buildMounts(p plan) error {
+func buildMounts(p plan) (*store, error) {
 	// Sources are taken first, while all are visible and as writable as outside.
 	sources := make([]int, len(p.Steps))
 	for i, s := range p.Steps {
@@ -45,7 +46,7 @@ func buildMounts(p plan) error {
 		}
 		fd, err := takeSource(s, p.Confine)
 		if err != nil {
-			return fmt.Errorf("cannot bind %s: %w", quote(s.Source), err)
+			return nil, fmt.Errorf("cannot bind %s: %w", quote(s.Source), err)
 		}
 		defer unix.Close(fd)
 		sources[i] = fd
@@ -58,18 +59,23 @@ func buildMounts(p plan) error {
 			attr = unix.MOUNT_ATTR_NODEV
 		}
 		if err := setAttributes(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, attr); err != nil {
-			return fmt.Errorf("cannot make / read-only (%w): guardfs needs Linux 5.12 or later", err)
+			return nil, fmt.Errorf("cannot make / read-only (%w): guardfs needs Linux 5.12 or later", err)
 		}
+	}
+	private, err := openStore(p.StoreLimit)
+	if err != nil {
+		return nil, err
 	}
 	for i, s := range p.Steps {
 		if s.Target == "/" && rootWritable {
 			continue
 		}
-		if err := mountStep(s, sources[i], p.State); err != nil {
-			return fmt.Errorf("cannot mount %s (%s): %w", quote(s.Target), s.Op, err)
+		// A socket that has gone since the plan was made needs no cover.
+		if err := mountStep(s, sources[i], p.State, private); err != nil && (err != unix.ENOENT || s.Op != opBlank) {
+			return nil, fmt.Errorf("cannot mount %s (%s): %w", quote(s.Target), s.Op, err)
 		}
 	}
-	return nil
+	return private, nil
 }
 
 func takeSource(s step, confine bool) (int, error) {
@@ -104,7 +110,13 @@ func setAttributes(fd int, path string, flags uint, attr uint64) error {
 	return unix.MountSetattr(fd, path, flags, &unix.MountAttr{Attr_set: attr})
 }
 
-func mountStep(s step, source int, state []string) error {
+func mountStep(s step, source int, state []statePlan, private *store) (err error) {
+	if s.Op == opFresh || s.Op == opCopy {
+		if source, err = private.source(s); err != nil {
+			return err
+		}
+		defer unix.Close(source)
+	}
 	if s.Make {
 		if err := makeTarget(s, source); err != nil {
 			return err
@@ -127,14 +139,14 @@ func mountStep(s step, source int, state []string) error {
 	case opShadow, opScratch:
 		return mountShadow(s.Target, state)
 	case opOverlay:
-		return mountOverlay(s.Target, source)
+		return private.mountOverlay(s.Target, source)
 	}
 	target, err := openPath(s.Target)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(target)
-	if s.Source == "" {
+	if source == 0 {
 		if source, err = cloneTree(target, attributes[s.Op]); err != nil {
 			return err
 		}

@@ -40,6 +40,9 @@ func (l locator) locate(path string) place {
 	for rest := path; rest != ""; {
 		var name string
 		name, rest, _ = strings.Cut(rest, "/")
+		if name == "" {
+			continue
+		}
 		next := filepath.Join(p.path, name)
 		info := l.lstat(next)
 		if info == nil || len(p.links) > maxLinks {
@@ -77,6 +80,14 @@ func (l locator) existing(paths ...string) []place {
 // withinAny reports whether path is one of the places or lies below one.
 func withinAny(places []place, path string) bool {
 	return slices.ContainsFunc(places, func(p place) bool { return containment.Within(p.path, path) })
+}
+
+func isAny(places []place, path string) bool {
+	return slices.ContainsFunc(places, func(p place) bool { return p.path == path })
+}
+
+func sortPlaces(places []place) {
+	slices.SortFunc(places, func(p, q place) int { return strings.Compare(p.path, q.path) })
 }
 
 // below reports whether path lies strictly below dir.

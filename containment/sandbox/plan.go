@@ -19,12 +19,19 @@ type plan struct {
 	NoNet       bool
 	NoUserNS    bool // forbid nested user namespaces
 	KeepSetfcap bool
-	State       []string // files to keep equal to their copies in a shadow
-	TempDir     string   // a directory to remove at the end
-	Anchor      string   // the workspace, if the command could write what took its place
+	State       []statePlan
+	StoreLimit  int64
+	TempDir     string // a directory to remove at the end
+	Anchor      string // the workspace, if the command could write what took its place
 	Dir         string
 	Args, Env   []string
 	Ignored     []syscall.Signal
+}
+
+// statePlan is a file to keep equal to its copy in a shadow, but for some keys.
+type statePlan struct {
+	Path string
+	Keys []string
 }
 
 // op is a kind of mount.
@@ -37,6 +44,8 @@ const (
 	opEmpty    op = "empty"     // an empty read-only directory
 	opBlank    op = "blank"     // a file that cannot be opened
 	opTemp     op = "temp"      // an empty writable directory
+	opFresh    op = "fresh"     // the same, in the store
+	opCopy     op = "copy"      // a read-only file with Content
 	opShadow   op = "shadow"    // a read-only directory with the same entries, which can take new mountpoints
 	opScratch  op = "scratch"   // a shadow in which the command can make new entries
 	opOverlay  op = "overlay"   // Source, copy-on-write
@@ -51,12 +60,13 @@ const (
 type step struct {
 	Op             op
 	Target, Source string
+	Content        []byte
 	Make           bool // the target may be missing, and lies in a file system of the sandbox's own
 }
 
-// synthetic reports whether the step mounts a new tmpfs.
+// synthetic reports whether the step mounts a directory of the sandbox's own.
 func (s step) synthetic() bool {
-	return slices.Contains([]op{opEmpty, opTemp, opShadow, opScratch, opDev}, s.Op)
+	return slices.Contains([]op{opEmpty, opTemp, opFresh, opShadow, opScratch, opDev}, s.Op)
 }
 
 // layout is a set of mounts, at most one for each target.
@@ -111,8 +121,8 @@ var (
 // for one path the later wins; otherwise the deeper one does.
 func planNamespaces(s Spec, h host, mount string) plan {
 	p := plan{Backend: Namespaces, Dir: s.Dir, Args: s.Args, Env: s.Env}
-	l := layout{}
 	if s.Mode == containment.FullAccess {
+		l := layout{}
 		l.add(opBind, s.Workspace, mount)
 		p.Steps, p.Anchor = l.steps(), s.Workspace
 		return p
@@ -127,12 +137,9 @@ func planNamespaces(s Spec, h host, mount string) plan {
 
 	a := survey(s, h, mount)
 	p.Anchor = a.anchor()
-	l.addWritable(a)
-	l.addSystem(a, h)
-	l.addMasks(a)
-	l.addProtected(a)
-	l.addCaches(a)
-	p.State = l.addState(a)
+	l, state := arrange(a, h)
+	p.State, p.StoreLimit = state, storeLimit(s.CacheLimit)
+	p.Env = newView(Namespaces, a, l, state).export(p.Env)
 	l.add(opBind, s.Workspace, mount)
 	if a.ownMount {
 		l.add(opBind, mount, mount)
@@ -140,7 +147,7 @@ func planNamespaces(s Spec, h host, mount string) plan {
 	for _, socket := range a.socket {
 		l.add(opReadOnly, socket.path, socket.path)
 	}
-	for _, kept := range slices.Concat(a.guarded, a.hidden, a.runtime, a.protected) {
+	for _, kept := range slices.Concat(a.guarded, a.hidden, a.runtime, a.protected, a.git, a.redactedPlaces(false)) {
 		if kept.exists && !a.inWorkspace(filepath.Dir(kept.path)) {
 			l.pin(kept.path)
 		}
@@ -154,9 +161,26 @@ func planNamespaces(s Spec, h host, mount string) plan {
 	return p
 }
 
+// arrange applies the Spec's lists. Landlock's plan takes its View from this too.
+func arrange(a areas, h host) (layout, []statePlan) {
+	l := layout{}
+	l.addWritable(a)
+	l.addSystem(a, h)
+	l.addMasks(a)
+	l.addProtected(a)
+	l.addCaches(a)
+	return l, l.addState(a)
+}
+
 func (l layout) addWritable(a areas) {
 	for _, root := range a.writable {
 		l.add(opBind, root.path, root.path)
+	}
+	// A file planted at its top, such as commondir, would bring in other settings.
+	for _, dir := range a.git {
+		if l.at(dir.path).Op == opBind {
+			l.add(opReadOnly, dir.path, dir.path)
+		}
 	}
 }
 
@@ -194,23 +218,29 @@ func (l layout) addSystem(a areas, h host) {
 
 func (l layout) addMasks(a areas) {
 	// What a revealed path allows is decided before the masks go on.
-	var revealed []step
 	for _, p := range a.revealed {
 		o := opReadOnly
 		if l.at(p.path).Op == opBind {
 			o = opBind
 		}
-		revealed = append(revealed, step{Op: o, Target: p.path, Source: p.path})
+		l.add(o, p.path, p.path)
 	}
-	for _, p := range slices.Concat(a.hidden, a.runtime) {
-		if p.dir {
-			l.add(opEmpty, p.path, "")
-		} else {
+	for _, p := range a.hidden {
+		switch o := l.at(p.path).Op; {
+		case o == opEmpty || o == opFresh: // a mask above it serves
+		case !p.dir:
 			l.add(opBlank, p.path, "/dev/null")
+		case isAny(a.masked, p.path):
+			l.add(opFresh, p.path, "")
+		default:
+			l.add(opEmpty, p.path, "")
 		}
 	}
-	for _, s := range revealed {
-		l[s.Target] = s
+	for _, p := range a.runtime {
+		l.add(opEmpty, p.path, "")
+	}
+	for _, r := range a.redacted {
+		l[r.path] = step{Op: opCopy, Target: r.path, Content: r.content}
 	}
 }
 
@@ -240,17 +270,21 @@ func (l layout) addCaches(a areas) {
 			l.add(opOverlay, cache.path, cache.path)
 		} else if cache.base != "/" {
 			l.add(opShadow, cache.base, "")
-			l.add(opTemp, cache.path, "")
+			l.add(opFresh, cache.path, "")
 		}
 	}
 }
 
-func (l layout) addState(a areas) (files []string) {
+func (l layout) addState(a areas) (files []statePlan) {
 	for _, file := range a.state {
 		dir := filepath.Dir(file.path)
 		if o := l.at(file.path).Op; dir != "/" && (o == opReadOnly || o == opShadow || o == opScratch) {
 			l.add(opScratch, dir, "")
-			files = append(files, file.path)
+			files = append(files, statePlan{file.path, a.stateKeys[file.path]})
+		} else if o == opBind && file.exists && len(a.stateKeys[file.path]) > 0 {
+			// In a writable root there is no copy to judge.
+			l.add(opReadOnly, file.path, file.path)
+			l.pin(file.path)
 		}
 	}
 	return files

@@ -27,7 +27,7 @@ func TestPlanNamespaces(t *testing.T) {
 	}
 	want := []string{
 		"shadow home",
-		"temp home/.cargo/registry",
+		"fresh home/.cargo/registry",
 		"blank home/.netrc /dev/null",
 		"overlay home/.npm home/.npm",
 		"empty home/.ssh",

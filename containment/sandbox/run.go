@@ -52,6 +52,9 @@ func makePlan(s Spec, backend Backend) (plan, error) {
 	if err != nil {
 		return plan{}, err
 	}
+	if s.Mode == containment.FullAccess {
+		s.Env = fullView(backend).export(s.Env)
+	}
 	switch backend {
 	case Namespaces:
 		return planNamespaces(s, h, mount), nil

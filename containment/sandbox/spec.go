@@ -23,15 +23,35 @@ type Spec struct {
 	Args, Env []string
 
 	Hidden   []string // files, sockets and directories made unreadable
-	Revealed []string // exceptions to Hidden
+	Masked   []string // the same, but a directory becomes a writable one of the run's own
+	Redacted []string // files that are read without the lines that hold one of SecretWords
+	Revealed []string // exceptions to Hidden, Masked and Redacted
 	ReadOnly []string // protected paths inside writable roots; a trailing slash marks a directory
 	Caches   []string // directories whose changes are private to this run
 	State    []string // files that may be replaced by rename although their directory is read-only
 	NoNet    bool     // loopback only
 
+	SecretWords []string
+	// StateKeys gives, by a JSON state file's name, the keys that take no new value.
+	StateKeys map[string][]string
+	// CacheLimit bounds, in bytes, the memory that holds changes to Caches.
+	CacheLimit int64
+	// CacheVariables maps a tool's variable to the cache that it would use. Where
+	// that has to stay read-only, the variable is set to an empty directory.
+	CacheVariables map[string]string
+	Git            GitDir
+
 	// RootNesting leaves root CAP_SETFCAP, without which the kernel lets uid 0
 	// start no sandbox of its own. It means nothing for other users.
 	RootNesting bool
+}
+
+// GitDir is a git directory outside the workspace. Only the named parts can be
+// changed, and none that is reached through a symlink.
+type GitDir struct {
+	Path     string
+	Writable []string // directories
+	State    []string // files at its top
 }
 
 // Exit statuses of guardfs's own, as env(1) has them.
@@ -47,8 +67,8 @@ func (s Spec) validate() error {
 		return fmt.Errorf("no command to run: put one after --")
 	}
 	paths := slices.Concat([]string{s.Workspace, s.Mount, s.Dir},
-		s.Writable, s.Hidden, s.Revealed, s.ReadOnly, s.Caches, s.State)
-	for _, path := range []string{s.Runtime, s.Socket} {
+		s.Writable, s.Hidden, s.Masked, s.Redacted, s.Revealed, s.ReadOnly, s.Caches, s.State, s.Git.Writable, s.Git.State)
+	for _, path := range []string{s.Runtime, s.Socket, s.Git.Path} {
 		if path != "" {
 			paths = append(paths, path)
 		}
@@ -62,7 +82,7 @@ func (s Spec) validate() error {
 		return fmt.Errorf("cannot guard all of /: name a project directory with -C")
 	}
 	if s.NoNet && s.Mode == containment.FullAccess {
-		return fmt.Errorf("%s does not limit the network: drop --no-net or choose another mode", s.Mode)
+		return fmt.Errorf("%s does not limit the network: drop --no-net (sandbox.network) or choose another mode", s.Mode)
 	}
 	return nil
 }

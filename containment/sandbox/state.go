@@ -30,24 +30,28 @@ const (
 // replaces the copy as it likes; the helper carries each version across.
 type stateFile struct {
 	path            string
+	keys            []string // JSON keys that take no new value from inside
 	outside, inside int      // the real directory and the one that covers it
 	initial         []string // the scratch directory's entries at the start
 
-	mu     sync.Mutex
-	agreed []byte // guarded by mu: what both sides last held
+	mu sync.Mutex
+	// Guarded by mu: what each side held after the last copy, and the keys that were held back.
+	lastInside, lastOutside []byte
+	refused                 []string
 }
 
 type stateFiles []*stateFile
 
 // openState holds the real directories, before they are covered.
-func openState(paths []string) (stateFiles, error) {
+func openState(plans []statePlan) (stateFiles, error) {
 	var files stateFiles
-	for _, path := range paths {
+	for _, planned := range plans {
+		path := planned.Path
 		dir, err := openPath(filepath.Dir(path))
 		if err == nil {
 			// A copy of the mount stays writable when the original no longer is.
 			defer unix.Close(dir)
-			f := &stateFile{path: path}
+			f := &stateFile{path: path, keys: planned.Keys}
 			f.outside, err = cloneTree(dir, 0)
 			files = append(files, f)
 		}
@@ -69,32 +73,32 @@ func (files stateFiles) start() error {
 		if err != nil {
 			return fmt.Errorf("cannot copy %s into the sandbox: %w", quote(f.path), err)
 		}
-		time.AfterFunc(watchAfter, f.watch)
+	}
+	if len(files) > 0 {
+		time.AfterFunc(watchAfter, files.watch)
 	}
 	return nil
 }
 
 // watch syncs after each change. If the user is out of inotify watches, the
-// file is still saved at the end.
-func (f *stateFile) watch() {
+// files are still saved at the end.
+func (files stateFiles) watch() {
 	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC)
 	if err != nil {
 		return
 	}
-	for _, dir := range []int{f.outside, f.inside} {
-		_, _ = unix.InotifyAddWatch(fd, containment.ProcPath(dir), unix.IN_CLOSE_WRITE|unix.IN_MOVED_TO)
+	for _, f := range files {
+		for _, dir := range []int{f.outside, f.inside} {
+			_, _ = unix.InotifyAddWatch(fd, containment.ProcPath(dir), unix.IN_CLOSE_WRITE|unix.IN_MOVED_TO)
+		}
 	}
-	name := []byte(filepath.Base(f.path) + "\x00")
 	events := make([]byte, 16<<10)
-	for changed := true; ; {
-		if changed {
-			_ = f.sync() // finish tries again, and reports
+	for n := 0; err == nil || err == unix.EINTR; n, err = unix.Read(fd, events) {
+		for _, f := range files {
+			if n <= 0 || bytes.Contains(events[:n], []byte(filepath.Base(f.path)+"\x00")) {
+				_ = f.sync() // finish tries again, and reports
+			}
 		}
-		n, err := unix.Read(fd, events)
-		if err != nil && err != unix.EINTR {
-			return
-		}
-		changed = n > 0 && bytes.Contains(events[:n], name)
 	}
 }
 
@@ -103,18 +107,29 @@ func (f *stateFile) sync() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	name := filepath.Base(f.path)
-	for _, way := range [][2]int{{f.inside, f.outside}, {f.outside, f.inside}} {
-		content, mode, err := readRegular(way[0], name)
-		if errors.Is(err, fs.ErrNotExist) || err == nil && f.agreed != nil && bytes.Equal(content, f.agreed) {
-			continue
+	inside, insideInfo, insideErr := readRegular(f.inside, name)
+	outside, outsideInfo, outsideErr := readRegular(f.outside, name)
+	for _, err := range []error{insideErr, outsideErr} {
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
 		}
+	}
+	changed := func(content, last []byte) bool { return content != nil && (last == nil || !bytes.Equal(content, last)) }
+	switch {
+	case changed(inside, f.lastInside):
+		kept, refused, err := keepKeys(outside, inside, f.keys)
 		if err == nil {
-			err = replace(way[1], name, content, mode)
+			err = replace(f.outside, name, kept, insideInfo)
 		}
-		if err == nil {
-			f.agreed = content
+		if err != nil {
+			return err
 		}
-		return err
+		f.lastInside, f.lastOutside, f.refused = inside, kept, refused
+	case changed(outside, f.lastOutside):
+		if err := replace(f.inside, name, outside, outsideInfo); err != nil {
+			return err
+		}
+		f.lastInside, f.lastOutside = outside, outside
 	}
 	return nil
 }
@@ -127,6 +142,10 @@ func (files stateFiles) finish(stderr io.Writer) {
 			fmt.Fprintf(stderr, "guardfs: cannot save %s: %v\n", quote(f.path), err)
 		}
 		f.mu.Lock() // for good, so that no copy is under way at exit
+		if slices.Sort(f.refused); len(f.refused) > 0 {
+			fmt.Fprintf(stderr, "guardfs: %s was saved without the change to %s (sandbox.state_keys): make that change outside guardfs\n",
+				quote(f.path), strings.Join(slices.Compact(f.refused), ", "))
+		}
 		for _, name := range listNames(f.inside) {
 			path := filepath.Join(filepath.Dir(f.path), name)
 			companion := slices.ContainsFunc(files, func(g *stateFile) bool { return strings.HasPrefix(path, g.path) })
@@ -151,26 +170,27 @@ func listNames(dir int) []string {
 }
 
 // readRegular reads a file that the command may have made into anything.
-func readRegular(dir int, name string) ([]byte, fs.FileMode, error) {
+func readRegular(dir int, name string) ([]byte, fs.FileInfo, error) {
 	fd, err := containment.OpenBeneath(dir, name, unix.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {
-		return nil, 0, err
+		return nil, nil, err
 	}
 	file := os.NewFile(uintptr(fd), name)
 	defer file.Close()
 	info, err := file.Stat()
 	if err != nil {
-		return nil, 0, err
+		return nil, nil, err
 	}
 	if !info.Mode().IsRegular() || info.Size() > maxState {
-		return nil, 0, fmt.Errorf("not a regular file of at most %d MiB", maxState>>20)
+		return nil, nil, fmt.Errorf("not a regular file of at most %d MiB", maxState>>20)
 	}
 	content, err := io.ReadAll(io.LimitReader(file, maxState))
-	return content, info.Mode().Perm(), err
+	return content, info, err
 }
 
 // replace writes a file in one step. An existing file keeps its mode.
-func replace(dir int, name string, content []byte, mode fs.FileMode) error {
+func replace(dir int, name string, content []byte, from fs.FileInfo) error {
+	mode := from.Mode().Perm()
 	var old unix.Stat_t
 	if unix.Fstatat(dir, name, &old, unix.AT_SYMLINK_NOFOLLOW) == nil && old.Mode&unix.S_IFMT == unix.S_IFREG {
 		mode = fs.FileMode(old.Mode).Perm()
@@ -182,6 +202,8 @@ func replace(dir int, name string, content []byte, mode fs.FileMode) error {
 	}
 	file := os.NewFile(uintptr(fd), temp)
 	_, err = file.Write(content)
+	// git tells by its index's time which entries it may trust.
+	err = errors.Join(err, os.Chtimes(containment.ProcPath(fd), time.Time{}, from.ModTime()))
 	if err = errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err == nil {
 		err = unix.Renameat(dir, temp, dir, name)
 	}

@@ -8,13 +8,11 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
-
-	"guardfs/containment"
 )
 
 func makeTarget(s step, source int) error {
 	dir := s.Op != opPin
-	if s.Source != "" {
+	if source != 0 {
 		var st unix.Stat_t
 		if err := unix.Fstat(source, &st); err != nil {
 			return err
@@ -63,7 +61,7 @@ func mountDev(target string) error {
 
 // mountShadow covers dir with a tmpfs into which each of its entries is bound,
 // read-only. State files are left out, to be copied in.
-func mountShadow(dir string, state []string) error {
+func mountShadow(dir string, state []statePlan) error {
 	under, err := os.Open(dir)
 	if err != nil {
 		return err
@@ -82,7 +80,7 @@ func mountShadow(dir string, state []string) error {
 	}
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		if slices.Contains(state, path) {
+		if slices.ContainsFunc(state, func(file statePlan) bool { return file.Path == path }) {
 			continue
 		}
 		tree, err := unix.OpenTree(int(under.Fd()), entry.Name(),
@@ -100,31 +98,6 @@ func mountShadow(dir string, state []string) error {
 		if err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-// mountOverlay keeps the upper layer in a tmpfs that the overlay itself covers.
-func mountOverlay(target string, lower int) error {
-	if err := mountTmpfs(target, 0o700); err != nil {
-		return err
-	}
-	// Layers are named by descriptor: a path could hold a comma or a colon.
-	options := "userxattr,lowerdir=" + containment.ProcPath(lower)
-	for _, layer := range []string{"upperdir", "workdir"} {
-		path := filepath.Join(target, layer)
-		if err := unix.Mkdir(path, 0o755); err != nil {
-			return err
-		}
-		fd, err := openPath(path)
-		if err != nil {
-			return err
-		}
-		defer unix.Close(fd)
-		options += "," + layer + "=" + containment.ProcPath(fd)
-	}
-	if err := unix.Mount(ownSource, target, "overlay", tmpfsFlags, options); err != nil {
-		return fmt.Errorf("%w: take it out of the policy's caches", err)
 	}
 	return nil
 }

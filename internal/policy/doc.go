@@ -5,6 +5,9 @@
 // A mode replaces the earlier one. A list adds to the earlier one; "!ENTRY"
 // takes an entry out and "!*" takes out all that came before.
 //
+// A [preset.NAME] table holds [sandbox] keys. If it is chosen, they go over the
+// rest of their own layer, so that a later layer still has the last word.
+//
 // The workspace's file comes with a cloned repository, so it is not trusted:
 // see trust.go.
 //

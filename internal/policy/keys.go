@@ -20,11 +20,23 @@ const (
 	commLength   = 15 // TASK_COMM_LEN, less the NUL
 )
 
+type textField = encoding.TextUnmarshaler
+
+// syntax is how a single word is written in TOML.
+type syntax int
+
+const (
+	quoted syntax = iota
+	boolean
+	number
+)
+
 // A key is one setting: either a single word or a list.
 type key struct {
 	name string
 
-	word func(*Policy) (value string, field encoding.TextUnmarshaler)
+	word   func(*Policy) (value string, field textField)
+	syntax syntax
 
 	list func(*Policy) *[]string
 	kind kind
@@ -39,8 +51,8 @@ type key struct {
 func keys() []key {
 	viewers := func(p *Policy) *[]string { return &p.Gate.Viewers }
 	searchers := func(p *Policy) *[]string { return &p.Gate.Searchers }
-	return []key{
-		{name: "gate.mode", loosens: looserGate, word: func(p *Policy) (string, encoding.TextUnmarshaler) {
+	return append([]key{
+		{name: "gate.mode", loosens: looserGate, word: func(p *Policy) (string, textField) {
 			return string(p.Gate.Mode), &p.Gate.Mode
 		}},
 		{name: "gate.exempt", kind: patterns, list: func(p *Policy) *[]string { return &p.Gate.Exempt }},
@@ -48,7 +60,7 @@ func keys() []key {
 		{name: "gate.always", kind: patterns, list: func(p *Policy) *[]string { return &p.Gate.Always }},
 		{name: "gate.viewers", kind: programsOrAll, list: viewers, rival: searchers, loosens: moreViewers},
 		{name: "gate.searchers", kind: programs, list: searchers, rival: viewers, loosens: fewerSearchers},
-		{name: "containment.mode", loosens: widerMode, word: func(p *Policy) (string, encoding.TextUnmarshaler) {
+		{name: "containment.mode", loosens: widerMode, word: func(p *Policy) (string, textField) {
 			return string(p.Containment.Mode), &p.Containment.Mode
 		}},
 		{name: "containment.writable", kind: dirs, loosens: moreWritable,
@@ -59,7 +71,7 @@ func keys() []key {
 		onlyShrinks("protect.except", patterns, func(p *Policy) *[]string { return &p.Protect.Except }),
 		onlyGrows("protect.hidden", patterns, func(p *Policy) *[]string { return &p.Protect.Hidden }),
 		onlyGrows("protect.git_settings", patterns, func(p *Policy) *[]string { return &p.Protect.GitSettings }),
-	}
+	}, sandboxKeys()...)
 }
 
 func (k key) validate(p *Policy) error {
@@ -92,6 +104,10 @@ const (
 	programsOrAll
 	dirs
 	optionalDirs
+	locations
+	assignments
+	fileKeys
+	words
 )
 
 func (k kind) isDir() bool { return k == dirs || k == optionalDirs }
@@ -108,7 +124,7 @@ func (k kind) read(text, workspace string) (string, error) {
 	if err := k.check(text); err != nil {
 		return "", err
 	}
-	if k != patterns && len(text) > commLength {
+	if (k == programs || k == programsOrAll) && len(text) > commLength {
 		text = text[:commLength]
 	}
 	return text, nil
@@ -137,6 +153,19 @@ func (k kind) check(entry string) error {
 		return fmt.Errorf("%q has a control character or a space at one end: remove that", entry)
 	case k == patterns:
 		return checkPattern(entry)
+	case k == locations:
+		return checkLocation(entry)
+	case k == assignments:
+		name, path, _ := strings.Cut(entry, "=")
+		if !isVariable(name) || path == "" {
+			return fmt.Errorf("%q is not NAME=PATH: give a variable and the cache's usual place", entry)
+		}
+		return checkLocation(path)
+	case k == fileKeys:
+		if file, name, _ := strings.Cut(entry, ":"); file == "" || name == "" || strings.Contains(file, "/") {
+			return fmt.Errorf("%q is not FILE:KEY: give a state file's name, without its directory, and a JSON key", entry)
+		}
+	case k == words:
 	case k == programsOrAll && entry == everyProgram:
 	case strings.ContainsAny(entry, "/*?,"):
 		return fmt.Errorf("%q is not a program name: give one name an entry, with no directory or wildcard", entry)

@@ -33,6 +33,10 @@ type Sources struct {
 	Mode      containment.Mode
 	Gate      gate.Mode
 	Writable  []string // absolute; nothing in them expands
+	Reveal    []string // absolute
+	NoNet     bool
+	// Preset names one. Without it, the last part of Command may.
+	Preset, Command string
 }
 
 // Load returns the effective policy.
@@ -48,6 +52,9 @@ func Load(src Sources) (Policy, error) {
 	}
 	layers, err := src.layers()
 	if err != nil {
+		return Policy{}, err
+	}
+	if err := src.choosePreset(layers); err != nil {
 		return Policy{}, err
 	}
 	p, err := src.combine(layers)
@@ -82,12 +89,19 @@ func (src Sources) combine(layers []*layer) (Policy, error) {
 	}
 	p.Gate.Mode = cmp.Or(src.Gate, p.Gate.Mode)
 	p.Containment.Mode = cmp.Or(src.Mode, p.Containment.Mode)
+	p.Sandbox.Network = p.Sandbox.Network && !src.NoNet
 	for _, path := range src.Writable {
 		dir, err := resolveDir(path, src.Workspace)
 		if err != nil {
 			return Policy{}, fmt.Errorf("--writable %w", err)
 		}
 		p.Containment.Writable = with(p.Containment.Writable, dir)
+	}
+	for _, path := range src.Reveal {
+		if _, err := os.Lstat(path); err != nil {
+			return Policy{}, fmt.Errorf("--reveal %q: %w: name a path that exists", path, cause(err))
+		}
+		p.Sandbox.Reveal = with(p.Sandbox.Reveal, filepath.Clean(path))
 	}
 	return p, nil
 }

@@ -24,6 +24,7 @@ type layer struct {
 // A setting is one key of a layer, with its word or the entries of its list.
 type setting struct {
 	key    key
+	preset string // the preset that it belongs to, if any
 	offset int
 	values []value
 }
@@ -54,7 +55,10 @@ func (l *layer) parse() error {
 			continue
 		}
 		name, offset := dottedName("", node)
-		if !slices.Contains(tables(known), name) {
+		if name == presetTable {
+			return l.errorAt(offset, errors.New("a preset needs a name: write [preset.COMMAND]"))
+		}
+		if !isTable(known, name) {
 			return l.errorAt(offset, fmt.Errorf("unknown table %.60q: did you mean [%s]?", name, nearest(name, tables(known))))
 		}
 		if node.Kind == unstable.ArrayTable {
@@ -86,7 +90,7 @@ func (l *layer) syntaxError(offset int, message string) error {
 func (l *layer) addSetting(known []key, table string, node *unstable.Node) error {
 	name, offset := dottedName(table, node)
 	given := node.Value()
-	if slices.Contains(tables(known), name) {
+	if isTable(known, name) {
 		if given.Kind != unstable.InlineTable {
 			return l.errorAt(offset, fmt.Errorf("%s is a table: write [%s], then its keys", name, name))
 		}
@@ -97,25 +101,31 @@ func (l *layer) addSetting(known []key, table string, node *unstable.Node) error
 		}
 		return nil
 	}
+	preset, name := presetKey(name)
 	i := slices.IndexFunc(known, func(k key) bool { return k.name == name })
 	if i < 0 {
 		return l.errorAt(offset, unknownKey(known, name))
 	}
-	if slices.ContainsFunc(l.settings, func(s setting) bool { return s.key.name == name }) {
+	if slices.ContainsFunc(l.settings, func(s setting) bool { return s.key.name == name && s.preset == preset }) {
 		return l.errorAt(offset, fmt.Errorf("%s is set twice: merge the two", name))
 	}
 	values, err := stringsOf(known[i], given)
 	if err != nil {
 		return l.errorAt(offset, err)
 	}
-	l.settings = append(l.settings, setting{known[i], offset, values})
+	l.settings = append(l.settings, setting{known[i], preset, offset, values})
 	return nil
 }
 
 func stringsOf(k key, node *unstable.Node) ([]value, error) {
 	if k.word != nil {
-		if node.Kind != unstable.String {
+		switch {
+		case k.syntax == quoted && node.Kind != unstable.String:
 			return nil, fmt.Errorf("%s must be a string: write one mode in quotes", k.name)
+		case k.syntax == boolean && node.Kind != unstable.Bool:
+			return nil, fmt.Errorf("%s is a switch: write true or false, without quotes", k.name)
+		case k.syntax == number && node.Kind != unstable.Integer:
+			return nil, fmt.Errorf("%s must be a whole number: write one without quotes or a unit", k.name)
 		}
 		return []value{{string(node.Data), int(node.Raw.Offset)}}, nil
 	}
@@ -145,6 +155,13 @@ func dottedName(table string, node *unstable.Node) (name string, offset int) {
 		offset = int(it.Node().Raw.Offset)
 	}
 	return strings.Join(parts, "."), offset
+}
+
+func isTable(known []key, name string) bool {
+	return isPreset(name) || slices.ContainsFunc(known, func(k key) bool {
+		table, _, _ := strings.Cut(k.name, ".")
+		return table == name
+	})
 }
 
 func tables(known []key) []string {

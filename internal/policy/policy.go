@@ -16,6 +16,7 @@ type Policy struct {
 	Gate        Gate        `toml:"gate" json:"gate"`
 	Containment Containment `toml:"containment" json:"containment"`
 	Protect     Protect     `toml:"protect" json:"protect"`
+	Sandbox     Sandbox     `toml:"sandbox" json:"sandbox"`
 }
 
 // Protect says what stays out of a session's reach inside the workspace.

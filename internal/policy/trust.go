@@ -1,9 +1,11 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
 
 	"guardfs/containment"
 )
@@ -62,6 +64,33 @@ func onlyShrinks(name string, k kind, list func(*Policy) *[]string) key {
 	return key{name: name, kind: k, list: list, loosens: func(before, after Policy, _ string) string {
 		return first("add %q to "+name, *list(&after), func(entry string) bool { return !slices.Contains(*list(&before), entry) })
 	}}
+}
+
+// fixed is a list that the workspace's file may only restate.
+func fixed(name string, k kind, list func(*Policy) *[]string) key {
+	grows, shrinks := onlyGrows(name, k, list), onlyShrinks(name, k, list)
+	return key{name: name, kind: k, list: list, loosens: func(before, after Policy, workspace string) string {
+		return cmp.Or(grows.loosens(before, after, workspace), shrinks.loosens(before, after, workspace))
+	}}
+}
+
+// onlyOff is a switch that the workspace's file may turn off, and not on.
+func onlyOff(name string, field func(*Policy) *bool) key {
+	return key{name: name, syntax: boolean,
+		word: func(p *Policy) (string, textField) { return strconv.FormatBool(*field(p)), (*toggle)(field(p)) },
+		loosens: func(before, after Policy, _ string) string {
+			if *field(&after) && !*field(&before) {
+				return "turn on " + name
+			}
+			return ""
+		}}
+}
+
+func moreCache(before, after Policy, _ string) string {
+	if after.Sandbox.CacheMiB > before.Sandbox.CacheMiB {
+		return fmt.Sprintf("give the caches more than %d MiB", before.Sandbox.CacheMiB)
+	}
+	return ""
 }
 
 // first formats the first entry of list that is bad, or returns "".

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"guardfs/containment/sandbox"
+	"guardfs/internal/daemon"
+	"guardfs/internal/doctor"
+)
+
+func (c *cli) doctorCommand() *cobra.Command {
+	var flags policyFlags
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check this machine and the policy, and name each fix",
+		Args:  arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			place, err := daemon.Find(c.dir)
+			if err != nil && c.dir != "" {
+				return err
+			} else if err != nil {
+				// The machine can be checked from anywhere, such as the home.
+				place = daemon.Place{Dir: place.Dir}
+			}
+			result := doctor.Examine(flags.preview(cmd, place))
+			if c.json {
+				err = printJSON(result)
+			} else {
+				printChecks(result.Checks)
+			}
+			if err == nil && result.Failed() {
+				return exitStatus(statusFailed)
+			}
+			return err
+		},
+	}
+	flags.register(cmd, writableUsage)
+	flags.registerSandbox(cmd)
+	c.jsonFlag(cmd)
+	return cmd
+}
+
+// preview returns the Spec of a run that has no daemon yet.
+func (f *policyFlags) preview(cmd *cobra.Command, place daemon.Place) (sandbox.Spec, error) {
+	effective, err := f.load(cmd, place.Workspace, place.Dir)
+	if err != nil {
+		return sandbox.Spec{}, err
+	}
+	if place.Workspace == "" {
+		place.Workspace = "/nonexistent"
+	}
+	t, err := targetAt(place)
+	if err != nil {
+		return sandbox.Spec{}, err
+	}
+	spec := t.spec(effective)
+	// An in-place mount keeps the workspace's path. Any other is out of sight.
+	if spec.Mount = t.address.Runtime; place.Mountpoint == place.Workspace {
+		spec.Mount = place.Workspace
+	}
+	return spec, nil
+}
+
+func printChecks(checks []doctor.Check) {
+	for _, check := range checks {
+		fmt.Printf("%-8s %-12s %s\n", check.Level, check.Name, inert(check.Detail))
+		for _, item := range check.Items {
+			fmt.Printf("%21s - %s\n", "", inert(item))
+		}
+		if check.Fix != "" {
+			fmt.Printf("%21s fix: %s\n", "", inert(check.Fix))
+		}
+	}
+}

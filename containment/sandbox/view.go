@@ -1,0 +1,214 @@
+package sandbox
+
+import (
+	"encoding/json"
+	"path/filepath"
+	"slices"
+
+	"guardfs/containment"
+	"guardfs/internal/report"
+)
+
+// viewEnv carries a run's View to its command, for `guardfs why`. Nothing is
+// enforced by it.
+const (
+	viewEnv = "GUARDFS_VIEW"
+	// maxView is half of what execve takes in one variable.
+	maxView = 64 << 10
+)
+
+// Zone is what a plan makes of a path.
+type Zone string
+
+// The zones.
+const (
+	ZoneReadOnly  Zone = "read-only"
+	ZoneWritable  Zone = "writable"
+	ZoneHidden    Zone = "hidden"
+	ZoneRedacted  Zone = "redacted"
+	ZoneMasked    Zone = "masked"
+	ZoneProtected Zone = "protected"
+	ZoneCache     Zone = "cache"
+	ZoneState     Zone = "state"
+	ZoneScratch   Zone = "scratch" // beside a state file
+	ZoneRuntime   Zone = "runtime"
+	ZoneSystem    Zone = "system"
+	// These come with Landlock only.
+	ZoneWorkspace Zone = "workspace" // the real directory
+	ZoneSplit     Zone = "split"     // a new entry in a directory that holds a hole
+)
+
+// View is a plan as the command meets it.
+type View struct {
+	Backend Backend                `json:"backend"`
+	Zones   map[Zone][]report.Path `json:"zones"`
+	Outer   *View                  `json:"outer,omitempty"`
+}
+
+// Preview returns the View that Run would give, and changes nothing. The mount
+// need not exist.
+func Preview(s Spec, backend Backend) (View, error) {
+	h, err := inspectHost()
+	if err != nil {
+		return View{}, err
+	}
+	if s.Mode == containment.FullAccess {
+		return fullView(backend), nil
+	}
+	a := survey(s, h, s.Mount)
+	l, state := arrange(a, h)
+	return newView(backend, a, l, state), nil
+}
+
+// Inherited returns the View of the run that env comes from, or nil.
+func Inherited(env []string) (view *View) {
+	text, _ := getenv(env, viewEnv)
+	if json.Unmarshal([]byte(text), &view) != nil {
+		return nil
+	}
+	return view
+}
+
+func (v View) export(env []string) []string {
+	v.Outer = Inherited(env)
+	text, err := json.Marshal(v)
+	if err != nil || len(text) > maxView {
+		text = nil
+	}
+	return setenv(env, viewEnv, string(text))
+}
+
+func fullView(backend Backend) View {
+	return View{Backend: backend, Zones: map[Zone][]report.Path{ZoneWritable: {"/"}}}
+}
+
+func newView(backend Backend, a areas, l layout, state []statePlan) View {
+	zones := map[string]Zone{}
+	for target, s := range l {
+		if zone := a.zoneOf(s, backend); zone != "" && l.at(filepath.Dir(target)).Op != opDev && l.at(filepath.Dir(target)).Op != opProc {
+			zones[target] = zone
+		}
+	}
+	zones["/dev/shm"] = ZoneWritable
+	for _, p := range a.writable {
+		if containment.Within("/dev", p.path) {
+			zones[p.path] = ZoneWritable
+		}
+	}
+	for _, file := range state {
+		if zones[file.Path] = ZoneState; backend == Landlock && len(file.Keys) > 0 {
+			zones[file.Path] = ZoneProtected
+		}
+	}
+	for _, p := range a.protected {
+		// Only a preview meets one that is still to be created.
+		if !p.exists && l.at(p.path).Op == opBind {
+			zones[p.path] = ZoneProtected
+		}
+	}
+	if backend == Landlock && a.mount != a.workspace {
+		zones[a.workspace] = ZoneWorkspace
+	}
+	v := View{Backend: backend, Zones: map[Zone][]report.Path{}}
+	for path, zone := range zones {
+		v.Zones[zone] = append(v.Zones[zone], report.Path(path))
+	}
+	return v
+}
+
+func (a areas) zoneOf(s step, backend Backend) Zone {
+	switch s.Op {
+	case opBind:
+		return ZoneWritable
+	case opReadOnly:
+		if withinAny(slices.Concat(a.protected, a.guarded, a.state), s.Target) {
+			return ZoneProtected
+		}
+		return ZoneReadOnly
+	case opEmpty, opBlank, opFresh:
+		switch {
+		case withinAny(a.runtime, s.Target):
+			return ZoneRuntime
+		case isAny(a.masked, s.Target):
+			return ZoneMasked
+		case s.Op == opFresh:
+			return ZoneCache
+		}
+		return ZoneHidden
+	case opCopy:
+		return ZoneRedacted
+	case opOverlay:
+		return ZoneCache
+	case opScratch:
+		if backend == Landlock {
+			return ZoneReadOnly
+		}
+		return ZoneScratch
+	case opProc, opDev:
+		return ZoneSystem
+	}
+	return ""
+}
+
+// Verdict is what a View makes of one path.
+type Verdict struct {
+	Path report.Path // symlink-free
+	Zone Zone
+	// Top is where the zone starts. For ZoneSplit it is the hole.
+	Top     report.Path
+	Backend Backend
+	// Outer is true if an enclosing run decides.
+	Outer bool
+}
+
+// Writable reports whether a write succeeds, though it may not be kept.
+func (v Verdict) Writable() bool {
+	switch v.Zone {
+	case ZoneWritable, ZoneState, ZoneScratch:
+		return true
+	case ZoneCache:
+		return v.Backend != Landlock
+	case ZoneMasked:
+		return v.Backend != Landlock && v.Path != v.Top
+	}
+	return false
+}
+
+// Reachable reports whether a socket at the path can be connected to.
+func (v Verdict) Reachable(landlock int) bool {
+	if v.Backend == Landlock {
+		return landlock < abiSockets || v.Zone == ZoneWritable
+	}
+	// An overlay gives each socket a new inode, on which nobody listens.
+	return !slices.Contains([]Zone{ZoneHidden, ZoneMasked, ZoneRuntime, ZoneSystem, ZoneCache}, v.Zone)
+}
+
+// At judges an absolute path, which need not exist.
+func (v View) At(path string) Verdict {
+	p := locator{}.locate(path)
+	verdict := Verdict{Path: report.Path(p.path), Zone: ZoneReadOnly, Backend: v.Backend}
+	var hole report.Path
+	for zone, tops := range v.Zones {
+		for _, top := range tops {
+			if containment.Within(string(top), p.path) && len(top) > len(verdict.Top) {
+				verdict.Zone, verdict.Top = zone, top
+			}
+			if zone != ZoneWritable && zone != ZoneState && below(p.base, string(top)) && top > hole {
+				hole = top
+			}
+		}
+	}
+	switch {
+	case verdict.Zone == ZoneWritable && v.Backend == Landlock && !p.exists && hole != "":
+		verdict.Zone, verdict.Top = ZoneSplit, hole
+	case verdict.Zone == ZoneScratch && p.base != string(verdict.Top):
+		verdict.Zone = ZoneReadOnly // an entry that was there already
+	}
+	if v.Outer != nil {
+		if outer := v.Outer.At(path); !outer.Writable() || outer.Zone != ZoneWritable && verdict.Writable() {
+			outer.Outer = true
+			return outer
+		}
+	}
+	return verdict
+}

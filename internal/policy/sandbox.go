@@ -1,0 +1,122 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Sandbox says what a run meets outside the workspace. Its paths stay as they
+// were written, for Locations to expand, and need not exist.
+type Sandbox struct {
+	Network     bool `toml:"network" json:"network"`
+	RootNesting bool `toml:"root_nesting" json:"root_nesting"`
+	CacheMiB    int  `toml:"cache_mib" json:"cache_mib"`
+
+	Hidden      []string `toml:"hidden" json:"hidden"`
+	Redacted    []string `toml:"redacted" json:"redacted"`
+	SecretWords []string `toml:"secret_words" json:"secret_words"`
+	Masked      []string `toml:"masked" json:"masked"`
+	Reveal      []string `toml:"reveal" json:"reveal"`
+	ReadOnly    []string `toml:"read_only" json:"read_only"`
+	Reserved    []string `toml:"reserved" json:"reserved"`
+	Caches      []string `toml:"caches" json:"caches"`
+	// CacheVariables are NAME=PATH: a tool's variable, and its cache without it.
+	CacheVariables []string `toml:"cache_variables" json:"cache_variables"`
+	StateDirs      []string `toml:"state_dirs" json:"state_dirs"`
+	StateFiles     []string `toml:"state_files" json:"state_files"`
+	// StateKeys are FILE:KEY: a JSON state file's name, and a key that stays as it is.
+	StateKeys []string `toml:"state_keys" json:"state_keys"`
+}
+
+const maxCacheMiB = 1 << 24
+
+func sandboxKeys() []key {
+	return []key{
+		onlyOff("sandbox.network", func(p *Policy) *bool { return &p.Sandbox.Network }),
+		onlyOff("sandbox.root_nesting", func(p *Policy) *bool { return &p.Sandbox.RootNesting }),
+		{name: "sandbox.cache_mib", syntax: number, loosens: moreCache, word: func(p *Policy) (string, textField) {
+			return strconv.Itoa(p.Sandbox.CacheMiB), (*mebibytes)(&p.Sandbox.CacheMiB)
+		}},
+		onlyGrows("sandbox.hidden", locations, func(p *Policy) *[]string { return &p.Sandbox.Hidden }),
+		onlyGrows("sandbox.redacted", locations, func(p *Policy) *[]string { return &p.Sandbox.Redacted }),
+		onlyGrows("sandbox.secret_words", words, func(p *Policy) *[]string { return &p.Sandbox.SecretWords }),
+		onlyGrows("sandbox.masked", locations, func(p *Policy) *[]string { return &p.Sandbox.Masked }),
+		onlyShrinks("sandbox.reveal", locations, func(p *Policy) *[]string { return &p.Sandbox.Reveal }),
+		onlyGrows("sandbox.read_only", locations, func(p *Policy) *[]string { return &p.Sandbox.ReadOnly }),
+		// An entry here makes guardfs create a file.
+		fixed("sandbox.reserved", locations, func(p *Policy) *[]string { return &p.Sandbox.Reserved }),
+		onlyShrinks("sandbox.caches", locations, func(p *Policy) *[]string { return &p.Sandbox.Caches }),
+		onlyShrinks("sandbox.cache_variables", assignments, func(p *Policy) *[]string { return &p.Sandbox.CacheVariables }),
+		onlyShrinks("sandbox.state_dirs", locations, func(p *Policy) *[]string { return &p.Sandbox.StateDirs }),
+		onlyShrinks("sandbox.state_files", locations, func(p *Policy) *[]string { return &p.Sandbox.StateFiles }),
+		onlyGrows("sandbox.state_keys", fileKeys, func(p *Policy) *[]string { return &p.Sandbox.StateKeys }),
+	}
+}
+
+type toggle bool
+
+func (t *toggle) UnmarshalText(text []byte) error {
+	*t = string(text) == "true"
+	return nil
+}
+
+type mebibytes int
+
+func (m *mebibytes) UnmarshalText(text []byte) error {
+	n, err := strconv.ParseInt(string(text), 0, 32)
+	if err != nil || n < 1 || n > maxCacheMiB {
+		return fmt.Errorf("%.40s is out of range: give from 1 to %d", text, maxCacheMiB)
+	}
+	*m = mebibytes(n)
+	return nil
+}
+
+// NoPreset, as Sources.Preset, turns off the choice by the command's name.
+const NoPreset = "none"
+
+const presetTable = "preset"
+
+// presetKey splits preset.NAME.KEY into the name and the sandbox key.
+func presetKey(dotted string) (preset, name string) {
+	parts := strings.SplitN(dotted, ".", 3)
+	if len(parts) < 3 || parts[0] != presetTable {
+		return "", dotted
+	}
+	return parts[1], "sandbox." + parts[2]
+}
+
+func isPreset(table string) bool {
+	name, ok := strings.CutPrefix(table, presetTable+".")
+	return ok && name != "" && !strings.Contains(name, ".")
+}
+
+// choosePreset leaves each layer its general settings, then those of the preset.
+func (src Sources) choosePreset(layers []*layer) error {
+	chosen, names := src.Preset, []string{NoPreset}
+	if chosen == "" {
+		chosen = src.Command[strings.LastIndexByte(src.Command, '/')+1:]
+	}
+	for _, l := range layers {
+		var general, particular []setting
+		for _, s := range l.settings {
+			if s.preset == "" {
+				general = append(general, s)
+				continue
+			}
+			if l.untrusted {
+				return l.errorAt(s.offset, errors.New("a workspace's own policy may not change a preset: move that to your own policy.toml or a --policy file"))
+			}
+			if names = with(names, s.preset); s.preset == chosen && chosen != NoPreset {
+				particular = append(particular, s)
+			}
+		}
+		l.settings = append(general, particular...)
+	}
+	if src.Preset != "" && !slices.Contains(names, src.Preset) {
+		return fmt.Errorf("unknown preset %.60q: use one of %s", src.Preset, strings.Join(names, ", "))
+	}
+	return nil
+}
