@@ -49,7 +49,8 @@ func (d Dir) Lock() { d.Node.dir.mu.Lock() }
 // Unlock ends Lock.
 func (d Dir) Unlock() { d.Node.dir.mu.Unlock() }
 
-// Lookup returns the node at name, with one reference, and fills in st.
+// Lookup returns the node at name, with one reference, and fills in st for
+// the kernel.
 func (d Dir) Lookup(name string, st *unix.Stat_t) (*Node, error) {
 	d.Node.dir.mu.RLock()
 	defer d.Node.dir.mu.RUnlock()
@@ -61,7 +62,7 @@ func (d Dir) LookupLocked(name string, st *unix.Stat_t) (*Node, error) {
 	if err := d.stat(name, st); err != nil {
 		return nil, err
 	}
-	return d.EnterLocked(name, st)
+	return d.enter(name, st, (*Tree).toldLocked)
 }
 
 // stat is lstat. If nothing is there, it drops what was.
@@ -79,6 +80,10 @@ func (d Dir) stat(name string, st *unix.Stat_t) error {
 
 // EnterLocked returns the node for what st says is at name, with one reference.
 func (d Dir) EnterLocked(name string, st *unix.Stat_t) (*Node, error) {
+	return d.enter(name, st, (*Tree).sawLocked)
+}
+
+func (d Dir) enter(name string, st *unix.Stat_t, record func(*Tree, *Node, *unix.Stat_t)) (*Node, error) {
 	t, l := d.t, Name{d.Node, name}
 	t.mu.Lock()
 	n := d.Node.dir.children[name]
@@ -95,7 +100,7 @@ func (d Dir) EnterLocked(name string, st *unix.Stat_t) (*Node, error) {
 		}
 	}
 	n.refs++
-	t.toldLocked(n, st)
+	record(t, n, st)
 	t.mu.Unlock()
 	return n, nil
 }

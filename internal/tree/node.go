@@ -31,6 +31,7 @@ type Node struct {
 	// Guarded by Tree.mu.
 	nameless            bool // it has no name left; first is the last that it had
 	changing            bool // the mount itself is changing it
+	behind              bool // it changed outside, and the kernel has not asked since
 	hasPages, pagesTrue bool
 	moved               uint32 // when it last lost a name, in Unix seconds
 	first               Name

@@ -133,7 +133,7 @@ func (r *request) reach(n *Node, st *unix.Stat_t) (subject, error) {
 		unix.Close(fd)
 		return subject{}, err
 	}
-	r.w.tree.Told(n, st)
+	r.w.tree.Saw(n, st)
 	return s, nil
 }
 

@@ -93,6 +93,7 @@ func (r *request) adopt(fd int, found *Found, path string, flags Flags) *Handle 
 	s.spoilPages()
 	version := h.beginDraft(r.now)
 	r.advance(s, 0, nil)
+	r.w.tree.Told(found.Node, s.st)
 	if path != "" {
 		r.actor().Created(path, version)
 	}

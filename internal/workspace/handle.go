@@ -70,7 +70,7 @@ func (h *Handle) lock(st *unix.Stat_t) (subject, error) {
 		s.mu.Unlock()
 		return subject{}, err
 	}
-	h.w.tree.Told(h.Node, st)
+	h.w.tree.Saw(h.Node, st)
 	return s, nil
 }
 

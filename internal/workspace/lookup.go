@@ -32,7 +32,9 @@ func (w *Workspace) Lookup(thread int32, parent *Node, name string, found *Found
 		}
 		defer r.keepFound(entry)
 		found.Stat = entry.Stat
-		found.Node, err = dir.EnterLocked(name, &found.Stat)
+		if found.Node, err = dir.EnterLocked(name, &found.Stat); err == nil {
+			w.tree.Told(found.Node, &found.Stat)
+		}
 		return err
 	})
 }

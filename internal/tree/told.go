@@ -1,0 +1,83 @@
+package tree
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Told records the attributes that the kernel is about to be given. If they
+// changed outside, it also drops the pages under any open descriptor.
+func (t *Tree) Told(n *Node, st *unix.Stat_t) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.toldLocked(n, st)
+}
+
+func (t *Tree) toldLocked(n *Node, st *unix.Stat_t) {
+	if n.newsLocked(st) {
+		if n.held != nil || !n.IsRegular() {
+			t.staleNodeLocked(n)
+		}
+		n.told, n.pagesTrue = StampOf(st), false
+	}
+	n.behind = false
+}
+
+// Saw records attributes that the kernel will not be given.
+func (t *Tree) Saw(n *Node, st *unix.Stat_t) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.sawLocked(n, st)
+}
+
+func (t *Tree) sawLocked(n *Node, st *unix.Stat_t) {
+	if n.newsLocked(st) {
+		t.staleNodeLocked(n)
+		n.behind, n.pagesTrue = true, false
+	}
+}
+
+// newsLocked reports whether st shows a change made outside. It may have been
+// taken during, or just before, one of the mount's own.
+func (n *Node) newsLocked(st *unix.Stat_t) bool {
+	const lag = int64(time.Second) // beyond it, the clock was set back
+	stamp := StampOf(st)
+	return stamp != n.told && !n.changing && (stamp.Ctime >= n.told.Ctime || n.told.Ctime-stamp.Ctime > lag)
+}
+
+// Changing announces a change that the kernel knows of, up to Changed.
+func (t *Tree) Changing(n *Node) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	n.changing = true
+}
+
+// Changed records the attributes after such a change.
+func (t *Tree) Changed(n *Node, st *unix.Stat_t) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	n.told, n.changing, n.pagesTrue = StampOf(st), false, false
+}
+
+// ParkPages notes that the kernel has pages of the node, and if they are true.
+// The note stays right while its caller remembers nothing else of the file.
+func (t *Tree) ParkPages(n *Node, areTrue bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	n.hasPages, n.pagesTrue = true, areTrue
+}
+
+// ParkedPages returns what ParkPages noted.
+func (t *Tree) ParkedPages(n *Node) (has, areTrue bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return n.hasPages, n.pagesTrue
+}
+
+// UpToDate reports whether the stamp is what the kernel was last given.
+func (t *Tree) UpToDate(n *Node, stamp Stamp) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return n.told == stamp && !n.behind
+}
