@@ -216,7 +216,7 @@ func supervise(command int, run link, orders <-chan message, relay *relay, lost 
 			if open {
 				relay.deliver(syscall.Signal(order.value), command)
 			} else if orders = nil; unix.Kill(command, unix.SIGKILL) != nil {
-				return statusFailed, nil
+				return statusFailed, errors.New("cannot end the command")
 			}
 		}
 	}

@@ -74,7 +74,7 @@ func (m *mebibytes) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// NoPreset, as Sources.Preset, turns off the choice by the command's name.
+// NoPreset in Sources.Preset turns off the choice by the command's name.
 const NoPreset = "none"
 
 const presetTable = "preset"

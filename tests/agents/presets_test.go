@@ -1,0 +1,82 @@
+package agents
+
+import (
+	"regexp"
+	"syscall"
+	"testing"
+
+	"guardfs/tests/harness"
+)
+
+func TestPresets(t *testing.T) {
+	type preset struct{ name, credential, state, setting string }
+	all := map[string]preset{
+		"claude":   {"claude", ".claude/.credentials.json", ".claude/projects/p", ".claude/settings.json"},
+		"codex":    {"codex", ".codex/auth.json", ".codex/state.sqlite", ".codex/config.toml"},
+		"gemini":   {"gemini", ".gemini/oauth_creds.json", ".gemini/tmp/p", ".gemini/settings.json"},
+		"opencode": {"opencode", ".local/share/opencode/auth.json", ".local/share/opencode/db", ".config/opencode/opencode.json"},
+	}
+	harness.Each(t, all, func(w *harness.World, p preset) {
+		// The first run, with no state yet, also tries to plant a setting.
+		run(w, "cd; echo kept > "+p.state+"; echo decoy > "+p.credential+"; echo planted > "+p.setting+" || true", "--preset", p.name).Exits(0)
+		w.Holds(w.Home+"/"+p.state, "kept\n")
+		w.Holds(w.Home+"/"+p.credential, "decoy\n")
+		for _, other := range all {
+			w.Write(w.Home+"/"+other.credential, "decoy\n")
+		}
+		run(w, "cd; grep -rlsE 'decoy|planted' . || true", "--preset", p.name).Prints("./" + p.credential + "\n")
+		w.Write(w.Home+"/"+p.setting, "mine\n")
+		run(w, "cd; cat "+p.setting+"; echo planted > "+p.setting+" || true", "--preset", p.name).Exits(0)
+		w.Holds(w.Home+"/"+p.setting, "mine\n")
+	})
+}
+
+func TestClaudeStateIsJudged(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Write(w.Home+"/.claude.json", `{"n": 1, "mcpServers": {"mine": {}}}`)
+		run(w, `cd; jq '.n = 2 | .mcpServers.planted = {} | .projects.p = {mcpServers: {planted: {}}, allowedTools: []}' .claude.json > .claude.json.tmp
+			mv .claude.json.tmp .claude.json`, "--preset", "claude").Exits(0).Says("without the change to mcpServers")
+		w.Sh("jq -cS . ~/.claude.json").Prints(`{"mcpServers":{"mine":{}},"n":2,"projects":{"p":{"allowedTools":[]}}}` + "\n")
+		w.Untouched(w.Home+"/.claude.json", func() {
+			run(w, `echo '// x' >> ~/.claude.json`, "--preset", "claude").Says("cannot save")
+			run(w, `echo '{}' > ~/.claude.json`, "--preset", "claude", "--writable", w.Home).Fails()
+		})
+	})
+}
+
+func TestAnAgentNestsItsOwnSandbox(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		run(w, `bwrap --unshare-user --ro-bind / / --dev /dev echo nested; python3 -c 'import os; os.openpty()'`, "--preset", "codex").Prints("nested\n")
+	})
+}
+
+// Each agent gets as far as its first request, and fails only for want of a network.
+func TestAgentsStart(t *testing.T) {
+	type agent struct {
+		command     []string
+		says, state string
+	}
+	for name, a := range map[string]agent{
+		"claude":   {[]string{"claude", "-p", "hi"}, "API Error", ".claude.json"},
+		"codex":    {[]string{"codex", "exec", "--skip-git-repo-check", "hi"}, "Not logged in", ".codex/installation_id"},
+		"gemini":   {[]string{"gemini", "--skip-trust", "-p", "hi"}, "fetch failed", ".gemini/projects.json"},
+		"opencode": {[]string{"opencode", "run", "--print-logs", "hi"}, "providerID", ".local/share/opencode/opencode.db"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			harness.RunAs(t, "user", func(w *harness.World) {
+				useAgents(w)
+				w.Setenv("ANTHROPIC_API_KEY", "decoy")
+				w.Setenv("GEMINI_API_KEY", "decoy")
+				w.Setenv("CLAUDE_CODE_MAX_RETRIES", "0")
+				// Some would retry for minutes.
+				p := w.Start(w.Command("bash", append([]string{"-c", `exec guardfs run --no-net -- "$@" 2>&1`, "-"}, a.command...)...))
+				p.Await(a.says)
+				_ = syscall.Kill(-p.PID(), syscall.SIGTERM) // It may have ended by itself.
+				if r := p.Wait(); regexp.MustCompile(`EROFS|EACCES|EBUSY|Read-only|Permission denied|guardfs: `).MatchString(r.Stdout) {
+					w.Errorf("the sandbox got in the way of %s", r)
+				}
+				w.Stat(w.Home + "/" + a.state)
+			})
+		})
+	}
+}
