@@ -8,6 +8,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/hanwen/go-fuse/v2/fuse"
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 )
@@ -16,6 +17,8 @@ const (
 	// spinTime is how long a worker polls for the next request before it
 	// sleeps. Waking it costs more than most handlers.
 	spinTime = 100 * time.Microsecond
+	// putOffTime is how long a release waits for the open that may follow it.
+	putOffTime = 10 * time.Microsecond
 	// tick is how long requests wait behind a handler that blocks.
 	tick = time.Millisecond
 	// quietTicks is how long the supervisor outlasts the last request.
@@ -41,6 +44,7 @@ type pool struct {
 type worker struct {
 	memory  []byte
 	in, out [1][]byte
+	putOff  []byte // a release that has been read and not yet served
 }
 
 func newWorker() (*worker, error) {
@@ -62,7 +66,7 @@ func (s *Server) start() error {
 	if err != nil {
 		return err
 	}
-	s.handle(w, n)
+	s.handle(w, w.memory[:n])
 	if err := unix.SetNonblock(s.fd, true); err != nil {
 		return err
 	}
@@ -90,7 +94,7 @@ func (s *Server) addWorker() {
 
 func (s *Server) work(w *worker) {
 	for {
-		n, ok := s.next(w.memory[:bufferSize])
+		n, ok := s.next(w)
 		if !ok {
 			break
 		}
@@ -99,7 +103,7 @@ func (s *Server) work(w *worker) {
 		if !s.supervised.Load() && !s.supervised.Swap(true) {
 			go s.supervise()
 		}
-		s.handle(w, n)
+		s.take(w, w.memory[:n])
 		s.waiting.Add(1)
 	}
 	s.workers.Add(-1)
@@ -111,7 +115,8 @@ func (s *Server) work(w *worker) {
 }
 
 // next reads a request. It reports false if the worker should leave.
-func (s *Server) next(buf []byte) (int, bool) {
+func (s *Server) next(w *worker) (int, bool) {
+	buf := w.memory[:bufferSize]
 	var since time.Time
 	for {
 		n, _, errno := unix.RawSyscall(unix.SYS_READ, uintptr(s.fd), uintptr(unsafe.Pointer(&buf[0])), uintptr(len(buf)))
@@ -131,7 +136,11 @@ func (s *Server) next(buf []byte) (int, bool) {
 		if since.IsZero() {
 			since = time.Now()
 		}
-		if s.crowd.full.Load() || time.Since(since) > spinTime {
+		idle, crowded := time.Since(since), s.crowd.full.Load()
+		if crowded || idle > putOffTime {
+			s.handlePutOff(w)
+		}
+		if crowded || idle > spinTime {
 			if waiting := s.waiting.Load(); waiting > 1 && s.waiting.CompareAndSwap(waiting, waiting-1) {
 				return 0, false
 			}
@@ -149,11 +158,38 @@ func pending(fd, timeout int) bool {
 	return n > 0
 }
 
-func (s *Server) handle(w *worker, length int) {
-	op := binary.NativeEndian.Uint32(w.memory[4:])
+func opcode(request []byte) uint32 {
+	op := binary.NativeEndian.Uint32(request[4:])
 	if int(op) >= len(opNames) || opNames[op] == "" {
-		op = 0
+		return 0
 	}
+	return op
+}
+
+// take serves a request. A program that reads many files sends each open right
+// behind the last one's release, so the release waits until the open is answered.
+func (s *Server) take(w *worker, request []byte) {
+	op := opcode(request)
+	if op != opOpen {
+		s.handlePutOff(w)
+	}
+	if op == opRelease && (*fuse.ReleaseIn)(unsafe.Pointer(&request[0])).Flags&unix.O_ACCMODE == unix.O_RDONLY {
+		w.putOff = append(w.putOff, request...)
+		return
+	}
+	s.handle(w, request)
+	s.handlePutOff(w)
+}
+
+func (s *Server) handlePutOff(w *worker) {
+	if len(w.putOff) > 0 {
+		s.handle(w, w.putOff)
+		w.putOff = w.putOff[:0]
+	}
+}
+
+func (s *Server) handle(w *worker, request []byte) {
+	op := opcode(request)
 	s.requests[op].Add(1)
 	switch op {
 	case opFsync, opFsyncDir, opSetLkW, opFallocate, opCopy:
@@ -161,13 +197,14 @@ func (s *Server) handle(w *worker, length int) {
 			s.addWorker()
 		}
 	}
-	w.in[0] = w.memory[:length]
+	w.in[0] = request
 	if n, _ := s.protocol.HandleRequest(w.in[:], w.out[:]); n > 0 {
 		// ENOENT means that the caller has stopped waiting.
 		if _, err := unix.Write(s.fd, w.out[0][:n]); err != nil && err != unix.ENOENT && err != unix.ENODEV {
 			logrus.WithError(err).WithField("request", opNames[op]).Warn("the kernel rejected a reply")
 		}
 	}
+	s.ws.Replied()
 }
 
 // supervise runs while requests come, so an idle daemon uses no CPU.
@@ -182,6 +219,9 @@ func (s *Server) supervise() {
 		stuck := served == last
 		if last = served; !stuck || s.waiting.Load() == 0 {
 			quiet = 0
+		}
+		if stuck {
+			s.ws.Lull()
 		}
 		select {
 		case <-s.done:

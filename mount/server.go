@@ -87,14 +87,15 @@ func (s *Server) Requests() map[string]uint64 {
 
 // The opcodes that the server treats apart, from linux/fuse.h.
 const (
+	opOpen, opRelease                                  = 14, 18
 	opFsync, opFsyncDir, opSetLkW, opFallocate, opCopy = 20, 30, 33, 43, 47
 )
 
 // opNames has the kernel's opcodes. An unknown one counts under 0.
 var opNames = [...]string{
 	0: "OTHER", 1: "LOOKUP", 2: "FORGET", 3: "GETATTR", 4: "SETATTR", 5: "READLINK", 6: "SYMLINK", 8: "MKNOD",
-	9: "MKDIR", 10: "UNLINK", 11: "RMDIR", 12: "RENAME", 13: "LINK", 14: "OPEN", 15: "READ", 16: "WRITE",
-	17: "STATFS", 18: "RELEASE", opFsync: "FSYNC", 21: "SETXATTR", 22: "GETXATTR", 23: "LISTXATTR",
+	9: "MKDIR", 10: "UNLINK", 11: "RMDIR", 12: "RENAME", 13: "LINK", opOpen: "OPEN", 15: "READ", 16: "WRITE",
+	17: "STATFS", opRelease: "RELEASE", opFsync: "FSYNC", 21: "SETXATTR", 22: "GETXATTR", 23: "LISTXATTR",
 	24: "REMOVEXATTR", 25: "FLUSH", 26: "INIT", 27: "OPENDIR", 28: "READDIR", 29: "RELEASEDIR",
 	opFsyncDir: "FSYNCDIR", 31: "GETLK", 32: "SETLK", opSetLkW: "SETLKW", 34: "ACCESS", 35: "CREATE",
 	36: "INTERRUPT", 38: "DESTROY", 39: "IOCTL", 40: "POLL", 42: "FORGET", opFallocate: "FALLOCATE",

@@ -59,8 +59,10 @@ func compile(text string) pattern {
 	p.glob = strings.TrimPrefix(strings.TrimPrefix(glob, "./"), "/")
 	start := strings.IndexAny(p.glob, wildcards)
 	p.literal = start < 0
-	if !p.literal && !p.anchored {
+	if p.head = p.glob; !p.literal {
 		p.head, p.tail = p.glob[:start], p.glob[strings.LastIndexAny(p.glob, wildcards+"]}")+1:]
+		// A ** may stand for no directory at all, and takes a slash with it.
+		p.head, p.tail = strings.TrimSuffix(p.head, "/"), strings.TrimPrefix(p.tail, "/")
 	}
 	// ".env*" is about files: it must not take in a virtualenv named .env.
 	p.dirs = dirOnly || p.literal || p.anchored
@@ -74,20 +76,35 @@ func (ps Patterns) File(path string) (string, bool) { return ps.match(path, fals
 func (ps Patterns) Dir(path string) (string, bool) { return ps.match(path, true) }
 
 func (ps Patterns) match(path string, isDir bool) (string, bool) {
-	if path == "." {
+	if path == "." || path == "" {
 		return "", false
 	}
-	end := -1
-	for name := range strings.SplitSeq(path, "/") {
-		end += 1 + len(name)
-		dir := isDir || end < len(path)
-		for i := range ps {
-			if p := &ps[i]; (dir && p.dirs || !dir && p.files) && p.matches(path[:end], name) {
-				return p.text, true
-			}
+	for i := range ps {
+		if p := &ps[i]; p.mayMatch(path) && p.matchesSome(path, isDir) {
+			return p.text, true
 		}
 	}
 	return "", false
+}
+
+// mayMatch rules out most patterns at the price of a comparison or two.
+func (p *pattern) mayMatch(path string) bool {
+	if p.anchored && p.head != "" {
+		return path[0] == p.head[0] && strings.HasPrefix(path, p.head)
+	}
+	return strings.Contains(path, p.head) && strings.Contains(path, p.tail)
+}
+
+// matchesSome tries path and each directory above it.
+func (p *pattern) matchesSome(path string, isDir bool) bool {
+	end := -1
+	for name := range strings.SplitSeq(path, "/") {
+		end += 1 + len(name)
+		if dir := isDir || end < len(path); (dir && p.dirs || !dir && p.files) && p.matches(path[:end], name) {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *pattern) matches(path, name string) bool {

@@ -215,7 +215,7 @@ func (e *Entry) AsDir() Dir { return Dir{FD: e.FD, Path: e.Path(), Node: e.Node,
 func (e *Entry) Close() {
 	t := e.Dir.t
 	t.mu.Lock()
-	pinned := t.pinLocked(e.Node, e.FD)
+	pinned := t.pinLocked(e.Node, e.FD, &e.Stat)
 	t.mu.Unlock()
 	if !pinned {
 		unix.Close(e.FD)

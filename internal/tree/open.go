@@ -146,27 +146,33 @@ func (n *Node) unholdLocked(h *Held) {
 	}
 }
 
+type pin struct {
+	Held
+	small bool
+}
+
 // pinLocked keeps fd, of a node that lost its last name, until the kernel
 // forgets the node: a process may still be in it, or about to open it. It
 // reports whether it took the descriptor.
-func (t *Tree) pinLocked(n *Node, fd int) bool {
+func (t *Tree) pinLocked(n *Node, fd int, st *unix.Stat_t) bool {
 	// On a network file system an open descriptor would keep a hidden name.
 	if !n.nameless || n.refs == 0 || t.pins[n] != nil || n.first.Dir.dir.watch.Load() == 0 {
 		return false
 	}
-	t.pins[n] = &Held{FD: fd}
-	n.holdLocked(t.pins[n])
+	p := &pin{Held{FD: fd}, st.Blocks <= smallBlocks}
+	t.pins[n] = p
+	n.holdLocked(&p.Held)
 	return true
 }
 
-func (t *Tree) unpinLocked(n *Node, unused bool) *Held {
+func (t *Tree) unpinLocked(n *Node, unused bool) *pin {
 	if !unused || n.held == nil {
 		return nil
 	}
 	pin := t.pins[n]
 	if pin != nil {
 		delete(t.pins, n)
-		n.unholdLocked(pin)
+		n.unholdLocked(&pin.Held)
 	}
 	return pin
 }

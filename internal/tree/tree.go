@@ -22,6 +22,7 @@ type Tree struct {
 	top       *Node
 	forgotten func(FileID)
 	watcher
+	closer closer
 
 	names sync.RWMutex
 	moves atomic.Uint64
@@ -29,13 +30,13 @@ type Tree struct {
 	mu     sync.Mutex
 	nodes  table.Slots[*Node]
 	byFile table.Map[FileID, *Node]
-	pins   map[*Node]*Held // descriptors that the tree itself holds
+	pins   map[*Node]*pin // descriptors that the tree itself holds
 }
 
 // New returns the tree of root. It calls forgotten, with no lock held, for
 // each regular file that it no longer knows.
 func New(root *containment.Root, forgotten func(FileID)) (*Tree, error) {
-	t := &Tree{root: root, forgotten: forgotten, pins: map[*Node]*Held{}}
+	t := &Tree{root: root, forgotten: forgotten, pins: map[*Node]*pin{}}
 	fd, err := root.Open(".", unix.O_PATH)
 	if err != nil {
 		return nil, err
@@ -162,7 +163,9 @@ func (t *Tree) Forget(n *Node, count uint64) {
 	pin := t.unpinLocked(n, n.refs == 0)
 	t.collectLocked(n)
 	t.mu.Unlock()
-	if pin != nil {
+	if pin != nil && pin.small {
+		t.closer.close(pin.FD)
+	} else if pin != nil {
 		unix.Close(pin.FD)
 	}
 	if gone {

@@ -29,7 +29,7 @@ func (w *Workspace) Inspect(thread int32, n *Node, st *unix.Stat_t, look func(fd
 		if err != nil {
 			return err
 		}
-		defer unix.Close(fd)
+		defer w.closeSoon(fd)
 		return look(fd)
 	})
 }
@@ -139,5 +139,5 @@ func (r *request) reach(n *Node, st *unix.Stat_t) (subject, error) {
 
 func (r *request) leave(s subject) {
 	r.w.unlock(s)
-	unix.Close(s.fd)
+	r.w.closeSoon(s.fd)
 }

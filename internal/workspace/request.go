@@ -4,6 +4,8 @@ import (
 	"errors"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"guardfs/gate"
 	"guardfs/internal/tree"
 )
@@ -25,6 +27,7 @@ type request struct {
 	pause    func() // what to do, with no lock held, before trying again
 	waited   time.Duration
 	caughtUp bool // with the watcher
+	freed    bool // the space of removed files
 	scanned  bool
 	notices  []refusal
 }
@@ -60,6 +63,8 @@ func (r *request) do(n *Node, step func() error) error {
 			r.w.tree.CatchUp()
 		case err == tree.ErrGone:
 			return r.gone(n)
+		case err == unix.ENOSPC && !r.freed && r.w.tree.AwaitFreed():
+			r.freed = true
 		default:
 			r.announce()
 			return err
@@ -86,7 +91,7 @@ func (r *request) inDir(n *Node, flags int, step func(tree.Dir) error) error {
 		if err != nil {
 			return err
 		}
-		defer dir.Close()
+		defer r.w.closeSoon(dir.FD)
 		return step(dir)
 	})
 }

@@ -2,25 +2,52 @@ package workspace
 
 import (
 	"runtime/debug"
-	"runtime/metrics"
 	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
 	// Memory is given back after this much quiet, more for a larger heap.
 	tidyDelay, longestTidyDelay = 2 * time.Second, 10 * time.Second
-	// tidyFloor is a heap too small to bother with.
-	tidyFloor = 8 << 20
+	// headroom makes the collector run less often while the heap is small. It is
+	// never touched, so it takes no memory itself.
+	headroom = 12 << 20
 )
 
 // tidier gives memory back after a burst of work. Left alone, Go's collector
 // would wait for the next burst.
 type tidier struct {
-	mu    sync.Mutex
-	timer *time.Timer
-	took  time.Duration
+	mu       sync.Mutex
+	timer    *time.Timer
+	took     time.Duration
+	headroom []byte
 }
+
+// closeSoon keeps a close out of the time that the caller waits.
+func (w *Workspace) closeSoon(fd int) {
+	select {
+	case w.spent <- fd:
+	default:
+		unix.Close(fd)
+	}
+}
+
+// Replied does what a request left for afterwards, while its caller wakes up.
+func (w *Workspace) Replied() {
+	for {
+		select {
+		case fd := <-w.spent:
+			unix.Close(fd)
+		default:
+			return
+		}
+	}
+}
+
+// Lull tells the workspace that no request has come for a moment.
+func (w *Workspace) Lull() { w.tree.FreeRemoved() }
 
 // Quiet tells the workspace that some work has ended.
 func (w *Workspace) Quiet() {
@@ -37,6 +64,9 @@ func (w *Workspace) Quiet() {
 func (w *Workspace) Busy() {
 	w.tidier.mu.Lock()
 	defer w.tidier.mu.Unlock()
+	if w.tidier.headroom == nil {
+		w.tidier.headroom = make([]byte, headroom)
+	}
 	if w.tidier.timer != nil {
 		w.tidier.timer.Stop()
 	}
@@ -44,10 +74,6 @@ func (w *Workspace) Busy() {
 
 func (w *Workspace) tidy() {
 	w.files.sweep(w.tree)
-	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/free:bytes"}}
-	if metrics.Read(heap); heap[0].Value.Uint64()+heap[1].Value.Uint64() < tidyFloor {
-		return
-	}
 	began := time.Now()
 	debug.FreeOSMemory()
 	w.tidier.mu.Lock()

@@ -40,6 +40,7 @@ type Workspace struct {
 	lines   lineLimiter
 	tidier  tidier
 	hashes  chan hashJob
+	spent   chan int // descriptors to close once the reply has gone
 	closing chan struct{}
 	hasher  sync.WaitGroup
 
@@ -61,7 +62,7 @@ func Open(dir string, plain policy.Policy) (*Workspace, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Workspace{dir: dir, root: root, hashes: make(chan hashJob, hashQueue), closing: make(chan struct{})}
+	w := &Workspace{dir: dir, root: root, hashes: make(chan hashJob, hashQueue), spent: make(chan int, 8), closing: make(chan struct{})}
 	if w.tree, err = tree.New(root, w.forgotten); err != nil {
 		root.Close()
 		return nil, err

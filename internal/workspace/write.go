@@ -44,11 +44,13 @@ func (h *Handle) Write(write Write) (int, error) {
 		}
 		if past := write.Offset + int64(len(write.Data)) - h.file.stamp.Size; write.Writeback && past > 0 {
 			// A mapping cannot extend a file: this one was truncated meanwhile.
-			clipped = int(min(past, int64(len(write.Data))))
-			write.Data = write.Data[:len(write.Data)-clipped]
+			cut := int(min(past, int64(len(write.Data))))
+			write.Data, clipped = write.Data[:len(write.Data)-cut], clipped+cut
 		}
 		n, err := unix.Pwritev2(h.FD, [][]byte{write.Data}, write.Offset, flags)
-		write.Data = write.Data[:max(n, 0)]
+		if err == nil {
+			write.Data = write.Data[:n]
+		}
 		if h.Direct {
 			h.file.spoilPages()
 			cached = h.file.readers > 0

@@ -1,0 +1,77 @@
+package tree
+
+import (
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// The last close of a removed file is what frees it, which takes longer than
+// the unlink did and may wait for the disk. So it is done beside the requests.
+const (
+	closers = 16
+	// smallBlocks is the most, in 512-byte blocks, whose freeing is put off.
+	smallBlocks = 2048
+	// closeBatch is how many descriptors one closer is woken for.
+	closeBatch = 16
+)
+
+// closer closes the descriptors of removed files in the background.
+type closer struct {
+	mu      sync.Mutex
+	idle    sync.Cond // signalled when running falls
+	waiting []int
+	running int
+}
+
+// close closes fd soon. If too many are waiting, it waits with them.
+func (c *closer) close(fd int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.waiting = append(c.waiting, fd); len(c.waiting) >= closeBatch {
+		c.startLocked()
+	}
+}
+
+func (c *closer) startLocked() {
+	c.idle.L = &c.mu
+	for c.running == closers {
+		c.idle.Wait()
+	}
+	if len(c.waiting) == 0 {
+		return
+	}
+	batch := c.waiting
+	c.waiting = nil
+	c.running++
+	go func() {
+		for _, fd := range batch {
+			unix.Close(fd)
+		}
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.running--
+		c.idle.Broadcast()
+	}()
+}
+
+// FreeRemoved frees the files that were removed and forgotten, without waiting.
+func (t *Tree) FreeRemoved() {
+	t.closer.mu.Lock()
+	defer t.closer.mu.Unlock()
+	if t.closer.running < closers {
+		t.closer.startLocked()
+	}
+}
+
+// AwaitFreed returns once their space is free, and reports if there were any.
+func (t *Tree) AwaitFreed() bool {
+	c := &t.closer
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	some := c.running > 0 || len(c.waiting) > 0
+	for c.startLocked(); c.running > 0; {
+		c.idle.Wait()
+	}
+	return some
+}
