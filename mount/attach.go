@@ -38,7 +38,7 @@ func Check() error {
 
 // attach mounts a new connection at point, and returns its descriptor.
 func attach(source, point string, opts Options) (int, error) {
-	options := []string{fmt.Sprint("max_read=", maxRequest)}
+	options := []string{fmt.Sprint("max_read=", maxRead)}
 	if opts.AllowOther {
 		options = append(options, "allow_other", "default_permissions")
 	}

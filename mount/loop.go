@@ -44,6 +44,7 @@ type pool struct {
 type worker struct {
 	memory  []byte
 	in, out [1][]byte
+	pipe    pipe
 	putOff  []byte // a release that has been read and not yet served
 }
 
@@ -110,6 +111,7 @@ func (s *Server) work(w *worker) {
 	select {
 	case s.spare <- w:
 	default:
+		w.pipe.close()
 		_ = unix.Munmap(w.memory)
 	}
 }
@@ -192,6 +194,10 @@ func (s *Server) handle(w *worker, request []byte) {
 	op := opcode(request)
 	s.requests[op].Add(1)
 	switch op {
+	case opRead:
+		if s.spliceRead(&w.pipe, request) {
+			return
+		}
 	case opFsync, opFsyncDir, opSetLkW, opFallocate, opCopy:
 		if s.waiting.Load() == 0 {
 			s.addWorker()

@@ -13,7 +13,7 @@ import (
 	"guardfs/internal/workspace"
 )
 
-// maxRequest is the most that one read or write carries.
+// maxRequest is the most that one write carries.
 const maxRequest = 1 << 20
 
 // Options are the choices for a mount.
@@ -26,6 +26,7 @@ type Options struct {
 type Server struct {
 	fd       int
 	ws       *workspace.Workspace
+	mirror   *mirror
 	protocol *fuse.ProtocolServer
 	requests [len(opNames)]atomic.Uint64
 	pool
@@ -40,7 +41,8 @@ func Mount(ws *workspace.Workspace, point string, opts Options) (*Server, error)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{fd: fd, ws: ws, protocol: fuse.NewProtocolServer(newMirror(ws), protocolOptions(opts))}
+	s := &Server{fd: fd, ws: ws, mirror: newMirror(ws)}
+	s.protocol = fuse.NewProtocolServer(s.mirror, protocolOptions(opts))
 	ws.Attach(workspace.Mount{Kernel: notifier{&courier{device: fd}}, Point: point, Shared: opts.AllowOther})
 	if err := s.start(); err != nil {
 		unix.Close(fd)
@@ -87,14 +89,14 @@ func (s *Server) Requests() map[string]uint64 {
 
 // The opcodes that the server treats apart, from linux/fuse.h.
 const (
-	opOpen, opRelease                                  = 14, 18
+	opOpen, opRead, opRelease                          = 14, 15, 18
 	opFsync, opFsyncDir, opSetLkW, opFallocate, opCopy = 20, 30, 33, 43, 47
 )
 
 // opNames has the kernel's opcodes. An unknown one counts under 0.
 var opNames = [...]string{
 	0: "OTHER", 1: "LOOKUP", 2: "FORGET", 3: "GETATTR", 4: "SETATTR", 5: "READLINK", 6: "SYMLINK", 8: "MKNOD",
-	9: "MKDIR", 10: "UNLINK", 11: "RMDIR", 12: "RENAME", 13: "LINK", opOpen: "OPEN", 15: "READ", 16: "WRITE",
+	9: "MKDIR", 10: "UNLINK", 11: "RMDIR", 12: "RENAME", 13: "LINK", opOpen: "OPEN", opRead: "READ", 16: "WRITE",
 	17: "STATFS", opRelease: "RELEASE", opFsync: "FSYNC", 21: "SETXATTR", 22: "GETXATTR", 23: "LISTXATTR",
 	24: "REMOVEXATTR", 25: "FLUSH", 26: "INIT", 27: "OPENDIR", 28: "READDIR", 29: "RELEASEDIR",
 	opFsyncDir: "FSYNCDIR", 31: "GETLK", 32: "SETLK", opSetLkW: "SETLKW", 34: "ACCESS", 35: "CREATE",

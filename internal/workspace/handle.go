@@ -76,16 +76,16 @@ func (h *Handle) lock(st *unix.Stat_t) (subject, error) {
 
 // Read reads from the file.
 func (h *Handle) Read(thread int32, buf []byte, offset int64) (int, error) {
-	h.file.noteRead(thread)
-	if err := h.WillRead(offset); err != nil {
+	if err := h.WillRead(thread, offset); err != nil {
 		return 0, err
 	}
 	return unix.Pread(h.FD, buf, offset)
 }
 
-// WillRead observes the file for a read-write handle, whose open did not: at
-// its first read, from the start again, and after a refusal.
-func (h *Handle) WillRead(offset int64) error {
+// WillRead comes before any read. It observes the file for a read-write handle,
+// whose open did not: at its first read, from the start again, and after a refusal.
+func (h *Handle) WillRead(thread int32, offset int64) error {
+	h.file.noteRead(thread)
 	if h.flags.access() != unix.O_RDWR || !h.Direct && !h.unread.Load() {
 		return nil
 	}

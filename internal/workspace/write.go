@@ -89,7 +89,7 @@ func (h *Handle) Fallocate(thread int32, mode uint32, offset, length int64) erro
 
 // CopyFrom is copy_file_range(2).
 func (h *Handle) CopyFrom(thread int32, source *Handle, from, to int64, length uint64) (n int, err error) {
-	if err := source.WillRead(from); err != nil {
+	if err := source.WillRead(thread, from); err != nil {
 		return 0, err
 	}
 	// Every copy ends with one that finds nothing, which is no change.
