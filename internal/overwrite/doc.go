@@ -1,0 +1,2 @@
+// Package overwrite tells an edit from a replacement by content alone.
+package overwrite
