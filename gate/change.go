@@ -18,6 +18,10 @@ func (a Actor) Wrote(f File, next *Version) {
 // wroteLocked carries forward the observations that were current.
 func (a Actor) wroteLocked(path string, old, next *Version) {
 	rec := a.Session.presentLocked(path)
+	if a.Unseen {
+		rec.prune()
+		return
+	}
 	if rec.viewer == a.Reader {
 		rec.share(rec.before)
 	}
@@ -26,6 +30,7 @@ func (a Actor) wroteLocked(path string, old, next *Version) {
 		rec.before.carry(old, next)
 		for i := range rec.own {
 			rec.own[i].carry(old, next)
+			rec.own[i].glance.carry(old, next)
 		}
 	}
 	rec.setOwn(a.Reader, sight{next, a.Now})
@@ -96,7 +101,7 @@ func (a Actor) Linked(from, to string, v *Version) {
 		target.share(source.shared)
 		target.refused = source.refused
 		for _, s := range source.own {
-			target.setOwn(s.reader, s.sight)
+			*target.ownOf(s.reader) = s
 		}
 	}
 	target.prune()

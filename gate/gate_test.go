@@ -62,7 +62,7 @@ func TestRecordsAreReleased(t *testing.T) {
 		t.Errorf("%d removals are kept", kept)
 	}
 	a.Read(file("deep/down/f"))
-	if a.Forget(); len(s.root.children) != 0 {
+	if a.Forget(1); len(s.root.children) != 0 {
 		t.Errorf("records outlive their process: %v", s.root.children)
 	}
 }

@@ -281,7 +281,7 @@ func (m *model) Exit(t *rapid.T) {
 	if p.parent == nil || slices.ContainsFunc(m.processes, func(q *modelProcess) bool { return q.parent == p }) {
 		return
 	}
-	p.real.Forget()
+	p.real.Forget(m.now)
 	m.processes = slices.DeleteFunc(m.processes, func(q *modelProcess) bool { return q == p })
 	for path, k := range p.session.paths {
 		delete(k.by, p)

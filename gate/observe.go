@@ -21,6 +21,11 @@ func (a Actor) Read(f File) Scope {
 	seen := sight{f.Version, a.Now}
 	for _, path := range f.Paths {
 		rec := a.Session.presentLocked(path)
+		if a.Role&Agent != 0 {
+			a.agent = true
+			rec.glanceLocked(a.Reader, seen)
+			continue
+		}
 		rec.setOwn(a.Reader, seen)
 		if a.Role&Viewer != 0 {
 			if rec.viewer != a.Reader {
@@ -29,7 +34,7 @@ func (a Actor) Read(f File) Scope {
 			rec.shared = seen
 		}
 	}
-	if a.Role&Viewer != 0 {
+	if a.Role&(Viewer|Agent) == Viewer {
 		return WholeSession
 	}
 	return Process

@@ -14,6 +14,7 @@ type sight struct {
 // ownSight is an observation of one process and its descendants.
 type ownSight struct {
 	sight
+	glance sight
 	reader *Reader
 }
 
@@ -99,15 +100,20 @@ func (r *record) walk(prefix string, visit func(path string, rec *record)) {
 	}
 }
 
-func (r *record) setOwn(reader *Reader, seen sight) {
+// ownOf returns the reader's observation, which may be a new and empty one.
+func (r *record) ownOf(reader *Reader) *ownSight {
 	for i := range r.own {
 		if r.own[i].reader == reader {
-			r.own[i].sight = seen
-			return
+			return &r.own[i]
 		}
 	}
-	r.own = append(r.own, ownSight{seen, reader})
+	r.own = append(r.own, ownSight{reader: reader})
 	reader.remember(r)
+	return &r.own[len(r.own)-1]
+}
+
+func (r *record) setOwn(reader *Reader, seen sight) {
+	*r.ownOf(reader) = ownSight{sight: seen, reader: reader}
 }
 
 func (r *record) dropReader(reader *Reader) {

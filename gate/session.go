@@ -27,7 +27,9 @@ type Reader struct {
 	// Parent is the nearest ancestor in the same session, or nil.
 	Parent *Reader
 
-	records map[*record]struct{} // those that mention it; guarded by Session.mu
+	// Guarded by Session.mu.
+	records map[*record]struct{} // those that mention it
+	agent   bool                 // it has read as an Agent
 }
 
 // Role is how a program's reads and writes count.
@@ -40,6 +42,8 @@ const (
 	// Searcher observes nothing (unless it is a Viewer too), and its writes
 	// carry nothing forward.
 	Searcher
+	// Agent re-reads a file just before it writes: see glance.go.
+	Agent
 )
 
 // Actor is a process at the moment of one request.
@@ -50,13 +54,19 @@ type Actor struct {
 	// zero where nothing retries.
 	Thread int32
 	Now    Time
+	// Unseen marks a change allowed on a glance. It makes nobody current.
+	Unseen bool
 }
 
 // Forget drops what a process observed, once it and its descendants are gone.
-func (r *Reader) Forget() {
+func (r *Reader) Forget(now Time) {
 	r.Session.mu.Lock()
 	defer r.Session.mu.Unlock()
+	leads := r.leadsLocked()
 	for rec := range r.records {
+		if leads && rec.removal == nil {
+			rec.bequeathLocked(*rec.ownOf(r), now)
+		}
 		rec.dropReader(r)
 		if rec.removal != nil && rec.removal.by == r {
 			rec.expireRemoval()
@@ -78,7 +88,7 @@ func (s *Session) Close() {
 func (s *Session) Standing(f File) (observed, current bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	view := s.viewLocked(nil, f)
+	view := Actor{}.viewLocked(s, f)
 	return view.observed, view.current
 }
 

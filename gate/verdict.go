@@ -4,7 +4,8 @@ package gate
 type Verdict struct {
 	Code   Code
 	Reason Reason
-	// Seen is when the actor last observed the file, if it did.
+	// Last is the version that the actor last observed, if any, and Seen is when.
+	Last *Version
 	Seen Time
 }
 
@@ -21,17 +22,20 @@ const (
 	Deleted                        // someone else deleted what the actor had read
 	OthersWork                     // rule (a)
 	AfterRefusal                   // rule (b)
+	Glanced                        // only an edit is allowed: see glance.go
 )
 
 // MayWrite judges a write, a truncation or a rename onto the file.
 func (a Actor) MayWrite(f File) Verdict {
 	a.Session.mu.Lock()
 	defer a.Session.mu.Unlock()
-	switch view := a.Session.viewLocked(a.Reader, f); {
+	switch view := a.viewLocked(a.Session, f); {
 	case view.current:
 		return Verdict{}
 	case f.unfinishedFor(a.Session):
 		return view.refuse(Unfinished)
+	case view.glanced:
+		return view.refuse(Glanced)
 	default:
 		return view.refuse(NotCurrent)
 	}
@@ -41,7 +45,7 @@ func (a Actor) MayWrite(f File) Verdict {
 func (a Actor) MayRemove(f File) Verdict {
 	a.Session.mu.Lock()
 	defer a.Session.mu.Unlock()
-	switch view := a.Session.viewLocked(a.Reader, f); {
+	switch view := a.viewLocked(a.Session, f); {
 	case view.current:
 		return Verdict{}
 	case !f.Version.By(a.Session) && f.Version.Made > a.Session.Began():
@@ -62,7 +66,7 @@ func (a Actor) MayCreate(path string) Verdict {
 		return Verdict{}
 	}
 	var view view
-	if view.add(rec, a.Reader, nil); view.observed {
+	if view.add(rec, a, nil); view.observed {
 		return view.refuse(Deleted)
 	}
 	return Verdict{}
@@ -93,12 +97,20 @@ func (a Actor) RefusedCreate(path string) {
 
 // view sums up the observations that cover one process.
 type view struct {
-	observed, current bool
-	seen, refused     Time
+	observed, current, glanced bool
+	last                       *Version
+	seen, refused              Time
 }
 
-// viewLocked gathers what covers reader, or any process if reader is nil.
-func (s *Session) viewLocked(reader *Reader, f File) view {
+// LastSeen returns the version of the file that the actor last observed, or nil.
+func (a Actor) LastSeen(f File) *Version {
+	a.Session.mu.Lock()
+	defer a.Session.mu.Unlock()
+	return a.viewLocked(a.Session, f).last
+}
+
+// viewLocked gathers what covers the actor in s. The zero Actor is any process.
+func (a Actor) viewLocked(s *Session, f File) view {
 	now := f.Version
 	if f.unfinishedFor(s) {
 		now = nil
@@ -106,18 +118,25 @@ func (s *Session) viewLocked(reader *Reader, f File) view {
 	var v view
 	for _, path := range f.Paths {
 		if rec := s.root.find(path); rec != nil {
-			v.add(rec, reader, now)
+			v.add(rec, a, now)
 		}
 	}
 	return v
 }
 
-func (v *view) add(rec *record, reader *Reader, now *Version) {
+func (v *view) add(rec *record, a Actor, now *Version) {
 	v.refused = max(v.refused, rec.refused)
 	v.see(rec.shared, now)
 	for _, s := range rec.own {
-		if reader == nil || reader.descendsFrom(s.reader) {
-			v.see(s.sight, now)
+		if a.Reader != nil && !a.descendsFrom(s.reader) {
+			continue
+		}
+		s.ripen(a.Now)
+		v.see(s.sight, now)
+		if a.Role&Agent == 0 {
+			v.see(s.glance, now)
+		} else if s.glance.version.same(now) {
+			v.glanced = true
 		}
 	}
 }
@@ -126,13 +145,15 @@ func (v *view) see(s sight, now *Version) {
 	if s.version != nil {
 		v.observed = true
 		v.current = v.current || s.version.same(now)
-		v.seen = max(v.seen, s.at)
+		if s.at >= v.seen {
+			v.last, v.seen = s.version, s.at
+		}
 	}
 }
 
 func (v *view) refuse(reason Reason) Verdict {
 	if v.observed {
-		return Verdict{Code: StaleVersion, Reason: reason, Seen: v.seen}
+		return Verdict{Code: StaleVersion, Reason: reason, Last: v.last, Seen: v.seen}
 	}
 	return Verdict{Code: NotObserved, Reason: reason}
 }

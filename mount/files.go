@@ -25,7 +25,7 @@ func (m *mirror) opened(file *workspace.Handle, flags uint32, out *fuse.OpenOut)
 	h := &handle{Handle: file, locker: locks.Handle{File: file.Node.File(), FD: file.FD}}
 	// Any close drops fcntl locks, and only FLUSH reports one. A handle that is
 	// unlikely to meet locks saves that round trip, and drops its own at RELEASE.
-	h.locker.Flushes = flags&unix.O_ACCMODE == unix.O_RDWR || m.locks.Locked(h.locker.File)
+	h.locker.Flushes = flags&unix.O_ACCMODE == unix.O_RDWR || h.HoldsBack.Load() || m.locks.Locked(h.locker.File)
 	if !h.locker.Flushes {
 		out.OpenFlags |= fuse.FOPEN_NOFLUSH
 	}
@@ -120,8 +120,9 @@ func (m *mirror) Fsync(_ <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
 }
 
 func (m *mirror) Flush(_ <-chan struct{}, in *fuse.FlushIn) fuse.Status {
-	m.locks.Flush(&m.handle(in.Fh).locker, locks.Owner(in.LockOwner))
-	return fuse.OK
+	h := m.handle(in.Fh)
+	m.locks.Flush(&h.locker, locks.Owner(in.LockOwner))
+	return status(h.Flush(thread(&in.InHeader)))
 }
 
 func (m *mirror) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {

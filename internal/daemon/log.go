@@ -12,8 +12,8 @@ import (
 // maxLog bounds the log, which all of a user's daemons share.
 const maxLog = 1 << 20
 
-// LogPath is where daemons log, or "" if the user has no home.
-func LogPath() string {
+// StateDir is guardfs's state directory, or "" if the user has no home.
+func StateDir() string {
 	state := os.Getenv("XDG_STATE_HOME")
 	if !filepath.IsAbs(state) {
 		state = filepath.Join(os.Getenv("HOME"), ".local", "state")
@@ -21,7 +21,15 @@ func LogPath() string {
 	if !filepath.IsAbs(state) {
 		return ""
 	}
-	return filepath.Join(state, "guardfs", "daemon.log")
+	return filepath.Join(state, "guardfs")
+}
+
+// LogPath is where daemons log, or "" if the user has no home.
+func LogPath() string {
+	if StateDir() == "" {
+		return ""
+	}
+	return filepath.Join(StateDir(), "daemon.log")
 }
 
 // logFile drops its older half when it is full. It is never opened again by

@@ -20,6 +20,7 @@ import (
 	"guardfs/containment"
 	"guardfs/internal/control"
 	"guardfs/internal/report"
+	"guardfs/internal/resume"
 	"guardfs/internal/workspace"
 	"guardfs/mount"
 )
@@ -80,6 +81,7 @@ func Serve(config Config, console io.Writer, ready func()) error {
 	if err != nil {
 		return err
 	}
+	defer d.ws.SaveSessions()
 	server := control.NewServer(d.ws, d, log.Default())
 	defer server.Close()
 	go func() {
@@ -171,6 +173,13 @@ func start(config Config, logger *logrus.Entry) (*daemon, *net.UnixListener, err
 	}}
 	if d.ws, err = workspace.Open(a.Workspace, config.Plain.Unpack()); err != nil {
 		return nil, nil, err
+	}
+	if state := StateDir(); state != "" {
+		if store, err := resume.Open(state, a.Workspace); err == nil {
+			d.ws.Resume(store)
+		} else {
+			logger.WithError(err).Warn("named sessions will not outlive this daemon")
+		}
 	}
 	listener, err := d.publishLocked(mount.Options{AllowOther: config.AllowOther})
 	if err != nil {

@@ -60,6 +60,7 @@ func keys() []key {
 		{name: "gate.always", kind: patterns, list: func(p *Policy) *[]string { return &p.Gate.Always }},
 		{name: "gate.viewers", kind: programsOrAll, list: viewers, rival: searchers, loosens: moreViewers},
 		{name: "gate.searchers", kind: programs, list: searchers, rival: viewers, loosens: fewerSearchers},
+		onlyGrows("gate.agents", programs, func(p *Policy) *[]string { return &p.Gate.Agents }),
 		{name: "containment.mode", loosens: widerMode, word: func(p *Policy) (string, textField) {
 			return string(p.Containment.Mode), &p.Containment.Mode
 		}},

@@ -52,6 +52,7 @@ type Gate struct {
 	// leaves no name in both lists. Viewers may hold "*".
 	Viewers   []string `toml:"viewers" json:"viewers"`
 	Searchers []string `toml:"searchers" json:"searchers"`
+	Agents    []string `toml:"agents" json:"agents"`
 }
 
 // Containment says where a session may write. After Load its directories are

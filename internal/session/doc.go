@@ -7,7 +7,7 @@
 // the program and proves that the pid has not been reused; the first reports
 // the exit, which releases the process's observations.
 //
-// It reads neither /proc/PID/cmdline nor, under a lock, /proc/PID/stat: both
+// It reads neither /proc/PID/cmdline nor /proc/PID/stat under a lock: both
 // can wait for a process that is itself waiting for the mount.
 //
 // Lock order: Table.mu, then gate.Session's lock.

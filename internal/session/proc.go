@@ -3,6 +3,8 @@ package session
 import (
 	"bytes"
 	"fmt"
+	"os"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -89,3 +91,23 @@ func startTime(pid int) (gate.Time, error) {
 	now := time.Now().UnixNano()
 	return gate.Time(min(now, now-uptime.Nano()+(ticks+1)*int64(tick))), nil
 }
+
+// scriptOf returns the name of the script that a thread's interpreter runs, with
+// no directory or extension, or "". The caller holds no lock: reading a command
+// line waits for any page fault that the process has on the mount.
+func scriptOf(tid int32) string {
+	program, _ := os.Readlink(procFile(int(tid), "exe"))
+	if !slices.Contains(interpreters, strings.TrimRight(path.Base(program), "0123456789.")) {
+		return ""
+	}
+	line, _ := readProc(int(tid), "cmdline")
+	for i, argument := range strings.Split(string(line), "\x00") {
+		if i > 0 && !strings.HasPrefix(argument, "-") {
+			name := strings.TrimSuffix(path.Base(argument), path.Ext(argument))
+			return name[:min(len(name), commLength)]
+		}
+	}
+	return ""
+}
+
+var interpreters = []string{"node", "nodejs", "bun", "deno", "python", "ruby", "perl"}

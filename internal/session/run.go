@@ -137,6 +137,9 @@ func (t *Table) As(c Caller, name string) (Caller, error) {
 // Session returns the name of the run's session.
 func (r *Run) Session() string { return r.session.Name }
 
+// In returns the run's session.
+func (r *Run) In() *Session { return r.session }
+
 // End takes away the rights of any process that outlives the run.
 func (r *Run) End() {
 	r.table.mu.Lock()

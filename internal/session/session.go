@@ -2,6 +2,7 @@ package session
 
 import (
 	"sync/atomic"
+	"time"
 
 	"guardfs/containment"
 	"guardfs/gate"
@@ -15,14 +16,18 @@ type Session struct {
 	gate.Session
 	ended atomic.Bool
 
+	named bool // it outlives its runs
+
 	// Guarded by Table.mu.
-	named   bool                  // it outlives its runs
 	sid     int                   // of a POSIX session, else 0
 	alive   map[*process]struct{} // a POSIX session's known processes
 	members int
 	runs    int
 	rights  *Rights // those of its latest run
 }
+
+// Named reports whether the session was given its name, and so can be resumed.
+func (s *Session) Named() bool { return s.named }
 
 // Ended reports whether no process can join the session any more.
 func (s *Session) Ended() bool { return s.ended.Load() }
@@ -61,6 +66,9 @@ func (t *Table) newRights(p policy.Policy) *Rights {
 	}
 	for _, name := range p.Gate.Searchers {
 		r.roles[name] |= gate.Searcher
+	}
+	for _, name := range p.Gate.Agents {
+		r.roles[name] = gate.Agent
 	}
 	r.protection.Store(protect.New(p.Protect, t.dir))
 	t.equip(r)
@@ -160,7 +168,7 @@ func (t *Table) retireLocked(m *member) {
 	if s.members--; s.members == 0 && !s.named {
 		t.endLocked(s)
 	} else {
-		m.Forget()
+		m.Forget(gate.Time(time.Now().UnixNano()))
 	}
 	t.releaseLocked(m.parent)
 }

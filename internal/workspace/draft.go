@@ -139,5 +139,8 @@ func (h *Handle) finishDraft() {
 	case h.caller.Actor(0).Role&gate.Searcher == 0 && !f.unlinked:
 		w.hashSoon(s, h.caller.Rights)
 	}
+	if d.version == f.version && h.caller.Actor(0).Role&gate.Searcher == 0 && !f.unlinked {
+		w.keep(s, h.caller)
+	}
 	d.dropHasher()
 }

@@ -18,6 +18,8 @@ type Handle struct {
 	Direct bool
 	// KeepCache is set if the pages that the kernel has are still true.
 	KeepCache bool
+	// HoldsBack is set while Flush has a truncation to answer for.
+	HoldsBack atomic.Bool
 
 	w      *Workspace
 	file   *file
@@ -34,6 +36,8 @@ type Handle struct {
 	watch   []watched
 	moves   uint64
 	writing bool
+	held    *heldBack
+	unseen  bool   // its changes were allowed on a glance
 	names   []Name // those of a file opened for writing
 }
 

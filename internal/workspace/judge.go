@@ -51,7 +51,7 @@ func (r *request) rule(s subject, ask func(gate.Actor, gate.File) gate.Verdict) 
 		return ruling{ungated: true}, nil
 	case r.mustWait(s):
 		return ruling{}, r.waitFor(s)
-	case verdict.Code == gate.StaleVersion && s.hash():
+	case (verdict.Code == gate.StaleVersion || verdict.Reason == gate.Glanced) && s.hash():
 		verdict = ask(r.actor(), s.view())
 	}
 	return ruling{Verdict: verdict}, nil
@@ -87,11 +87,14 @@ func (r *request) enforceWrite(s subject, verdict gate.Verdict) error {
 }
 
 // mayReplace judges a rename onto the file.
-func (r *request) mayReplace(s subject) error {
+func (r *request) mayReplace(s, source subject) error {
 	s.verify()
 	ruling, err := r.rule(s, gate.Actor.MayWrite)
 	if err != nil || ruling.Allowed() || r.gitHasIt(s) {
 		return err
+	}
+	if ruling.Reason == gate.Glanced {
+		return r.mayRenameOnGlance(s, source, ruling.Verdict)
 	}
 	return r.enforceWrite(s, ruling.Verdict)
 }

@@ -38,8 +38,8 @@ func (r *request) explain(s subject, v gate.Verdict) *report.Error {
 	case v.Reason == gate.AfterRefusal:
 		text = "cannot be removed: a write to it was refused, and you have not read it since" + r.uncountedRead(s) + ". " + readFirst
 	case v.Code == gate.StaleVersion:
-		text = fmt.Sprintf("was changed %s %s after you read it%s. Read it again, then retry.",
-			r.byWhom(s.version), span(s.version.Made-v.Seen), r.uncountedRead(s))
+		text = fmt.Sprintf("was changed %s %s after you read it%s. Read it again, then retry.%s",
+			r.byWhom(s.version), span(s.version.Made-v.Seen), r.uncountedRead(s), r.diffHint(path, v))
 	default:
 		text = "exists and you have not read it" + r.uncountedRead(s) + ". " + readFirst
 	}
@@ -61,7 +61,17 @@ func (r *request) uncountedRead(s subject) string {
 	if s.uncounted == nil || s.uncounted.Session != r.Author.Session {
 		return ""
 	}
+	if s.uncounted.Program == r.Author.Program && r.actor().Role&gate.Agent != 0 {
+		return " (a read just before the write allows only an edit)"
+	}
 	return fmt.Sprintf(" (the read by %s did not count)", report.Path(s.uncounted.Program))
+}
+
+func (r *request) diffHint(path string, v gate.Verdict) string {
+	if v.Last == nil || r.w.seen.find(v.Last) == nil {
+		return ""
+	}
+	return " To see the change: guardfs diff " + r.typed(path)
 }
 
 func span(t gate.Time) string {

@@ -156,6 +156,11 @@ func (r *request) openToWrite(s subject, h *Handle, dropSetID bool) error {
 	switch {
 	case ruling.Allowed():
 		h.version, h.ungated = s.version, ruling.ungated
+	case ruling.Reason == gate.Glanced:
+		if h.Direct = true; h.flags.has(unix.O_TRUNC) {
+			r.holdBack(s, h, ruling.Verdict)
+		}
+		return nil
 	case changes && (s.st.Size > 0 || ruling.Reason == gate.Unfinished):
 		if err := r.enforceWrite(s, ruling.Verdict); err != nil {
 			return err
@@ -171,7 +176,7 @@ func (r *request) openToWrite(s subject, h *Handle, dropSetID bool) error {
 	if !h.flags.has(unix.O_TRUNC) {
 		return nil
 	}
-	return r.apply(s, h, edit{truncates: true, dropSetID: dropSetID, do: func() error { return unix.Ftruncate(s.fd, 0) }})
+	return r.apply(s, h, truncation(s.fd, 0, dropSetID))
 }
 
 func (r *request) newHandle(s subject, n *Node, flags Flags) *Handle {
@@ -212,6 +217,9 @@ func (r *request) observe(s subject) {
 	}
 	if scope != gate.Nobody {
 		s.observed = true
+		if scope == gate.WholeSession || r.actor().Role&gate.Agent != 0 {
+			r.w.keep(s, r.Caller)
+		}
 		r.w.hashSoon(s, r.Rights)
 		r.w.events.emit(report.Observed, r.Caller, s.paths[0], s.token)
 	}

@@ -39,6 +39,7 @@ func (w *Workspace) Observe(c Caller, path string) (file report.File, err error)
 			return r.explain(s, gate.Verdict{Code: gate.StaleVersion, Reason: gate.Unfinished})
 		}
 		s.hash()
+		w.keep(s, c)
 		s.uncounted, s.observed = nil, true
 		w.events.emit(report.Observed, c, s.paths[0], s.token)
 		file = r.describe(s, w.sessions.Sessions())

@@ -53,7 +53,7 @@ func (w *Workspace) tell(thread int32, line string) {
 	c := w.sessions.Identify(thread)
 	defer c.Done()
 	switch {
-	case !c.Identified() || !w.lines.allow(c.PID):
+	case !c.Identified() || !w.lines.pace.allow(c.PID, lineBurst, lineInterval):
 	case c.Rights.Explain != nil:
 		c.Rights.Explain(c.PID, line)
 	default:
@@ -65,35 +65,19 @@ const (
 	// A process gets lineBurst lines at once, then one each lineInterval.
 	lineBurst    = 10
 	lineInterval = time.Second
-	// lineMemory bounds the processes and threads remembered.
-	lineMemory = 1024
 )
 
 // lineLimiter keeps refusals from being told twice, or too often.
 type lineLimiter struct {
+	pace pacer
+
 	mu   sync.Mutex
-	paid map[int]time.Time // until when a process's lines are paid for
 	last map[int32]toldOnce
 }
 
 type toldOnce struct {
 	path report.Path
 	at   time.Time
-}
-
-func (l *lineLimiter) allow(pid int) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.paid == nil || len(l.paid) > lineMemory {
-		l.paid = map[int]time.Time{}
-	}
-	now := time.Now()
-	debt := max(l.paid[pid].Sub(now), 0)
-	if debt > (lineBurst-1)*lineInterval {
-		return false
-	}
-	l.paid[pid] = now.Add(debt + lineInterval)
-	return true
 }
 
 // isRepeat reports whether this is the kernel's retry of the last refusal.
@@ -104,7 +88,7 @@ func (l *lineLimiter) isRepeat(thread int32, e *report.Error) bool {
 		delete(l.last, thread)
 		return true
 	}
-	if l.last == nil || len(l.last) > lineMemory {
+	if l.last == nil || len(l.last) > pacerMemory {
 		l.last = map[int32]toldOnce{}
 	}
 	l.last[thread] = toldOnce{e.Path, time.Now()}

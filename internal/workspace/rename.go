@@ -132,7 +132,7 @@ func renameUnseen(source, target *end, flags uint) error {
 func (r *request) mayMove(source, target *end, exchange bool) error {
 	var err error
 	if target.file != nil {
-		err = r.mayReplace(target.subject)
+		err = r.mayReplace(target.subject, source.subject)
 	}
 	switch {
 	case err != nil:

@@ -21,6 +21,8 @@ type request struct {
 	dry bool
 	// opens is set for an open, during which the kernel holds no lock.
 	opens bool
+	// unseen is set if it changes a file on a glance, and learns nothing by that.
+	unseen bool
 	// exclusive is set if no other path may be in use meanwhile.
 	exclusive bool
 
@@ -43,7 +45,11 @@ func (w *Workspace) byPath(c Caller) request { return request{Caller: c, w: w, r
 // anonymous returns a request that needs no rights.
 func (w *Workspace) anonymous(thread int32) request { return w.byPath(Caller{Thread: thread}) }
 
-func (r *request) actor() gate.Actor { return r.Actor(r.now) }
+func (r *request) actor() gate.Actor {
+	actor := r.Actor(r.now)
+	actor.Unseen = r.unseen
+	return actor
+}
 
 func (r *request) later(pause func()) error {
 	r.pause = pause

@@ -74,6 +74,7 @@ func (w *Workspace) Busy() {
 
 func (w *Workspace) tidy() {
 	w.files.sweep(w.tree)
+	w.SaveSessions()
 	began := time.Now()
 	debug.FreeOSMemory()
 	w.tidier.mu.Lock()

@@ -38,6 +38,8 @@ type Workspace struct {
 	retries retries
 	events  events
 	lines   lineLimiter
+	seen    seenBytes
+	resumer resumer
 	tidier  tidier
 	hashes  chan hashJob
 	spent   chan int // descriptors to close once the reply has gone
@@ -106,7 +108,13 @@ func (w *Workspace) Displaced() bool {
 func (w *Workspace) Identify(pid int) Caller { return w.sessions.Identify(int32(pid)) }
 
 // As returns a caller that acts for a named session. It needs a Done of its own.
-func (w *Workspace) As(c Caller, name string) (Caller, error) { return w.sessions.As(c, name) }
+func (w *Workspace) As(c Caller, name string) (Caller, error) {
+	as, err := w.sessions.As(c, name)
+	if err == nil {
+		w.restore(as.Session)
+	}
+	return as, err
+}
 
 // StartRun makes the caller and its descendants a run in the named session, or
 // in a new one. Explain writes a line to a process's stderr, and returns soon.
@@ -114,7 +122,11 @@ func (w *Workspace) StartRun(c Caller, name string, p policy.Policy, explain fun
 	// A command must see all that was done before it started.
 	w.tree.Settle()
 	w.files.sweep(w.tree)
-	return w.sessions.StartRun(c, name, p, explain)
+	run, err := w.sessions.StartRun(c, name, p, explain)
+	if err == nil {
+		w.restore(run.In())
+	}
+	return run, err
 }
 
 // Sessions describes the live sessions.

@@ -32,6 +32,26 @@ type edit struct {
 	dropSetID bool
 }
 
+func truncation(fd int, size int64, dropSetID bool) edit {
+	return edit{truncates: true, size: size, dropSetID: dropSetID, do: func() error { return unix.Ftruncate(fd, size) }}
+}
+
+// result returns what a write or a truncation would make of old, up to just
+// past limit.
+func (e edit) result(old []byte, limit int64) []byte {
+	offset, data, size := e.size, []byte(nil), e.size
+	if e.write != nil {
+		if offset, data = e.write.Offset, e.write.Data; e.write.Append {
+			offset = int64(len(old))
+		}
+		size = max(int64(len(old)), offset+int64(len(data)))
+	}
+	content := make([]byte, min(size, limit+1))
+	copy(content, old)
+	copy(content[min(offset, int64(len(content))):], data)
+	return content
+}
+
 // Write writes to the file, and returns how much it wrote.
 func (h *Handle) Write(write Write) (int, error) {
 	var cached bool
@@ -79,7 +99,7 @@ func (h *Handle) Write(write Write) (int, error) {
 
 // Truncate sets the file's length.
 func (h *Handle) Truncate(thread int32, size int64, dropSetID bool) error {
-	return h.change(thread, edit{truncates: true, size: size, dropSetID: dropSetID, do: func() error { return unix.Ftruncate(h.FD, size) }})
+	return h.change(thread, truncation(h.FD, size, dropSetID))
 }
 
 // Fallocate is fallocate(2).
@@ -133,7 +153,13 @@ func (h *Handle) change(thread int32, e edit) error {
 			}
 		}
 		if e.write == nil || !e.write.Writeback {
-			if err := r.mayChange(s, h); err != nil {
+			if err := r.mayChange(s, h, e); err == errHeldBack && !h.byPath {
+				return nil
+			} else if err == errHeldBack {
+				if err := r.enforceWrite(s, h.held.verdict); err != nil {
+					return err
+				}
+			} else if err != nil {
 				return err
 			}
 		}
@@ -153,7 +179,7 @@ func (r *request) recheck(s subject, h *Handle) (err error) {
 }
 
 // mayChange judges a change through an open handle.
-func (r *request) mayChange(s subject, h *Handle) error {
+func (r *request) mayChange(s subject, h *Handle, e edit) error {
 	// The watcher may not have seen a rename outside yet.
 	if !h.ungated && s.changer == nil && !r.caughtUp && !r.w.leadsTo(s.paths[0], s.id) {
 		return tree.ErrGone
@@ -164,9 +190,15 @@ func (r *request) mayChange(s subject, h *Handle) error {
 	if h.ungated || h.version == s.version && !r.orphaned(s) {
 		return nil
 	}
+	if h.held != nil {
+		return r.mayChangeOnGlance(s, h, h.held.verdict, e)
+	}
 	ruling, err := r.ruleWrite(s)
 	if err != nil {
 		return err
+	}
+	if ruling.Reason == gate.Glanced {
+		return r.mayChangeOnGlance(s, h, ruling.Verdict, e)
 	}
 	h.ungated = ruling.ungated
 	if err = r.enforceWrite(s, ruling.Verdict); err != nil && h.reads() {
@@ -212,6 +244,7 @@ func (r *request) apply(s subject, h *Handle, e edit) error {
 	if !h.continues() {
 		old := s.view()
 		if next := h.beginDraft(r.now); s.st.Nlink > 0 {
+			r.unseen = h.unseen
 			r.actor().Wrote(old, next)
 		}
 	}

@@ -1,0 +1,115 @@
+// Package resume keeps named sessions' observations while no daemon runs.
+//
+// Each session has one JSON file, in format 1:
+//
+//	{"format": 1, "session": NAME, "observed": [{"path", "hash", "at"}...]}
+//
+// The hash is the XXH3-128 of the bytes seen, in hex, and "at" is nanoseconds
+// since 1970. Losing a file costs only a re-read, so none is synced.
+package resume
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"guardfs/gate"
+	"guardfs/internal/report"
+)
+
+const (
+	format = 1
+	// life is how long an unused session is remembered.
+	life = 30 * 24 * time.Hour
+)
+
+// Store holds one workspace's sessions.
+type Store struct {
+	root      *os.Root
+	workspace string
+}
+
+type file struct {
+	Format   int           `json:"format"`
+	Session  string        `json:"session"`
+	Observed []observation `json:"observed"`
+}
+
+type observation struct {
+	Path report.Path `json:"path"`
+	Hash string      `json:"hash"`
+	At   gate.Time   `json:"at"`
+}
+
+// Open opens the store in guardfs's state directory, and drops old sessions.
+func Open(state, workspace string) (*Store, error) {
+	dir := filepath.Join(state, "sessions")
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		entries, _ := fs.ReadDir(root.FS(), ".")
+		for _, entry := range entries {
+			if info, err := root.Lstat(entry.Name()); err == nil && time.Since(info.ModTime()) > life {
+				_ = root.Remove(entry.Name())
+			}
+		}
+	}()
+	return &Store{root: root, workspace: workspace}, nil
+}
+
+func (s *Store) name(session string) string {
+	sum := sha256.Sum256([]byte(s.workspace + "\x00" + session))
+	return fmt.Sprintf("%x.json", sum[:16])
+}
+
+// Save replaces what is kept for a session.
+func (s *Store) Save(session string, saved []gate.Saved) error {
+	kept := file{Format: format, Session: session}
+	for _, one := range saved {
+		kept.Observed = append(kept.Observed, observation{report.Path(one.Path), fmt.Sprintf("%016x%016x", one.Hash.Hi, one.Hash.Lo), one.At})
+	}
+	text, err := json.Marshal(kept)
+	if err != nil {
+		return err
+	}
+	name := s.name(session)
+	if err := s.root.WriteFile(name+".new", text, 0o600); err != nil {
+		return err
+	}
+	return s.root.Rename(name+".new", name)
+}
+
+// Load returns what is kept for a session, which may be nothing.
+func (s *Store) Load(session string) ([]gate.Saved, error) {
+	text, err := s.root.ReadFile(s.name(session))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var kept file
+	if err := json.Unmarshal(text, &kept); err != nil {
+		return nil, err
+	}
+	if kept.Format != format {
+		return nil, fmt.Errorf("format %d is from a later guardfs", kept.Format)
+	}
+	saved := make([]gate.Saved, len(kept.Observed))
+	for i, one := range kept.Observed {
+		saved[i] = gate.Saved{Path: string(one.Path), At: one.At}
+		if _, err := fmt.Sscanf(one.Hash, "%16x%16x", &saved[i].Hash.Hi, &saved[i].Hash.Lo); err != nil {
+			return nil, err
+		}
+	}
+	return saved, nil
+}
