@@ -39,7 +39,8 @@ func gitGuard(file string, isDir bool, has Has) Guard {
 		name, rest, _ = strings.Cut(rest, "/")
 		switch last := rest == ""; {
 		case oneOf(name, "hooks") && isGitDir(dir, has):
-			if isDir || strings.HasSuffix(rest, ".sample") {
+			// A dispatcher runs all that is in a subdirectory, whatever its name.
+			if isDir || strings.HasSuffix(rest, ".sample") && !strings.Contains(rest, "/") {
 				return Guard{}
 			}
 			return Guard{Kind: Hook, Rule: "it is a git hook"}
@@ -89,12 +90,15 @@ func (r *Rules) runsProgram(file, key string, s gitrepo.Setting) bool {
 		return true
 	}
 	if key == "core.worktree" {
-		return !containment.Within(r.workspace, r.resolve(file, s.Value))
+		// Only a submodule needs it, and a checkout would write wherever it leads.
+		target := r.resolve(file, s.Value)
+		return !strings.HasPrefix(InGitDir(file), "modules/") && !strings.Contains(InGitDir(file), "/modules/") ||
+			!containment.Within(r.workspace, target) || InGitDir(target[len(r.workspace):]+"/x") != ""
 	}
 	return slices.ContainsFunc(r.settings, func(pattern string) bool {
 		text := key
 		if strings.Contains(pattern, "=") {
-			text += "=" + strings.ToLower(s.Value)
+			text += "=" + strings.ToLower(strings.TrimSpace(s.Value)) // git skips a CR too
 		}
 		// A star stops at a slash, and a subsection may hold one.
 		ok, _ := path.Match(pattern, strings.ReplaceAll(text, "/", "_"))
@@ -125,15 +129,47 @@ func (r *Rules) pointsWell(file, content string) bool {
 	}
 	target = r.resolve(file, target)
 	for dir := path.Dir(file); dir != "."; {
-		if dir = path.Dir(dir); containment.Within(path.Join(r.workspace, dir, dotGit), target) {
+		if dir = path.Dir(dir); leadsInto(path.Join(r.workspace, dir, dotGit), target) {
 			return true
 		}
 	}
-	return r.CommonDir != "" && containment.Within(r.CommonDir, target)
+	return r.CommonDir != "" && leadsInto(r.CommonDir, target)
 }
 
-// InGitDir reports whether a path lies below a directory named .git. A symlink
-// there could lead a pointer astray.
-func InGitDir(file string) bool {
-	return strings.Contains("/"+strings.ToLower(path.Dir(file))+"/", "/"+dotGit+"/")
+// leadsInto reports whether target is a submodule's or a worktree's place in a
+// git directory, with no name on the way that [MayBeSymlink] allows.
+func leadsInto(gitDir, target string) bool {
+	rest, ok := strings.CutPrefix(target, gitDir+"/")
+	names := strings.Split(rest, "/")
+	return ok && len(names) > 1 && (names[0] == "modules" || names[0] == "worktrees") && !slices.ContainsFunc(names, isRandom)
+}
+
+// isProbe knows the name of the symlink with which git tests a file system.
+func isProbe(name string) bool { return len(name) == len("tXXXXXX") && name[0] == 't' }
+
+// isRandom is isProbe for a name that is no word, unlike "tooling".
+func isRandom(name string) bool {
+	return isProbe(name) && strings.ContainsAny(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789")
+}
+
+// MayBeSymlink reports whether a symlink at that path can lead no pointer astray.
+func MayBeSymlink(file string) bool {
+	rest := InGitDir(file)
+	return rest == "" || isProbe(rest) || isRandom(path.Base(rest))
+}
+
+// InGitDir returns the part of a path below the first directory named .git, or "".
+func InGitDir(file string) string {
+	for name, rest := "", file; rest != ""; {
+		if name, rest, _ = strings.Cut(rest, "/"); oneOf(name, dotGit) {
+			return rest
+		}
+	}
+	return ""
+}
+
+// InOwnGitDir reports whether a path lies below the .git at the top.
+func InOwnGitDir(file string) bool {
+	name, rest, _ := strings.Cut(file, "/")
+	return rest != "" && oneOf(name, dotGit)
 }

@@ -152,7 +152,9 @@ func (r *Rules) MoveMatters(from, to string, has Has) bool {
 		r.excepted(from) && !r.excepted(to) ||
 		// A relative pointer to a git directory may now leave the workspace.
 		!r.excepted(to) && path.Dir(from) != path.Dir(to) ||
-		r.Guard(to+"/x", false, has).Kind != Free || strings.EqualFold(path.Base(to), dotGit) ||
+		// A commondir file is safe only two levels below this name.
+		oneOf("worktrees", path.Base(from), path.Base(path.Dir(from))) ||
+		r.Guard(to+"/x", false, has).Kind != Free || InGitDir(to+"/x") != "" ||
 		len(r.atTop) > len(r.anywhere)
 }
 

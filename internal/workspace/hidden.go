@@ -120,12 +120,18 @@ func (r *request) mayOpen(fd int, st *unix.Stat_t, paths []string) error {
 		return nil
 	}
 	names := r.w.allNames(st, paths)
-	if len(names) < int(st.Nlink) && !r.Rights.LinksScanned.Swap(true) {
-		return r.later(r.w.scanLinks)
+	if len(names) < int(st.Nlink) && !r.Rights.LinksScanned.Load() {
+		return r.later(func() {
+			r.w.scanLinks()
+			r.Rights.LinksScanned.Store(true) // not before: another open would pass meanwhile
+		})
 	}
 	for _, name := range slices.Concat(names, r.w.hidden.namesOf(tree.IDOf(st), fd)) {
 		if pattern, ok := rules.Hidden(name); ok {
-			return r.refuse(hiddenFile(paths[0], pattern))
+			if len(paths) > 0 {
+				name = paths[0]
+			}
+			return r.refuse(hiddenFile(name, pattern))
 		}
 	}
 	return nil

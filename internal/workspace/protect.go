@@ -55,7 +55,7 @@ func (r *request) mayPlace(path string, mode uint32) error {
 
 // mayName judges what a name does to the paths around it.
 func (r *request) mayName(file string, mode uint32) error {
-	if mode == unix.S_IFLNK && (r.Rights.Protection().LeadsIn(file) || protect.InGitDir(file)) {
+	if mode == unix.S_IFLNK && (r.Rights.Protection().LeadsIn(file) || !protect.MayBeSymlink(file)) {
 		return r.refuse(protected(file, "a symlink there could lead to a protected path"))
 	}
 	if !protect.MakesGitDir(path.Base(file)) {
@@ -109,13 +109,18 @@ func (r *request) mayTurnInto(from, to string, mode uint32, then protect.Has) er
 		return r.refuse(hiddenFile(from, pattern))
 	}
 	switch {
+	case from == to && was.Kind == will.Kind:
+		return nil
 	case was.Kind == protect.Sealed && was.Twin == "" && from != to:
 		return r.refuse(protected(from, was.Rule))
-	case will.Kind == protect.Free && mode == unix.S_IFLNK && !rules.LeadsIn(from) && !protect.InGitDir(from):
+	case will.Kind == protect.Free && mode == unix.S_IFLNK && (!rules.LeadsIn(from) && protect.InGitDir(from) == "" ||
+		protect.InGitDir(from) != protect.InGitDir(to)):
 		return r.mayName(to, mode)
 	case will.Kind == protect.Free:
 		return nil
-	case will.Kind == protect.Pointer, will.Kind == protect.Config && was.Kind != will.Kind:
+	case will.Kind == protect.Pointer, will.Kind == protect.Config && (was.Kind != will.Kind ||
+		// While it was away, what it leads to was not protected.
+		protect.InOwnGitDir(to) && !protect.InOwnGitDir(from)):
 		return r.mayHold(from, to, will, nil)
 	case was.Kind != will.Kind || will.Kind == protect.Sealed && will.Twin == "":
 		return r.refuse(protected(to, will.Rule))

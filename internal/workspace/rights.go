@@ -3,6 +3,7 @@ package workspace
 import (
 	"errors"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/internal/classify"
+	"guardfs/internal/gitrepo"
 	"guardfs/internal/protect"
 	"guardfs/internal/session"
 	"guardfs/internal/tree"
@@ -60,21 +62,23 @@ func (w *Workspace) obeyed(patterns []string) (found protect.Repository) {
 	for _, pattern := range patterns {
 		follow(strings.TrimLeft(strings.TrimPrefix(pattern, "**"), "/"), false)
 	}
-	repo := w.repos.Find("x")
-	if repo == nil {
-		return found
+	ownHooks := path.Join(w.dir, ".git/hooks")
+	hooks, includes := w.ownSettings()
+	hooks = append(hooks, ownHooks)
+	if repo := w.repos.Find("x"); repo != nil {
+		_, found.CommonDir = repo.Dirs()
+		moreHooks, moreIncludes := repo.Obeyed()
+		hooks, includes = append(hooks, moreHooks...), append(includes, moreIncludes...)
+		follow(path.Join(found.CommonDir, "config"), false)
 	}
-	_, found.CommonDir = repo.Dirs()
-	hooks, includes := repo.Obeyed()
-	follow(path.Join(found.CommonDir, "config"), false)
 	for _, file := range includes {
 		follow(file, true)
 	}
-	for i, dir := range hooks {
+	for _, dir := range slices.Compact(slices.Sorted(slices.Values(hooks))) {
 		if path.Base(dir) == "_" {
 			dir = path.Dir(dir) // husky's hooks there run the scripts above
 		}
-		if dir = follow(dir, i > 0 && dir != hooks[0]); dir != "" {
+		if dir = follow(dir, dir != path.Join(found.CommonDir, "hooks") && dir != ownHooks); dir != "" {
 			var links []string
 			_ = tree.Walk(w.root, dir, func(hook string, entry fuse.DirEntry) bool {
 				if entry.Mode == unix.S_IFLNK {
@@ -88,4 +92,25 @@ func (w *Workspace) obeyed(patterns []string) (found protect.Repository) {
 		}
 	}
 	return found
+}
+
+// ownSettings returns the absolute paths that .git/config itself names. They
+// count even while a session has spoiled HEAD, so that no repository is found.
+func (w *Workspace) ownSettings() (hooks, includes []string) {
+	config, _ := w.readSmall(".git/config") // there may be none
+	from := func(dir, target string) string {
+		if path.IsAbs(target) {
+			return target
+		}
+		return path.Join(w.dir, dir, target)
+	}
+	for _, s := range gitrepo.Settings(config) {
+		switch strings.ToLower(s.Section + "." + s.Name) {
+		case "core.hookspath":
+			hooks = append(hooks, from(".", s.Value))
+		case "include.path", "includeif.path":
+			includes = append(includes, from(".git", s.Value))
+		}
+	}
+	return hooks, includes
 }

@@ -1,0 +1,78 @@
+package protect
+
+import (
+	"strings"
+	"testing"
+)
+
+type content struct{ file, old, text string }
+
+func judge(t *testing.T, kind Kind, allowed bool, cases []content) {
+	t.Helper()
+	r := defaults(t)
+	r.CommonDir = "/main/.git"
+	for _, c := range cases {
+		if objection := r.Objection(kind, c.file, []byte(c.old), []byte(c.text)); (objection == "") != allowed {
+			t.Errorf("%s with %.80q: the objection is %q", c.file, c.text, objection)
+		}
+	}
+}
+
+func TestConfig(t *testing.T) {
+	const own, module, alias = ".git/config", ".git/modules/s/config", "[alias]\nst = status\n"
+	judge(t, Config, true, []content{
+		{own, "", "[core]\nbare = false\n[remote \"origin\"]\nurl = ../r\n[branch \"a/b\"]\nremote = origin\n"},
+		{own, "", "[core]\n# hooksPath = x\n"},
+		{own, alias, alias + "[user]\nname = A\n"},
+		{own, "", "[submodule \"s\"]\nupdate = rebase\n"},
+		{module, "", "[core]\nworktree = ../../../s\n"},
+	})
+	judge(t, Config, false, []content{
+		{own, "", "[CORE]HooksPath=x"},
+		{own, "", "\ufeff[core]\r\nfsmonitor\r\n"},
+		{own, "", "[core]\n# comment \\\nfsmonitor = x\n"},
+		{own, alias, "[alias]\nst = !x\n"},
+		{own, "", "[filter \"a/b\"]\nclean = x\n"},
+		{own, "", "[diff.a]\ntextconv = x\n"},
+		{own, "", "[includeIf \"gitdir:/\"]\npath = x\n"},
+		{own, "", "[remote \"a\"]\nurl = ex\\\nt::x\n"},
+		{own, "", "[submodule \"s\"]\nupdate = \r!x\n"},
+		{own, "", "[core]\nbare = false\x00\n"},
+		{own, "", strings.Repeat("\n", MaxContent+1)},
+		{own, "", "[core]\nworktree = ../link\n"},
+		{module, "", "[core]\nworktree = /home\n"},
+		{module, "", "[core]\nworktree = ../../hooks\n"},
+	})
+}
+
+func TestPointers(t *testing.T) {
+	judge(t, Pointer, true, []content{
+		{"s/.git", "", ""},
+		{"s/.git", "", "gitdir: ../.git/modules/s\n"},
+		{"libs/tooling/.git", "", "gitdir: ../../.git/modules/libs/tooling\n"},
+		{"w/.git", "", "gitdir: /ws/.git/worktrees/w\n"},
+		{"w/.git", "", "gitdir: /main/.git/worktrees/w\n"},
+		{".git/worktrees/w/commondir", "", "../..\n"},
+	})
+	judge(t, Pointer, false, []content{
+		{"s/.git", "", "gitdir: /tmp/r/.git\n"},
+		{"s/.git", "", "gitdir: ../other\n"},
+		{"s/.git", "", "gitdir: ../link/../.git/modules/s\n"},
+		{"s/.git", "", "gitdir: ../../.git/modules/s\n"},
+		{"s/.git", "", "gitdir: ../.git/tabcdef\n"},
+		{"s/.git", "", "gitdir: ../.git/modules/tAb3dEf/s\n"},
+		{".git/commondir", "", "../..\n"},
+		{".git/worktrees/w/commondir", "", "/tmp/r\n"},
+	})
+}
+
+func TestMayBeSymlink(t *testing.T) {
+	for path, want := range map[string]bool{
+		"link": true, ".git/tabcdef": true, "a/.git/modules/s/tAb3dEf": true,
+		".git/modules": false, ".git/modules/tooling": false, ".git/modules/s/.git/tooling": false,
+	} {
+		if got := MayBeSymlink(path); got != want {
+			t.Errorf("%s: %v, want %v", path, got, want)
+		}
+	}
+}
