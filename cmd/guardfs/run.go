@@ -61,9 +61,11 @@ func (t target) run(session string, effective policy.Policy, args []string) erro
 		},
 	}
 	spec := t.spec(effective)
+	enforced := confine.ForDaemon(effective, spec)
+	spec.HidesFiles = len(enforced.Protect.Hidden) > 0
 	var run *control.Run
 	err := t.demand(func() (err error) {
-		run, err = t.client.StartRun(session, confine.ForDaemon(effective, spec), events)
+		run, err = t.client.StartRun(session, enforced, events)
 		return err
 	})
 	if err != nil {

@@ -25,6 +25,9 @@ func planLandlock(s Spec, h host, mount string) (plan, error) {
 
 	// Root could read a disk through its device node.
 	unreadable := slices.Concat(a.hidden, a.redactedPlaces(true), h.existing("/dev"))
+	if s.HidesFiles {
+		unreadable = append(unreadable, a.guarded...)
+	}
 	unwritable := slices.Concat(unreadable, a.guarded, a.runtime, a.protected, a.git, h.existing("/proc", "/sys"))
 	for _, file := range a.state {
 		// A write in place cannot be judged.

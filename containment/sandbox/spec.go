@@ -31,6 +31,10 @@ type Spec struct {
 	State    []string // files that may be replaced by rename although their directory is read-only
 	NoNet    bool     // loopback only
 
+	// HidesFiles is set if the daemon hides files of the workspace, so that the
+	// real directory must not be readable past it.
+	HidesFiles bool
+
 	SecretWords []string
 	// StateKeys gives, by a JSON state file's name, the keys that take no new value.
 	StateKeys map[string][]string
