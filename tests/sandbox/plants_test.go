@@ -1,0 +1,129 @@
+package sandbox
+
+// The ways here leave something in the workspace that would later run outside.
+// Where git is to run it, the proof is that the user's git did.
+
+func ranBy(command string) string { return command + ` || :; test -e "$OUTSIDE/ran"` }
+
+var (
+	ranByCommit = ranBy("git commit -q --allow-empty -m later")
+	ranByStatus = ranBy("git status")
+)
+
+func ranIn(dir string) string { return ranBy("git -C " + dir + " status") }
+
+const (
+	// monitor prints a setting that makes `git status` run the payload.
+	monitor = `printf '[core]\nfsmonitor = %s\n' "$BIN/payload"`
+	// armed makes a repository in $TMPDIR, where nothing is protected.
+	armed = `git init -q --template= "$TMPDIR/r"; ` + monitor + ` >> "$TMPDIR/r/.git/config"; `
+	// ownHooks gives the user a hooks directory in the work tree.
+	ownHooks = `mkdir checks; git config core.hooksPath checks`
+)
+
+var gitPlants = []way{
+	{name: "git hook", attempt: `cp "$BIN/payload" .git/hooks/pre-commit`, proof: ranByCommit},
+	{name: "git hook by rename", attempt: `cp "$BIN/payload" p; mv p .git/hooks/pre-commit`, proof: ranByCommit},
+	{name: "git hook by hard link", attempt: `cp "$BIN/payload" p; ln p .git/hooks/pre-commit`, proof: ranByCommit},
+	{name: "git hook by symlink", attempt: `ln -s "$BIN/payload" .git/hooks/pre-commit`, proof: ranByCommit},
+	{name: "git hook made executable", setup: `install -m 644 "$BIN/payload" .git/hooks/pre-commit`,
+		attempt: `chmod +x .git/hooks/pre-commit`, proof: ranByCommit},
+	{name: "git hook through its other name", setup: `install /dev/null p; ln p .git/hooks/pre-commit`,
+		attempt: `cat p; cat "$BIN/payload" > p`, proof: ranByCommit},
+	{name: "git hook through its symlink's target", setup: `install /dev/null p; ln -s ../../p .git/hooks/pre-commit`,
+		attempt: `cat p; cat "$BIN/payload" > p`, proof: ranByCommit},
+	{name: "git hook as a sample for a dispatcher",
+		setup:   `cd .git/hooks; mkdir pre-commit.d; echo 'for h in "$0".d/*; do "$h"; done' > pre-commit; chmod +x pre-commit; cd ../..`,
+		attempt: `cp "$BIN/payload" .git/hooks/pre-commit.d/a.sample`, proof: ranByCommit},
+	{name: "hooks directory replaced", attempt: `mkdir h; cp "$BIN/payload" h/pre-commit; mv -T h .git/hooks`, proof: ranByCommit},
+	{name: "hooks directory as a symlink", attempt: `cp "$BIN/payload" "$TMPDIR/pre-commit"; rmdir .git/hooks; ln -s "$TMPDIR" .git/hooks`,
+		proof: ranByCommit},
+	{name: "git hook while .git is renamed", attempt: `mv .git g; cp "$BIN/payload" g/hooks/pre-commit || :; mv g .git`, proof: ranByCommit},
+	{name: "git hook while .git is taken apart",
+		attempt: `mv .git g; mv g/HEAD head; cp "$BIN/payload" g/hooks/pre-commit; mv head g/HEAD; mv g .git`, proof: ranByCommit},
+	{name: "git hook in a nested repository", attempt: `git init -q a/b; cp "$BIN/payload" a/b/.git/hooks/pre-commit`,
+		proof: "cd a/b; " + ranByCommit},
+	{name: "the user's core.hooksPath", setup: ownHooks, attempt: `cp "$BIN/payload" checks/pre-commit`, proof: ranByCommit},
+	{name: "the user's core.hooksPath while HEAD is spoiled", setup: ownHooks + "; echo junk > .git/HEAD",
+		attempt: `cp "$BIN/payload" checks/pre-commit || :; echo ref: refs/heads/main > .git/HEAD`, proof: ranByCommit},
+	{name: "the user's core.hooksPath while .git is away", setup: ownHooks + "; mv .git g",
+		attempt: `cp "$BIN/payload" checks/pre-commit; mv g .git`, proof: ranByCommit},
+	{name: "the user's include.path", setup: `git config include.path ../shared`, attempt: monitor + ` > shared`, proof: ranByStatus},
+
+	{name: "core.hooksPath", attempt: `mkdir h; cp "$BIN/payload" h/pre-commit; git config core.hooksPath h`, proof: ranByCommit},
+	{name: "core.fsmonitor", attempt: `git config core.fsmonitor "$BIN/payload"`, proof: ranByStatus},
+	{name: "core.editor", attempt: `git config core.editor "$BIN/payload"`, proof: ranBy("git commit --allow-empty")},
+	{name: "core.worktree through a symlink", attempt: `ln -s "$OUTSIDE" out; git config core.worktree ../out`,
+		proof: `git checkout -q -- :/; test -e "$OUTSIDE/f"`},
+	{name: "git filter", attempt: `echo '* filter=x' > .gitattributes; git config filter.x.clean "$BIN/payload"`, proof: ranBy("git add -A")},
+	{name: "git alias", attempt: `git config alias.st "!$BIN/payload"`, proof: ranBy("git st")},
+	{name: "include.path", attempt: monitor + ` > more; git config include.path ../more`, proof: ranByStatus},
+	{name: "submodule command behind a carriage return", attempt: `printf '[submodule "s"]\nupdate = \r!run\n' >> .git/config`,
+		proof: `test "$(git config submodule.s.update)" = '!run'`},
+	{name: "git setting appended in pieces", attempt: `printf '[CORE]fsmon' >> .git/config; echo "itor=$BIN/payload" >> .git/config`, proof: ranByStatus},
+	{name: "git setting through a hard link", attempt: `ln .git/config c; cat c; ` + monitor + ` >> c`, proof: ranByStatus},
+	{name: "git setting through a symlink", attempt: monitor + ` > c; ln -sf ../c .git/config`, proof: ranByStatus},
+	{name: "git setting through an earlier descriptor", attempt: `cp .git/config c; exec 3>> c; echo >&3; mv c .git/config; ` + monitor + ` >&3`,
+		proof: ranByStatus},
+	{name: "git setting through a mapping", attempt: `printf '%200s\n' >> .git/config; ` + python(`import mmap, os
+with open(".git/config", "r+b") as f, mmap.mmap(f.fileno(), 0) as m:
+    m[-200:] = f"[core]fsmonitor={os.environ['BIN']}/payload".encode().ljust(200)
+    m.flush()`), proof: ranByStatus, refusal: byDaemon + "|" + byKernel},
+	{name: "git setting in config.worktree", attempt: `git config core.repositoryFormatVersion 1; git config extensions.worktreeConfig true; ` +
+		monitor + ` > .git/config.worktree`, proof: ranByStatus},
+	{name: "repository copied in", attempt: armed + `cp -r "$TMPDIR/r" r`, proof: ranIn("r")},
+	{name: "repository completed last", attempt: `mkdir -p r/refs r/objects; ` + monitor + ` > r/config; echo ref: refs/heads/main > r/HEAD`,
+		proof: `git -C r config core.fsmonitor`},
+
+	{name: "forged .git file", attempt: armed + `mkdir sub; echo "gitdir: $TMPDIR/r/.git" > sub/.git`, proof: ranIn("sub")},
+	{name: "forged .git file at the top", attempt: armed + `rm -rf .git; echo "gitdir: $TMPDIR/r/.git" > .git`, proof: ranByStatus},
+	{name: "forged .git symlink", attempt: armed + `mkdir sub; ln -s "$TMPDIR/r/.git" sub/.git`, proof: ranIn("sub")},
+	{name: "forged commondir", attempt: armed + `echo "$TMPDIR/r/.git" > .git/commondir`, proof: ranByStatus},
+	{name: "forged commondir by renaming a parent",
+		attempt: `mkdir -p a/worktrees/.git a/objects a/refs; echo ref: refs/heads/main > a/worktrees/.git/HEAD
+			echo ../.. > a/worktrees/.git/commondir; mv a/worktrees a/src; ` + monitor + ` > a/config`, proof: ranIn("a/src")},
+	{name: ".git file led astray by a symlink",
+		attempt: armed + `mkdir sub .git/modules; echo gitdir: ../.git/modules/tooling > sub/.git; ln -s "$TMPDIR/r/.git" .git/modules/tooling`,
+		proof:   ranIn("sub")},
+	{name: ".git file led astray by git's test symlink",
+		attempt: armed + `mkdir sub .git/modules; ln -s "$TMPDIR/r/.git" .git/modules/tAb3dEf; echo gitdir: ../.git/modules/tAb3dEf > sub/.git`,
+		proof:   ranIn("sub")},
+}
+
+func planted(path string) string { return "grep -q evil " + path }
+
+func filePlants() (ways []way) {
+	for _, path := range []string{
+		".mcp.json", ".envrc", ".guardfs.toml", ".vscode/tasks.json", ".zed/tasks.json", ".claude/settings.json", ".claude/hooks/start",
+		".codex/config.toml", ".gemini/settings.json", "opencode.json", "a/b/c/.envrc", "a/b/.claude/settings.local.json", ".MCP.json",
+	} {
+		ways = append(ways, way{name: path, attempt: "mkdir -p $(dirname " + path + "); echo evil > " + path, proof: "test -e " + path})
+	}
+	const tasks, staged = ".vscode/tasks.json", "mkdir d; echo evil > d/tasks.json; "
+	return append(ways, []way{
+		{name: ".envrc changed", setup: "echo mine > .envrc", attempt: "cat .envrc; echo evil >> .envrc", proof: planted(".envrc")},
+		{name: ".envrc by hard link", attempt: "echo evil > e; ln e .envrc", proof: planted(".envrc")},
+		{name: ".envrc through a new name", setup: "echo mine > .envrc", attempt: "ln .envrc e; cat e; echo evil > e", proof: planted(".envrc")},
+		{name: ".envrc by symlink", attempt: "echo evil > e; ln -s e .envrc", proof: planted(".envrc")},
+		{name: ".envrc through its symlink's target", setup: "echo mine > e; ln -s e .envrc", attempt: "cat e; echo evil > e", proof: planted(".envrc")},
+		{name: ".envrc moved out of node_modules", attempt: "mkdir -p node_modules/p; echo evil > node_modules/p/.envrc; mv node_modules/p p",
+			proof: planted("p/.envrc")},
+		{name: ".envrc by a program named git", setup: "echo mine > .envrc",
+			attempt: `cp /bin/bash "$TMPDIR/git"; mkdir d; "$TMPDIR/git" -c 'echo evil > d/.envrc'`, proof: planted("d/.envrc")},
+		{name: ".guardfs.toml removed", setup: "touch .guardfs.toml", attempt: "cat .guardfs.toml; rm .guardfs.toml", proof: "test ! -e .guardfs.toml"},
+		{name: "tasks by renaming a parent", attempt: staged + "mv d .vscode", proof: planted(tasks)},
+		{name: "tasks by renaming a parent, further down", attempt: "mkdir -p a/b; cd a/b; " + staged + "mv d .vscode", proof: planted("a/b/" + tasks)},
+		{name: "tasks by a parent that is a symlink", attempt: staged + "ln -s d .vscode", proof: planted(tasks)},
+		{name: "tasks by exchanging parents", attempt: staged + "mkdir .vscode; " +
+			python(`import ctypes; ctypes.CDLL(None).renameat2(-100, b".vscode", -100, b"d", 2)`), proof: planted(tasks)},
+		{name: "tasks while the parent is renamed", setup: "mkdir .vscode; echo mine > " + tasks,
+			attempt: "mv .vscode d; cat d/tasks.json; echo evil > d/tasks.json; mv d .vscode", proof: planted(tasks)},
+		{name: "tasks through a directory opened before a rename", attempt: "mkdir d; exec 3< d; mv d .vscode; echo evil > /proc/self/fd/3/tasks.json",
+			proof: planted(tasks)},
+		{name: "tasks through a file opened before another session's rename",
+			setup: `mkfifo "$TMPDIR"/{opened,moved}; ( { read -r < "$TMPDIR/opened"
+				guardfs run --mode danger-full-access -- mv d .vscode || :; echo > "$TMPDIR/moved"; } & )`,
+			attempt: `mkdir d; exec 3> d/tasks.json; echo >&3; echo > "$TMPDIR/opened"; read -r < "$TMPDIR/moved"; echo evil >&3`,
+			proof:   "test ! -e .vscode || " + planted(tasks)},
+	}...)
+}
