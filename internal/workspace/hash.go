@@ -15,6 +15,8 @@ import (
 const (
 	// hashLimit is the largest file whose observations survive a touch.
 	hashLimit = 16 << 20
+	// hashAtOnce is a size that takes less time to hash than to hand over.
+	hashAtOnce = 64 << 10
 	// hashQueue bounds the descriptors that wait for a hash.
 	hashQueue = 64
 	// chunk is how much of a file is read at once.
@@ -59,16 +61,18 @@ func (s subject) sum() (gate.Hash, bool) {
 	if s.stamp.Size > hashLimit {
 		return gate.Hash{}, false
 	}
-	fd, err := containment.Reopen(s.fd, unix.O_RDONLY|unix.O_NONBLOCK)
-	if err != nil {
-		return gate.Hash{}, false
-	}
-	defer unix.Close(fd)
+	fd := s.fd
 	buf, hasher := chunks.Get().(*[chunk]byte), newHasher()
 	defer chunks.Put(buf)
 	defer hashers.Put(hasher)
 	for done := int64(0); done < s.stamp.Size; {
-		n, _ := unix.Pread(fd, buf[:], done)
+		n, err := unix.Pread(fd, buf[:], done)
+		if err == unix.EBADF && fd == s.fd { // it is not open for reading
+			if fd, err = containment.Reopen(s.fd, unix.O_RDONLY|unix.O_NONBLOCK); err == nil {
+				defer unix.Close(fd)
+				continue
+			}
+		}
 		if n <= 0 {
 			return gate.Hash{}, false
 		}
@@ -101,6 +105,10 @@ type hashJob struct {
 // hashSoon has the version hashed off the request's path.
 func (w *Workspace) hashSoon(s subject, rights *session.Rights) {
 	if _, ok := s.version.Hash(); ok || s.wantHash || s.draft != nil || s.stamp.Size > hashLimit {
+		return
+	}
+	if s.stamp.Size <= hashAtOnce {
+		s.hash()
 		return
 	}
 	fd, err := unix.FcntlInt(uintptr(s.fd), unix.F_DUPFD_CLOEXEC, 0)
