@@ -86,7 +86,7 @@ func TestAFullScreenProgram(t *testing.T) {
 }
 
 func TestJobControlAndInput(t *testing.T) {
-	inTerminals(t, func(w *harness.World, t terminal, g guard) {
+	inTerminals(t, func(_ *harness.World, t terminal, g guard) {
 		run := g.prefix("")
 		t.enter(run + `sed 's/^/got /'`)
 		t.enter("one")
