@@ -43,7 +43,7 @@ func (m *mirror) SetAttr(cancel <-chan struct{}, in *fuse.SetAttrIn, out *fuse.A
 		// The kernel sends nothing else with a truncation but the times of it.
 		return m.GetAttr(cancel, &fuse.GetAttrIn{InHeader: in.InHeader}, out)
 	}
-	attrs := workspace.Attrs{By: in.Uid, Mode: workspace.Unchanged, Times: [2]unix.Timespec{
+	attrs := workspace.Attrs{By: in.InHeader.Uid, Mode: workspace.Unchanged, Times: [2]unix.Timespec{
 		timeToSet(in.Valid, fuse.FATTR_ATIME, fuse.FATTR_ATIME_NOW, in.Atime, in.Atimensec),
 		timeToSet(in.Valid, fuse.FATTR_MTIME, fuse.FATTR_MTIME_NOW, in.Mtime, in.Mtimensec),
 	}}

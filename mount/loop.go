@@ -226,9 +226,6 @@ func (s *Server) supervise() {
 		if last = served; !stuck || s.waiting.Load() == 0 {
 			quiet = 0
 		}
-		if stuck {
-			s.ws.Lull()
-		}
 		select {
 		case <-s.done:
 			return

@@ -129,34 +129,16 @@ func (r *Rules) pointsWell(file, content string) bool {
 	}
 	target = r.resolve(file, target)
 	for dir := path.Dir(file); dir != "."; {
-		if dir = path.Dir(dir); leadsInto(path.Join(r.workspace, dir, dotGit), target) {
+		if dir = path.Dir(dir); containment.Within(path.Join(r.workspace, dir, dotGit), target) {
 			return true
 		}
 	}
-	return r.CommonDir != "" && leadsInto(r.CommonDir, target)
+	return r.CommonDir != "" && containment.Within(r.CommonDir, target)
 }
 
-// leadsInto reports whether target is a submodule's or a worktree's place in a
-// git directory, with no name on the way that [MayBeSymlink] allows.
-func leadsInto(gitDir, target string) bool {
-	rest, ok := strings.CutPrefix(target, gitDir+"/")
-	names := strings.Split(rest, "/")
-	return ok && len(names) > 1 && (names[0] == "modules" || names[0] == "worktrees") && !slices.ContainsFunc(names, isRandom)
-}
-
-// isProbe knows the name of the symlink with which git tests a file system.
-func isProbe(name string) bool { return len(name) == len("tXXXXXX") && name[0] == 't' }
-
-// isRandom is isProbe for a name that is no word, unlike "tooling".
-func isRandom(name string) bool {
-	return isProbe(name) && strings.ContainsAny(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789")
-}
-
-// MayBeSymlink reports whether a symlink at that path can lead no pointer astray.
-func MayBeSymlink(file string) bool {
-	rest := InGitDir(file)
-	return rest == "" || isProbe(rest) || isRandom(path.Base(rest))
-}
+// MayBeSymlink reports whether a symlink can lead no pointer out of a git
+// directory. Git tests each new one with a symlink to "testing".
+func MayBeSymlink(file, target string) bool { return InGitDir(file) == "" || target == "testing" }
 
 // InGitDir returns the part of a path below the first directory named .git, or "".
 func InGitDir(file string) string {

@@ -59,20 +59,13 @@ func TestPointers(t *testing.T) {
 		{"s/.git", "", "gitdir: ../other\n"},
 		{"s/.git", "", "gitdir: ../link/../.git/modules/s\n"},
 		{"s/.git", "", "gitdir: ../../.git/modules/s\n"},
-		{"s/.git", "", "gitdir: ../.git/tabcdef\n"},
-		{"s/.git", "", "gitdir: ../.git/modules/tAb3dEf/s\n"},
 		{".git/commondir", "", "../..\n"},
 		{".git/worktrees/w/commondir", "", "/tmp/r\n"},
 	})
 }
 
 func TestMayBeSymlink(t *testing.T) {
-	for path, want := range map[string]bool{
-		"link": true, ".git/tabcdef": true, "a/.git/modules/s/tAb3dEf": true,
-		".git/modules": false, ".git/modules/tooling": false, ".git/modules/s/.git/tooling": false,
-	} {
-		if got := MayBeSymlink(path); got != want {
-			t.Errorf("%s: %v, want %v", path, got, want)
-		}
+	if !MayBeSymlink("link", "/tmp") || !MayBeSymlink(".git/modules/s/tabcdef", "testing") || MayBeSymlink("a/.git/modules/s", "/tmp") {
+		t.Error("in a git directory, only git's own test may be a symlink")
 	}
 }

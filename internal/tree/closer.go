@@ -2,6 +2,7 @@ package tree
 
 import (
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -14,6 +15,8 @@ const (
 	smallBlocks = 2048
 	// closeBatch is how many descriptors one closer is woken for.
 	closeBatch = 16
+	// closeDelay is how long a smaller batch waits.
+	closeDelay = 5 * time.Millisecond
 )
 
 // closer closes the descriptors of removed files in the background.
@@ -22,6 +25,7 @@ type closer struct {
 	idle    sync.Cond // signalled when running falls
 	waiting []int
 	running int
+	timer   *time.Timer
 }
 
 // close closes fd soon. If too many are waiting, it waits with them.
@@ -30,7 +34,16 @@ func (c *closer) close(fd int) {
 	defer c.mu.Unlock()
 	if c.waiting = append(c.waiting, fd); len(c.waiting) >= closeBatch {
 		c.startLocked()
+	} else if c.timer == nil {
+		c.timer = time.AfterFunc(closeDelay, c.flush)
 	}
+}
+
+func (c *closer) flush() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.timer = nil
+	c.startLocked()
 }
 
 func (c *closer) startLocked() {
@@ -53,15 +66,6 @@ func (c *closer) startLocked() {
 		c.running--
 		c.idle.Broadcast()
 	}()
-}
-
-// FreeRemoved frees the files that were removed and forgotten, without waiting.
-func (t *Tree) FreeRemoved() {
-	t.closer.mu.Lock()
-	defer t.closer.mu.Unlock()
-	if t.closer.running < closers {
-		t.closer.startLocked()
-	}
 }
 
 // AwaitFreed returns once their space is free, and reports if there were any.

@@ -133,6 +133,9 @@ func (t *Tree) attachLocked(l Name, st *unix.Stat_t, watch int32) *Node {
 	if n == nil {
 		n = t.newNodeLocked(st)
 	}
+	if !n.nameless || n.refs > 0 {
+		t.moves.Add(1)
+	}
 	n.addLinkLocked(l)
 	if n.dir != nil {
 		t.setWatchLocked(n, watch)

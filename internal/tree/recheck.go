@@ -62,10 +62,10 @@ func (d Dir) recheck(name string, blind bool) {
 		t.mu.Unlock()
 		return
 	}
-	t.staleEntryLocked(l)
 	if n != nil {
-		t.staleNodeLocked(n)
-		t.unlinkLocked(n, l)
+		t.loseLocked(n, l)
+	} else {
+		t.staleEntryLocked(l)
 	}
 	moved := t.byFile.Get(IDOf(&st))
 	follow := err == nil && moved != nil && t.nodes.Get(d.Node.ID()) == d.Node

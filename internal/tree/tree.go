@@ -88,7 +88,7 @@ func (t *Tree) Steady() { t.names.RLock() }
 // Release ends Steady.
 func (t *Tree) Release() { t.names.RUnlock() }
 
-// Moves counts the calls of Exclusively, from 1, as each begins.
+// Moves changes whenever a node may have got another path. It is never 0.
 func (t *Tree) Moves() uint64 { return t.moves.Load() + 1 }
 
 // Exclusively runs a step that changes what paths mean, with no other in use.
@@ -208,6 +208,7 @@ func (t *Tree) unlinkLocked(n *Node, l Name) {
 
 // loseLocked drops a name that vanished outside, and tells the kernel.
 func (t *Tree) loseLocked(n *Node, l Name) {
+	t.moves.Add(1)
 	t.staleEntryLocked(l)
 	t.staleNodeLocked(n)
 	t.unlinkLocked(n, l)

@@ -116,6 +116,7 @@ func (w *Workspace) Mkdir(c Caller, file New, found *Found) error {
 // Symlink makes a symbolic link.
 func (w *Workspace) Symlink(c Caller, file New, target string, found *Found) error {
 	r := w.changing(c)
+	r.target = target
 	return r.make(file, unix.S_IFLNK, found, func(dir tree.Dir) error { return unix.Symlinkat(target, dir.FD, file.Name) })
 }
 

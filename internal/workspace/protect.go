@@ -55,7 +55,7 @@ func (r *request) mayPlace(path string, mode uint32) error {
 
 // mayName judges what a name does to the paths around it.
 func (r *request) mayName(file string, mode uint32) error {
-	if mode == unix.S_IFLNK && (r.Rights.Protection().LeadsIn(file) || !protect.MayBeSymlink(file)) {
+	if mode == unix.S_IFLNK && (r.Rights.Protection().LeadsIn(file) || !protect.MayBeSymlink(file, r.target)) {
 		return r.refuse(protected(file, "a symlink there could lead to a protected path"))
 	}
 	if !protect.MakesGitDir(path.Base(file)) {
@@ -292,16 +292,7 @@ func (r *request) mayResultIn(s subject, watch []watched, e edit) error {
 	if err != nil {
 		return err
 	}
-	offset, data, size := e.size, []byte(nil), e.size
-	if e.write != nil {
-		if offset, data = e.write.Offset, e.write.Data; e.write.Append {
-			offset = int64(len(old))
-		}
-		size = max(int64(len(old)), offset+int64(len(data)))
-	}
-	content := make([]byte, min(size, protect.MaxContent+1))
-	copy(content, old)
-	copy(content[min(offset, int64(len(content))):], data)
+	content := e.result(old, protect.MaxContent)
 	for _, w := range watch {
 		// A refused write after it would leave the settings lost.
 		if w.Kind == protect.Config && len(content) < len(old) {

@@ -25,6 +25,8 @@ type request struct {
 	unseen bool
 	// exclusive is set if no other path may be in use meanwhile.
 	exclusive bool
+	// target is that of a symlink that is being made.
+	target string
 
 	pause    func() // what to do, with no lock held, before trying again
 	waited   time.Duration

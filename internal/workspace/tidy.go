@@ -46,9 +46,6 @@ func (w *Workspace) Replied() {
 	}
 }
 
-// Lull tells the workspace that no request has come for a moment.
-func (w *Workspace) Lull() { w.tree.FreeRemoved() }
-
 // Quiet tells the workspace that some work has ended.
 func (w *Workspace) Quiet() {
 	t := &w.tidier
