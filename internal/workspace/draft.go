@@ -83,7 +83,7 @@ func (h *Handle) beginDraft(now gate.Time) *gate.Version {
 		d.session, d.version = author.Session, &gate.Version{Author: author}
 		d.dropHasher()
 	}
-	f.version, h.version, f.wantHash, f.observed = d.version, d.version, false, true
+	f.version, h.version, f.wantHash, f.observer = d.version, d.version, false, h.caller.Session
 	return d.version
 }
 

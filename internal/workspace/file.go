@@ -21,12 +21,13 @@ type file struct {
 	reader atomic.Int32
 
 	// Guarded by mu.
-	mu      sync.Mutex
-	stamp   tree.Stamp // at which the real file held version
-	version *gate.Version
-	token   uint64
-	draft   *draft
-	changer *session.Session // the last to change its stamp
+	mu       sync.Mutex
+	stamp    tree.Stamp // at which the real file held version
+	version  *gate.Version
+	token    uint64
+	draft    *draft
+	changer  *session.Session // the last to change its stamp
+	observer *session.Session // the last to observe or write it
 	// uncounted is the last read that did not inform the reader's session.
 	uncounted *gate.Author
 	pagesOf   *Node     // the node whose page cache pages describes
@@ -35,7 +36,6 @@ type file struct {
 	executing int32     // open handles of running programs
 	pages     pageState
 	unlinked  bool // changer took its last name, or made it without one
-	observed  bool // a session may hold one of its versions
 	wantHash  bool
 
 	// Guarded by files.mu.

@@ -40,14 +40,50 @@ const searchedFiles = 16 << 10
 
 // closed releases a handle's file. In a large tree, one that nobody observed or
 // changed shrinks to a note in its node.
-func (w *Workspace) closed(f *file, n *Node) {
+func (w *Workspace) closed(f *file) {
 	w.files.mu.Lock()
 	defer w.files.mu.Unlock()
-	if f.users--; f.users > 0 || w.files.byID.Len() <= searchedFiles || f.observed || f.changer != nil || f.kept || f.pagesOf != n {
+	if f.users--; w.files.byID.Len() > searchedFiles && f.plain() {
+		w.shrinkLocked(f)
+	}
+}
+
+// plain reports whether nothing is known of the file that the real one cannot
+// tell again. A live session's hash finds its version again.
+func (f *file) plain() bool {
+	if f.users > 0 || f.kept || f.changer != nil && !f.changer.Ended() {
+		return false
+	}
+	if f.observer == nil {
+		return true
+	}
+	_, hashed := f.version.Hash()
+	return hashed && f.observer.Ended()
+}
+
+func (w *Workspace) shrinkLocked(f *file) {
+	if n := f.pagesOf; n != nil {
+		w.tree.ParkPages(n, f.pages == truePages && w.tree.UpToDate(n, f.stamp))
+	}
+	w.files.byID.Delete(f.id, f)
+}
+
+// shrinkFiles does as closed does, for files whose sessions have ended since.
+func (w *Workspace) shrinkFiles() {
+	w.files.mu.Lock()
+	defer w.files.mu.Unlock()
+	if w.files.byID.Len() <= searchedFiles {
 		return
 	}
-	w.tree.ParkPages(n, f.pages == truePages && w.tree.UpToDate(n, f.stamp))
-	w.files.byID.Delete(f.id, f)
+	var plain []*file
+	for _, f := range w.files.byID.All() {
+		if f.plain() {
+			plain = append(plain, f)
+		}
+	}
+	for _, f := range plain {
+		w.shrinkLocked(f)
+	}
 }
 
 // forgotten drops a file that has no node any more.

@@ -119,7 +119,7 @@ func (h *Handle) Release() {
 	f.mu.Unlock()
 	h.w.tree.Unhold(h.Node, &h.Held)
 	unix.Close(h.FD)
-	h.w.closed(f, h.Node)
+	h.w.closed(f)
 	h.caller.Done()
 	h.w.openFiles.Add(-1)
 }

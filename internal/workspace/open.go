@@ -216,7 +216,7 @@ func (r *request) observe(s subject) {
 		s.uncounted = &r.Author
 	}
 	if scope != gate.Nobody {
-		s.observed = true
+		s.observer = r.Session
 		if scope == gate.WholeSession || r.actor().Role&gate.Agent != 0 {
 			r.w.keep(s, r.Caller)
 		}

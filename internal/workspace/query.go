@@ -40,7 +40,7 @@ func (w *Workspace) Observe(c Caller, path string) (file report.File, err error)
 		}
 		s.hash()
 		w.keep(s, c)
-		s.uncounted, s.observed = nil, true
+		s.uncounted, s.observer = nil, c.Session
 		w.events.emit(report.Observed, c, s.paths[0], s.token)
 		file = r.describe(s, w.sessions.Sessions())
 		return nil

@@ -71,6 +71,7 @@ func (w *Workspace) Busy() {
 
 func (w *Workspace) tidy() {
 	w.files.sweep(w.tree)
+	w.shrinkFiles()
 	w.SaveSessions()
 	began := time.Now()
 	debug.FreeOSMemory()
