@@ -55,6 +55,10 @@ const (
 	TooLarge         Code = "FS_TOO_LARGE"
 	PermissionDenied Code = "FS_PERMISSION_DENIED"
 	IOError          Code = "FS_IO_ERROR"
+	NotText          Code = "FS_NOT_TEXT"
+	AmbiguousEdit    Code = "FS_AMBIGUOUS_EDIT"
+	EditNotFound     Code = "FS_EDIT_NOT_FOUND"
+	Aborted          Code = "FS_ABORTED"
 )
 
 // Token is the public name of a version. It is opaque: compare it, no more.

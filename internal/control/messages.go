@@ -12,7 +12,7 @@ import (
 const (
 	BadRequest gate.Code = "FS_BAD_REQUEST"
 	// Aborted means that this daemon is leaving; its successor can answer.
-	Aborted gate.Code = "FS_ABORTED"
+	Aborted = gate.Aborted
 )
 
 // Info describes a daemon.

@@ -33,6 +33,7 @@ const (
 	Regular   FileType = "file"
 	Directory FileType = "directory"
 	Other     FileType = "other"
+	Symlink   FileType = "symlink"
 )
 
 // Writer is the session that made a version through the mount.
@@ -113,6 +114,11 @@ type Error struct {
 	Code    gate.Code `json:"code"`
 	Message string    `json:"message"`
 	Path    Path      `json:"path"`
+	// On a stale write through the socket, LastWriter is who changed the file,
+	// unless that was outside guardfs. Diff leads from what the caller last read
+	// to what is there now, if both are text and were kept.
+	LastWriter *Writer `json:"last_writer,omitempty"`
+	Diff       string  `json:"diff,omitempty"`
 	// Hidden marks a denial to read, which the mount gives another errno.
 	Hidden bool `json:"-"`
 }

@@ -1,0 +1,277 @@
+package control
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"guardfs/containment"
+	"guardfs/gate"
+	"guardfs/internal/report"
+)
+
+// Files is a client of the file service. It keeps its connections, and is safe
+// for concurrent use. A copy with other fields shares them. A refusal comes back
+// as a *report.Error. Paths are relative to the workspace, or absolute inside it.
+type Files struct {
+	// Session is the session to act for, from outside any run. "" is the caller's.
+	Session string
+	// Scope names a set of observations of its own within the session.
+	Scope string
+	// Mode, if set, narrows the session's.
+	Mode containment.Mode
+
+	transport *http.Transport
+}
+
+// Files returns a client of the daemon's file service.
+func (c Client) Files() Files {
+	return Files{transport: &http.Transport{
+		DialContext: func(context.Context, string, string) (net.Conn, error) {
+			conn, err := c.dial()
+			if err != nil {
+				return nil, err
+			}
+			return conn, nil
+		},
+		DisableCompression:    true,
+		MaxIdleConnsPerHost:   8,
+		IdleConnTimeout:       idleLife / 2, // so that the daemon never hangs up on a write
+		ResponseHeaderTimeout: answerPatience,
+	}}
+}
+
+// idleLife is how long the daemon keeps a connection that is not in use.
+const idleLife = time.Minute
+
+// Close closes the connections that are not in use.
+func (f Files) Close() { f.transport.CloseIdleConnections() }
+
+// Show says what the result of a change carries.
+type Show string
+
+// The choices. The client's zero value is ShowNothing.
+const (
+	ShowNothing Show = "none"
+	ShowText    Show = "text"
+	ShowDiff    Show = "diff"
+)
+
+// WriteOptions are a change's intent and its result. With no intent, the
+// session's observation decides.
+type WriteOptions struct {
+	// IfVersion replaces that version and no other.
+	IfVersion gate.Token
+	// IfAbsent creates the file and replaces none. An edit cannot have it.
+	IfAbsent bool
+	Show     Show
+}
+
+// Edit replaces a literal string: its one match or, with All, every match.
+type Edit struct {
+	Old string `json:"old"`
+	New string `json:"new"`
+	All bool   `json:"all,omitempty"`
+}
+
+// Content is a whole file.
+type Content struct {
+	Bytes   []byte
+	Version gate.Token
+}
+
+// Stream is a file that is being read. If it is changed in place meanwhile, Read
+// fails with io.ErrUnexpectedEOF. The caller closes it.
+type Stream struct {
+	io.ReadCloser
+	// Size is how many bytes will come.
+	Size    int64
+	Version gate.Token
+}
+
+type containsAnswer struct {
+	Contains bool `json:"contains"`
+}
+
+type dropped struct {
+	Dropped bool `json:"dropped"`
+}
+
+// Resolve says where a path leads.
+func (f Files) Resolve(ctx context.Context, path report.Path) (report.Resolved, error) {
+	return ask[report.Resolved](ctx, f, fileRequest{endpoint: "resolve", path: path})
+}
+
+// Contains reports whether child is parent or lies below it, symlinks resolved.
+func (f Files) Contains(ctx context.Context, parent, child report.Path) (bool, error) {
+	answer, err := ask[containsAnswer](ctx, f, fileRequest{endpoint: "contains", path: parent, query: url.Values{"child": {string(child)}}})
+	return answer.Contains, err
+}
+
+// Stat describes what a path leads to. Absence is an answer, not an error.
+func (f Files) Stat(ctx context.Context, path report.Path) (report.Info, error) {
+	return ask[report.Info](ctx, f, fileRequest{endpoint: "info", path: path})
+}
+
+// Lstat is Stat, but does not follow a final symlink.
+func (f Files) Lstat(ctx context.Context, path report.Path) (report.Info, error) {
+	return ask[report.Info](ctx, f, fileRequest{endpoint: "info", path: path, query: url.Values{"follow": {"false"}}})
+}
+
+// List returns a directory's entries, sorted by name.
+func (f Files) List(ctx context.Context, path report.Path) ([]report.Entry, error) {
+	return ask[[]report.Entry](ctx, f, fileRequest{endpoint: "list", path: path})
+}
+
+// ReadText reads and observes a file that is UTF-8 with no NUL byte.
+func (f Files) ReadText(ctx context.Context, path report.Path) (Content, error) {
+	return f.readAll(ctx, path, url.Values{"text": {"true"}})
+}
+
+// ReadBytes reads and observes a file of up to limit bytes.
+func (f Files) ReadBytes(ctx context.Context, path report.Path, limit int64) (Content, error) {
+	return f.readAll(ctx, path, url.Values{"max_bytes": {strconv.FormatInt(limit, 10)}})
+}
+
+// Stream opens and observes a file of any size, from offset on.
+func (f Files) Stream(ctx context.Context, path report.Path, offset int64) (Stream, error) {
+	request := fileRequest{endpoint: "files", path: path}
+	if offset != 0 {
+		request.header = http.Header{"Range": {fmt.Sprintf("bytes=%d-", offset)}}
+	}
+	return f.open(ctx, request)
+}
+
+// Write replaces or creates a file, and its parent directories, atomically.
+func (f Files) Write(ctx context.Context, path report.Path, content []byte, options WriteOptions) (report.Change, error) {
+	return ask[report.Change](ctx, f, options.request(http.MethodPut, path, content))
+}
+
+// Edit reads, checks and writes a text file as one step.
+func (f Files) Edit(ctx context.Context, path report.Path, edit Edit, options WriteOptions) (report.Change, error) {
+	body, err := json.Marshal(edit)
+	if err != nil {
+		return report.Change{}, err
+	}
+	return ask[report.Change](ctx, f, options.request(http.MethodPatch, path, body))
+}
+
+// DropScope forgets a scope's observations, and reports whether there was one.
+func (f Files) DropScope(ctx context.Context, scope string) (bool, error) {
+	f.Scope, f.Mode = "", ""
+	answer, err := ask[dropped](ctx, f, fileRequest{method: http.MethodDelete, endpoint: "scopes", path: report.Path(scope)})
+	return answer.Dropped, err
+}
+
+type fileRequest struct {
+	method, endpoint string
+	path             report.Path
+	query            url.Values
+	header           http.Header
+	body             []byte
+}
+
+func (o WriteOptions) request(method string, path report.Path, body []byte) fileRequest {
+	if o.Show == "" {
+		o.Show = ShowNothing
+	}
+	header := http.Header{}
+	if o.IfVersion != "" {
+		header.Set("If-Match", etag(o.IfVersion))
+	}
+	if o.IfAbsent {
+		header.Set("If-None-Match", "*")
+	}
+	return fileRequest{method, "files", path, url.Values{"show": {string(o.Show)}}, header, body}
+}
+
+func etag(version gate.Token) string { return `"` + string(version) + `"` }
+
+func ask[T report.Resolved | containsAnswer | report.Info | []report.Entry | report.Change | dropped](
+	ctx context.Context, f Files, request fileRequest,
+) (result T, err error) {
+	stream, err := f.open(ctx, request)
+	if err != nil {
+		return result, err
+	}
+	defer stream.Close()
+	// Only a body that was read to its end frees the connection.
+	body, err := io.ReadAll(stream)
+	if err != nil {
+		return result, unanswered(ctx, err)
+	}
+	return result, json.Unmarshal(body, &result)
+}
+
+func (f Files) readAll(ctx context.Context, path report.Path, query url.Values) (Content, error) {
+	stream, err := f.open(ctx, fileRequest{endpoint: "files", path: path, query: query})
+	if err != nil {
+		return Content{}, err
+	}
+	defer stream.Close()
+	content := Content{make([]byte, max(stream.Size, 0)), stream.Version}
+	if _, err := io.ReadFull(stream, content.Bytes); err != nil {
+		return Content{}, &report.Error{Code: Aborted, Path: path, Message: path.String() + " changed, or the read was cut off. Read it again."}
+	}
+	return content, nil
+}
+
+func (f Files) open(ctx context.Context, r fileRequest) (Stream, error) {
+	if r.query == nil {
+		r.query = url.Values{}
+	}
+	for name, value := range map[string]string{"session": f.Session, "scope": f.Scope, "mode": string(f.Mode)} {
+		if value != "" {
+			r.query.Set(name, value)
+		}
+	}
+	target := "http://guardfs/v1/" + r.endpoint + "/" + r.path.URL() + "?" + r.query.Encode()
+	request, err := http.NewRequestWithContext(ctx, r.method, target, bytes.NewReader(r.body))
+	if err != nil {
+		return Stream{}, err
+	}
+	if len(r.body) > maxContent {
+		return Stream{}, errBodyOver(maxContent)
+	}
+	if r.header != nil {
+		request.Header = r.header
+	}
+	response, err := f.transport.RoundTrip(request) //nolint:bodyclose // The Stream has it.
+	if err != nil {
+		return Stream{}, unanswered(ctx, err)
+	}
+	if response.StatusCode < http.StatusMultipleChoices {
+		return Stream{response.Body, response.ContentLength, gate.Token(strings.Trim(response.Header.Get("ETag"), `"`))}, nil
+	}
+	defer response.Body.Close()
+	refusal := failure(BadRequest, "the daemon answered %s. Shorten the request.", response.Status)
+	body, _ := io.ReadAll(response.Body)
+	_ = json.Unmarshal(body, refusal) // a fault in the HTTP itself gets plain text
+	return Stream{}, refusal
+}
+
+// maxContent is the largest file that is written, edited or read as text.
+const maxContent = 64 << 20
+
+func errBodyOver(limit int64) error {
+	return failure(gate.TooLarge, "the body is over %d bytes. Split the request, or write the file through the mount.", limit)
+}
+
+func unanswered(ctx context.Context, err error) error {
+	switch {
+	case ctx.Err() != nil:
+		return failure(Aborted, "the request was cancelled. Read the file before you retry a change.")
+	case errors.Is(err, ErrNoDaemon):
+		return ErrNoDaemon
+	}
+	return fmt.Errorf("the daemon did not answer: %w. Check `guardfs status`, and read the file before you retry a change", err)
+}
