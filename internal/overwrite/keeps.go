@@ -22,11 +22,11 @@ const (
 // KeepsLittle reports whether next, written over current by someone who has
 // not seen it, keeps so little that it is a replacement and not an edit.
 func KeepsLittle(current, next []byte) bool {
-	if notice := licenceNotice(current); bytes.HasPrefix(next, notice) {
-		// Every file of the project has it, so keeping it proves nothing.
-		current, next = current[len(notice):], next[len(notice):]
-	}
 	current, next = bytes.TrimSpace(current), bytes.TrimSpace(next)
+	if body := withoutNotice(current); len(body) > 0 {
+		// Every file of the project has the notice, so keeping it proves nothing.
+		current, next = body, withoutNotice(next)
+	}
 	if 2*commonEnds(current, next) >= len(current) || onlyNumbersDiffer(current, next) {
 		return false
 	}
@@ -62,9 +62,9 @@ func phrases(content []byte) iter.Seq2[digest, int] {
 	}
 }
 
-// licenceNotice returns the comment at the top of content, up to the first
-// empty line, if it speaks of a copyright or licence.
-func licenceNotice(content []byte) []byte {
+// withoutNotice drops the comment at the top of content, up to the first empty
+// line, if it speaks of a copyright or licence.
+func withoutNotice(content []byte) []byte {
 	size := 0
 	for line := range bytes.Lines(content) {
 		text := bytes.TrimSpace(line)
@@ -74,9 +74,9 @@ func licenceNotice(content []byte) []byte {
 		size += len(line)
 	}
 	if top := bytes.ToLower(content[:size]); bytes.Contains(top, []byte("copyright")) || bytes.Contains(top, []byte("license")) {
-		return content[:size]
+		return bytes.TrimSpace(content[size:])
 	}
-	return nil
+	return content
 }
 
 // commonEnds returns how many bytes a and b share at their starts and ends.

@@ -51,7 +51,8 @@ func TestKeepsLittle(t *testing.T) {
 		"another setting":  {"TOKEN=hunter2\n", "DEBUG=true\n", true},
 		"another number":   {"A=1\n", "B=2\n", true},
 		"placeholders":     {"API_KEY=abc123\nDB_URL=postgres://db/x\n", "API_KEY=changeme\nDB_URL=changeme\n", true},
-		"only the licence": {notice + "func a() { start() }\n", notice + "var limit = 3\n", true},
+		"only the licence": {notice + "func a() { start() }\n", strings.Replace(notice, "The", "2020 The", 1) + "var limit = 3\n", true},
+		"nothing but one":  {notice, "var limit = 3\n", true},
 		"other minified":   {json, repeat(`{"id%[1]d":"v%[1]d"},`, 1000, 2000), true},
 		"other binary":     {noise(1, 9999), noise(2, 9999), true},
 	} {
