@@ -18,12 +18,17 @@ func (a Actor) Wrote(f File, next *Version) {
 // wroteLocked carries forward the observations that were current.
 func (a Actor) wroteLocked(path string, old, next *Version) {
 	rec := a.Session.presentLocked(path)
+	if rec.viewer == a.Reader {
+		rec.share(rec.before)
+	}
+	if informed := a.informedLocked(rec, old); next != old && informed {
+		next.Inherited = 0
+	} else if next != old {
+		next.Inherited = old.othersWork(a.Session)
+	}
 	if a.Unseen {
 		rec.prune()
 		return
-	}
-	if rec.viewer == a.Reader {
-		rec.share(rec.before)
 	}
 	if a.Role&Searcher == 0 {
 		rec.shared.carry(old, next)
@@ -34,6 +39,17 @@ func (a Actor) wroteLocked(path string, old, next *Version) {
 		}
 	}
 	rec.setOwn(a.Reader, sight{next, a.Now})
+}
+
+// informedLocked reports whether anyone but a tool that rewrites what it reads,
+// such as a formatter, has seen the version.
+func (a Actor) informedLocked(rec *record, v *Version) bool {
+	if a.Role&Agent == 0 {
+		a.Reader = &Reader{Parent: a.Parent}
+	}
+	var view view
+	view.add(rec, a, v)
+	return view.current
 }
 
 func (s *sight) carry(old, next *Version) {

@@ -24,10 +24,11 @@ func TestMain(m *testing.M) {
 // hashes, records or trees.
 type (
 	modelFile struct {
-		bytes   int
-		author  *modelSession
-		made    Time
-		version *Version // what the gate is shown
+		bytes     int
+		author    *modelSession
+		made      Time
+		inherited Time     // of a change that its author's session has not seen
+		version   *Version // what the gate is shown
 	}
 	seen struct {
 		bytes int
@@ -40,7 +41,7 @@ type (
 		before  seen
 		refused Time
 		remover *modelProcess
-		removed int
+		removed *modelFile
 		gone    bool
 	}
 	modelSession struct {
@@ -90,10 +91,16 @@ func (p *modelProcess) standing(path string, bytes int) (code Code, last Time) {
 	}
 }
 
-func (m *model) wrote(p *modelProcess, path string, old, next int) {
-	k := p.knows(path)
+func (m *model) wrote(p *modelProcess, path string, was, now *modelFile) {
+	k, old, next := p.knows(path), was.bytes, now.bytes
 	if k.viewer == p {
 		k.by[nil], k.viewer, k.before = k.before, nil, seen{}
+	}
+	delete(k.by, p)
+	if code, _ := p.standing(path, old); was != now && code == "" {
+		now.inherited = 0
+	} else if was != now {
+		now.inherited = was.othersWork(p.session)
 	}
 	if p.role != Searcher {
 		for holder, s := range k.by {
@@ -106,6 +113,13 @@ func (m *model) wrote(p *modelProcess, path string, old, next int) {
 		}
 	}
 	k.by[p], k.remover, k.gone = seen{next, m.now}, nil, false
+}
+
+func (f *modelFile) othersWork(s *modelSession) Time {
+	if f.author == s {
+		return f.inherited
+	}
+	return f.made
 }
 
 func (m *model) content(t *rapid.T, author *modelProcess) *modelFile {
@@ -135,7 +149,7 @@ func (m *model) pick(t *rapid.T) (*modelProcess, Actor, string) {
 func (m *model) mayRemove(p *modelProcess, path string) Code {
 	f := m.files[path]
 	code, last := p.standing(path, f.bytes)
-	if f.author != p.session && f.made > p.session.real.Began() || p.knows(path).refused > last {
+	if f.othersWork(p.session) > p.session.real.Began() || p.knows(path).refused > last {
 		return code
 	}
 	return ""
@@ -169,7 +183,7 @@ func (m *model) admits(p *modelProcess, a Actor, path string) bool {
 func (m *model) take(p *modelProcess, a Actor, path string) {
 	a.Removed(path, m.files[path].version)
 	k := p.knows(path)
-	k.remover, k.removed, k.gone = p, m.files[path].bytes, true
+	k.remover, k.removed, k.gone = p, m.files[path], true
 	delete(m.files, path)
 }
 
@@ -200,12 +214,12 @@ func (m *model) Write(t *rapid.T) {
 	next, k := m.content(t, p), p.knows(path)
 	if old := m.files[path]; old != nil {
 		a.Wrote(m.view(path), next.version)
-		m.wrote(p, path, old.bytes, next.bytes)
+		m.wrote(p, path, old, next)
 	} else {
 		a.Created(path, next.version)
 		switch {
 		case k.remover == p:
-			m.wrote(p, path, k.removed, next.bytes)
+			m.wrote(p, path, k.removed, next)
 		case p.role == Searcher:
 			k.by[p], k.remover, k.gone = seen{next.bytes, m.now}, nil, false
 		default:
@@ -229,9 +243,9 @@ func (m *model) Rename(t *rapid.T) {
 	}
 	if old := m.files[to]; old != nil {
 		a.Wrote(m.view(to), f.version)
-		m.wrote(p, to, old.bytes, f.bytes)
+		m.wrote(p, to, old, f)
 	} else if a.Linked(from, to, f.version); p.knows(to).remover == p {
-		m.wrote(p, to, p.knows(to).removed, f.bytes)
+		m.wrote(p, to, p.knows(to).removed, f)
 	} else {
 		k, source := p.knows(to), p.knows(from)
 		k.remover, k.gone = nil, false

@@ -13,7 +13,7 @@ const (
 
 // Read records that the actor read the file, and returns who observed it.
 func (a Actor) Read(f File) Scope {
-	if a.Role == Searcher || f.unfinishedFor(a.Session) {
+	if a.Role&(Searcher|Viewer) == Searcher || f.unfinishedFor(a.Session) {
 		return Nobody
 	}
 	a.Session.mu.Lock()

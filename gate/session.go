@@ -44,6 +44,8 @@ const (
 	Searcher
 	// Agent re-reads a file just before it writes: see glance.go.
 	Agent
+	// Shell opens files on behalf of the programs that it starts.
+	Shell
 )
 
 // Actor is a process at the moment of one request.

@@ -48,7 +48,7 @@ func (a Actor) MayRemove(f File) Verdict {
 	switch view := a.viewLocked(a.Session, f); {
 	case view.current:
 		return Verdict{}
-	case !f.Version.By(a.Session) && f.Version.Made > a.Session.Began():
+	case f.Version.othersWork(a.Session) > a.Session.Began():
 		return view.refuse(OthersWork)
 	case view.refused > view.seen:
 		return view.refuse(AfterRefusal)

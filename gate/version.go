@@ -15,6 +15,9 @@ type Version struct {
 	// for a change outside the mount. The caller's file lock guards both.
 	Author *Author
 	Made   Time
+	// Inherited is when someone else made a change that this content still holds
+	// and that the author's session has not seen, or 0.
+	Inherited Time
 
 	hash   Hash
 	hashed atomic.Bool
@@ -45,6 +48,14 @@ func (v *Version) Hash() (Hash, bool) {
 
 // By reports whether the version is the session's own work.
 func (v *Version) By(s *Session) bool { return v.Author != nil && v.Author.Session == s }
+
+// othersWork returns when someone other than s last contributed to the content.
+func (v *Version) othersWork(s *Session) Time {
+	if v.By(s) {
+		return v.Inherited
+	}
+	return v.Made
+}
 
 func (v *Version) same(other *Version) bool {
 	if v == nil || other == nil {
