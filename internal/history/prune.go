@@ -1,0 +1,188 @@
+package history
+
+import (
+	"bufio"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// grace is how long source is kept even in a store that is over its limit.
+	grace = time.Hour
+	// recordCost is about what a record takes besides its paths.
+	recordCost = 100
+	// maxSegments is how many journal files are left unmerged.
+	maxSegments = 64
+)
+
+// prune brings the store within its limits. The caller holds the flock on objects.
+func (s *Store) prune(limits *Limits) error {
+	live, err := s.rotate()
+	if err != nil {
+		return err
+	}
+	b := s.newBook()
+	defer b.close()
+	if err := b.refresh(live); err != nil {
+		return err
+	}
+	var journal int64
+	for _, w := range b.files {
+		if unix.Flock(int(w.Fd()), unix.LOCK_SH|unix.LOCK_NB) != nil {
+			return errors.New("another daemon is writing to it")
+		}
+		journal += w.size
+	}
+	kept, size, dropped := b.choose(limits)
+	var twice int64
+	for _, places := range b.blobs {
+		twice += int64(len(places) - 1)
+	}
+	if dropped || len(b.files) > maxSegments || twice > int64(len(b.blobs))/8 || journal > size+limits.Bytes/8 {
+		if b.damage != nil {
+			kept = append(kept, &Record{ID: s.next(), Op: Refuse, Path: ".", To: "FS_IO_ERROR: damaged records were dropped from the history"})
+		}
+		if err := b.rewrite(kept); err != nil {
+			return err
+		}
+	}
+	b.sweep(kept)
+	// Later records may rely on the content that stays, if it is sound.
+	sound := map[Sum]struct{}{}
+	for _, r := range kept {
+		if _, seen := sound[r.Before.Sum]; !seen && r.Before.Kept == Whole {
+			if _, ok := b.inlined(r.Before); ok {
+				sound[r.Before.Sum] = struct{}{}
+			}
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.Copy(sound, s.inline)
+	s.inline = sound
+	s.used.Store(size + s.segment.size)
+	s.full.Store(size > limits.Bytes)
+	return nil
+}
+
+// rotate starts a segment that relies on no other, and returns its name.
+func (s *Store) rotate() (string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.segment != nil && s.segment.size == 0 {
+		clear(s.inline)
+		return s.segment.name, nil
+	}
+	fresh, err := s.newSegment("")
+	if err != nil {
+		return "", err
+	}
+	if s.segment != nil {
+		s.segment.Close()
+	}
+	s.segment, s.inline = fresh, map[Sum]struct{}{}
+	return fresh.name, nil
+}
+
+// choose drops what is too old, then regenerable content, then the oldest
+// records. It returns the rest and its size.
+func (b *book) choose(limits *Limits) (kept []*Record, size int64, dropped bool) {
+	users := map[Sum]int{}
+	count := func(r *Record, delta int) {
+		for _, part := range append([]*Record{r}, b.follows[r.ID]...) {
+			size += int64(delta * (recordCost + len(part.Path) + len(part.To)))
+			if content := part.Before; content.Kept == Whole {
+				before := users[content.Sum]
+				if users[content.Sum] += delta; !content.Sum.known() || before == 0 || users[content.Sum] == 0 {
+					size += int64(delta) * content.Size
+				}
+			}
+		}
+	}
+	olderThan := func(age time.Duration) bool {
+		return len(kept) > 0 && time.Since(time.Unix(0, int64(kept[0].ID))) > age
+	}
+	for kept = b.records; olderThan(limits.Age); {
+		kept, dropped = kept[1:], true
+	}
+	for _, r := range kept {
+		count(r, 1)
+	}
+	if size <= limits.Bytes {
+		return kept, size, dropped
+	}
+	goal := limits.Bytes / 4 * 3 // so that the next pruning is some way off
+	for _, r := range kept {
+		if size > goal && r.Before.Kept != NotKept && limits.Regenerable(r.Path) {
+			count(r, -1)
+			r.Before.Kept, dropped = NotKept, true
+			b.follows[r.ID] = slices.DeleteFunc(b.follows[r.ID], func(part *Record) bool { return part.Op == Patch })
+			count(r, 1)
+		}
+	}
+	for ; size > goal && olderThan(grace); kept, dropped = kept[1:], true {
+		count(kept[0], -1)
+	}
+	return kept, size, dropped
+}
+
+// rewrite puts one segment with these records in the place of those read.
+func (b *book) rewrite(records []*Record) error {
+	s := b.store
+	seg, err := s.newSegment(unfinished)
+	if err != nil {
+		return err
+	}
+	defer seg.Close()
+	name := journalDir + "/" + seg.name
+	defer s.root.Remove(name + unfinished) //nolint:errcheck // It is gone, if all went well.
+	out, written := bufio.NewWriterSize(seg, windowSize), map[Sum]bool{}
+	var frame []byte
+	for _, r := range records {
+		for _, part := range append([]*Record{r}, b.follows[r.ID]...) {
+			var data []byte
+			if content := part.Before; content.Kept == Whole && !written[content.Sum] {
+				data, written[content.Sum] = b.inlined(content)
+			}
+			frame = appendFrame(frame[:0], part, data, seg.salt, seg.size)
+			seg.size += int64(len(frame))
+			_, _ = out.Write(frame) // Flush reports it
+		}
+	}
+	if err := errors.Join(out.Flush(), seg.Sync()); err != nil {
+		return err
+	}
+	if err := s.root.Rename(name+unfinished, name); err != nil {
+		return err
+	}
+	for old := range b.files {
+		err = errors.Join(err, s.root.Remove(journalDir+"/"+old))
+	}
+	return err
+}
+
+// sweep deletes the objects that no record wants, and what killed writers left.
+func (b *book) sweep(records []*Record) {
+	wanted := map[string]bool{}
+	for _, r := range records {
+		for _, part := range append([]*Record{r}, b.follows[r.ID]...) {
+			if part.Before.Kept == Whole {
+				wanted[part.Before.Sum.name()] = true
+			}
+		}
+	}
+	for _, dir := range []string{objectDir, heldDir, journalDir} {
+		names, _ := b.store.list(dir)
+		for _, name := range names {
+			stem, partial := strings.CutSuffix(name, unfinished)
+			if id, _ := parseID(stem); dir == objectDir && !wanted[name] || partial && id < b.store.opened {
+				_ = b.store.root.Remove(dir + "/" + name) // the next pruning tries again
+			}
+		}
+	}
+}

@@ -1,0 +1,2 @@
+// Package patch writes diffs in the form that `git apply` reads.
+package patch
