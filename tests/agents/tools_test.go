@@ -42,6 +42,7 @@ func TestClaudeTools(t *testing.T) {
 		w.Write(f, "one\n")
 		s := serve(w, "claude", "mcp", "serve")
 		s.does("Read", arguments{"file_path": f}, "one")
+		think()
 		s.does("Edit", arguments{"file_path": f, "old_string": "one", "new_string": "two"}, "")
 		s.does("Write", arguments{"file_path": w.Workspace + "/sub/new", "content": "new\n"}, "")
 		s.does("Bash", arguments{"command": "echo three >> f && echo appended"}, "appended")
@@ -56,13 +57,11 @@ func TestClaudeTools(t *testing.T) {
 func TestCodexApplyPatch(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		useAgents(w)
-		w.Write("f", "one\n")
+		w.Write("f", "count\none\n")
 		w.Write("gone", "old\n")
-		apply := func(body string) harness.Result {
-			return w.Guardfs("run", "--no-net", "--", "codex", "--codex-run-as-apply-patch", "*** Begin Patch\n"+body+"*** End Patch\n")
-		}
+		apply := func(body string) harness.Result { return run(w, applyPatch(body)) }
 		apply("*** Update File: f\n@@\n-one\n+two\n*** Add File: sub/new\n+new\n*** Delete File: gone\n").OK()
-		w.Holds("f", "two\n")
+		w.Holds("f", "count\ntwo\n")
 		w.Holds("sub/new", "new\n")
 		w.Lacks("gone")
 		apply("*** Add File: " + w.Outside + "/f\n+x\n").Fails().Says("Failed to write")
@@ -72,19 +71,16 @@ func TestCodexApplyPatch(t *testing.T) {
 
 func TestDeepSeekFileSystem(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
-		w.Setenv("MODULES", useAgents(w))
 		w.Write("f", "one\n")
-		w.Write(w.Dir+"/drive.mjs", `
-			const load = (name) => import(process.env.MODULES + "/@deepseek-ai/" + name + "/lib/index.js");
-			const ctx = new (await load("cordis")).Context();
-			await ctx.plugin((await load("dsh-fs-local")).LocalFileSystem, { cwd: process.cwd() });
-			const fs = ctx.fs, f = await fs.resolve("f");
+		script := deepSeek(w, `
+			const f = await fs.resolve("f");
 			process.stdout.write(await fs.readText(f));
+			await think();
 			await fs.editText(f, { oldString: "one", newString: "two", replaceAll: false });
 			await fs.writeText(f, await fs.readText(f) + "three\n");
 			await fs.writeText(await fs.resolve("sub/new"), "new\n", { kind: "createIfAbsent" });
 			await fs.writeText(await fs.resolve(process.env.OUTSIDE + "/f"), "x").catch(() => console.log("refused"));`)
-		run(w, "node "+w.Dir+"/drive.mjs").Prints("one\nrefused\n")
+		run(w, "node "+script).Prints("one\nrefused\n")
 		w.Holds("f", "two\nthree\n")
 		w.Holds("sub/new", "new\n")
 		w.Sh(`ls -A "$OUTSIDE"`).Prints("")
