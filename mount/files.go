@@ -25,7 +25,7 @@ func (m *mirror) opened(file *workspace.Handle, flags uint32, out *fuse.OpenOut)
 	h := &handle{Handle: file, locker: locks.Handle{File: file.Node.File(), FD: file.FD}}
 	// Any close drops fcntl locks, and only FLUSH reports one. A handle that is
 	// unlikely to meet locks saves that round trip, and drops its own at RELEASE.
-	h.locker.Flushes = flags&unix.O_ACCMODE == unix.O_RDWR || h.HoldsBack.Load() || m.locks.Locked(h.locker.File)
+	h.locker.Flushes = flags&unix.O_ACCMODE == unix.O_RDWR || h.Flushes() || m.locks.Locked(h.locker.File)
 	if !h.locker.Flushes {
 		out.OpenFlags |= fuse.FOPEN_NOFLUSH
 	}

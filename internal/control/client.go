@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"guardfs/internal/history"
 	"guardfs/internal/report"
 )
 
@@ -118,7 +119,7 @@ func get[T answer](c Client, target string) (result T, err error) {
 	return read[T](x)
 }
 
-func post[T stopRequest | observeRequest | runRequest](c Client, target string, request T) (exchange, error) {
+func post[T stopRequest | observeRequest | runRequest | history.Request](c Client, target string, request T) (exchange, error) {
 	body, err := json.Marshal(request)
 	if err != nil {
 		return exchange{}, err

@@ -196,9 +196,7 @@ func (o WriteOptions) request(method string, path report.Path, body []byte) file
 
 func etag(version gate.Token) string { return `"` + string(version) + `"` }
 
-func ask[T report.Resolved | containsAnswer | report.Info | []report.Entry | report.Change | dropped](
-	ctx context.Context, f Files, request fileRequest,
-) (result T, err error) {
+func ask[T fileAnswer](ctx context.Context, f Files, request fileRequest) (result T, err error) {
 	stream, err := f.open(ctx, request)
 	if err != nil {
 		return result, err
@@ -249,7 +247,7 @@ func (f Files) open(ctx context.Context, r fileRequest) (Stream, error) {
 	if err != nil {
 		return Stream{}, unanswered(ctx, err)
 	}
-	if response.StatusCode < http.StatusMultipleChoices {
+	if response.StatusCode < http.StatusMultipleChoices || response.StatusCode == http.StatusNotModified {
 		return Stream{response.Body, response.ContentLength, gate.Token(strings.Trim(response.Header.Get("ETag"), `"`))}, nil
 	}
 	defer response.Body.Close()
@@ -263,7 +261,7 @@ func (f Files) open(ctx context.Context, r fileRequest) (Stream, error) {
 const maxContent = 64 << 20
 
 func errBodyOver(limit int64) error {
-	return failure(gate.TooLarge, "the body is over %d bytes. Split the request, or write the file through the mount.", limit)
+	return failure(gate.TooLarge, "the body is over %d bytes. Split the request, or write a large file through the mount.", limit)
 }
 
 func unanswered(ctx context.Context, err error) error {

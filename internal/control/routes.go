@@ -3,10 +3,12 @@ package control
 import (
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
 	"guardfs/gate"
+	"guardfs/internal/history"
 	"guardfs/internal/report"
 )
 
@@ -24,18 +26,32 @@ var routes = []struct {
 	handle       handler
 }{
 	{http.MethodGet, "/v1/status", (*Server).status},
+	{http.MethodGet, "/v1/self", (*Server).self},
 	{http.MethodGet, "/v1/stat/", (*Server).stat},
 	{http.MethodGet, "/v1/why/", (*Server).why},
 	{http.MethodGet, "/v1/versions", (*Server).versions},
 	{http.MethodGet, "/v1/sessions", (*Server).sessions},
 	{http.MethodGet, "/v1/refusals", (*Server).refusals},
 	{http.MethodGet, "/v1/events", (*Server).events},
+	{http.MethodGet, "/v1/resolve/", service((*Server).resolve)},
+	{http.MethodGet, "/v1/contains/", service((*Server).contains, "child")},
+	{http.MethodGet, "/v1/info/", service((*Server).info, "follow")},
+	{http.MethodGet, "/v1/list/", service((*Server).entries)},
+	{http.MethodGet, "/v1/files/", service((*Server).read, "text", "max_bytes")},
+	{http.MethodPut, "/v1/files/", service((*Server).write, "show")},
+	{http.MethodPatch, "/v1/files/", service((*Server).write, "show")},
+	{http.MethodDelete, "/v1/scopes/", service((*Server).dropScope)},
 	{http.MethodPost, "/v1/observe", (*Server).observe},
+	{http.MethodPost, "/v1/log", historyHandler(history.LogCommand)},
+	{http.MethodPost, "/v1/diff", historyHandler(history.DiffCommand)},
+	{http.MethodPost, "/v1/undo", historyHandler(history.UndoCommand)},
+	{http.MethodPost, "/v1/restore", historyHandler(history.RestoreCommand)},
 	{http.MethodPost, runsPath, (*Server).run},
 	{http.MethodPost, stopPath, (*Server).stop},
 }
 
 func (c *call) route() (handler, error) {
+	var allowed []string
 	for _, route := range routes {
 		rest, ok := strings.CutPrefix(c.r.URL.Path, route.path)
 		if !ok || rest != "" && !strings.HasSuffix(route.path, "/") {
@@ -43,13 +59,18 @@ func (c *call) route() (handler, error) {
 		}
 		head := c.r.Method == http.MethodHead && route.method == http.MethodGet
 		if c.r.Method != route.method && !head {
-			c.w.Header().Set("Allow", route.method)
-			return nil, failure(BadRequest, "%s does not take %s. Use %s.", route.path, c.r.Method, route.method)
+			allowed = append(allowed, route.method)
+			continue
 		}
 		if c.path = rest; rest == "" {
 			c.path = "."
 		}
 		return route.handle, nil
+	}
+	if methods := strings.Join(allowed, ", "); methods != "" {
+		c.w.Header().Set("Allow", methods)
+		c.status = http.StatusMethodNotAllowed
+		return nil, failure(BadRequest, "%s does not take %s. Use %s.", report.Path(c.r.URL.Path), c.r.Method, methods)
 	}
 	known := make([]string, len(routes))
 	for i, route := range routes {
@@ -57,7 +78,7 @@ func (c *call) route() (handler, error) {
 			known[i] += "PATH"
 		}
 	}
-	return nil, failure(gate.NotFound, "there is no endpoint %s. Use one of %s.", report.Path(c.r.URL.Path), strings.Join(known, ", "))
+	return nil, failure(gate.NotFound, "there is no endpoint %s. Use one of %s.", report.Path(c.r.URL.Path), strings.Join(slices.Compact(known), ", "))
 }
 
 // list makes an empty list [] in JSON, not null.

@@ -2,11 +2,11 @@ package control
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"log"
 	"net"
 	"net/http"
@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"guardfs/gate"
+	"guardfs/internal/history"
 	"guardfs/internal/report"
 	"guardfs/internal/workspace"
 )
@@ -66,7 +67,7 @@ func NewServer(ws *workspace.Workspace, host Host, errs *log.Logger) *Server {
 		ErrorLog:          errs,
 		MaxHeaderBytes:    maxHeader,
 		ReadHeaderTimeout: patience,
-		IdleTimeout:       time.Minute,
+		IdleTimeout:       idleLife,
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			return context.WithValue(ctx, peerKey{}, conn.(*peerConn).peer)
 		},
@@ -105,6 +106,8 @@ type call struct {
 	done func()
 	// path is the PATH of a route that takes one.
 	path string
+	// status, if set, replaces the one that goes with a failure's code.
+	status int
 }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
@@ -144,14 +147,32 @@ func (s *Server) identify(p peer) workspace.Caller {
 }
 
 // decode reads the request's body, which may be empty, into a T.
-func decode[T stopRequest | observeRequest | runRequest](c *call) (request T, err error) {
-	deadlines := http.NewResponseController(c.w)
-	_ = deadlines.SetReadDeadline(time.Now().Add(patience))
-	body, err := io.ReadAll(http.MaxBytesReader(c.w, c.r.Body, maxBody))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return request, failure(gate.TooLarge, "the body is over %d bytes. Split the request.", maxBody)
+func decode[T stopRequest | observeRequest | runRequest | history.Request](c *call) (request T, err error) {
+	body, err := c.body(maxBody)
+	if err != nil {
+		return request, err
 	}
-	if err == nil && len(body) > 0 {
+	return parse[T](body)
+}
+
+// body reads the whole body. One that is announced as too large is not read at all.
+func (c *call) body(limit int64) ([]byte, error) {
+	if c.r.ContentLength > limit {
+		return nil, errBodyOver(limit)
+	}
+	_ = http.NewResponseController(c.w).SetReadDeadline(time.Now().Add(patience))
+	body := bytes.NewBuffer(make([]byte, 0, max(c.r.ContentLength, 0)+bytes.MinRead))
+	_, err := body.ReadFrom(http.MaxBytesReader(c.w, c.r.Body, limit))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return nil, errBodyOver(limit)
+	} else if err != nil {
+		return nil, failure(BadRequest, "cannot read the body: %v. Send all of it within %s.", err, patience)
+	}
+	return body.Bytes(), nil
+}
+
+func parse[T stopRequest | observeRequest | runRequest | history.Request | editRequest](body []byte) (request T, err error) {
+	if len(body) > 0 {
 		decoder := json.NewDecoder(bytes.NewReader(body))
 		decoder.DisallowUnknownFields()
 		if err = decoder.Decode(&request); err == nil && len(bytes.TrimSpace(body[decoder.InputOffset():])) > 0 {
@@ -166,7 +187,7 @@ func decode[T stopRequest | observeRequest | runRequest](c *call) (request T, er
 
 // answer is what the socket sends as a body.
 type answer interface {
-	Status | Stopped | report.File | report.Why | []report.File | []report.Session | []report.Event | *report.Error
+	Status | Self | Stopped | report.File | report.Why | []report.File | []report.Session | []report.Event | *report.Error | fileAnswer
 }
 
 func reply[T answer](c *call, status int, body T) error {
@@ -183,11 +204,7 @@ func (c *call) fail(err error) {
 	if !ok {
 		coded = failure(gate.IOError, "%v. Retry.", err)
 	}
-	status := httpStatus(coded.Code)
-	if c.w.Header().Get("Allow") != "" {
-		status = http.StatusMethodNotAllowed
-	}
-	_ = reply(c, status, coded)
+	_ = reply(c, cmp.Or(c.status, httpStatus(coded.Code)), coded)
 }
 
 func failure(code gate.Code, format string, args ...any) *report.Error {
@@ -210,6 +227,10 @@ func httpStatus(code gate.Code) int {
 		return http.StatusPreconditionFailed
 	case gate.TooLarge:
 		return http.StatusRequestEntityTooLarge
+	case gate.NotText:
+		return http.StatusUnsupportedMediaType
+	case gate.AmbiguousEdit, gate.EditNotFound:
+		return http.StatusUnprocessableEntity
 	case gate.IOError:
 		return http.StatusInternalServerError
 	case Aborted:

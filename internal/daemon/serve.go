@@ -181,6 +181,8 @@ func start(config Config, logger *logrus.Entry) (*daemon, *net.UnixListener, err
 			logger.WithError(err).Warn("named sessions will not outlive this daemon")
 		}
 	}
+	d.ws.KeepHistory(StateDir())
+	d.ws.StageIn(StateDir())
 	listener, err := d.publishLocked(mount.Options{AllowOther: config.AllowOther})
 	if err != nil {
 		d.withdrawLocked()

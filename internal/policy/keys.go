@@ -61,6 +61,8 @@ func keys() []key {
 		{name: "gate.viewers", kind: programsOrAll, list: viewers, rival: searchers, loosens: moreViewers},
 		{name: "gate.searchers", kind: programs, list: searchers, rival: viewers, loosens: fewerSearchers},
 		onlyGrows("gate.agents", programs, func(p *Policy) *[]string { return &p.Gate.Agents }),
+		onlyShrinks("gate.shells", programs, func(p *Policy) *[]string { return &p.Gate.Shells }),
+		onlyGrows("gate.interpreters", programs, func(p *Policy) *[]string { return &p.Gate.Interpreters }),
 		{name: "containment.mode", loosens: widerMode, word: func(p *Policy) (string, textField) {
 			return string(p.Containment.Mode), &p.Containment.Mode
 		}},
@@ -72,7 +74,7 @@ func keys() []key {
 		onlyShrinks("protect.except", patterns, func(p *Policy) *[]string { return &p.Protect.Except }),
 		onlyGrows("protect.hidden", patterns, func(p *Policy) *[]string { return &p.Protect.Hidden }),
 		onlyGrows("protect.git_settings", patterns, func(p *Policy) *[]string { return &p.Protect.GitSettings }),
-	}, sandboxKeys()...)
+	}, append(historyKeys(), sandboxKeys()...)...)
 }
 
 func (k key) validate(p *Policy) error {

@@ -16,6 +16,7 @@ type Policy struct {
 	Gate        Gate        `toml:"gate" json:"gate"`
 	Containment Containment `toml:"containment" json:"containment"`
 	Protect     Protect     `toml:"protect" json:"protect"`
+	History     History     `toml:"history" json:"history"`
 	Sandbox     Sandbox     `toml:"sandbox" json:"sandbox"`
 }
 
@@ -50,9 +51,11 @@ type Gate struct {
 
 	// Program names. Load cuts them to the length of the kernel's comm, and
 	// leaves no name in both lists. Viewers may hold "*".
-	Viewers   []string `toml:"viewers" json:"viewers"`
-	Searchers []string `toml:"searchers" json:"searchers"`
-	Agents    []string `toml:"agents" json:"agents"`
+	Viewers      []string `toml:"viewers" json:"viewers"`
+	Searchers    []string `toml:"searchers" json:"searchers"`
+	Agents       []string `toml:"agents" json:"agents"`
+	Shells       []string `toml:"shells" json:"shells"`
+	Interpreters []string `toml:"interpreters" json:"interpreters"`
 }
 
 // Containment says where a session may write. After Load its directories are

@@ -119,6 +119,8 @@ type Error struct {
 	// to what is there now, if both are text and were kept.
 	LastWriter *Writer `json:"last_writer,omitempty"`
 	Diff       string  `json:"diff,omitempty"`
+	// Version is the file's just before Diff was made.
+	Version gate.Token `json:"version,omitempty"`
 	// Hidden marks a denial to read, which the mount gives another errno.
 	Hidden bool `json:"-"`
 }

@@ -22,11 +22,14 @@ type status struct {
 	noNewPrivs bool
 }
 
+// wholeFile is room for a status with the most groups that a process can have.
+const wholeFile = 1 << 20
+
 func procFile(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
 
-// readProc reads a whole file. os.ReadFile would spend five more system calls
+// readProc reads a file, up to about most bytes. os.ReadFile would spend five more system calls
 // on each new process.
-func readProc(pid int, name string) ([]byte, error) {
+func readProc(pid int, name string, most int) ([]byte, error) {
 	fd, err := unix.Open(procFile(pid, name), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
@@ -34,7 +37,7 @@ func readProc(pid int, name string) ([]byte, error) {
 	defer unix.Close(fd)
 	for size := 2048; ; size *= 8 {
 		text := make([]byte, size)
-		if n, err := unix.Pread(fd, text, 0); n < size {
+		if n, err := unix.Pread(fd, text, 0); n < size || size >= most {
 			return text[:max(n, 0)], err
 		}
 	}
@@ -50,14 +53,14 @@ func field(text []byte, key string) []byte {
 
 // InGroup reports whether a thread has the group, as its own or a supplementary one.
 func InGroup(tid int32, gid uint32) bool {
-	text, _ := readProc(int(tid), "status")
+	text, _ := readProc(int(tid), "status", wholeFile)
 	ids := strings.Fields(string(field(text, "Gid")))
 	groups := append(strings.Fields(string(field(text, "Groups"))), ids[max(len(ids)-1, 0):]...)
 	return slices.Contains(groups, strconv.FormatUint(uint64(gid), 10))
 }
 
 func readStatus(pid int) (status, error) {
-	text, err := readProc(pid, "status")
+	text, err := readProc(pid, "status", wholeFile)
 	if err != nil {
 		return status{}, err
 	}
@@ -72,7 +75,7 @@ func readStatus(pid int) (status, error) {
 // startTime returns when a process began, rounded up to the kernel's tick.
 func startTime(pid int) (gate.Time, error) {
 	const tick, startField = 10 * time.Millisecond, 19 // counted after the name
-	text, err := readProc(pid, "stat")
+	text, err := readProc(pid, "stat", wholeFile)
 	if err != nil {
 		return 0, err
 	}
@@ -92,22 +95,22 @@ func startTime(pid int) (gate.Time, error) {
 	return gate.Time(min(now, now-uptime.Nano()+(ticks+1)*int64(tick))), nil
 }
 
-// scriptOf returns the name of the script that a thread's interpreter runs, with
-// no directory or extension, or "". The caller holds no lock: reading a command
-// line waits for any page fault that the process has on the mount.
-func scriptOf(tid int32) string {
+// script is a program's first operand, which an interpreter would run.
+type script struct{ interpreter, name string }
+
+// scriptOf returns both names with no directory, version or extension. The
+// caller holds no lock: reading a command line waits for any page fault that the
+// process has on the mount.
+func scriptOf(tid int32) script {
 	program, _ := os.Readlink(procFile(int(tid), "exe"))
-	if !slices.Contains(interpreters, strings.TrimRight(path.Base(program), "0123456789.")) {
-		return ""
-	}
-	line, _ := readProc(int(tid), "cmdline")
+	found := script{interpreter: strings.TrimRight(path.Base(program), "0123456789.")}
+	line, _ := readProc(int(tid), "cmdline", 2048)
 	for i, argument := range strings.Split(string(line), "\x00") {
 		if i > 0 && !strings.HasPrefix(argument, "-") {
 			name := strings.TrimSuffix(path.Base(argument), path.Ext(argument))
-			return name[:min(len(name), commLength)]
+			found.name = name[:min(len(name), commLength)]
+			break
 		}
 	}
-	return ""
+	return found
 }
-
-var interpreters = []string{"node", "nodejs", "bun", "deno", "python", "ruby", "perl"}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -24,12 +25,13 @@ type Run struct {
 // runPrefix starts the name of a session that was given none.
 const runPrefix = "run-"
 
-var (
-	validName    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[^\pC]{1,128}$`) })
-	reservedName = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(` + runPrefix + `|` + posixPrefix + `)[0-9]+$`)
-	})
-)
+var validName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[^\pC]{1,128}$`) })
+
+// numbered reports whether a name is of the kind that the daemon gives out.
+func numbered(name string) bool {
+	stem := strings.TrimRight(name, "0123456789")
+	return stem != name && (stem == runPrefix || stem == posixPrefix)
+}
 
 func denied(format string, args ...any) error {
 	return &report.Error{Code: gate.SandboxDenied, Message: fmt.Sprintf(format, args...)}
@@ -44,6 +46,7 @@ func (t *Table) StartRun(c Caller, name string, p policy.Policy, explain func(pi
 		mode := p.Gate.Mode
 		p.Gate, explain = c.Rights.Policy.Gate, c.Rights.Explain
 		p.Gate.Mode, p.Protect = mode, p.Protect.Inside(c.Rights.Policy.Protect)
+		p.History = c.Rights.Policy.History
 	}
 	run.rights = t.newRights(p)
 	run.rights.Explain = explain
@@ -102,7 +105,7 @@ func (t *Table) sessionLocked(name string) (*Session, error) {
 	case name == "":
 		t.serial++
 		return t.newSessionLocked(runPrefix + strconv.Itoa(t.serial)), nil
-	case !validName().MatchString(name) || reservedName().MatchString(name):
+	case !validName().MatchString(name) || numbered(name):
 		return nil, &report.Error{Code: gate.PermissionDenied, Message: fmt.Sprintf(
 			"%.140q cannot name a session. Use up to 128 printable characters, other than %sN and %sN.", name, runPrefix, posixPrefix)}
 	case t.sessions[name] == nil:

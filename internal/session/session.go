@@ -1,6 +1,7 @@
 package session
 
 import (
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -14,7 +15,8 @@ import (
 // Session is a gate session and what keeps it alive.
 type Session struct {
 	gate.Session
-	ended atomic.Bool
+	ended    atomic.Bool
+	numbered bool
 
 	named bool // it outlives its runs
 
@@ -24,6 +26,7 @@ type Session struct {
 	members int
 	runs    int
 	rights  *Rights // those of its latest run
+	scopes  map[string]*Session
 }
 
 // Named reports whether the session was given its name, and so can be resumed.
@@ -31,6 +34,10 @@ func (s *Session) Named() bool { return s.named }
 
 // Ended reports whether no process can join the session any more.
 func (s *Session) Ended() bool { return s.ended.Load() }
+
+// Numbered reports whether the daemon named the session. The next daemon gives
+// out the same names again.
+func (s *Session) Numbered() bool { return s.numbered }
 
 // Rights is a policy, ready for use.
 type Rights struct {
@@ -43,6 +50,9 @@ type Rights struct {
 	Classifier *classify.Classifier
 	// LinksScanned is set once hard links have been looked for on its behalf.
 	LinksScanned atomic.Bool
+
+	// The same rights for a request that narrows the mode, made when first asked for.
+	asReadOnly, asWorkspaceWrite atomic.Pointer[Rights]
 
 	protection atomic.Pointer[protect.Rules]
 	roles      map[string]gate.Role
@@ -67,6 +77,9 @@ func (t *Table) newRights(p policy.Policy) *Rights {
 	for _, name := range p.Gate.Searchers {
 		r.roles[name] |= gate.Searcher
 	}
+	for _, name := range p.Gate.Shells {
+		r.roles[name] |= gate.Shell
+	}
 	for _, name := range p.Gate.Agents {
 		r.roles[name] = gate.Agent
 	}
@@ -81,7 +94,13 @@ func (r *Rights) Protection() *protect.Rules { return r.protection.Load() }
 // SetProtection replaces them with a newer reading of the repository.
 func (r *Rights) SetProtection(rules *protect.Rules) { r.protection.Store(rules) }
 
-func (r *Rights) role(program string) gate.Role { return r.roles[program] | r.everyone }
+func (r *Rights) role(program string, operand script) gate.Role {
+	role := r.roles[program] | r.everyone
+	if slices.Contains(r.Policy.Gate.Interpreters, operand.interpreter) {
+		role |= r.roles[operand.name] & gate.Agent
+	}
+	return role
+}
 
 // member is a process's place in a session. It lives as long as the process,
 // its descendants and the files that they hold open.
@@ -176,6 +195,7 @@ func (t *Table) retireLocked(m *member) {
 func (t *Table) endLocked(s *Session) {
 	s.ended.Store(true)
 	s.Close()
+	s.scopes = nil
 	t.unlistLocked(s)
 }
 

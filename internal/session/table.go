@@ -118,7 +118,7 @@ func (p *process) settled() bool {
 
 // learn identifies a new or changed process. It also returns the process's
 // POSIX session if that is new to the table.
-func (t *Table) learn(tid int32, script string) (c Caller, fresh *Session) {
+func (t *Table) learn(tid int32, operand script) (c Caller, fresh *Session) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	stranger := Caller{t.stranger, tid}
@@ -145,7 +145,7 @@ func (t *Table) learn(tid int32, script string) (c Caller, fresh *Session) {
 	p.identity = &identity{
 		Author:  gate.Author{Session: &s.Session, Program: string(program)},
 		Session: s, Rights: rights, Run: p.run, PID: p.pid,
-		role: rights.role(string(program)) | rights.role(script)&gate.Agent, member: p.member, table: t,
+		role: rights.role(string(program), operand), member: p.member, table: t,
 	}
 	return Caller{p.identity, tid}.Keep(), fresh
 }
@@ -193,6 +193,7 @@ func (t *Table) Processes() int {
 
 func (t *Table) newSessionLocked(name string) *Session {
 	s := &Session{Session: gate.Session{Name: name}, rights: t.plain}
+	s.numbered = numbered(name)
 	s.Begin(gate.Time(time.Now().UnixNano()))
 	t.sessions[name] = s
 	return s

@@ -82,6 +82,13 @@ func (t *Tree) Sizes() (nodes, watched, unwatched int) {
 	return t.nodes.Len(), t.watches.Len(), t.dirs - t.watches.Len()
 }
 
+// Trim gives back memory after the kernel has forgotten many nodes.
+func (t *Tree) Trim() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.nodes.Trim()
+}
+
 // Steady keeps every path as it is, until Release. Calls do not nest.
 func (t *Tree) Steady() { t.names.RLock() }
 

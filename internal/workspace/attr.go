@@ -17,6 +17,19 @@ type Attrs struct {
 	By uint32
 }
 
+func (a Attrs) setsTimes() bool {
+	return a.Times[0].Nsec != unix.UTIME_OMIT || a.Times[1].Nsec != unix.UTIME_OMIT
+}
+
+// harmless reports whether the change only makes the file executable, as package
+// managers do to files linked from their store, or touches it, as git does to
+// objects that it shares with a clone.
+func (a Attrs) harmless(st *unix.Stat_t) bool {
+	old := st.Mode & 0o7777
+	return !a.Chown && (!a.setsTimes() || a.Times[0].Nsec == unix.UTIME_NOW && a.Times[1].Nsec == unix.UTIME_NOW) &&
+		(a.Mode == Unchanged || a.Mode&old == old && a.Mode&^old&^0o111 == 0)
+}
+
 // Unchanged is the mode or id that changes nothing.
 const Unchanged = ^uint32(0)
 
@@ -58,10 +71,12 @@ func (w *Workspace) Access(thread int32, n *Node, mask uint32) error {
 // fills in st. The gate has no say in it.
 func (w *Workspace) Alter(c Caller, n *Node, st *unix.Stat_t, change func(fd int) error) error {
 	r := w.changing(c)
-	return r.alter(n, st, func(s subject) error { return change(s.fd) })
+	return r.alter(n, st, nil, func(s subject) error { return change(s.fd) })
 }
 
-func (r *request) alter(n *Node, st *unix.Stat_t, change func(subject) error) error {
+// alter is Alter. Harmless, if given, allows a change to a file that is linked
+// from outside.
+func (r *request) alter(n *Node, st *unix.Stat_t, harmless func(*unix.Stat_t) bool, change func(subject) error) error {
 	w := r.w
 	err := r.steadily(n, func() error {
 		s, err := r.reach(n, st)
@@ -69,9 +84,16 @@ func (r *request) alter(n *Node, st *unix.Stat_t, change func(subject) error) er
 			return err
 		}
 		defer r.leave(s)
+		// An open for writing has already shown that a file's one name is inside.
+		if s.file != nil && (st.Nlink > 1 || len(s.writers) == 0) && (harmless == nil || !harmless(st)) {
+			if s.paths, err = r.containLinks(s); err != nil {
+				return err
+			}
+		}
 		if err := r.mayAlter(s.paths, st.Mode&unix.S_IFMT); err != nil {
 			return err
 		}
+		defer r.altering(s)()
 		w.tree.Changing(n)
 		defer r.touched(s, n)
 		defer n.ACLChanged()
@@ -88,7 +110,7 @@ func (r *request) alter(n *Node, st *unix.Stat_t, change func(subject) error) er
 // SetAttr changes the node's owner, mode and times, and fills in st.
 func (w *Workspace) SetAttr(c Caller, n *Node, attrs Attrs, st *unix.Stat_t) error {
 	r := w.changing(c)
-	return r.alter(n, st, func(s subject) error {
+	return r.alter(n, st, attrs.harmless, func(s subject) error {
 		if attrs.Chown {
 			if err := r.chown(s, attrs); err != nil {
 				return err
@@ -99,7 +121,7 @@ func (w *Workspace) SetAttr(c Caller, n *Node, attrs Attrs, st *unix.Stat_t) err
 				return err
 			}
 		}
-		if attrs.Times[0].Nsec == unix.UTIME_OMIT && attrs.Times[1].Nsec == unix.UTIME_OMIT {
+		if !attrs.setsTimes() {
 			return nil
 		}
 		return unix.UtimesNanoAt(s.fd, "", attrs.Times[:], unix.AT_EMPTY_PATH)

@@ -93,6 +93,7 @@ func (r *request) adopt(fd int, found *Found, path string, flags Flags) *Handle 
 	s.spoilPages()
 	version := h.beginDraft(r.now)
 	r.advance(s, 0, nil)
+	r.beginNew(s, h)
 	r.w.tree.Told(found.Node, s.st)
 	if path != "" {
 		r.actor().Created(path, version)
@@ -162,7 +163,9 @@ func (w *Workspace) Link(c Caller, n *Node, file New, found *Found) error {
 		}
 		dir.LinkedLocked(file.Name, n)
 		found.Node = n
+		w.endEdit(s.file)
 		r.touched(s, n)
+		r.appeared(dir.Join(file.Name), s.fd, s.st)
 		if s.file == nil {
 			return nil
 		}
@@ -207,7 +210,9 @@ func (r *request) make(file New, mode uint32, found *Found, create func(tree.Dir
 		if err := r.w.asOwner(file.Owner, func() error { return create(dir) }); err != nil {
 			return err
 		}
-		found.Node, err = dir.LookupLocked(file.Name, &found.Stat)
+		if found.Node, err = dir.LookupLocked(file.Name, &found.Stat); err == nil {
+			r.made(dir, file.Name, &found.Stat)
+		}
 		return err
 	})
 }

@@ -15,5 +15,5 @@
 //	the tree's names, then a directory (see package tree)
 //	file.mu       a file's content and version; two only inside a rename
 //	files.mu      the table of files
-//	the tree's tables, a gate.Session, the events
+//	the tree's tables, a gate.Session, the events, the history
 package workspace

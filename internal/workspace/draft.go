@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/zeebo/xxh3"
+	"golang.org/x/sys/unix"
 
 	"guardfs/gate"
 	"guardfs/internal/report"
@@ -43,7 +44,7 @@ func (r *request) patience(d *draft) time.Duration {
 }
 
 func (r *request) mustWait(s subject) bool {
-	return s.draft != nil && s.draft.session != r.Author.Session && !r.dry && r.patience(s.draft) > 0
+	return s.draft != nil && s.draft.session != r.actor().Session && !r.dry && r.patience(s.draft) > 0
 }
 
 func (r *request) waitFor(s subject) error {
@@ -139,7 +140,7 @@ func (h *Handle) finishDraft() {
 	case h.caller.Actor(0).Role&gate.Searcher == 0 && !f.unlinked:
 		w.hashSoon(s, h.caller.Rights)
 	}
-	if d.version == f.version && h.caller.Actor(0).Role&gate.Searcher == 0 && !f.unlinked {
+	if d.version == f.version && h.caller.Actor(0).Role&gate.Searcher == 0 && !f.unlinked && (!h.flags.has(unix.O_APPEND) || f.stamp.Size <= chunk) {
 		w.keep(s, h.caller)
 	}
 	d.dropHasher()

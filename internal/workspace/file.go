@@ -26,6 +26,7 @@ type file struct {
 	version  *gate.Version
 	token    uint64
 	draft    *draft
+	editing  *editing
 	changer  *session.Session // the last to change its stamp
 	observer *session.Session // the last to observe or write it
 	// uncounted is the last read that did not inform the reader's session.
@@ -37,6 +38,8 @@ type file struct {
 	pages     pageState
 	unlinked  bool // changer took its last name, or made it without one
 	wantHash  bool
+	copied    bool // the history has had it whole
+	archived  bool // its inode went into the history when it was removed
 
 	// Guarded by files.mu.
 	kept  bool

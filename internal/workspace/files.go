@@ -100,16 +100,20 @@ func (fs *files) dropLocked(f *file, t *tree.Tree) {
 	if f.users > 0 || t.Knows(f.id) {
 		return
 	}
-	if f.changer == nil || f.changer.Ended() || f.unlinked {
+	keeper := f.changer
+	if f.stamp.Size > hashLimit && f.observer != nil && (keeper == nil || keeper.Ended()) {
+		keeper = f.observer // no hash could find its version again
+	}
+	if keeper == nil || keeper.Ended() || f.unlinked {
 		fs.byID.Delete(f.id, f)
 		return
 	}
 	f.pagesOf = nil
 	if !f.kept {
-		if fs.kept[f.changer] == nil {
+		if fs.kept[keeper] == nil {
 			fs.sweepLocked(t)
 		}
-		f.kept, fs.kept[f.changer] = true, append(fs.kept[f.changer], f)
+		f.kept, fs.kept[keeper] = true, append(fs.kept[keeper], f)
 	}
 }
 

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"errors"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -33,8 +34,15 @@ func (r *request) mayEditInto(s subject, verdict gate.Verdict, next []byte, whol
 	if err != nil {
 		return err
 	}
-	if !whole && len(next) < len(current) {
-		next = append(next[:len(next):len(next)], current[len(next):]...)
+	if !whole {
+		// The rest is taken to be the agent's old copy, if it has one.
+		rest := current
+		if verdict.Last != nil {
+			if seen := r.w.seen.find(verdict.Last); seen != nil {
+				rest = seen.bytes
+			}
+		}
+		next = slices.Concat(next, rest[min(len(next), len(rest)):])
 	}
 	if verdict.Last == nil && !overwrite.KeepsLittle(current, next) || verdict.Last != nil && r.keepsOthersWork(verdict.Last, current, next) {
 		return nil
@@ -80,7 +88,7 @@ func (r *request) mayRenameOnGlance(s, source subject, verdict gate.Verdict) err
 func (r *request) holdBack(s subject, h *Handle, verdict gate.Verdict) {
 	r.actor().SpendGlance(s.view())
 	h.held = &heldBack{verdict, s.version}
-	h.HoldsBack.Store(true)
+	h.holdsBack.Store(true)
 	r.w.tree.Stale(h.Node)
 }
 
@@ -88,7 +96,7 @@ func (r *request) holdBack(s subject, h *Handle, verdict gate.Verdict) {
 // was held back for it.
 func (r *request) mayChangeOnGlance(s subject, h *Handle, verdict gate.Verdict, e edit) error {
 	if h.held != nil && h.held.version != s.version {
-		h.HoldsBack.Store(false)
+		h.holdsBack.Store(false)
 		if err := r.enforceWrite(s, gate.Verdict{Code: gate.StaleVersion, Reason: gate.NotCurrent, Seen: s.version.Made}); err != nil {
 			return err
 		}
@@ -106,10 +114,11 @@ func (r *request) mayChangeOnGlance(s subject, h *Handle, verdict gate.Verdict, 
 			return err
 		}
 	}
-	// A program that writes in blocks has more to come.
-	const block = 4096
-	whole := h.held == nil || e.write == nil || len(e.write.Data)%block != 0
-	h.HoldsBack.Store(false)
+	// More is to come from a program that writes in blocks, and when the kernel
+	// has cut a write at its limit.
+	const block, cut = 4096, 1<<20 - 4096
+	whole := h.held == nil || e.write == nil || len(e.write.Data)%block != 0 && len(e.write.Data) < cut
+	h.holdsBack.Store(false)
 	if err := r.mayEditInto(s, verdict, e.result(old, seenLimit), whole); err != nil {
 		r.w.mount.Load().Kernel.DropAttrs(h.Node.ID())
 		return err
@@ -124,10 +133,10 @@ func (r *request) mayChangeOnGlance(s subject, h *Handle, verdict gate.Verdict, 
 	return r.apply(s, h, truncation(s.fd, 0, e.dropSetID))
 }
 
-// Flush reports a truncation that no write followed. It would have left
+// refuseHeldBack reports a truncation that no write followed. It would have left
 // nothing of the file, so it is refused.
-func (h *Handle) Flush(thread int32) error {
-	if !h.HoldsBack.Swap(false) {
+func (h *Handle) refuseHeldBack(thread int32) error {
+	if !h.holdsBack.Swap(false) {
 		return nil
 	}
 	r := h.request(thread)

@@ -18,14 +18,16 @@ type Handle struct {
 	Direct bool
 	// KeepCache is set if the pages that the kernel has are still true.
 	KeepCache bool
-	// HoldsBack is set while Flush has a truncation to answer for.
-	HoldsBack atomic.Bool
 
 	w      *Workspace
 	file   *file
 	caller Caller
 	flags  Flags
 	byPath bool // it stands in for a call that named a path
+	// redirects is the version that a shell opened, perhaps for another program.
+	redirects *gate.Version
+	// holdsBack is set while Flush has a truncation to answer for.
+	holdsBack atomic.Bool
 	// unread is set while its holder is known not to be current, until it reads.
 	unread atomic.Bool
 
@@ -35,6 +37,7 @@ type Handle struct {
 	// watch is from when the tree had had that many moves.
 	watch   []watched
 	moves   uint64
+	touches bool // it truncated an unread, empty file, and has tried no write
 	writing bool
 	held    *heldBack
 	unseen  bool   // its changes were allowed on a glance
@@ -108,6 +111,15 @@ func (h *Handle) WillRead(thread int32, offset int64) error {
 	})
 }
 
+// touch gives `: > stamp` its new time. It waited, in case a write was refused.
+func (h *Handle) touch() {
+	r, s := h.request(0), subject{file: h.file, fd: h.FD, st: new(unix.Stat_t)}
+	if s.refresh() == nil && unix.Futimes(h.FD, nil) == nil {
+		r.touched(s, h.Node)
+		h.w.mount.Load().Kernel.DropAttrs(h.Node.ID())
+	}
+}
+
 // Release closes the handle.
 func (h *Handle) Release() {
 	f := h.file
@@ -115,7 +127,11 @@ func (h *Handle) Release() {
 	if h.writing {
 		h.finishDraft()
 	}
+	if h.touches {
+		h.touch()
+	}
 	h.count(-1)
+	h.leaveEdit()
 	f.mu.Unlock()
 	h.w.tree.Unhold(h.Node, &h.Held)
 	unix.Close(h.FD)

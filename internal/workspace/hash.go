@@ -85,15 +85,21 @@ func (s subject) sum() (gate.Hash, bool) {
 // verify reads the file again before it is overwritten. A stamp misses an
 // outside write through a mapping, or within one tick of a coarse clock.
 func (s subject) verify() {
-	known, ok := s.version.Hash()
-	if !ok || s.version.Author != nil {
+	if _, ok := s.version.Hash(); !ok || s.version.Author != nil {
 		return
 	}
-	if sum, ok := s.sum(); ok && sum != known {
+	if sum, ok := s.sum(); ok {
+		s.isOf(sum)
+	}
+}
+
+// isOf records the hash of the file's bytes. Another than the known one means a new version.
+func (s subject) isOf(sum gate.Hash) {
+	if known, ok := s.version.Hash(); ok && known != sum {
 		s.changedOutside()
 		s.renewToken(true)
-		s.version.SetHash(sum)
 	}
+	s.version.SetHash(sum)
 }
 
 // hashJob is a version that was observed and has no hash yet.

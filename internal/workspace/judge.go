@@ -17,6 +17,9 @@ func (r *request) contain(paths ...string) error {
 		if !r.Rights.Rules.Allows(path) {
 			return r.refuse(r.notWritable(path))
 		}
+		if err := r.spareState(path, false); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -54,6 +57,9 @@ func (r *request) rule(s subject, ask func(gate.Actor, gate.File) gate.Verdict) 
 	case (verdict.Code == gate.StaleVersion || verdict.Reason == gate.Glanced) && s.hash():
 		verdict = ask(r.actor(), s.view())
 	}
+	if !verdict.Allowed() && r.gitHasIt(s) {
+		return ruling{}, nil
+	}
 	return ruling{Verdict: verdict}, nil
 }
 
@@ -90,7 +96,7 @@ func (r *request) enforceWrite(s subject, verdict gate.Verdict) error {
 func (r *request) mayReplace(s, source subject) error {
 	s.verify()
 	ruling, err := r.rule(s, gate.Actor.MayWrite)
-	if err != nil || ruling.Allowed() || r.gitHasIt(s) {
+	if err != nil || ruling.Allowed() {
 		return err
 	}
 	if ruling.Reason == gate.Glanced {
@@ -102,7 +108,7 @@ func (r *request) mayReplace(s, source subject) error {
 // mayRemove judges unlinking the file or renaming it away.
 func (r *request) mayRemove(s subject) error {
 	ruling, err := r.rule(s, gate.Actor.MayRemove)
-	if err != nil || ruling.Allowed() || r.gitHasIt(s) {
+	if err != nil || ruling.Allowed() {
 		return err
 	}
 	return r.refuse(r.explain(s, ruling.Verdict))
@@ -136,13 +142,16 @@ func (r *request) ruleCreate(path string) gate.Verdict {
 	return verdict
 }
 
-// isGit marks the one exception: git may always create, and remove what HEAD
-// holds. It does not stop at a refusal, and would leave a tree half switched.
+// isGit marks the one exception: git may always create, and remove or replace its own
+// output or what HEAD holds. It does not stop at a refusal, and would leave a tree half switched.
 func (r *request) isGit() bool { return r.Author.Program == "git" }
 
 func (r *request) gitHasIt(s subject) bool {
 	if !r.isGit() {
 		return false
+	}
+	if v := s.version; v.By(r.Author.Session) && v.Author.Program == r.Author.Program && v.Inherited == 0 {
+		return true
 	}
 	fd, err := containment.Reopen(s.fd, unix.O_RDONLY|unix.O_NONBLOCK)
 	if err != nil {

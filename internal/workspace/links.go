@@ -18,13 +18,19 @@ type linkIndex struct {
 	byInode  map[uint64][]string
 }
 
-// containLinks keeps a confined session from writing to a file that also has a
-// name outside the workspace. It returns all the file's names.
-func (r *request) containLinks(st *unix.Stat_t, paths []string) ([]string, error) {
-	if len(paths) >= int(st.Nlink) || r.Run == nil || !r.protects() {
-		return paths, nil
+// containLinks keeps a confined session from changing a file that also has a
+// name outside the workspace. It returns all the file's names. They are counted
+// under the file's lock, which a link or an unlink through the mount needs.
+func (r *request) containLinks(s subject) ([]string, error) {
+	if r.Run == nil || !r.protects() {
+		return s.paths, nil
 	}
-	paths = r.w.allNames(st, paths)
+	var st unix.Stat_t
+	if err := unix.Fstat(s.fd, &st); err != nil || st.Nlink == 0 {
+		return s.paths, err
+	}
+	paths := slices.DeleteFunc(slices.Clone(s.paths), func(path string) bool { return !r.w.leadsTo(path, s.id) })
+	paths = r.w.allNames(&st, paths)
 	switch {
 	case len(paths) >= int(st.Nlink):
 		return paths, r.contain(paths...)
@@ -32,7 +38,7 @@ func (r *request) containLinks(st *unix.Stat_t, paths []string) ([]string, error
 		r.scanned = true
 		return nil, r.later(r.w.scanLinks)
 	}
-	return nil, r.refuse(linkedOutside(paths[0]))
+	return nil, r.refuse(linkedOutside(s.paths[0]))
 }
 
 // allNames adds to paths the file's other names that the last scan found.

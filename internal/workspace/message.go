@@ -22,6 +22,9 @@ func problem(code gate.Code, path, text string) *report.Error {
 func (r *request) explain(s subject, v gate.Verdict) *report.Error {
 	path := s.paths[0]
 	readFirst := "Read it first (cat " + r.typed(path) + "), then retry."
+	if r.served {
+		readFirst = "Read it first, then retry."
+	}
 	var text string
 	switch {
 	case !r.Identified():
@@ -32,6 +35,8 @@ func (r *request) explain(s subject, v gate.Verdict) *report.Error {
 		text = "was moved, replaced or deleted by someone else while you had it open. Open and read it again, then retry."
 	case v.Reason == gate.Unfinished:
 		text = fmt.Sprintf("is still being written by session %q. Wait until it is closed, read it, then retry.", s.draft.session.Name)
+	case v.Reason == gate.OthersWork && s.version.By(r.Author.Session):
+		text = "holds a change that someone else made after your session began, and removing it would discard that work. " + readFirst
 	case v.Reason == gate.OthersWork:
 		text = fmt.Sprintf("was changed %s after your session began, and removing it would discard that work%s. %s",
 			r.byWhom(s.version), r.uncountedRead(s), readFirst)
@@ -68,7 +73,7 @@ func (r *request) uncountedRead(s subject) string {
 }
 
 func (r *request) diffHint(path string, v gate.Verdict) string {
-	if v.Last == nil || r.w.seen.find(v.Last) == nil {
+	if r.served || v.Last == nil || r.w.seen.find(v.Last) == nil {
 		return ""
 	}
 	return " To see the change: guardfs diff " + r.typed(path)

@@ -87,8 +87,8 @@ func (r *request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 	if err := r.mayOpen(fd, st, paths); err != nil {
 		return nil, err
 	}
-	if flags.writes() {
-		if paths, err = r.containLinks(st, paths); err != nil {
+	if len(paths) > 0 {
+		if err := r.spareState(paths[0], false); err != nil {
 			return nil, err
 		}
 	}
@@ -97,6 +97,12 @@ func (r *request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 		return nil, err
 	}
 	defer r.w.unlock(s)
+	if s.archived && len(r.w.tree.Names(n)) == 0 {
+		// Its one link is the history's.
+		if st.Nlink = 0; flags.writes() {
+			return nil, tree.ErrGone
+		}
+	}
 
 	// An open does not say by which name it came. It may be one that the file
 	// has just lost to another.
@@ -111,7 +117,12 @@ func (r *request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 		r.w.tree.Told(n, st)
 		r.w.mount.Load().Kernel.DropAttrs(n.ID())
 	}
-	if r.mustWait(s) && r.gated(paths) {
+	if flags.writes() {
+		if s.paths, err = r.containLinks(s); err != nil {
+			return nil, err
+		}
+	}
+	if r.mustWait(s) && r.gated(s.paths) {
 		return nil, r.waitFor(s)
 	}
 	opened := r.newHandle(s, n, flags)
@@ -127,6 +138,9 @@ func (r *request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 	r.register(s, opened)
 	if !flags.writes() && !flags.has(execFlag) && !outrun {
 		r.observe(s)
+		if r.actor().Role&gate.Shell != 0 {
+			opened.redirects = s.version
+		}
 	}
 	return opened, nil
 }
@@ -170,6 +184,7 @@ func (r *request) openToWrite(s subject, h *Handle, dropSetID bool) error {
 		// Its reads must reach the daemon, to count as observations. Direct I/O
 		// also keeps it from writing through a mapping, which warn mode allows.
 		h.unread.Store(true)
+		h.touches = h.flags.has(unix.O_TRUNC)
 		h.Direct = h.Direct || r.Rights.Policy.Gate.Mode == gate.Enforce
 		return nil
 	}

@@ -58,7 +58,7 @@ func (w *Workspace) Why(c Caller, path string) (report.Why, error) {
 		if err := r.contain(paths...); err != nil || s.file == nil {
 			return err
 		}
-		if s.paths, err = r.containLinks(s.st, paths); err != nil {
+		if s.paths, err = r.containLinks(s); err != nil {
 			return err
 		}
 		if err := r.mayOpen(s.fd, s.st, s.paths); err != nil {

@@ -29,6 +29,10 @@ func (r *request) refuse(e *report.Error) error {
 // announce sends each refusal to the listeners and to the refused process. The
 // line is written before the request is answered, while the process is there.
 func (r *request) announce() {
+	if r.warning != "" && r.Thread != 0 {
+		r.w.tell(r.Thread, r.warning)
+		r.warning = ""
+	}
 	for _, n := range r.notices {
 		if r.dry || r.retried && n.kind == report.Refused && n.Code != gate.SandboxDenied && r.w.lines.isRepeat(r.Thread, n.Error) {
 			continue
@@ -36,6 +40,7 @@ func (r *request) announce() {
 		event := newEvent(n.kind, r.Caller, string(n.Path))
 		event.Code, event.Message = n.Code, n.Message
 		r.w.events.emitRefusal(event)
+		r.noteRefusal(n)
 		if r.Thread == 0 {
 			continue
 		}

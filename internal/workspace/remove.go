@@ -3,6 +3,7 @@ package workspace
 import (
 	"golang.org/x/sys/unix"
 
+	"guardfs/internal/history"
 	"guardfs/internal/report"
 	"guardfs/internal/tree"
 )
@@ -10,7 +11,7 @@ import (
 // Remove is unlinkat(2): flags is 0 or AT_REMOVEDIR.
 func (w *Workspace) Remove(c Caller, parent *Node, name string, flags int) error {
 	r := w.changing(c)
-	return r.inDir(parent, unix.O_PATH, func(dir tree.Dir) error {
+	return r.inDir(parent, unix.O_PATH, func(dir tree.Dir) (err error) {
 		if err := r.contain(dir.Join(name)); err != nil {
 			return err
 		}
@@ -33,6 +34,11 @@ func (w *Workspace) Remove(c Caller, parent *Node, name string, flags int) error
 			if err := r.mayRemove(s); err != nil {
 				return err
 			}
+		}
+		var kept foretold
+		defer func() { r.conclude(&kept, err) }()
+		if err := r.willRemove(&kept, history.Remove, s, dir.FD, name); err != nil {
+			return err
 		}
 		if err := unix.Unlinkat(dir.FD, name, flags); err != nil {
 			return err

@@ -51,6 +51,11 @@ func (r *request) rename(source, target *end, flags uint, owner Owner) (err erro
 	if err := r.contain(source.path(), target.path()); err != nil {
 		return err
 	}
+	for _, e := range []*end{source, target} {
+		if err := r.spareState(e.path(), true); err != nil {
+			return err
+		}
+	}
 	exchange := flags&unix.RENAME_EXCHANGE != 0
 	switch {
 	case source.entry == nil || target.entry == nil && exchange:
@@ -83,6 +88,12 @@ func (r *request) rename(source, target *end, flags uint, owner Owner) (err erro
 	if flags&unix.RENAME_WHITEOUT == 0 {
 		owner = Owner{} // nothing is made
 	}
+	var kept foretold
+	defer func() { r.conclude(&kept, err) }()
+	arriving, err := r.willRename(&kept, source, target, exchange)
+	if err != nil {
+		return err
+	}
 	if err := r.w.asOwner(owner, func() error { return renameUnseen(source, target, flags) }); err != nil {
 		return err
 	}
@@ -98,6 +109,9 @@ func (r *request) rename(source, target *end, flags uint, owner Owner) (err erro
 		target.entry.Moved(source.dir, source.name)
 	}
 	r.moved(source, target, exchange)
+	for _, move := range arriving {
+		r.appeared(move[1].path(), move[0].fd, move[0].st)
+	}
 	return nil
 }
 
@@ -224,7 +238,9 @@ func (r *request) arrived(source, target *end) {
 	// At its new path, the content is this session's work.
 	source.version.Author, source.version.Made = &r.Author, r.now
 	if r.actor().Role&gate.Searcher == 0 {
-		r.w.hashSoon(subject{file: source.file, fd: source.fd, paths: []string{target.path()}}, r.Rights)
+		arrival := subject{file: source.file, fd: source.fd, paths: []string{target.path()}}
+		r.w.hashSoon(arrival, r.Rights)
+		r.w.keep(arrival, r.Caller)
 	}
 	r.w.events.emit(report.Wrote, r.Caller, target.path(), source.token)
 }

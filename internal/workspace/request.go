@@ -23,6 +23,8 @@ type request struct {
 	opens bool
 	// unseen is set if it changes a file on a glance, and learns nothing by that.
 	unseen bool
+	// served is set for the file service, whose caller may have no shell.
+	served bool
 	// exclusive is set if no other path may be in use meanwhile.
 	exclusive bool
 	// target is that of a symlink that is being made.
@@ -34,6 +36,7 @@ type request struct {
 	freed    bool // the space of removed files
 	scanned  bool
 	notices  []refusal
+	warning  string // a line for the caller that is no refusal
 }
 
 // errLater makes do run request.pause and try again.

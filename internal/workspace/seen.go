@@ -40,7 +40,8 @@ type seenContent struct {
 
 // keep remembers the bytes of a version that the caller has read or written.
 func (w *Workspace) keep(s subject, c Caller) {
-	if s.draft != nil || s.stamp.Size > seenLimit || w.seen.find(s.version) != nil || !w.seen.pace.allow(c.PID, seenBurst, seenInterval) {
+	if s.draft != nil || s.stamp.Size > seenLimit || w.seen.find(s.version) != nil || !w.seen.pace.allow(c.PID, seenBurst, seenInterval) ||
+		!guarded(c.Rights, s.paths) {
 		return
 	}
 	content, err := readSmall(s.fd)
@@ -68,6 +69,13 @@ func (sb *seenBytes) add(content *seenContent) {
 		delete(sb.byHash, oldest.hash)
 		sb.size -= len(oldest.bytes) + overhead
 	}
+}
+
+func (sb *seenBytes) clear() {
+	sb.mu.Lock()
+	defer sb.mu.Unlock()
+	sb.byHash, sb.size = nil, 0
+	sb.recent.Init()
 }
 
 // find returns the version's content, or nil if it was not kept.

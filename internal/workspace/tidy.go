@@ -2,10 +2,13 @@ package workspace
 
 import (
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"guardfs/internal/session"
 )
 
 const (
@@ -59,11 +62,11 @@ func (w *Workspace) Quiet() {
 
 // Busy puts off what Quiet planned.
 func (w *Workspace) Busy() {
+	if w.history.store != nil {
+		w.history.store.Stir()
+	}
 	w.tidier.mu.Lock()
 	defer w.tidier.mu.Unlock()
-	if w.tidier.headroom == nil {
-		w.tidier.headroom = make([]byte, headroom)
-	}
 	if w.tidier.timer != nil {
 		w.tidier.timer.Stop()
 	}
@@ -72,6 +75,10 @@ func (w *Workspace) Busy() {
 func (w *Workspace) tidy() {
 	w.files.sweep(w.tree)
 	w.shrinkFiles()
+	w.tree.Trim()
+	if !slices.ContainsFunc(w.sessions.Sessions(), (*session.Session).HasObserved) {
+		w.seen.clear()
+	}
 	w.SaveSessions()
 	began := time.Now()
 	debug.FreeOSMemory()

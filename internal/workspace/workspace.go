@@ -40,7 +40,9 @@ type Workspace struct {
 	lines   lineLimiter
 	seen    seenBytes
 	resumer resumer
+	history historian
 	tidier  tidier
+	service service
 	hashes  chan hashJob
 	spent   chan int // descriptors to close once the reply has gone
 	closing chan struct{}
@@ -75,6 +77,7 @@ func Open(dir string, plain policy.Policy) (*Workspace, error) {
 		root.Close()
 		return nil, err
 	}
+	w.tidier.headroom = make([]byte, headroom)
 	w.hasher.Go(w.hashInBackground)
 	return w, nil
 }
@@ -90,6 +93,9 @@ func (w *Workspace) Attach(m Mount) {
 func (w *Workspace) Close() {
 	close(w.closing)
 	w.hasher.Wait()
+	if w.history.store != nil {
+		w.history.store.Close()
+	}
 	w.tree.Close()
 	w.sessions.Close()
 	w.repos.Close()

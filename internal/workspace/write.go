@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"math"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -29,6 +30,7 @@ type edit struct {
 	write     *Write // if it is a plain write, which do keeps up to date
 	truncates bool   // to size
 	size      int64
+	from, to  int64 // what any other edit may destroy
 	dropSetID bool
 }
 
@@ -104,7 +106,13 @@ func (h *Handle) Truncate(thread int32, size int64, dropSetID bool) error {
 
 // Fallocate is fallocate(2).
 func (h *Handle) Fallocate(thread int32, mode uint32, offset, length int64) error {
-	return h.change(thread, edit{do: func() error { return unix.Fallocate(h.FD, mode, offset, length) }})
+	e := edit{do: func() error { return unix.Fallocate(h.FD, mode, offset, length) }}
+	if mode&(unix.FALLOC_FL_COLLAPSE_RANGE|unix.FALLOC_FL_INSERT_RANGE) != 0 {
+		e.from, e.to = offset, math.MaxInt64
+	} else if mode&^unix.FALLOC_FL_KEEP_SIZE != 0 {
+		e.from, e.to = offset, offset+length
+	}
+	return h.change(thread, e)
 }
 
 // CopyFrom is copy_file_range(2).
@@ -117,7 +125,7 @@ func (h *Handle) CopyFrom(thread int32, source *Handle, from, to int64, length u
 	if err := unix.Fstat(source.FD, &st); err != nil || from >= st.Size {
 		return 0, err
 	}
-	err = h.change(thread, edit{do: func() (err error) {
+	err = h.change(thread, edit{from: to, to: to + int64(min(length, copyLimit)), do: func() (err error) {
 		n, err = unix.CopyFileRange(source.FD, &from, h.FD, &to, int(min(length, copyLimit)), 0)
 		return err
 	}})
@@ -180,6 +188,7 @@ func (r *request) recheck(s subject, h *Handle) (err error) {
 
 // mayChange judges a change through an open handle.
 func (r *request) mayChange(s subject, h *Handle, e edit) error {
+	h.touches = false
 	// The watcher may not have seen a rename outside yet.
 	if !h.ungated && s.changer == nil && !r.caughtUp && !r.w.leadsTo(s.paths[0], s.id) {
 		return tree.ErrGone
@@ -228,6 +237,10 @@ func (r *request) apply(s subject, h *Handle, e edit) error {
 	if s.wantHash && (e.write == nil || !e.write.Append) {
 		s.hash() // the last chance: these bytes may come back
 	}
+	if err := r.willEdit(s, h, e); err != nil {
+		return err
+	}
+	defer s.edited()
 	mode := s.st.Mode
 	r.w.tree.Changing(h.Node)
 	defer r.w.tree.Changed(h.Node, s.st)

@@ -50,7 +50,9 @@ with open("sparse", "r+b") as f, mmap.mmap(f.fileno(), 0) as pages:
 
 		// A new daemon starts on the full disk, and room can be made through it.
 		w.Guardfs("unmount", w.Workspace).OK()
-		w.Guardfs("run", "--", "sh", "-ec", "rm big; rmdir 1 2 3; cat f; echo new > f; echo made > h").Prints("old\n")
+		// The history has no room either, so what is to go must be read first.
+		w.Guardfs("run", "--", "rm", "big").FailsWith(syscall.ENOSPC).Explains(gate.IOError, "big")
+		w.Guardfs("run", "--", "sh", "-ec", "head -c1 big; rm big; rmdir 1 2 3; cat f; echo new > f; echo made > h").Exits(0).Says("not being kept for undo")
 		ns.Sh("cat f h").Prints("new\nmade\n")
 	})
 }

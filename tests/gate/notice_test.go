@@ -22,7 +22,7 @@ func TestTheLineSaysWhatToDo(t *testing.T) {
 		a, b := w.Session(), w.Session("--session", "tests")
 		a.Sh("cat src/api.go").OK()
 		b.Sh("sed -i s/old/theirs/ src/api.go").OK()
-		a.Sh("echo mine > src/api.go").Says(`(?m)^guardfs: FS_STALE_VERSION: src/api\.go was changed by session "tests" \(sed\) \S+ after you read it\. Read it again, then retry\.$`)
+		a.Sh("echo mine > src/api.go").Says(`(?m)^guardfs: FS_STALE_VERSION: src/api\.go was changed by session "tests" \(sed\) \S+ after you read it\. Read it again, then retry\. To see the change: guardfs diff src/api\.go$`)
 		a.Sh("echo mine > .env").Says(`(?m)^guardfs: FS_NOT_OBSERVED: \.env exists and you have not read it\. Read it first \(cat \.env\), then retry\.$`)
 		a.Sh("grep old f; " + overwrite).Says(`guardfs: FS_NOT_OBSERVED: .*\bgrep\b`)
 	})

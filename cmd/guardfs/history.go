@@ -1,0 +1,190 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
+
+	"guardfs/containment"
+	"guardfs/internal/control"
+	"guardfs/internal/daemon"
+	"guardfs/internal/history"
+	"guardfs/internal/report"
+)
+
+// consult carries out a history command: in the daemon if one runs, since its
+// mount may cover the real directory, and otherwise here.
+func (c *cli) consult(command history.Command, q history.Request, args []string, show history.Answer) error {
+	t, err := find(c.dir)
+	if err != nil {
+		return err
+	}
+	if q.Session = c.session; len(args) > 0 {
+		if q.Path, err = t.place.Relative(args[0]); err != nil {
+			return err
+		}
+	}
+	var begun bool
+	var failed error
+	answer := func(m history.Message) error {
+		begun = true
+		if m.Entry != nil {
+			q.After = m.Entry.Time
+		}
+		if m.Problem != "" {
+			say("%s", m.Problem)
+			failed = exitStatus(statusFailed)
+			return nil
+		}
+		return show(m)
+	}
+	// Only the log can go on where a daemon that left had got to.
+	interrupted := errors.New("the daemon stopped before it had finished. Run the command again")
+	err = t.ask(func() error {
+		err := t.client.History(command, q, answer)
+		if errors.Is(err, control.ErrNoDaemon) && begun && command != history.LogCommand {
+			return interrupted
+		}
+		return err
+	})
+	if errors.Is(err, control.ErrNoDaemon) && os.Getenv(daemon.SocketEnv) == "" {
+		err = t.consultStore(command, q, answer)
+	}
+	if err != nil {
+		return err
+	}
+	return failed
+}
+
+func (t target) consultStore(command history.Command, q history.Request, answer history.Answer) error {
+	store, err := history.Open(history.Dir(daemon.StateDir(), t.place.Workspace))
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	root, err := containment.OpenRoot(t.place.Workspace)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return store.Do(context.Background(), root, command, q, answer)
+}
+
+func isTerminal(f *os.File) bool {
+	_, err := unix.IoctlGetTermios(int(f.Fd()), unix.TCGETS)
+	return err == nil
+}
+
+func (c *cli) logCommand() *cobra.Command {
+	var q history.Request
+	cmd := &cobra.Command{
+		Use:   "log [flags] [PATH]",
+		Short: "Show who changed what, and each refusal",
+		Args:  arguments(0, 1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			out := bufio.NewWriter(os.Stdout)
+			encoder := json.NewEncoder(out)
+			encoder.SetEscapeHTML(false)
+			err := c.consult(history.LogCommand, q, args, func(m history.Message) (err error) {
+				if c.json {
+					err = encoder.Encode(m.Entry)
+				} else {
+					_, err = fmt.Fprintln(out, logLine(m.Entry))
+				}
+				if q.Follow {
+					return out.Flush()
+				}
+				return err
+			})
+			return errors.Join(err, out.Flush())
+		},
+	}
+	cmd.Flags().BoolVarP(&q.Follow, "follow", "f", false, "go on printing changes as they come")
+	cmd.Flags().StringVar(&c.session, "session", "", "show the session `NAME` alone")
+	c.jsonFlag(cmd)
+	return cmd
+}
+
+func logLine(e *history.Entry) string {
+	words := []string{shownPath(e.Path, e.Type)}
+	switch {
+	case e.Path == "" || e.Type == "":
+		words = []string{e.Detail} // a refusal names its path itself
+	case e.To != "":
+		words = append(words, "to", shownPath(e.To, e.Type))
+	case e.Version != "":
+		words = append(words, "(was "+string(e.Version)+")")
+	case e.Detail != "":
+		words = append(words, "("+e.Detail+")")
+	}
+	return inert(fmt.Sprintf("%s  %-12s %-8s %-8s %s", e.Time.Local().Format(time.DateTime), e.Session, e.Program, e.Action, strings.Join(words, " ")))
+}
+
+func shownPath(path report.Path, kind report.FileType) string {
+	if kind == report.Directory {
+		path += "/"
+	}
+	return path.String()
+}
+
+func (c *cli) diffCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "diff [flags] [PATH]",
+		Short: "Show a session's changes as a patch; in a run, what changed since PATH was read",
+		Args:  arguments(0, 1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			terminal := isTerminal(os.Stdout)
+			return c.consult(history.DiffCommand, history.Request{}, args, func(m history.Message) error {
+				if terminal {
+					m.Patch = forTerminal(m.Patch, os.Getenv("NO_COLOR") == "")
+				}
+				_, err := os.Stdout.Write(m.Patch)
+				return err
+			})
+		},
+	}
+	cmd.Flags().StringVar(&c.session, "session", "", "show the session `NAME` (default: the latest that changed something)")
+	return cmd
+}
+
+// forTerminal makes a patch inert, and leaves out binary data.
+func forTerminal(patch []byte, coloured bool) []byte {
+	const bold, red, green, cyan = "1", "31", "32", "36"
+	var out bytes.Buffer
+	var inHunk, inBinary bool
+	for line := range strings.Lines(string(patch)) {
+		colour := ""
+		switch {
+		case strings.HasPrefix(line, "diff --git "):
+			colour, inHunk, inBinary = bold, false, false
+		case inBinary:
+			continue
+		case strings.HasPrefix(line, "@@"):
+			colour, inHunk = cyan, true
+		case !inHunk:
+			colour, inBinary = bold, line == "GIT binary patch\n"
+		case line[0] == '-':
+			colour = red
+		case line[0] == '+':
+			colour = green
+		}
+		cells := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
+		for i, cell := range cells {
+			cells[i] = inert(cell)
+		}
+		if line = strings.Join(cells, "\t"); coloured && colour != "" {
+			line = "\x1b[" + colour + "m" + line + "\x1b[m"
+		}
+		out.WriteString(line + "\n")
+	}
+	return out.Bytes()
+}

@@ -1,0 +1,128 @@
+package control
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"unicode/utf8"
+
+	"guardfs/gate"
+	"guardfs/internal/report"
+	"guardfs/internal/workspace"
+)
+
+const (
+	// maxEdit is the largest body of an edit.
+	maxEdit = 16 << 20
+	// maxShown is the largest text, before or after, in the result of a change.
+	maxShown = 8 << 20
+)
+
+// editRequest is an Edit as it arrives. A forgotten "new" must not delete text.
+type editRequest struct {
+	Old string  `json:"old"`
+	New *string `json:"new"`
+	All bool    `json:"all"`
+}
+
+func parseEdit(body []byte) (*workspace.Replacement, error) {
+	request, err := parse[editRequest](body)
+	switch {
+	case err != nil:
+		return nil, err
+	case request.Old == "" || request.New == nil:
+		return nil, failure(BadRequest, `the edit lacks "old" or "new". Send {"old": "TEXT", "new": "TEXT"}, with some text in "old".`)
+	case !utf8.Valid(body) || !workspace.IsText([]byte(*request.New)):
+		return nil, failure(gate.NotText, "the edit is not UTF-8 text. Write the file as bytes instead.")
+	}
+	return &workspace.Replacement{Old: []byte(request.Old), New: []byte(*request.New), All: request.All}, nil
+}
+
+func (c fileCall) putRequest(show Show) (q workspace.Put, err error) {
+	match, noneMatch, err := parseConditions(c.r.Header)
+	q = workspace.Put{Path: c.path, Limit: maxContent, Versions: match.versions, MustExist: match.any, MustBeNew: noneMatch.any}
+	edits := c.r.Method == http.MethodPatch
+	switch {
+	case err != nil:
+		return q, err
+	case noneMatch.versions != nil || noneMatch.any && (edits || match.given()):
+		return q, failure(BadRequest, "the conditions do not fit this request. Send If-Match with a version, or on a PUT If-None-Match: *, or neither.")
+	case c.r.Header.Get("Content-Range") != "" || c.r.Header.Get("Content-Encoding") != "":
+		return q, failure(BadRequest, "the body is a part, or encoded. Send all of it, as it is.")
+	}
+	var known bool
+	if q.BeforeLimit, known = map[Show]int64{ShowNothing: -1, ShowText: maxShown, ShowDiff: maxContent}[show]; !known {
+		return q, failure(BadRequest, "show has no such value. Use %s, %s or %s.", ShowText, ShowDiff, ShowNothing)
+	}
+	if !edits {
+		q.Content, err = c.body(maxContent)
+		return q, err
+	}
+	body, err := c.body(maxEdit)
+	if err == nil {
+		q.Edit, err = parseEdit(body)
+	}
+	return q, err
+}
+
+func (s *Server) write(c fileCall) error {
+	show := cmp.Or(Show(c.query.Get("show")), ShowText)
+	q, err := c.putRequest(show)
+	if err != nil {
+		return err
+	}
+	written, err := s.ws.Put(c.r.Context(), c.caller, q)
+	if refusal, ok := errors.AsType[*report.Error](err); ok {
+		if refusal.Code == gate.NotObserved && q.MustBeNew {
+			c.status = http.StatusPreconditionFailed
+		}
+		return s.withChange(c.caller, *refusal)
+	} else if err != nil {
+		return err
+	}
+	c.w.Header().Set("ETag", etag(written.Version))
+	if written.Operation == report.Create {
+		return reply(c.call, http.StatusCreated, shown(written, show))
+	}
+	return reply(c.call, http.StatusOK, shown(written, show))
+}
+
+// withChange adds to a stale refusal who changed the file, and how.
+func (s *Server) withChange(caller workspace.Caller, refusal report.Error) error {
+	if refusal.Code != gate.StaleVersion {
+		return &refusal
+	}
+	if file, err := s.ws.Stat(caller, string(refusal.Path)); err == nil {
+		refusal.LastWriter, refusal.Version = file.LastWriter, file.Version
+	}
+	if seen, now, err := s.ws.Seen(caller, string(refusal.Path)); err == nil {
+		refusal.Diff, _ = diff(refusal.Path, seen, now)
+	}
+	return &refusal
+}
+
+func shown(written workspace.Written, show Show) report.Change {
+	change := written.Change
+	unread := written.Before == nil && change.Operation == report.Update
+	text := func(content []byte) *string {
+		if len(content) > maxShown || !workspace.IsText(content) {
+			change.Omitted = true
+			return nil
+		}
+		return new(string(content))
+	}
+	switch {
+	case show == ShowText:
+		change.Omitted = unread
+		if change.After = text(written.After); written.Before != nil {
+			change.Before = text(written.Before)
+		}
+	case show == ShowDiff && unread:
+		change.Omitted = true
+	case show == ShowDiff:
+		var ok bool
+		change.Diff, ok = diff(change.Path, written.Before, written.After)
+		change.Omitted = !ok
+	}
+	return change
+}

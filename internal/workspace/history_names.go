@@ -1,0 +1,152 @@
+package workspace
+
+import (
+	"slices"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"guardfs/containment"
+	"guardfs/internal/history"
+	"guardfs/internal/tree"
+)
+
+// foretold is the records written for a change that is about to be made.
+type foretold struct {
+	records []*history.Record
+	// linked is the file whose own inode is now in the history.
+	linked *file
+}
+
+// conclude says how the change went, after the file's new state is recorded.
+func (r *request) conclude(f *foretold, err error) {
+	for _, record := range f.records {
+		r.w.history.store.Conclude(record, err != nil)
+	}
+	if f.linked != nil && err == nil {
+		f.linked.archived, f.linked.unlinked = true, true
+	}
+}
+
+// willRemove keeps what is about to leave the first of its paths. With a name in
+// dir, the file goes for good, and not just out of the history's sight.
+func (r *request) willRemove(f *foretold, op history.Op, s subject, dir int, name string) error {
+	r.w.endEdit(s.file)
+	if !r.keeps(s.paths[0], s.st.Mode) {
+		return nil
+	}
+	src := history.Source{FD: s.fd}
+	if s.file != nil && s.st.Nlink == 1 && s.readers == 0 && len(s.writers) == 0 {
+		src.Dir, src.Name = dir, name
+	}
+	record := r.record(op, s.paths[0], history.StateOf(s.fd, s.st))
+	linked, err := r.archive(s, record, src)
+	if f.records = append(f.records, record); linked {
+		f.linked = s.file
+	}
+	return err
+}
+
+// willRename keeps what a rename destroys, and announces the rest. It returns
+// the ends whose content comes out of scratch.
+func (r *request) willRename(f *foretold, source, target *end, exchange bool) (arriving [][2]*end, err error) {
+	moves := [][2]*end{{source, target}}
+	if exchange {
+		moves = append(moves, [2]*end{target, source})
+	} else if target.entry != nil {
+		if err := r.willRemove(f, history.Replace, target.subject, target.dir.FD, target.name); err != nil {
+			return nil, err
+		}
+	}
+	var seen [][2]*end
+	for _, move := range moves {
+		from, to := move[0], move[1]
+		r.w.endEdit(from.file)
+		was, will := r.keeps(from.path(), from.mode()), r.keeps(to.path(), from.mode())
+		switch {
+		case was && will || will && from.isDir() && !exchange:
+			seen = append(seen, move)
+		case will:
+			arriving = append(arriving, move)
+		case was:
+			err = r.willVanish(f, from, to.file)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(seen) > 0 {
+		from, to := seen[0][0], seen[0][1]
+		record := r.record(history.Rename, from.path(), history.StateOf(from.fd, from.st))
+		if record.To = to.path(); len(seen) > 1 {
+			record.Op, record.After = history.Exchange, history.StateOf(to.fd, to.st)
+		}
+		r.note(record)
+		f.records = append(f.records, record)
+	}
+	if source.isDir() || target.isDir() {
+		r.w.history.forgetClasses()
+	}
+	return arriving, nil
+}
+
+// willVanish keeps what moves into scratch, and all that is below it.
+func (r *request) willVanish(f *foretold, from *end, locked *file) error {
+	var below []string
+	if from.isDir() {
+		_ = tree.Walk(r.w.root, from.path(), func(path string, entry fuse.DirEntry) bool {
+			kept := r.keeps(path, entry.Mode)
+			if kept {
+				below = append(below, path)
+			}
+			return kept
+		})
+	}
+	for _, path := range slices.Backward(below) {
+		if err := r.willVanishAt(f, path, locked); err != nil {
+			return err
+		}
+	}
+	return r.willRemove(f, history.Remove, from.subject, -1, "")
+}
+
+func (r *request) willVanishAt(f *foretold, path string, locked *file) error {
+	fd, err := r.w.root.Open(path, unix.O_PATH)
+	if err == unix.ENOENT {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	s := subject{fd: fd, st: new(unix.Stat_t), paths: []string{path}}
+	if err := unix.Fstat(fd, s.st); err != nil {
+		return err
+	}
+	if id := tree.IDOf(s.st); s.st.Mode&unix.S_IFMT == unix.S_IFREG && (locked == nil || id != locked.id) {
+		if s, err = r.w.lock(id, fd, s.st, s.paths); err != nil {
+			return err
+		}
+		defer r.w.forgotten(id)
+		defer r.w.unlock(s)
+	}
+	return r.willRemove(f, history.Remove, s, -1, "")
+}
+
+// appeared records a new name for what fd is, complete as it stands.
+func (r *request) appeared(path string, fd int, st *unix.Stat_t) {
+	if r.keeps(path, st.Mode) {
+		record := r.record(history.Create, path, history.State{})
+		record.After = history.StateOf(fd, st)
+		r.note(record)
+	}
+}
+
+// made records a new directory, symlink or FIFO.
+func (r *request) made(dir tree.Dir, name string, st *unix.Stat_t) {
+	fd := -1
+	if st.Mode&unix.S_IFMT == unix.S_IFLNK {
+		fd, _ = containment.OpenBeneath(dir.FD, name, unix.O_PATH, 0) // without its target, undo leaves it
+		defer unix.Close(fd)
+	}
+	r.appeared(dir.Join(name), fd, st)
+}

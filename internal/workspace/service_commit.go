@@ -1,0 +1,180 @@
+package workspace
+
+import (
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"guardfs/gate"
+	"guardfs/internal/history"
+	"guardfs/internal/report"
+	"guardfs/internal/tree"
+)
+
+// commit gives the new file its name. No other path is in use meanwhile.
+func (r *request) commit(p *putting, t *target) error {
+	switch {
+	case p.ctx.Err() != nil:
+		return problem(gate.Aborted, t.path, "was left as it is, because the request was cancelled. Send it again.")
+	case (t.file == nil) != (p.Operation == report.Create), t.path != string(p.Change.Path), p.Before != nil && t.token != p.token:
+		r.notices = nil
+		return errOvertaken
+	case t.file == nil:
+		return r.introduce(p, t)
+	}
+	return r.update(p, t)
+}
+
+// mayFill judges the new content at the protected paths whose content decides.
+func (r *request) mayFill(t *target, content []byte) error {
+	for _, w := range t.watch {
+		old, _ := r.w.readSmall(w.path) // there may be none
+		if err := r.mayContain(w.path, w.Guard, old, content); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *request) introduce(p *putting, t *target) (err error) {
+	names, depth := strings.Split(t.missing(), "/"), len(t.trail)
+	parents, name := names[:len(names)-1], names[len(names)-1]
+	p.renamed = true
+	defer t.here().AsDir().Outdate(names[0], nil)
+	defer func() {
+		if err == nil {
+			return
+		}
+		for _, made := range slices.Backward(t.trail[depth:]) {
+			if unix.Unlinkat(made.Dir.FD, made.Name, unix.AT_REMOVEDIR) == nil {
+				made.Removed()
+			}
+		}
+		if err == unix.EEXIST {
+			err = errOvertaken
+		}
+	}()
+	for _, parent := range parents {
+		if err := r.makeParent(t, parent); err != nil {
+			return err
+		}
+	}
+	// What a name means can depend on the directories that are now there.
+	if err := r.mayBegin(t); err != nil {
+		return err
+	}
+	if err := r.mayFill(t, p.After); err != nil {
+		return err
+	}
+	if err := p.fresh.link(t.here().FD, name); err != nil {
+		return err
+	}
+	for _, made := range t.trail[depth:] {
+		r.made(made.Dir, made.Name, &made.Stat)
+	}
+	r.actor().Created(t.path, r.installed(p, []string{t.path}))
+	return nil
+}
+
+// makeParent makes a directory where the walker is, and enters it.
+func (r *request) makeParent(t *target, name string) error {
+	dir := t.here().AsDir()
+	if err := r.mayAdd(dir.Join(name), unix.S_IFDIR); err != nil {
+		return err
+	}
+	if err := unix.Mkdirat(dir.FD, name, dir.Mask(0o777, r.Umask())); err != nil {
+		return err
+	}
+	if link, err := t.step(name); err != nil || link == "" {
+		return err
+	}
+	return errOvertaken
+}
+
+// update renames the new file onto each of the old one's names, so that hard
+// links in the workspace stay one file. One outside it keeps the old content.
+func (r *request) update(p *putting, t *target) (err error) {
+	if err := r.mayFill(t, p.After); err != nil {
+		return err
+	}
+	if err := p.fresh.resemble(t.fd, t.st); err != nil {
+		return err
+	}
+	if p.Versions != nil {
+		r.observeForAll(t.subject) // naming the version is as good as reading it
+	}
+	// The last close frees the old content, which the caller need not wait for.
+	if held, err := unix.FcntlInt(uintptr(t.fd), unix.F_DUPFD_CLOEXEC, 0); err == nil {
+		p.fresh.replaced = held
+	}
+	old, done := t.view(), 0
+	for ; done < len(t.paths); done++ {
+		if err = r.replaceName(p, t, t.paths[done]); err != nil {
+			break
+		}
+	}
+	if done > 0 {
+		old.Paths = old.Paths[:done]
+		r.actor().Wrote(old, r.installed(p, old.Paths))
+	}
+	if done > 0 && err != nil {
+		return problem(gate.IOError, t.path, "was written, but not its hard link "+report.Path(t.paths[done]).String()+". Read both, and link them again.")
+	}
+	return err
+}
+
+func (r *request) replaceName(p *putting, t *target, path string) (err error) {
+	entry := t.entry
+	if path != t.path {
+		other := walker{w: r.w}
+		defer other.close()
+		if entry, err = other.resolve(path); err != nil {
+			return err
+		} else if entry.Path() != path || entry.Node.File() != t.id {
+			return tree.ErrGone
+		}
+	}
+	s := t.subject
+	s.paths = []string{path}
+	var kept foretold
+	defer func() { r.conclude(&kept, err) }()
+	if err := r.willRemove(&kept, history.Replace, s, entry.Dir.FD, entry.Name); err != nil {
+		if len(r.notices) > 0 && r.notices[len(r.notices)-1].kind == report.Refused {
+			return r.notices[len(r.notices)-1].Error // it says more than the errno
+		}
+		return err
+	}
+	if err := p.fresh.replace(entry.Dir, entry.Name); err != nil {
+		return err
+	}
+	p.renamed = true
+	entry.Removed()
+	r.touched(s, entry.Node)
+	entry.Dir.Outdate(entry.Name, entry.Node)
+	return nil
+}
+
+// installed records the new file, which is now at paths, and returns its version.
+func (r *request) installed(p *putting, paths []string) *gate.Version {
+	version := &gate.Version{Author: &r.Author, Made: r.now}
+	version.SetHash(p.hash)
+	st := p.fresh.finish()
+	s := subject{file: r.w.files.acquire(tree.IDOf(st)), fd: p.fresh.fd, st: st, paths: paths}
+	s.mu.Lock()
+	defer r.w.unlock(s)
+	// The inode number may have been another file's.
+	r.w.endEdit(s.file)
+	s.uncounted, s.unlinked, s.wantHash, s.copied, s.archived = nil, false, false, false, false
+	s.stamp, s.version, s.changer, s.observer = tree.StampOf(st), version, r.Session, r.Session
+	s.renewToken(false)
+	s.spoilPages()
+	r.w.remember(s.file)
+	r.w.keepBytes(s, p.After)
+	for _, path := range paths {
+		r.appeared(path, s.fd, st)
+	}
+	r.w.events.emit(report.Wrote, r.Caller, paths[0], s.token)
+	p.Version, p.Size = tokenText(s.token), int64(len(p.After))
+	return version
+}

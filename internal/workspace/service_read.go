@@ -1,0 +1,215 @@
+package workspace
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+	"unicode/utf8"
+
+	"github.com/zeebo/xxh3"
+	"golang.org/x/sys/unix"
+
+	"guardfs/containment"
+	"guardfs/gate"
+	"guardfs/internal/report"
+	"guardfs/internal/tree"
+)
+
+// A file that changes outside during a read is read again, for this long.
+const rereadPatience, rereadPause = 200 * time.Millisecond, 2 * time.Millisecond
+
+// Read is a read through the file service.
+type Read struct {
+	Path string
+	// Text refuses a file that is not text.
+	Text bool
+	// Limit is the largest file that is wanted.
+	Limit int64
+	// Peek observes nothing: no content will be sent.
+	Peek bool
+	// Accept is asked last, and may refuse.
+	Accept func(size int64, version gate.Token) error
+}
+
+// Content is one version of a file. Close it when finished.
+type Content struct {
+	Size    int64
+	Version gate.Token
+	// Bytes holds a file that is small, or text. Otherwise Stream is set.
+	Bytes  []byte
+	Stream *Stream
+}
+
+// Close releases the file.
+func (c Content) Close() {
+	if st := c.Stream; st != nil {
+		unix.Close(st.fd)
+		st.w.files.release(st.file)
+		st.w.forgotten(st.file.id)
+	}
+}
+
+// IsText reports whether content is UTF-8 with no NUL byte.
+func IsText(content []byte) bool { return bytes.IndexByte(content, 0) < 0 && utf8.Valid(content) }
+
+// Read returns a file's content, and observes exactly that version. A read that
+// fails observes nothing, except that a file is gone.
+func (w *Workspace) Read(c Caller, q Read) (content Content, err error) {
+	r := w.byService(c)
+	err = r.atPlace(q.Path, func(at *place) error {
+		if at.entry == nil {
+			if !q.Peek && !r.actor().MayCreate(at.path).Allowed() {
+				r.actor().RefusedCreate(at.path)
+			}
+			return unix.ENOENT
+		}
+		s, err := w.lockEntry(at.entry)
+		if err != nil {
+			return err
+		}
+		defer w.unlock(s)
+		content, err = r.read(s, q)
+		return err
+	})
+	return content, coded(q.Path, err)
+}
+
+func (r *request) read(s subject, q Read) (content Content, err error) {
+	if err := r.mayRead(s, q.Path); err != nil {
+		return content, err
+	}
+	switch {
+	case r.mustWait(s) && r.gated(s.paths):
+		return content, r.waitFor(s)
+	case s.st.Size > q.Limit:
+		return content, tooLarge(s, q.Limit)
+	case q.Text:
+		content.Bytes, err = r.loadText(s)
+	case s.st.Size <= hashLimit:
+		content.Bytes, err = r.load(s)
+	default:
+		content.Stream, err = r.stream(s)
+	}
+	if err != nil {
+		return Content{}, err
+	}
+	content.Size, content.Version = s.st.Size, tokenText(s.token)
+	if err := q.Accept(content.Size, content.Version); err != nil {
+		content.Close()
+		return Content{}, err
+	}
+	if !q.Peek && r.observeForAll(s) {
+		r.w.keepBytes(s, content.Bytes)
+		r.w.events.emit(report.Observed, r.Caller, s.paths[0], s.token)
+	}
+	return content, nil
+}
+
+// mayRead is what an open through the mount checks.
+func (r *request) mayRead(s subject, path string) error {
+	if s.file == nil {
+		return notRegular(path)
+	}
+	if err := r.mayOpen(s.fd, s.st, s.paths); err != nil {
+		return err
+	}
+	return r.spareState(s.paths[0], false)
+}
+
+// observeForAll observes for the session or scope, unless the file is half written.
+func (r *request) observeForAll(s subject) bool {
+	if !r.actor().Observe(s.view()) {
+		return false
+	}
+	s.uncounted, s.observer = nil, r.Session
+	return true
+}
+
+// keepBytes is keep, for content that is at hand and will not be changed.
+func (w *Workspace) keepBytes(s subject, content []byte) {
+	if hash, ok := s.version.Hash(); ok && s.st.Size <= seenLimit {
+		w.seen.add(&seenContent{hash: hash, bytes: content})
+	}
+}
+
+func tooLarge(s subject, limit int64) error {
+	return problem(gate.TooLarge, s.paths[0], fmt.Sprintf("has %d bytes, over the limit of %d. Stream it, or use it through the mount.", s.st.Size, limit))
+}
+
+// load reads the whole file, and makes sure that the version is of these bytes.
+func (r *request) load(s subject) ([]byte, error) {
+	fd, err := containment.Reopen(s.fd, unix.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	file := os.NewFile(uintptr(fd), s.paths[0])
+	defer file.Close()
+	content := make([]byte, s.st.Size)
+	if _, err = file.ReadAt(content, 0); err != nil && err != io.EOF {
+		return nil, errors.Unwrap(err)
+	}
+	if err == io.EOF || !s.unchanged() {
+		if r.waited += rereadPause; r.waited > rereadPatience {
+			return nil, keepsChanging(s.paths[0])
+		}
+		return nil, r.later(func() { time.Sleep(rereadPause) })
+	}
+	if s.draft == nil {
+		s.isOf(gate.Hash(xxh3.Hash128(content)))
+	}
+	return content, nil
+}
+
+func (r *request) loadText(s subject) ([]byte, error) {
+	content, err := r.load(s)
+	if err == nil && !IsText(content) {
+		return nil, problem(gate.NotText, s.paths[0], "is not UTF-8 text. Read or write it as bytes.")
+	}
+	return content, err
+}
+
+func keepsChanging(path string) error {
+	return problem(gate.Aborted, path, "keeps changing. Wait until its writer has finished, then retry.")
+}
+
+// Stream reads a large file. It yields no byte of another version.
+type Stream struct {
+	w     *Workspace
+	file  *file
+	fd    int
+	token uint64
+	stamp tree.Stamp
+}
+
+func (r *request) stream(s subject) (*Stream, error) {
+	fd, err := containment.Reopen(s.fd, unix.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	return &Stream{w: r.w, file: r.w.files.acquire(s.id), fd: fd, token: s.token, stamp: s.stamp}, nil
+}
+
+// errChanged ends a stream whose file was changed in place.
+var errChanged = errors.New("the file changed")
+
+// ReadAt fills buf, which ends within the file.
+func (st *Stream) ReadAt(buf []byte, offset int64) (int, error) {
+	n, err := unix.Pread(st.fd, buf, offset)
+	if err != nil {
+		return 0, err
+	}
+	s, err := st.w.lock(st.file.id, st.fd, new(unix.Stat_t), nil)
+	if err != nil {
+		return 0, err
+	}
+	defer st.w.unlock(s)
+	// Losing its name outside moves a file's ctime, and no byte.
+	replaced := s.st.Nlink == 0 && s.draft == nil && s.stamp.Size == st.stamp.Size && s.stamp.Mtime == st.stamp.Mtime
+	if n < len(buf) || s.token != st.token && !replaced {
+		return 0, errChanged
+	}
+	return n, nil
+}
