@@ -94,6 +94,13 @@ func (s *Session) Standing(f File) (observed, current bool) {
 	return view.observed, view.current
 }
 
+// HasObserved reports whether the session knows of any path.
+func (s *Session) HasObserved() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.root.children) > 0
+}
+
 // Paths lists the paths that the session or its processes have observed.
 func (s *Session) Paths() []string {
 	s.mu.Lock()

@@ -5,6 +5,7 @@ package table
 import (
 	"iter"
 	"maps"
+	"slices"
 )
 
 // Slots gives each value a small number, from 1 up, and reuses freed numbers.
@@ -38,6 +39,19 @@ func (s *Slots[T]) Remove(id uint32) {
 	var zero T
 	s.values[id-1] = zero
 	s.free = append(s.free, id)
+}
+
+// Trim gives back the memory of the free numbers at the end.
+func (s *Slots[T]) Trim() {
+	var zero T
+	end := len(s.values)
+	for end > 0 && s.values[end-1] == zero {
+		end--
+	}
+	if end < len(s.values)/2 {
+		s.values = slices.Clone(s.values[:end])
+		s.free = slices.Clone(slices.DeleteFunc(s.free, func(id uint32) bool { return int(id) > end }))
+	}
 }
 
 // Len returns the number of values.
