@@ -86,7 +86,7 @@ func (c *cli) root() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root.AddCommand(c.runCommand(), c.mountCommand(), c.unmountCommand(), c.statusCommand(),
 		c.statCommand(), c.observeCommand(), c.whyCommand(),
-		c.logCommand(), c.diffCommand(), c.undoCommand(), c.restoreCommand(), c.policyCommand(), c.doctorCommand())
+		c.logCommand(), c.diffCommand(), c.undoCommand(), c.restoreCommand(), c.mcpCommand(), c.policyCommand(), c.doctorCommand())
 	return root
 }
 

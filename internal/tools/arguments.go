@@ -1,0 +1,89 @@
+package tools
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
+	"github.com/segmentio/encoding/json"
+)
+
+// arguments are those of one call, by name, not yet decoded.
+type arguments map[string]json.RawMessage
+
+// count is an argument that cannot be negative.
+type count uint32
+
+func (c count) or(fallback int) int {
+	if c == 0 {
+		return fallback
+	}
+	return int(c)
+}
+
+// choice is a string argument with a fixed set of values.
+type choice interface{ choices() []string }
+
+// signature checks and decodes the arguments of a tool, which are the fields of
+// Args. The SDK's validation would decode and encode a large text twice more,
+// and its errors quote the whole value.
+type signature[Args any] struct {
+	schema *jsonschema.Schema
+	fields map[string]int
+}
+
+func signatureOf[Args any]() signature[Args] {
+	schema, err := jsonschema.For[Args](nil)
+	if err != nil {
+		panic(err)
+	}
+	s := signature[Args]{schema, map[string]int{}}
+	for field := range reflect.TypeFor[Args]().Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		s.fields[name] = field.Index[0]
+		property := schema.Properties[name]
+		// Several model APIs reject a list of types, such as ["null", "string"].
+		if types := property.Types; types != nil {
+			property.Type, property.Types = types[len(types)-1], nil
+		}
+		property.Maximum = nil
+		if c, ok := reflect.TypeAssert[choice](reflect.Zero(field.Type)); ok {
+			for _, value := range c.choices() {
+				property.Enum = append(property.Enum, value)
+			}
+		}
+	}
+	return s
+}
+
+func (s signature[Args]) decode(given arguments) (args Args, err error) {
+	// Models send null for what they mean to leave out.
+	maps.DeleteFunc(given, func(_ string, value json.RawMessage) bool { return string(value) == "null" })
+	for name, value := range given {
+		index, ok := s.fields[name]
+		if !ok {
+			return args, misuse("there is no argument %.40q. Use only: %s.", name, strings.Join(s.schema.PropertyOrder, ", "))
+		}
+		field, property := reflect.ValueOf(&args).Elem().Field(index), s.schema.Properties[name]
+		if _, err := json.Parse(value, field.Addr().Interface(), json.DontCopyString); err != nil {
+			kind := property.Type
+			if property.Minimum != nil {
+				kind += ", 0 or more"
+			}
+			return args, misuse("%s cannot be %.40s. Give a value of type %s.", name, value, kind)
+		}
+		if c, ok := reflect.TypeAssert[choice](field); ok && !slices.Contains(c.choices(), field.String()) {
+			return args, misuse("%s cannot be %.40s. Use one of: %s.", name, value, strings.Join(c.choices(), ", "))
+		}
+	}
+	for _, name := range s.schema.Required {
+		if given[name] == nil {
+			return args, missing(name)
+		}
+	}
+	return args, nil
+}
+
+func missing(name string) error { return misuse("the argument %s is missing. Add it.", name) }

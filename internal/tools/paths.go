@@ -1,0 +1,78 @@
+package tools
+
+import (
+	"context"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"guardfs/containment"
+	"guardfs/gate"
+	"guardfs/internal/report"
+)
+
+// target turns a model's path into the service's. Symlinks, ".." and the
+// workspace's edge are left to the daemon.
+func (t *toolbox) target(given report.Path) (report.Path, error) {
+	path := string(given)
+	// A name that is not plain text was shown in quotes, and comes back so.
+	if unquoted, err := strconv.Unquote(path); err == nil && report.Path(unquoted).String() == path {
+		path = unquoted
+	}
+	switch {
+	case path == "":
+		return "", misuse("the path is empty. Name a file in the workspace.")
+	case len(path) >= unix.PathMax:
+		return "", refuse(gate.TooLarge, "the path is over %d bytes. Give a shorter one.", unix.PathMax-1)
+	case !filepath.IsAbs(path):
+		path = t.place.Dir + "/" + path
+	}
+	for _, root := range []string{t.place.Workspace, t.mount.Name()} {
+		if below, ok := strings.CutPrefix(path+"/", root+"/"); ok {
+			if below = strings.TrimLeft(strings.TrimSuffix(below, "/"), "/"); below == "" {
+				return ".", nil
+			}
+			return report.Path(below), nil
+		}
+	}
+	// The workspace may have been named through a symlink.
+	if inside, err := t.place.Relative(path); err == nil {
+		return inside, nil
+	}
+	return "", refuse(gate.SandboxDenied, "%s is outside the workspace %s. Name a path inside it.", given, report.Path(t.place.Workspace))
+}
+
+// locate returns what a model's path leads to, and its path in the workspace
+// free of symlinks.
+func (t *toolbox) locate(ctx context.Context, given report.Path) (string, report.FileType, error) {
+	path, err := t.target(given)
+	if err != nil {
+		return "", "", err
+	}
+	resolved, err := t.files.Resolve(ctx, path)
+	if err != nil {
+		return "", "", err
+	}
+	info, err := t.files.Stat(ctx, resolved.Path)
+	if err == nil && !info.Exists {
+		err = refuse(gate.NotFound, "%s does not exist. Check the path, or find it with glob.", given)
+	}
+	return string(resolved.Path), info.Type, err
+}
+
+// show returns a path of the workspace as a model should give it back.
+func (t *toolbox) show(file string) string {
+	if t.place.Dir != t.place.Workspace {
+		if file = filepath.Join(t.place.Workspace, file); containment.Within(t.place.Dir, file) {
+			file, _ = filepath.Rel(t.place.Dir, file)
+		}
+	}
+	return report.Path(file).String()
+}
+
+func (t *toolbox) hides(file string) bool {
+	_, hidden := t.protect.Hidden(file)
+	return hidden
+}

@@ -1,0 +1,127 @@
+package tools
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"sync"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"guardfs/gate"
+	"guardfs/internal/control"
+	"guardfs/internal/daemon"
+	"guardfs/internal/policy"
+	"guardfs/internal/protect"
+)
+
+// Config is the workspace as the server's run sees it.
+type Config struct {
+	Place daemon.Place
+	// Mount is where this process reaches the workspace's mount.
+	Mount  string
+	Client control.Client
+	// Hidden holds the run's protect.hidden patterns.
+	Hidden []string
+	// Version is the server's own, for clients.
+	Version string
+}
+
+type toolbox struct {
+	place   daemon.Place
+	mount   *os.File
+	files   control.Files
+	protect *protect.Rules
+	// changing keeps a client's parallel changes from making each other stale.
+	changing sync.Mutex
+}
+
+const instructions = "File tools for a workspace that other people and agents change too. " +
+	"Read a file before you change it. Paths are relative to the current directory, or absolute."
+
+// Serve answers the client until its input ends.
+func Serve(ctx context.Context, config Config, in io.ReadCloser, out io.Writer) error {
+	mount, err := os.Open(config.Mount)
+	if err != nil {
+		return err
+	}
+	defer mount.Close()
+	t := &toolbox{
+		place: config.Place, mount: mount, files: config.Client.Files(),
+		protect: protect.New(policy.Protect{Hidden: config.Hidden}, config.Place.Workspace),
+	}
+	defer t.files.Close()
+
+	s := server{
+		mcp.NewServer(&mcp.Implementation{Name: "guardfs", Version: config.Version}, &mcp.ServerOptions{
+			Instructions: instructions,
+			Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+		}),
+		newStdio(in, out),
+	}
+	add(s, "read", looks, asText(t.read),
+		"Read a text file as numbered lines: up to 2000 lines or 64 KiB a call, and 2000 bytes of a line. Use offset for more.")
+	add(s, "read_image", looks, t.readImage,
+		"Look at a PNG, JPEG, GIF or WebP image of up to 5 MiB.")
+	add(s, "write", changes, asText(t.write),
+		"Create a file and its directories, or replace a file that you have read. To change part of a file, use edit.")
+	add(s, "edit", changes, asText(t.edit),
+		"Replace exact text in a file that you have read, and get the diff. old_string must match once, unless replace_all is set.")
+	add(s, "glob", looks, asText(t.glob),
+		"List the files whose paths match a pattern, in order of name. Includes dotfiles and git-ignored files, but not .git.")
+	add(s, "grep", looks, asText(t.grep),
+		"Search the content of files with ripgrep. Skips git-ignored and binary files. A search does not count as reading a file.")
+	add(s, "str_replace_editor", changes, asText(t.editor),
+		"view a file (numbered lines) or a directory (two levels), create a new file, str_replace text that occurs once, "+
+			"or insert lines. View a file before you change it.")
+	if err := s.Run(ctx, s.stdio); !errors.Is(err, io.EOF) {
+		return err
+	}
+	return nil
+}
+
+type server struct {
+	*mcp.Server
+	stdio *stdio
+}
+
+type effect bool
+
+const (
+	looks   effect = false
+	changes effect = true
+)
+
+func add[Args any](s server, name string, does effect, run func(context.Context, Args) (mcp.Content, error), description string) {
+	signature := signatureOf[Args]()
+	tool := &mcp.Tool{
+		Name: name, Description: description, InputSchema: signature.schema,
+		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: does == looks, OpenWorldHint: new(false)},
+	}
+	s.AddTool(tool, func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		var content mcp.Content
+		call := s.stdio.call(request.ID)
+		args, err := signature.decode(call.arguments)
+		if err == nil {
+			content, err = run(ctx, args)
+		}
+		if errors.Is(err, control.ErrNoDaemon) {
+			err = refuse(gate.IOError, "the guardfs daemon has stopped. Finished writes are on disk. Ask the user to restart this session.")
+		}
+		if err != nil {
+			content = &mcp.TextContent{Text: err.Error()}
+		}
+		if text, ok := content.(*mcp.TextContent); ok {
+			call.text, text.Text = text.Text, ""
+		}
+		return &mcp.CallToolResult{Content: []mcp.Content{content}, IsError: err != nil}, nil
+	})
+}
+
+func asText[Args any](run func(context.Context, Args) (string, error)) func(context.Context, Args) (mcp.Content, error) {
+	return func(ctx context.Context, args Args) (mcp.Content, error) {
+		text, err := run(ctx, args)
+		return &mcp.TextContent{Text: text}, err
+	}
+}
