@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"net"
 	"net/http"
@@ -203,6 +204,11 @@ func (c *call) fail(err error) {
 	coded, ok := errors.AsType[*report.Error](err)
 	if !ok {
 		coded = failure(gate.IOError, "%v. Retry.", err)
+	}
+	// A client that is still sending would see a broken pipe, and not the answer.
+	if size := c.r.ContentLength; size > 0 && size <= maxContent && c.r.Header.Get("Expect") == "" {
+		_ = http.NewResponseController(c.w).SetReadDeadline(time.Now().Add(time.Second))
+		_, _ = io.Copy(io.Discard, c.r.Body)
 	}
 	_ = reply(c, cmp.Or(c.status, httpStatus(coded.Code)), coded)
 }

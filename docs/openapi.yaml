@@ -1,0 +1,489 @@
+openapi: 3.0.3
+info:
+  title: guardfs control socket
+  version: "1"
+  description: >-
+    HTTP and JSON on a Unix socket that only its owner can use. socket.md
+    explains the rules and the limits. Each GET also answers HEAD.
+servers:
+  - url: http://guardfs
+paths:
+  /v1/files/{path}:
+    parameters: &terms
+      - $ref: "#/components/parameters/path"
+      - $ref: "#/components/parameters/session"
+      - $ref: "#/components/parameters/scope"
+      - $ref: "#/components/parameters/mode"
+    get:
+      operationId: read
+      summary: Read a file, and observe the version that is sent
+      parameters:
+        - {name: text, in: query, description: Refuse a file that is not text., schema: {type: boolean, default: false}}
+        - {name: max_bytes, in: query, description: Refuse a larger file., schema: {type: integer, format: int64, minimum: 0}}
+        - {name: Range, in: header, description: One range of bytes., schema: {type: string}}
+        - {name: If-Range, in: header, description: Send the whole file unless it has this ETag., schema: {type: string}}
+        - {name: If-None-Match, in: header, description: Answer 304 if the file has one of these ETags., schema: {type: string}}
+        - $ref: "#/components/parameters/ifMatch"
+      responses:
+        "200": {$ref: "#/components/responses/Content"}
+        "206": {$ref: "#/components/responses/Content"}
+        "304": {description: The caller has this version already. It is observed.}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: write
+      summary: Replace or create a file, and its parents, atomically
+      description: With no condition, the session's observation decides.
+      parameters:
+        - $ref: "#/components/parameters/show"
+        - $ref: "#/components/parameters/ifMatch"
+        - {name: If-None-Match, in: header, description: "Create the file, and replace none.", schema: {type: string, enum: ["*"]}}
+      requestBody:
+        description: The new content. Its type is ignored.
+        content:
+          application/octet-stream: {schema: {type: string, format: binary}}
+      responses:
+        "200": {$ref: "#/components/responses/Change"}
+        "201": {$ref: "#/components/responses/Change"}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      operationId: edit
+      summary: Replace a literal string in a text file, atomically
+      parameters:
+        - $ref: "#/components/parameters/show"
+        - $ref: "#/components/parameters/ifMatch"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [old, new]
+              properties:
+                old: {type: string, minLength: 1}
+                new: {type: string}
+                all: {type: boolean, default: false, description: Replace every match. Otherwise there must be one.}
+      responses:
+        "200": {$ref: "#/components/responses/Change"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/resolve/{path}:
+    parameters: *terms
+    get:
+      operationId: resolve
+      summary: Say where a path leads. Nothing need be there.
+      responses:
+        "200":
+          description: The place.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [key, path, process_path, url]
+                properties:
+                  key: {type: string, description: Opaque. Equal for all paths that lead to one file.}
+                  path: {type: string, description: "Relative to the workspace, and free of symlinks."}
+                  process_path: {type: string, description: The absolute path that the caller's processes would use.}
+                  url: {type: string, description: That path as a file URL.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/contains/{path}:
+    parameters: *terms
+    get:
+      operationId: contains
+      summary: Say whether child leads to this path, or below it
+      parameters:
+        - {name: child, in: query, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json:
+              schema: {type: object, additionalProperties: false, required: [contains], properties: {contains: {type: boolean}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/info/{path}:
+    parameters: *terms
+    get:
+      operationId: info
+      summary: stat or lstat. Absence is an answer.
+      parameters:
+        - {name: follow, in: query, description: Follow a final symlink., schema: {type: boolean, default: true}}
+      responses:
+        "200":
+          description: What is there.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [path, exists, size, mode]
+                properties:
+                  path: {type: string}
+                  exists: {type: boolean}
+                  type: {$ref: "#/components/schemas/Type"}
+                  size: {type: integer, format: int64}
+                  mode: {type: integer, description: The permission bits.}
+                  modified: {type: string, format: date-time}
+                  version: {type: string}
+                  target: {type: string, description: A symlink's text.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/list/{path}:
+    parameters: *terms
+    get:
+      operationId: list
+      summary: List a directory
+      responses:
+        "200":
+          description: Its entries, sorted by name. Symlinks are not followed.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  additionalProperties: false
+                  required: [name, type, size]
+                  properties:
+                    name: {type: string}
+                    type: {$ref: "#/components/schemas/Type"}
+                    size: {type: integer, format: int64}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/scopes/{name}:
+    delete:
+      operationId: dropScope
+      summary: Forget a scope's observations
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}}
+        - $ref: "#/components/parameters/session"
+      responses:
+        "200":
+          description: Whether the session had the scope.
+          content:
+            application/json:
+              schema: {type: object, additionalProperties: false, required: [dropped], properties: {dropped: {type: boolean}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/stat/{path}:
+    parameters: &named
+      - $ref: "#/components/parameters/path"
+      - $ref: "#/components/parameters/session"
+    get:
+      operationId: stat
+      summary: A path's version and class, and who has observed it
+      responses:
+        "200":
+          description: The file.
+          content: {application/json: {schema: {$ref: "#/components/schemas/File"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/why/{path}:
+    parameters: *named
+    get:
+      operationId: why
+      summary: What a write would meet
+      responses:
+        "200":
+          description: The verdict.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [path, session, rule, allowed]
+                properties:
+                  path: {type: string}
+                  session: {type: string}
+                  class: {$ref: "#/components/schemas/Class"}
+                  rule: {type: string}
+                  allowed: {type: boolean}
+                  code: {$ref: "#/components/schemas/Code"}
+                  message: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/observe:
+    post:
+      operationId: observe
+      summary: Observe files, in order
+      parameters:
+        - $ref: "#/components/parameters/session"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [paths]
+              properties:
+                paths: {type: array, minItems: 1, maxItems: 1000, items: {type: string}}
+                session: {type: string}
+      responses:
+        "200": {$ref: "#/components/responses/Files"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/versions:
+    get:
+      operationId: versions
+      summary: The files that some session has observed
+      responses:
+        "200": {$ref: "#/components/responses/Files"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions:
+    get:
+      operationId: sessions
+      summary: The sessions
+      responses:
+        "200":
+          description: Oldest first.
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Session"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/status:
+    get:
+      operationId: status
+      summary: The daemon
+      responses:
+        "200":
+          description: Its state.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [pid, socket, workspace, mountpoint, device, private, started, sessions, counters, requests]
+                properties:
+                  pid: {type: integer}
+                  socket: {type: string}
+                  workspace: {type: string}
+                  mountpoint: {type: string}
+                  device: {type: integer, format: int64}
+                  private: {type: boolean, description: "A run started it, not `guardfs mount`."}
+                  started: {type: string, format: date-time}
+                  sessions: {type: array, items: {$ref: "#/components/schemas/Session"}}
+                  counters: {type: object, additionalProperties: {type: integer}}
+                  requests: {type: object, additionalProperties: {type: integer}, description: FUSE requests by opcode.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/self:
+    get:
+      operationId: self
+      summary: What the daemon makes of the caller
+      responses:
+        "200":
+          description: The caller.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [run, hidden]
+                properties:
+                  run: {type: boolean, description: It is inside a run.}
+                  hidden: {type: array, items: {type: string}, description: The patterns of protect.hidden that bind it.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/refusals:
+    get:
+      operationId: refusals
+      summary: The latest refusals
+      responses:
+        "200":
+          description: Oldest first.
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Event"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/events:
+    get:
+      operationId: events
+      summary: A stream of observations, writes and refusals
+      responses:
+        "200":
+          description: One object a line.
+          content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/Event"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/log:
+    post:
+      operationId: log
+      summary: What `guardfs log` asks
+      requestBody: {$ref: "#/components/requestBodies/History"}
+      responses: &history
+        "200": {$ref: "#/components/responses/History"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/diff:
+    post: {operationId: diff, summary: What `guardfs diff` asks, requestBody: {$ref: "#/components/requestBodies/History"}, responses: *history}
+  /v1/undo:
+    post: {operationId: undo, summary: What `guardfs undo` asks, requestBody: {$ref: "#/components/requestBodies/History"}, responses: *history}
+  /v1/restore:
+    post: {operationId: restore, summary: What `guardfs restore` asks, requestBody: {$ref: "#/components/requestBodies/History"}, responses: *history}
+  /v1/runs:
+    post:
+      operationId: run
+      summary: Start a run, which lasts as long as the connection
+      parameters:
+        - {name: Upgrade, in: header, required: true, schema: {type: string, enum: [guardfs-run]}}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [policy]
+              properties:
+                session: {type: string}
+                policy: {type: object, description: What `guardfs policy --json` prints.}
+      responses:
+        "101": {description: Both sides now send one object a line.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/stop:
+    post:
+      operationId: stop
+      summary: Unmount and end the daemon
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, additionalProperties: false, properties: {if_idle: {type: boolean}}}
+      responses:
+        "200":
+          description: Whether it stops, and how many runs were live.
+          content:
+            application/json:
+              schema: {type: object, required: [stopped, runs], properties: {stopped: {type: boolean}, runs: {type: integer}}}
+        default: {$ref: "#/components/responses/Error"}
+components:
+  parameters:
+    path:
+      name: path
+      in: path
+      required: true
+      description: Relative to the workspace, or absolute inside it. Slashes may be encoded or not.
+      schema: {type: string}
+    session: {name: session, in: query, description: "The session to act for, from outside any sandbox.", schema: {type: string}}
+    scope: {name: scope, in: query, description: A set of observations of its own within the session., schema: {type: string, minLength: 1, maxLength: 128}}
+    mode: {name: mode, in: query, description: A mode no wider than the session's., schema: {$ref: "#/components/schemas/Mode"}}
+    show: {name: show, in: query, description: What the result carries., schema: {type: string, enum: [text, diff, none], default: text}}
+    ifMatch: {name: If-Match, in: header, description: The file must have one of these ETags., schema: {type: string}}
+  requestBodies:
+    History:
+      content:
+        application/json:
+          schema:
+            type: object
+            properties:
+              session: {type: string}
+              path: {type: string}
+              version: {description: A version that the log names.}
+              after: {type: string, format: date-time}
+              follow: {type: boolean}
+              dry_run: {type: boolean}
+              force: {type: boolean}
+  responses:
+    Content:
+      description: The file's bytes. If the file is changed in place while they are sent, they end short of Content-Length.
+      headers: &etag
+        ETag: {required: true, description: "The version, in double quotes.", schema: {type: string}}
+      content:
+        application/octet-stream: {schema: {type: string, format: binary}}
+        text/plain: {schema: {type: string}}
+    Change:
+      description: The change is made, and processes on the mount see it.
+      headers: *etag
+      content:
+        application/json:
+          schema:
+            type: object
+            additionalProperties: false
+            required: [path, operation, version, size]
+            properties:
+              path: {type: string}
+              operation: {type: string, enum: [create, update]}
+              version: {type: string}
+              size: {type: integer, format: int64}
+              replacements: {type: integer}
+              before: {type: string}
+              after: {type: string}
+              diff: {type: string}
+              omitted: {type: boolean, description: "Something that show asks for is left out: not text, or over its limit."}
+    Files:
+      description: The files.
+      content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/File"}}}}
+    History:
+      description: One object a line. The last has end, and error if the command failed.
+      content:
+        application/x-ndjson:
+          schema:
+            type: object
+            properties:
+              entry: {type: object}
+              patch: {type: string, format: byte}
+              plan: {type: object}
+              step: {type: object}
+              problem: {type: string}
+              end: {type: boolean}
+              error: {$ref: "#/components/schemas/Error"}
+    Error:
+      description: A refusal or a failure. socket.md gives each code's status.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+  schemas:
+    Code:
+      type: string
+      enum:
+        - FS_NOT_FOUND
+        - FS_NOT_DIRECTORY
+        - FS_NOT_TEXT
+        - FS_NOT_REGULAR_FILE
+        - FS_TOO_LARGE
+        - FS_PERMISSION_DENIED
+        - FS_SANDBOX_DENIED
+        - FS_IO_ERROR
+        - FS_STALE_VERSION
+        - FS_NOT_OBSERVED
+        - FS_AMBIGUOUS_EDIT
+        - FS_EDIT_NOT_FOUND
+        - FS_ABORTED
+        - FS_BAD_REQUEST
+    Class: {type: string, enum: [guarded, ignored, scratch]}
+    Mode: {type: string, enum: [read-only, workspace-write, danger-full-access]}
+    Type: {type: string, enum: [file, directory, symlink, other]}
+    Error:
+      type: object
+      additionalProperties: false
+      required: [code, message, path]
+      properties:
+        code: {$ref: "#/components/schemas/Code"}
+        message: {type: string, description: It ends with the remedy.}
+        path: {type: string}
+        last_writer: {$ref: "#/components/schemas/Writer"}
+        version: {type: string, description: The file's version at a stale refusal.}
+        diff: {type: string, description: From what the caller last read to what is there now.}
+    Writer:
+      type: object
+      required: [session, program, time]
+      properties:
+        session: {type: string}
+        program: {type: string}
+        time: {type: string, format: date-time}
+    File:
+      type: object
+      required: [path, type, size, class, rule, current, stale]
+      properties:
+        path: {type: string}
+        type: {$ref: "#/components/schemas/Type"}
+        size: {type: integer, format: int64}
+        version: {type: string}
+        class: {$ref: "#/components/schemas/Class"}
+        rule: {type: string}
+        last_writer: {$ref: "#/components/schemas/Writer"}
+        current: {type: array, items: {type: string}}
+        stale: {type: array, items: {type: string}}
+    Session:
+      type: object
+      required: [name, started, runs, mode, gate, observed]
+      properties:
+        name: {type: string}
+        started: {type: string, format: date-time}
+        runs: {type: integer}
+        mode: {$ref: "#/components/schemas/Mode"}
+        gate: {type: string, enum: [enforce, warn, "off"]}
+        observed: {type: integer}
+    Event:
+      type: object
+      required: [time, kind]
+      properties:
+        time: {type: string, format: date-time}
+        kind: {type: string, enum: [observe, write, remove, refuse, warn, dropped]}
+        path: {type: string}
+        session: {type: string}
+        program: {type: string}
+        pid: {type: integer}
+        version: {type: string}
+        code: {$ref: "#/components/schemas/Code"}
+        message: {type: string}
+        count: {type: integer}

@@ -1,0 +1,73 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"io"
+	"testing"
+
+	"guardfs/gate"
+	"guardfs/internal/control"
+	"guardfs/internal/report"
+	"guardfs/tests/harness"
+)
+
+func TestTheGoClient(t *testing.T) {
+	harness.RunAs(t, "root", func(w *harness.World) {
+		w.Guardfs("run", "--", "true").OK()
+		files, ctx := control.Client{Socket: w.Status().Socket}.Files(), w.Context()
+		defer files.Close()
+		files.Session = "go"
+		refused := func(err error, code gate.Code) {
+			w.Helper()
+			if refusal, ok := errors.AsType[*report.Error](err); !ok || refusal.Code != code {
+				w.Fatalf("got %v, want %s", err, code)
+			}
+		}
+		const path = "d/caf\xe9 ?#%"
+
+		made, err := files.Write(ctx, path, []byte("one\n"), control.WriteOptions{IfAbsent: true})
+		w.Must(err)
+		same(w, "the change", made, report.Change{Path: path, Operation: report.Create, Version: made.Version, Size: 4})
+		edited, err := files.Edit(ctx, path, control.Edit{Old: "one", New: "two"}, control.WriteOptions{IfVersion: made.Version, Show: control.ShowText})
+		w.Must(err)
+		same(w, "the texts", *edited.Before+*edited.After, "one\ntwo\n")
+		_, err = files.Write(ctx, path, nil, control.WriteOptions{IfVersion: made.Version})
+		refused(err, gate.StaleVersion)
+
+		text, err := files.ReadText(ctx, path)
+		w.Must(err)
+		same(w, "the text", string(text.Bytes)+string(text.Version), "two\n"+string(edited.Version))
+		_, err = files.ReadBytes(ctx, path, 3)
+		refused(err, gate.TooLarge)
+		stream, err := files.Stream(ctx, path, 1)
+		w.Must(err)
+		rest, err := io.ReadAll(stream)
+		w.Must(errors.Join(err, stream.Close()))
+		same(w, "the stream", string(rest), "wo\n")
+
+		w.Sh("ln -s d link").OK()
+		entries, listErr := files.List(ctx, "link")
+		stat, statErr := files.Stat(ctx, "link")
+		lstat, lstatErr := files.Lstat(ctx, "link")
+		resolved, resolveErr := files.Resolve(ctx, "link")
+		contains, containsErr := files.Contains(ctx, "link", path)
+		w.Must(errors.Join(listErr, statErr, lstatErr, resolveErr, containsErr))
+		same(w, "the entry", "d/"+entries[0].Name, path)
+		same(w, "the types", stat.Type+" "+lstat.Type, "directory symlink")
+		same(w, "resolved", resolved.Path == "d" && contains, true)
+
+		scoped := files
+		scoped.Scope = "turn/1"
+		_, err = scoped.Write(ctx, path, nil, control.WriteOptions{})
+		refused(err, gate.NotObserved)
+		dropped, err := files.DropScope(ctx, scoped.Scope)
+		same(w, "dropped", dropped && err == nil, true)
+
+		cancelled, cancel := context.WithCancel(ctx)
+		cancel()
+		_, err = files.Write(cancelled, path, nil, control.WriteOptions{})
+		refused(err, gate.Aborted)
+		w.Holds(path, "two\n")
+	})
+}

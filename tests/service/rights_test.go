@@ -1,0 +1,118 @@
+package service
+
+import (
+	"net/http"
+	"testing"
+
+	"guardfs/gate"
+	"guardfs/tests/harness"
+)
+
+func TestARequestCanDoNoMoreThanItsSession(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Write("secret", "key")
+		w.Write("src/f", "old")
+		w.Write(w.Outside+"/decoy", "decoy")
+		w.Write(w.Dir+"/policy.toml", "[protect]\nhidden = [\"secret\"]\n")
+		w.Commit()
+		w.Sh(`ln -s "$OUTSIDE" out; ln -s .git/hooks hooks; ln secret alias; ln src/f top`).OK()
+		a := newAgent(w, "--policy", w.Dir+"/policy.toml")
+		for _, path := range []string{"out/decoy", "../outside/decoy", w.Outside + "/decoy", "secret", "alias", "src/f?session=other"} {
+			a.get("files/" + path).refused(gate.SandboxDenied)
+			a.put(path, "x", "If-Match: *").refused(gate.SandboxDenied)
+		}
+		a.get("list/out").refused(gate.SandboxDenied)
+		for _, path := range []string{"hooks/pre-commit", "none/../hooks/pre-commit", ".guardfs.toml", "new?mode=read-only", "new?mode=danger-full-access"} {
+			a.put(path, "x").refused(gate.SandboxDenied)
+		}
+		a.get("files/.git/config").ok()
+		a.edit(".git/config", "[core]", "[core]\n\tfsmonitor = ./run-me").refused(gate.SandboxDenied)
+		a.edit(".git/config", "[core]", "[core]\n\tabbrev = 12").ok()
+		a.put("sub/.git/config", "[core]\n\tfsmonitor = ./run-me\n").refused(gate.SandboxDenied)
+		w.Lacks("sub")
+
+		narrow := newAgent(w, "--mode", "read-only", "--writable", "src")
+		narrow.put("d/new", "x").refused(gate.SandboxDenied)
+		narrow.put("src/f", "x", narrow.get("files/src/f").ifMatch()).refused(gate.SandboxDenied) // it is also "top"
+		narrow.put("src/new?mode=workspace-write", "x").refused(gate.SandboxDenied)
+		narrow.put("src/new?mode=read-only", "x").refused(gate.SandboxDenied)
+		narrow.put("src/new", "x").created()
+
+		wide := newAgent(w, "--mode", "danger-full-access")
+		wide.put("hooks/pre-push?mode=workspace-write", "x").refused(gate.SandboxDenied)
+		wide.put("hooks/pre-push", "x").created()
+		w.Holds(w.Outside+"/decoy", "decoy")
+	})
+}
+
+func TestASharedMountsPermissionsBindRootInARun(t *testing.T) {
+	harness.RunAs(t, "root", func(w *harness.World) {
+		w.Sh("echo private > theirs; chown 12345 theirs; chmod 600 theirs; echo mine > mine").OK()
+		w.Mount("--allow-other")
+		a := newAgent(w)
+		a.Sh("cat theirs").Fails()
+		a.get("files/theirs").refused(gate.PermissionDenied)
+		a.put("mine", "new", a.get("files/mine").ifMatch()).ok()
+		outsider(w).get("files/theirs").ok()
+	})
+}
+
+func TestACallerOutsideAnyRun(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Write("f", "old")
+		w.Guardfs("run", "--session", "reader", "--mode", "read-only", "--", "true").OK()
+		me := outsider(w)
+		me.put("new", "x").refused(gate.SandboxDenied)
+		me.put("new?session=reader", "x").refused(gate.SandboxDenied)
+		me.put(".guardfs.toml?session=me", "").refused(gate.SandboxDenied)
+		me.put("f?session=me", "x").refused(gate.NotObserved)
+		me.get("files/f?session=me").ok()
+		me.put("f?session=me", "x").ok()
+		w.Guardfs("run", "--session", "me", "--", "sh", "-c", "echo y > f").OK()
+
+		w.Guardfs("unmount", w.Workspace).OK()
+		w.Mount("--mode", "read-only")
+		outsider(w).put("new?session=other", "x").refused(gate.SandboxDenied)
+	})
+}
+
+func TestScopes(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Write("f", "old")
+		a, b := newAgent(w), newAgent(w)
+		a.get("files/f?scope=one").ok()
+		a.put("f?scope=two", "x").refused(gate.NotObserved)
+		a.put("f", "x").refused(gate.NotObserved)
+		b.put("f?scope=one", "x").refused(gate.NotObserved)
+		a.get("files/f").ok()
+		a.put("f?scope=two", "x").refused(gate.NotObserved)
+
+		a.get("files/f?scope=two").ok()
+		a.put("f?scope=one", "1").ok()
+		a.put("f?scope=one", "11").ok()
+		a.put("f?scope=two", "2").refused(gate.StaleVersion)
+		a.put("f", "2").refused(gate.StaleVersion)
+
+		b.ask(http.MethodDelete, "scopes/two", "").holds(`{"dropped":false}` + "\n")
+		a.ask(http.MethodDelete, "scopes/one", "").holds(`{"dropped":true}` + "\n")
+		a.put("f?scope=one", "x").refused(gate.NotObserved)
+		a.put("made?scope=one", "x").created()
+		a.Sh("rm made").OK() // it is the session's own work
+	})
+}
+
+func TestScopesAreLimited(t *testing.T) {
+	harness.RunAs(t, "user", func(w *harness.World) {
+		python(w).Eval(`print([call("GET", f"info/?scope={i}")[0] for i in range(1025)][-2:])`).Prints("[200, 413]\n")
+	})
+}
+
+func TestAnAgentsReadOnTheSocketIsNoGlance(t *testing.T) {
+	harness.RunAs(t, "user", func(w *harness.World) {
+		w.Write("f", "a file that is replaced whole\n")
+		python(w).Eval(`
+open("/proc/self/comm", "w").write("claude")
+open("f").read()
+print(call("GET", "files/f")[0], call("PUT", "files/f", "other")[0])`).Prints("200 200\n")
+	})
+}
