@@ -4,7 +4,7 @@
 //
 //	format       the format's number
 //	journal/ID   records, one segment for each writer; small contents are inline
-//	held/ID      larger contents that have not been hashed yet
+//	held/ID      linked and larger contents that have not been hashed yet
 //	objects/SUM  the same, once for equal content
 //
 // A record that keeps something is written before the change that destroys it.

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// inlineLimit is the size up to which an append is cheaper than a link.
+	// inlineLimit is the size up to which a copy goes into the journal.
 	inlineLimit = 32 << 10
 	// block is the unit in which overwritten bytes are kept.
 	block = 4 << 10
@@ -34,12 +34,20 @@ type Source struct {
 	Name string
 }
 
-func (src Source) open() (int, error) {
+func (src Source) open() (fd int, err error) {
 	const flags = unix.O_RDONLY | unix.O_NONBLOCK
 	if src.Name != "" {
-		return containment.OpenBeneath(src.Dir, src.Name, flags, 0)
+		fd, err = containment.OpenBeneath(src.Dir, src.Name, flags, 0)
+	} else {
+		fd, err = containment.Reopen(src.FD, flags)
 	}
-	return containment.Reopen(src.FD, flags)
+	// Its owner may destroy a file without leave to read it.
+	var st unix.Stat_t
+	if err == unix.EACCES && unix.Fstat(src.FD, &st) == nil && unix.Chmod(containment.ProcPath(src.FD), st.Mode|unix.S_IRUSR) == nil {
+		defer unix.Chmod(containment.ProcPath(src.FD), st.Mode) //nolint:errcheck // It worked a moment ago.
+		return containment.Reopen(src.FD, flags)
+	}
+	return fd, err
 }
 
 // Keep writes r, and first keeps the content of r.Before if it has any. It
@@ -60,23 +68,25 @@ func (s *Store) Keep(r *Record, src Source) (linked bool, err error) {
 	var data []byte
 	buf := buffers.Get().(*[inlineLimit + 1]byte)
 	defer buffers.Put(buf)
-	read := func(flags int) bool {
+	read := func() bool {
 		if err != nil || before.Size > inlineLimit {
 			return false
 		}
-		n, _ := unix.Preadv2(fd, [][]byte{buf[:before.Size+1]}, 0, flags)
+		n, _ := unix.Pread(fd, buf[:before.Size+1], 0)
 		if int64(n) == before.Size {
 			data, before.Sum = buf[:n], Sum(xxh3.Hash128(buf[:n]))
 		}
 		return data != nil
 	}
 	switch {
-	case read(unix.RWF_NOWAIT):
+	// A link makes an unlink cheaper, as nothing is freed. A replaced file is left
+	// to go, since an open that is on its way may still mean to write to it.
+	case r.Op != Remove && read():
 	case src.Name != "" && (err == unix.EACCES || err == nil && unwritten(fd)) && s.link(before, src):
 		linked = true
 	case err != nil:
 		return false, err
-	case read(0):
+	case read():
 	default:
 		if err := s.hold(before, fd); err != nil {
 			return false, err

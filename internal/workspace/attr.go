@@ -50,6 +50,7 @@ func (w *Workspace) Inspect(thread int32, n *Node, st *unix.Stat_t, look func(fd
 // GetAttr fills in the node's attributes, for the kernel to cache.
 func (w *Workspace) GetAttr(thread int32, n *Node, st *unix.Stat_t) error {
 	return w.Inspect(thread, n, st, func(int) error {
+		w.discountKept(n, st)
 		w.tree.Told(n, st)
 		return nil
 	})

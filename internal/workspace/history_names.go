@@ -150,3 +150,16 @@ func (r *request) made(dir tree.Dir, name string, st *unix.Stat_t) {
 	}
 	r.appeared(dir.Join(name), fd, st)
 }
+
+// discountKept leaves the history's own link out of a removed file's count.
+func (w *Workspace) discountKept(n *Node, st *unix.Stat_t) {
+	if !n.IsRegular() || st.Nlink != 1 || len(w.tree.Names(n)) > 0 {
+		return
+	}
+	s := subject{file: w.files.acquire(n.File())}
+	s.mu.Lock()
+	defer w.unlock(s)
+	if s.archived {
+		st.Nlink = 0
+	}
+}

@@ -56,6 +56,15 @@ func TestAWriterThatOutlivesARemovalCannotSpoilWhatWasKept(t *testing.T) {
 	})
 }
 
+func TestAnUnreadableFileIsKept(t *testing.T) {
+	harness.RunAs(t, "user", func(w *harness.World) {
+		w.Sh("echo old | tee f g >/dev/null; chmod 200 f g").OK()
+		run(w, "echo newer > f; rm g", "--gate", "off").OK()
+		w.Guardfs("undo").OK()
+		w.Sh("stat -c %a f g; chmod 600 f g; cat f g").Prints("200\n200\nold\nold\n")
+	})
+}
+
 func TestEqualContentIsKeptOnceAndPruningDropsBuildOutputFirst(t *testing.T) {
 	harness.RunAs(t, "user", func(w *harness.World) {
 		limit(w, "max_mib = 2")
@@ -102,12 +111,12 @@ func TestAFullDiskRefusesUnreadContent(t *testing.T) {
 func TestDamageIsReportedAndBlocksNothing(t *testing.T) {
 	harness.Each(t, map[string]struct{ damage, says, lost string }{
 		"inline content": {"sed -i s/precious/Precious/ journal/*", "small is left as it is: .*damaged", "small"},
-		"held content":   {"echo x | dd of=$(echo held/* objects/* | tr ' ' '\n' | grep -v '[*]') conv=notrunc", "big is left as it is: .*damaged", "big"},
+		"held content":   {"echo x | dd of=$(find held objects -type f -size +99k) conv=notrunc", "big is left as it is: .*damaged", "big"},
 		"record":         {"sed -i s/small/smell/ journal/*", "history is damaged at byte", "small"},
 		"format":         {"echo junk > format", "format .* Move it away", "big"},
 	}, func(w *harness.World, c struct{ damage, says, lost string }) {
 		w.Sh("echo precious > small; seq 50000 > big; echo x | tee f g").OK()
-		run(w, "rm small big f").OK()
+		run(w, "rm big f; cat small; : > small; rm small").OK()
 		w.Guardfs("unmount").OK()
 		w.Sh("cd " + store(w) + "; " + c.damage).Exits(0)
 		w.Guardfs("undo").Exits(1).Says(c.says)
