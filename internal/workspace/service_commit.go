@@ -105,8 +105,10 @@ func (r *request) update(p *putting, t *target) (err error) {
 		r.observeForAll(t.subject) // naming the version is as good as reading it
 	}
 	// The last close frees the old content, which the caller need not wait for.
-	if held, err := unix.FcntlInt(uintptr(t.fd), unix.F_DUPFD_CLOEXEC, 0); err == nil {
-		p.fresh.replaced = held
+	if t.st.Size > chunk {
+		if held, err := unix.FcntlInt(uintptr(t.fd), unix.F_DUPFD_CLOEXEC, 0); err == nil {
+			p.fresh.replaced = held
+		}
 	}
 	old, done := t.view(), 0
 	for ; done < len(t.paths); done++ {
@@ -149,9 +151,13 @@ func (r *request) replaceName(p *putting, t *target, path string) (err error) {
 		return err
 	}
 	p.renamed = true
+	if s.changer != nil && len(t.paths) == 1 {
+		entry.OutdateUnused() // it has not moved outside since a session last changed it
+	} else {
+		entry.Dir.Outdate(entry.Name, entry.Node)
+	}
 	entry.Removed()
 	r.touched(s, entry.Node)
-	entry.Dir.Outdate(entry.Name, entry.Node)
 	return nil
 }
 

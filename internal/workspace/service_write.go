@@ -120,7 +120,7 @@ func (t *target) missing() string {
 
 // atTarget runs step if the write is allowed.
 func (r *request) atTarget(p *putting, step func(*putting, *target) error) error {
-	return r.atPlace(p.Put.Path, func(at *place) (err error) {
+	return r.atPlace(p.Path, func(at *place) (err error) {
 		t := &target{place: at}
 		if at.entry == nil {
 			err = r.mayIntroduce(p, t)
@@ -168,7 +168,7 @@ func (r *request) mayBegin(t *target) (err error) {
 
 // mayUpdate judges replacing the file, under each name that it has in the workspace.
 func (r *request) mayUpdate(p *putting, t *target) (err error) {
-	if err := r.mayRead(t.subject, p.Put.Path); err != nil {
+	if err := r.mayRead(t.subject, p.Path); err != nil {
 		return err
 	}
 	if t.paths, err = r.everyName(t.st, t.paths); err != nil {

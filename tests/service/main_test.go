@@ -186,9 +186,9 @@ def call(*request):
     return response.status, response.read(), response.getheader("ETag")
 `
 
-func python(w *harness.World, flags ...string) *harness.Interpreter {
+func python(w *harness.World) *harness.Interpreter {
 	w.Helper()
-	p := w.Python(flags...)
+	p := w.Python()
 	p.Eval(prelude).OK()
 	return p
 }

@@ -124,7 +124,8 @@ for i in range(60):
     assert not os.path.exists(name) and (i % 2 or f"d{i // 2}" not in os.listdir())
     assert i % 2 == 0 or len(os.listdir(f"d{i // 2}")) == 1
     for content in "a" * i, "b" * i, "c":
-        assert call("PUT", f"files/{name}?show=none", content)[0] < 300
+        for sent in ["unread"] * (i % 3) + [content]:
+            assert call("PUT", f"files/{name}?show=none", sent)[0] < 300
         assert os.stat(name).st_size == len(content) and open(name).read() == content, name
         assert f"d{i // 2}" in os.listdir() and f"f{i}" in os.listdir(f"d{i // 2}")`).OK()
 	})
