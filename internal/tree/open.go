@@ -76,9 +76,10 @@ func (t *Tree) checkLinks(n *Node, most int) bool {
 		t.mu.Unlock()
 		var st unix.Stat_t
 		fd, err := t.openPath(n, path, unix.O_PATH, &st)
-		if err == nil {
+		switch err {
+		case nil:
 			unix.Close(fd)
-		} else if err == ErrGone {
+		case ErrGone:
 			whole = false
 			t.mu.Lock()
 			if l.Dir.dir.children[l.Name] == n {

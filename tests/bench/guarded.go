@@ -13,6 +13,7 @@ import (
 // guardedView is guardfs. Its first command starts the daemon, as a user's does.
 type guardedView struct {
 	site
+	flags []string
 	// daemon is nil until status has named it.
 	daemon *os.Process
 }
@@ -26,7 +27,7 @@ func (v *guardedView) guardfs(ctx context.Context, args ...string) *exec.Cmd {
 
 // enter names the session, so that a scenario's steps are one agent's work.
 func (v *guardedView) enter(ctx context.Context, session int, argv ...string) *exec.Cmd {
-	args := []string{"run"}
+	args := append([]string{"run"}, v.flags...)
 	if session != anonymous {
 		args = append(args, "--session", fmt.Sprint("bench", session), "--gate", "enforce", "--writable", v.path("cache"))
 	}

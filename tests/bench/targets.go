@@ -24,11 +24,13 @@ const (
 	mergerfs target = "mergerfs"
 	loopback target = "loopback"
 	guardfs  target = "guardfs"
+	// noHistory is guardfs with its history off, to show what that costs.
+	noHistory target = "no-history"
 	// bubblewrap mirrors nothing. It is the yardstick for starting a sandbox.
 	bubblewrap target = "bubblewrap"
 )
 
-var allTargets = []target{disk, overlay, bindfs, mergerfs, loopback, guardfs}
+var allTargets = []target{disk, overlay, bindfs, mergerfs, loopback, noHistory, guardfs}
 
 func (t target) String() string { return string(t) }
 
@@ -105,6 +107,9 @@ func (t target) open(ctx context.Context, s site) (view, error) {
 			"--dev", "/dev", "--proc", "/proc", "--bind", s.backing, s.backing}}, nil
 	case guardfs:
 		return &guardedView{site: s}, nil
+	case noHistory:
+		policy := s.path("policy.toml")
+		return &guardedView{site: s, flags: []string{"--policy", policy}}, os.WriteFile(policy, []byte("[history]\nenabled = false\n"), 0o644)
 	case loopback:
 		return mountPeer(ctx, s, s.work.bench(), "loopback", s.backing)
 	case overlay:
