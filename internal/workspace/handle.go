@@ -37,7 +37,7 @@ type Handle struct {
 	// watch is from when the tree had had that many moves.
 	watch   []watched
 	moves   uint64
-	touches bool // it truncated an unread, empty file, and has tried no write
+	touches tree.Stamp // of an unread, empty file that it truncated, until it tries a write
 	writing bool
 	held    *heldBack
 	unseen  bool   // its changes were allowed on a glance
@@ -114,7 +114,7 @@ func (h *Handle) WillRead(thread int32, offset int64) error {
 // touch gives `: > stamp` its new time. It waited, in case a write was refused.
 func (h *Handle) touch() {
 	r, s := h.request(0), subject{file: h.file, fd: h.FD, st: new(unix.Stat_t)}
-	if s.refresh() == nil && unix.Futimes(h.FD, nil) == nil {
+	if s.refresh() == nil && s.stamp.Mtime == h.touches.Mtime && unix.Futimes(h.FD, nil) == nil {
 		r.touched(s, h.Node)
 		h.w.mount.Load().Kernel.DropAttrs(h.Node.ID())
 	}
@@ -127,7 +127,7 @@ func (h *Handle) Release() {
 	if h.writing {
 		h.finishDraft()
 	}
-	if h.touches {
+	if h.touches != (tree.Stamp{}) {
 		h.touch()
 	}
 	h.count(-1)

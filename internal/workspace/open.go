@@ -175,7 +175,7 @@ func (r *request) openToWrite(s subject, h *Handle, dropSetID bool) error {
 			r.holdBack(s, h, ruling.Verdict)
 		}
 		return nil
-	case changes && (s.st.Size > 0 || ruling.Reason == gate.Unfinished):
+	case changes && (s.st.Size > 0 || ruling.Reason == gate.Unfinished || r.Rights.Policy.Gate.Mode == gate.Warn):
 		if err := r.enforceWrite(s, ruling.Verdict); err != nil {
 			return err
 		}
@@ -184,7 +184,9 @@ func (r *request) openToWrite(s subject, h *Handle, dropSetID bool) error {
 		// Its reads must reach the daemon, to count as observations. Direct I/O
 		// also keeps it from writing through a mapping, which warn mode allows.
 		h.unread.Store(true)
-		h.touches = h.flags.has(unix.O_TRUNC)
+		if h.flags.has(unix.O_TRUNC) {
+			h.touches = s.stamp
+		}
 		h.Direct = h.Direct || r.Rights.Policy.Gate.Mode == gate.Enforce
 		return nil
 	}

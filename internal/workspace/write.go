@@ -188,7 +188,7 @@ func (r *request) recheck(s subject, h *Handle) (err error) {
 
 // mayChange judges a change through an open handle.
 func (r *request) mayChange(s subject, h *Handle, e edit) error {
-	h.touches = false
+	h.touches = tree.Stamp{}
 	// The watcher may not have seen a rename outside yet.
 	if !h.ungated && s.changer == nil && !r.caughtUp && !r.w.leadsTo(s.paths[0], s.id) {
 		return tree.ErrGone

@@ -31,6 +31,11 @@ var calls = map[kind]call{
 	"tmpfile": {weight: 1, arguments: "FD PATH MODE", wants: directory, draw: drawFlags(unix.O_TMPFILE | unix.O_RDWR),
 		do: (*side).open},
 	"reopen": {weight: 1, arguments: "FD OTHER FLAGS", draw: drawFlags(unix.O_RDONLY, unix.O_RDWR), do: func(s *side, o op) string {
+		var st unix.Stat_t
+		if flags, _ := unix.FcntlInt(uintptr(s.fds[o.Other]), unix.F_GETFL, 0); flags&unix.O_ACCMODE == unix.O_RDONLY &&
+			unix.Fstat(s.fds[o.Other], &st) == nil && st.Nlink == 0 {
+			o.Flags = unix.O_RDONLY
+		}
 		fd, err := unix.Open(containment.ProcPath(s.fds[o.Other]), o.Flags, 0)
 		return s.keep(o.Slot, fd, err)
 	}},

@@ -28,6 +28,8 @@
 //     reason too, the mount may give the other. POSIX allows either.
 //   - A directory or O_PATH descriptor is closed when its file is removed outside.
 //     The daemon does not hold that file, so fstat would fail.
+//   - A removed file is reopened for writing only from a descriptor that can
+//     write. If only O_PATH held it, its inode now belongs to the history.
 //   - A round draws set-ID modes or writes to shared mappings, not both. The
 //     daemon of an ordinary user clears those bits when it writes a page back.
 package differential
