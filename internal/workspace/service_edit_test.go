@@ -10,10 +10,12 @@ import (
 	"guardfs/internal/report"
 )
 
+var unit = regexp.MustCompile(`(?s)\r\n|.`)
+
 // checkEdit holds an edit against the same rule, written slowly.
 func checkEdit(t *testing.T, content, old, replacement string, all bool) {
 	normal := strings.NewReplacer("\r\n", "\n").Replace
-	units := regexp.MustCompile(`(?s)\r\n|.`).FindAllString(content, -1)
+	units := unit.FindAllString(content, -1)
 	plain, want, count, starts := normal(content), "", 0, 0
 	for i := range plain {
 		if strings.HasPrefix(plain[i:], normal(old)) {

@@ -107,12 +107,14 @@ func TestScopesAreLimited(t *testing.T) {
 	})
 }
 
-func TestAnAgentsReadOnTheSocketIsNoGlance(t *testing.T) {
+func TestAProgramsNameDoesNotMatterOnTheSocket(t *testing.T) {
 	harness.RunAs(t, "user", func(w *harness.World) {
-		w.Write("f", "a file that is replaced whole\n")
-		python(w).Eval(`
-open("/proc/self/comm", "w").write("claude")
-open("f").read()
-print(call("GET", "files/f")[0], call("PUT", "files/f", "other")[0])`).Prints("200 200\n")
+		// On the mount, an agent's read allows only an edit, and a searcher's write carries nothing forward.
+		for _, program := range []string{"claude", "rg"} {
+			w.Write("f", "a file that is replaced whole\n")
+			python(w).Eval(`
+open("/proc/self/comm", "w").write("` + program + `")
+print(call("GET", "files/f?scope=s")[0], [call("PUT", "files/f?scope=s", text)[0] for text in "12"])`).Prints("200 [200, 200]\n")
+		}
 	})
 }
