@@ -6,8 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/segmentio/encoding/json"
+
+	"guardfs/gate"
 )
 
 // arguments are those of one call, by name, not yet decoded.
@@ -67,7 +70,10 @@ func (s signature[Args]) decode(given arguments) (args Args, err error) {
 			return args, misuse("there is no argument %.40q. Use only: %s.", name, strings.Join(s.schema.PropertyOrder, ", "))
 		}
 		field, property := reflect.ValueOf(&args).Elem().Field(index), s.schema.Properties[name]
-		if _, err := json.Parse(value, field.Addr().Interface(), json.DontCopyString); err != nil {
+		if err := set(field, value); err != nil {
+			if value[0] == '"' && property.Type == "string" {
+				return args, refuse(gate.NotText, "%s is not valid Unicode. Send text with no lone surrogate.", name)
+			}
 			kind := property.Type
 			if property.Minimum != nil {
 				kind += ", 0 or more"
@@ -84,6 +90,20 @@ func (s signature[Args]) decode(given arguments) (args Args, err error) {
 		}
 	}
 	return args, nil
+}
+
+func set(field reflect.Value, value json.RawMessage) error {
+	if field.Kind() == reflect.Pointer {
+		field.Set(reflect.New(field.Type().Elem()))
+		field = field.Elem()
+	}
+	if field.Type() != reflect.TypeFor[string]() {
+		return json.Unmarshal(value, field.Addr().Interface())
+	}
+	// For a file's text this is far faster, and it refuses what it cannot keep.
+	text, err := jsontext.AppendUnquote(nil, value)
+	field.SetString(string(text))
+	return err
 }
 
 func missing(name string) error { return misuse("the argument %s is missing. Add it.", name) }

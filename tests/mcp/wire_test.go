@@ -42,6 +42,7 @@ func TestABadMessageDoesNotEndTheServer(t *testing.T) {
 		c.answers(toolCall(2, "read", `"f"`), `"id":2`, "-32700")
 		c.answers(toolCall(3, "read", `{"path":`+strings.Repeat("[", 1<<20)+`}`), `"id":3`, "nests")
 		c.answers(toolCall(4, "write", `{"path":"f","content":"`+strings.Repeat("x", 64<<20)+`"}`), `"id":4`, "FS_TOO_LARGE")
+		c.answers(toolCall(6, "write", `{"path":"f","content":"\ud800"}`), "FS_NOT_TEXT")
 		w.Lacks("f")
 
 		// A call is finished though the input ends right after it.
