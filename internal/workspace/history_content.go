@@ -46,6 +46,9 @@ func (r *request) archive(s subject, record *history.Record, src history.Source)
 		err = r.fits(s.st.Size)
 	}
 	if err == nil {
+		if s.st.Mode&unix.S_IRUSR == 0 {
+			defer s.discountKeeping()
+		}
 		if linked, err = r.w.history.store.Keep(record, src); err == nil {
 			return linked, nil
 		}
@@ -130,7 +133,7 @@ func (r *request) willEdit(s subject, h *Handle, e edit) error {
 func (r *request) beginEdit(s subject, h *Handle, empties, overwrites bool) error {
 	ed := &editing{session: r.Session, opener: h}
 	if i := slices.IndexFunc(s.paths, func(file string) bool { return s.st.Nlink > 0 && r.keeps(file, s.st.Mode) }); i >= 0 {
-		record := r.record(history.Write, s.paths[i], history.StateOf(s.fd, s.st))
+		record := r.record(history.Write, s.paths[i], stateOf(s.fd, s.st))
 		if size := s.st.Size; empties || size == 0 || size <= wholeAlways && overwrites || size <= wholeOnce && !s.copied {
 			if _, err := r.archive(s, record, history.Source{FD: s.fd}); err != nil {
 				return err
@@ -152,7 +155,7 @@ func (r *request) beginNew(s subject, h *Handle) {
 	s.editing, s.copied, s.archived = &editing{session: r.Session, opener: h}, false, false
 	if r.keeps(s.paths[0], s.st.Mode) {
 		record := r.record(history.Create, s.paths[0], history.State{})
-		record.After, record.Offset = history.StateOf(s.fd, s.st), history.Opened
+		record.After, record.Offset = stateOf(s.fd, s.st), history.Opened
 		r.note(record)
 		s.editing.Edit = history.Editing(record)
 		s.edited()
@@ -162,7 +165,7 @@ func (r *request) beginNew(s subject, h *Handle) {
 // edited follows each change that belongs to the file's edit.
 func (s subject) edited() {
 	if s.editing != nil && s.editing.Edit != nil {
-		s.editing.Left = history.StateOf(s.fd, s.st)
+		s.editing.Left = stateOf(s.fd, s.st)
 	}
 }
 
@@ -193,9 +196,9 @@ func (r *request) altering(s subject) (done func()) {
 		return s.edited
 	}
 	r.w.endEdit(s.file)
-	before := history.StateOf(s.fd, s.st)
+	before := stateOf(s.fd, s.st)
 	return func() {
-		after := history.StateOf(s.fd, s.st)
+		after := stateOf(s.fd, s.st)
 		if s.file == nil {
 			after.Mtime = before.Mtime // only a file is known again by its time
 		}

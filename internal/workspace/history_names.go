@@ -15,7 +15,7 @@ import (
 type foretold struct {
 	records []*history.Record
 	// linked is the file whose own inode is now in the history.
-	linked *file
+	linked subject
 }
 
 // conclude says how the change went, after the file's new state is recorded.
@@ -23,9 +23,35 @@ func (r *request) conclude(f *foretold, err error) {
 	for _, record := range f.records {
 		r.w.history.store.Conclude(record, err != nil)
 	}
-	if f.linked != nil && err == nil {
-		f.linked.archived, f.linked.unlinked = true, true
+	switch s := f.linked; {
+	case s.file == nil:
+	case err == nil:
+		s.archived, s.unlinked = true, true
+	default:
+		s.discountKeeping()
 	}
+}
+
+// discountKeeping accepts a new ctime that came from the history's own link or
+// chmod, which is nobody's change.
+func (s subject) discountKeeping() {
+	var st unix.Stat_t
+	if s.file != nil && unix.Fstat(s.fd, &st) == nil && st.Size == s.stamp.Size && st.Mtim.Nano() == s.stamp.Mtime {
+		s.stamp = tree.StampOf(&st)
+	}
+}
+
+// stateOf describes a file for a record. Reading a symlink moves its access
+// time, which is put back.
+func stateOf(fd int, st *unix.Stat_t) history.State {
+	state := history.StateOf(fd, st)
+	var now unix.Stat_t
+	if state.Target != "" && unix.Fstat(fd, &now) == nil && now.Atim != st.Atim {
+		if unix.UtimesNanoAt(fd, "", []unix.Timespec{st.Atim, {Nsec: unix.UTIME_OMIT}}, unix.AT_EMPTY_PATH) == nil {
+			_ = unix.Fstat(fd, st)
+		}
+	}
+	return state
 }
 
 // willRemove keeps what is about to leave the first of its paths. With a name in
@@ -35,17 +61,23 @@ func (r *request) willRemove(f *foretold, op history.Op, s subject, dir int, nam
 	if !r.keeps(s.paths[0], s.st.Mode) {
 		return nil
 	}
+	// Keeping a file can move its ctime, so the usual failure is foreseen.
+	if dir >= 0 && !isRoot && unix.Faccessat(dir, ".", unix.W_OK, 0) == unix.EACCES {
+		return unix.EACCES
+	}
 	src := history.Source{FD: s.fd}
 	if s.file != nil && s.st.Nlink == 1 && s.readers == 0 && len(s.writers) == 0 {
 		src.Dir, src.Name = dir, name
 	}
-	record := r.record(op, s.paths[0], history.StateOf(s.fd, s.st))
+	record := r.record(op, s.paths[0], stateOf(s.fd, s.st))
 	linked, err := r.archive(s, record, src)
 	if f.records = append(f.records, record); linked {
-		f.linked = s.file
+		f.linked = s
 	}
 	return err
 }
+
+var isRoot = unix.Geteuid() == 0
 
 // willRename keeps what a rename destroys, and announces the rest. It returns
 // the ends whose content comes out of scratch.
@@ -77,9 +109,9 @@ func (r *request) willRename(f *foretold, source, target *end, exchange bool) (a
 	}
 	if len(seen) > 0 {
 		from, to := seen[0][0], seen[0][1]
-		record := r.record(history.Rename, from.path(), history.StateOf(from.fd, from.st))
+		record := r.record(history.Rename, from.path(), stateOf(from.fd, from.st))
 		if record.To = to.path(); len(seen) > 1 {
-			record.Op, record.After = history.Exchange, history.StateOf(to.fd, to.st)
+			record.Op, record.After = history.Exchange, stateOf(to.fd, to.st)
 		}
 		r.note(record)
 		f.records = append(f.records, record)
@@ -136,7 +168,7 @@ func (r *request) willVanishAt(f *foretold, path string, locked *file) error {
 func (r *request) appeared(path string, fd int, st *unix.Stat_t) {
 	if r.keeps(path, st.Mode) {
 		record := r.record(history.Create, path, history.State{})
-		record.After = history.StateOf(fd, st)
+		record.After = stateOf(fd, st)
 		r.note(record)
 	}
 }

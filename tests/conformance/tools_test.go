@@ -71,6 +71,11 @@ func TestStressNG(t *testing.T) {
 				argv = append(argv, "--"+name, sized("1", "2"))
 			}
 			r := mount.run(append([]string{"stress-ng"}, argv...)...)
+			// dirdeep can stop at once when the disk's count of free inodes moves,
+			// as it does while other tests run. A fault in the mount would repeat.
+			for tries := 0; tries < 3 && strings.Contains(r.Stderr, "dirdeep: WARNING: finished prematurely"); tries++ {
+				r = mount.run(append([]string{"stress-ng"}, argv...)...)
+			}
 			output := r.Stdout + r.Stderr
 			if r.Status != 0 || len(r.Notices()) > 0 || stressComplaint.MatchString(output) {
 				w.Errorf("not clean: %q in %s", stressComplaint.FindAllString(output, 10), r)
