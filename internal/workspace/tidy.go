@@ -1,7 +1,9 @@
 package workspace
 
 import (
+	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 	"slices"
 	"sync"
 	"time"
@@ -14,6 +16,8 @@ import (
 const (
 	// Memory is given back after this much quiet, more for a larger heap.
 	tidyDelay, longestTidyDelay = 2 * time.Second, 10 * time.Second
+	// tidyAgain is how much background work is worth a second collection.
+	tidyAgain = 1 << 20
 	// headroom makes the collector run less often while the heap is small. It is
 	// never touched, so it takes no memory itself.
 	headroom = 12 << 20
@@ -26,6 +30,9 @@ type tidier struct {
 	timer    *time.Timer
 	took     time.Duration
 	headroom []byte
+	// planned is set by Quiet, and again for the second look that follows.
+	planned, again bool
+	allocated      uint64 // at the last collection
 }
 
 // closeSoon keeps a close out of the time that the caller waits.
@@ -57,6 +64,7 @@ func (w *Workspace) Quiet() {
 	if t.timer == nil {
 		t.timer = time.AfterFunc(tidyDelay, w.tidy)
 	}
+	t.again, t.planned = false, true
 	t.timer.Reset(min(max(tidyDelay, 10*t.took), longestTidyDelay))
 }
 
@@ -72,7 +80,21 @@ func (w *Workspace) Busy() {
 	}
 }
 
+func allocated() uint64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
+}
+
 func (w *Workspace) tidy() {
+	t := &w.tidier
+	t.mu.Lock()
+	again, since := t.again, t.allocated
+	t.again, t.planned = false, false
+	t.mu.Unlock()
+	if again && allocated()-since < tidyAgain {
+		return
+	}
 	w.files.sweep(w.tree)
 	w.shrinkFiles()
 	w.tree.Trim()
@@ -81,8 +103,14 @@ func (w *Workspace) tidy() {
 	}
 	w.SaveSessions()
 	began := time.Now()
+	runtime.GC() // pooled buffers outlive one collection
 	debug.FreeOSMemory()
-	w.tidier.mu.Lock()
-	defer w.tidier.mu.Unlock()
-	w.tidier.took = time.Since(began)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.took, t.allocated = time.Since(began), allocated()
+	// The history works on after a burst, so look once more, unless that is planned.
+	if !again && !t.planned {
+		t.again = true
+		t.timer.Reset(longestTidyDelay)
+	}
 }
