@@ -5,5 +5,6 @@
 // an order in which each file is a compare-and-swap register: a read returns
 // the latest write, and a write is acknowledged only if the file still holds
 // what its session last read. So no acknowledged write is lost. A refused write
-// must change nothing. With the gate off, the same check must fail.
+// must change nothing, though a reader that is about to be stale may glimpse its
+// bytes (see glimpsed). With the gate off, the same check must fail.
 package linear

@@ -86,7 +86,21 @@ func check(calls []call) (porcupine.CheckResult, string) {
 }
 
 // binds reports whether the call must have a place in the order.
-func binds(c call, calls []call) bool { return !c.Refused && !torn(c, calls) }
+func binds(c call, calls []call) bool {
+	return !c.Refused && !torn(c, calls) && !glimpsed(c, calls)
+}
+
+// glimpsed reports whether c is the dirty read that docs/guarantees.md lists: it
+// met a refused write through a read-write descriptor, and began before the
+// acknowledged write that made it stale had ended. A write made on it is still
+// illegal.
+func glimpsed(c call, calls []call) bool {
+	return c.Wrote == "" && slices.ContainsFunc(calls, func(refused call) bool {
+		return refused.Refused && strings.Contains(c.Seen, refused.Record) && refused.Start < c.End && c.Start < refused.End &&
+			(refused.Route == "pwrite" || refused.Route == "held to read too") &&
+			slices.ContainsFunc(calls, func(w call) bool { return w.Wrote != "" && c.Start < w.End && w.Start < c.End })
+	})
+}
 
 // torn reports whether c is a read that met a write in place, and returned no
 // version at all, as it may on the disk. A write made on it is still illegal.
