@@ -39,6 +39,11 @@ func (w *Workspace) OpenFile(c Caller, n *Node, flags Flags, dropSetID bool) (*H
 		r = w.changing(c)
 	}
 	r.opens = true
+	// git compares cached attributes with an index that it reads afresh. Just
+	// after a commit outside, old ones would pass for local changes.
+	if r.isGit() && w.settled.allow(c.PID, 1, time.Second) {
+		w.tree.Settle()
+	}
 	return r.openFile(n, flags, dropSetID)
 }
 

@@ -37,6 +37,7 @@ type Workspace struct {
 	hidden  hidden
 	retries retries
 	events  events
+	settled pacer // git processes that have caught up with the outside
 	lines   lineLimiter
 	seen    seenBytes
 	resumer resumer
