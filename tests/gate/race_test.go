@@ -14,9 +14,9 @@ const increment = `import errno, random, time
 done = 0
 while done < 10:
     with open("f") as f:
-        seen = f.read()
+        seen = "" if "\0" in (text := f.read()) else text
     try:
-        # Only a half-written counter is empty, and writing over one must be refused.
+        # Only a half-written counter is empty or has a NUL, and writing over one must be refused.
         with open(temp if BY_RENAME else "f", "w") as f:
             f.write(str(int(seen or -1000) + 1))
         if BY_RENAME:
