@@ -25,7 +25,7 @@ type file struct {
 	stamp    tree.Stamp // at which the real file held version
 	version  *gate.Version
 	token    uint64
-	draft    *draft
+	partial  *partial
 	editing  *editing
 	changer  *session.Session // the last to change its stamp
 	observer *session.Session // the last to observe or write it
@@ -70,6 +70,30 @@ func (w *Workspace) unlock(s subject) {
 		s.mu.Unlock()
 		w.files.release(s.file)
 	}
+}
+
+// withFileAt runs step on what is at a path, if anything is, without making a
+// node. A regular file is locked, unless it is the one that the caller has locked.
+func (w *Workspace) withFileAt(path string, locked *file, step func(subject) error) error {
+	fd, err := w.root.Open(path, unix.O_PATH)
+	if err == unix.ENOENT {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	s := subject{fd: fd, st: new(unix.Stat_t), paths: []string{path}}
+	if err := unix.Fstat(fd, s.st); err != nil {
+		return err
+	}
+	if id := tree.IDOf(s.st); s.st.Mode&unix.S_IFMT == unix.S_IFREG && (locked == nil || id != locked.id) {
+		if s, err = w.lock(id, fd, s.st, s.paths); err != nil {
+			return err
+		}
+		defer w.forgotten(id)
+		defer w.unlock(s)
+	}
+	return step(s)
 }
 
 // refresh looks at the real file, and notices a change made outside.
@@ -129,8 +153,8 @@ func tokenText(token uint64) gate.Token { return gate.Token(fmt.Sprintf("%016x",
 // view returns the file as the gate sees it.
 func (s subject) view() gate.File {
 	view := gate.File{Paths: s.paths, Version: s.version}
-	if s.draft != nil {
-		view.Writer = s.draft.session
+	if s.partial != nil {
+		view.Writer = s.partial.session
 	}
 	return view
 }

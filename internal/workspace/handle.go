@@ -125,7 +125,7 @@ func (h *Handle) Release() {
 	f := h.file
 	f.mu.Lock()
 	if h.writing {
-		h.finishDraft()
+		h.finishPartial()
 	}
 	if h.touches != (tree.Stamp{}) {
 		h.touch()

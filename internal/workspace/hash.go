@@ -47,7 +47,7 @@ func (s subject) hash() bool {
 		return true
 	}
 	// A version that is still being written does not have its bytes yet.
-	if s.draft != nil && s.draft.version == s.version {
+	if s.partial != nil && s.partial.version == s.version {
 		return false
 	}
 	sum, ok := s.sum()
@@ -110,7 +110,7 @@ type hashJob struct {
 
 // hashSoon has the version hashed off the request's path.
 func (w *Workspace) hashSoon(s subject, rights *session.Rights) {
-	if _, ok := s.version.Hash(); ok || s.wantHash || s.draft != nil || s.stamp.Size > hashLimit {
+	if _, ok := s.version.Hash(); ok || s.wantHash || s.partial != nil || s.stamp.Size > hashLimit {
 		return
 	}
 	if s.stamp.Size <= hashAtOnce {

@@ -135,33 +135,11 @@ func (r *request) willVanish(f *foretold, from *end, locked *file) error {
 		})
 	}
 	for _, path := range slices.Backward(below) {
-		if err := r.willVanishAt(f, path, locked); err != nil {
+		if err := r.w.withFileAt(path, locked, func(s subject) error { return r.willRemove(f, history.Remove, s, -1, "") }); err != nil {
 			return err
 		}
 	}
 	return r.willRemove(f, history.Remove, from.subject, -1, "")
-}
-
-func (r *request) willVanishAt(f *foretold, path string, locked *file) error {
-	fd, err := r.w.root.Open(path, unix.O_PATH)
-	if err == unix.ENOENT {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	defer unix.Close(fd)
-	s := subject{fd: fd, st: new(unix.Stat_t), paths: []string{path}}
-	if err := unix.Fstat(fd, s.st); err != nil {
-		return err
-	}
-	if id := tree.IDOf(s.st); s.st.Mode&unix.S_IFMT == unix.S_IFREG && (locked == nil || id != locked.id) {
-		if s, err = r.w.lock(id, fd, s.st, s.paths); err != nil {
-			return err
-		}
-		defer r.w.forgotten(id)
-		defer r.w.unlock(s)
-	}
-	return r.willRemove(f, history.Remove, s, -1, "")
 }
 
 // appeared records a new name for what fd is, complete as it stands.

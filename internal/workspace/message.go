@@ -34,7 +34,7 @@ func (r *request) explain(s subject, v gate.Verdict) *report.Error {
 	case v.Reason == gate.Deleted:
 		text = "was moved, replaced or deleted by someone else while you had it open. Open and read it again, then retry."
 	case v.Reason == gate.Unfinished:
-		text = fmt.Sprintf("is still being written by session %q. Wait until it is closed, read it, then retry.", s.draft.session.Name)
+		text = fmt.Sprintf("is still being written by session %q. Wait until it is closed, read it, then retry.", s.partial.session.Name)
 	case v.Reason == gate.OthersWork && s.version.By(r.Author.Session):
 		text = "holds a change that someone else made after your session began, and removing it would discard that work. " + readFirst
 	case v.Reason == gate.OthersWork:

@@ -122,7 +122,7 @@ func (s subject) store(kernel Kernel, n *Node) {
 		}
 		kernel.StorePages(n.ID(), content)
 	}
-	if s.draft == nil {
+	if s.partial == nil {
 		s.version.SetHash(gate.Hash(xxh3.Hash128(content)))
 	}
 }

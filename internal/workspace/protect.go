@@ -132,30 +132,16 @@ func (r *request) mayTurnInto(from, to string, mode uint32, then protect.Has) er
 // held exclusively, so a handle that is open on it is checked again before its
 // next write.
 func (r *request) mayHold(from, to string, g protect.Guard, old []byte) error {
-	fd, err := r.w.root.Open(from, unix.O_PATH)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(fd)
-	var st unix.Stat_t
-	if err := unix.Fstat(fd, &st); err != nil {
-		return err
-	}
-	if st.Mode&unix.S_IFMT != unix.S_IFREG || st.Nlink != 1 {
-		return r.refuse(protected(to, g.Rule+", so it must be a regular file with one name"))
-	}
-	// A write that is under way finishes first.
-	s, err := r.w.lock(tree.IDOf(&st), fd, &st, nil)
-	if err != nil {
-		return err
-	}
-	r.w.unlock(s)
-	r.w.forgotten(s.id)
-	content, err := readSmall(fd)
-	if err != nil {
-		return err
-	}
-	return r.mayContain(to, g, old, content)
+	return r.w.withFileAt(from, nil, func(s subject) error {
+		if s.file == nil || s.st.Nlink != 1 {
+			return r.refuse(protected(to, g.Rule+", so it must be a regular file with one name"))
+		}
+		content, err := readSmall(s.fd)
+		if err != nil {
+			return err
+		}
+		return r.mayContain(to, g, old, content)
+	})
 }
 
 func (r *request) mayContain(path string, g protect.Guard, old, content []byte) error {

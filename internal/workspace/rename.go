@@ -174,36 +174,16 @@ func (r *request) mayMoveDir(from string, to *end) (err error) {
 	}
 	_ = tree.Walk(r.w.root, from, func(path string, entry fuse.DirEntry) bool {
 		if err == nil && entry.Mode == unix.S_IFREG {
-			err = r.mayRemovePath(path, to.file)
+			err = r.w.withFileAt(path, to.file, func(s subject) error {
+				if s.file == nil {
+					return nil // a hard link to the file at the other end of an exchange
+				}
+				return r.mayRemove(s)
+			})
 		}
 		return err == nil && entry.Mode == unix.S_IFDIR && classifier.Holds(path)
 	})
 	return err
-}
-
-func (r *request) mayRemovePath(path string, locked *file) error {
-	fd, err := r.w.root.Open(path, unix.O_PATH)
-	if err == unix.ENOENT {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	defer unix.Close(fd)
-	var st unix.Stat_t
-	if err := unix.Fstat(fd, &st); err != nil || st.Mode&unix.S_IFMT != unix.S_IFREG {
-		return err
-	}
-	id := tree.IDOf(&st)
-	if locked != nil && id == locked.id {
-		return nil // a hard link to the file at the other end of an exchange
-	}
-	s, err := r.w.lock(id, fd, &st, []string{path})
-	if err != nil {
-		return err
-	}
-	defer r.w.forgotten(id)
-	defer r.w.unlock(s)
-	return r.mayRemove(s)
 }
 
 // moved tells the gate of a rename.

@@ -40,7 +40,7 @@ type seenContent struct {
 
 // keep remembers the bytes of a version that the caller has read or written.
 func (w *Workspace) keep(s subject, c Caller) {
-	if s.draft != nil || s.stamp.Size > seenLimit || w.seen.find(s.version) != nil || !w.seen.pace.allow(c.PID, seenBurst, seenInterval) ||
+	if s.partial != nil || s.stamp.Size > seenLimit || w.seen.find(s.version) != nil || !w.seen.pace.allow(c.PID, seenBurst, seenInterval) ||
 		!guarded(c.Rights, s.paths) {
 		return
 	}

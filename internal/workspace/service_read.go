@@ -157,7 +157,7 @@ func (r *request) load(s subject) ([]byte, error) {
 		}
 		return nil, r.later(func() { time.Sleep(rereadPause) })
 	}
-	if s.draft == nil {
+	if s.partial == nil {
 		s.isOf(gate.Hash(xxh3.Hash128(content)))
 	}
 	return content, nil
@@ -207,7 +207,7 @@ func (st *Stream) ReadAt(buf []byte, offset int64) (int, error) {
 	}
 	defer st.w.unlock(s)
 	// Losing its name outside moves a file's ctime, and no byte.
-	replaced := s.st.Nlink == 0 && s.draft == nil && s.stamp.Size == st.stamp.Size && s.stamp.Mtime == st.stamp.Mtime
+	replaced := s.st.Nlink == 0 && s.partial == nil && s.stamp.Size == st.stamp.Size && s.stamp.Mtime == st.stamp.Mtime
 	if n < len(buf) || s.token != st.token && !replaced {
 		return 0, errChanged
 	}

@@ -194,7 +194,7 @@ func (r *request) mayUpdate(p *putting, t *target) (err error) {
 		return r.mayReplace(s, subject{})
 	case r.mustWait(s):
 		return r.waitFor(s)
-	case s.draft != nil && s.draft.session != r.actor().Session:
+	case s.partial != nil && s.partial.session != r.actor().Session:
 		return r.insist(r.explain(s, gate.Verdict{Code: gate.StaleVersion, Reason: gate.Unfinished}))
 	}
 	if s.verify(); !slices.Contains(p.Versions, tokenText(s.token)) {

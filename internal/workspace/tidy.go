@@ -8,8 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"guardfs/internal/session"
 )
 
@@ -33,27 +31,6 @@ type tidier struct {
 	// planned is set by Quiet, and again for the second look that follows.
 	planned, again bool
 	allocated      uint64 // at the last collection
-}
-
-// closeSoon keeps a close out of the time that the caller waits.
-func (w *Workspace) closeSoon(fd int) {
-	select {
-	case w.spent <- fd:
-	default:
-		unix.Close(fd)
-	}
-}
-
-// Replied does what a request left for afterwards, while its caller wakes up.
-func (w *Workspace) Replied() {
-	for {
-		select {
-		case fd := <-w.spent:
-			unix.Close(fd)
-		default:
-			return
-		}
-	}
 }
 
 // Quiet tells the workspace that some work has ended.

@@ -256,7 +256,7 @@ func (r *request) apply(s subject, h *Handle, e edit) error {
 	}
 	if !h.continues() {
 		old := s.view()
-		if next := h.beginDraft(r.now); s.st.Nlink > 0 {
+		if next := h.beginPartial(r.now); s.st.Nlink > 0 {
 			r.unseen = h.unseen
 			r.actor().Wrote(old, next)
 		}

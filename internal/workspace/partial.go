@@ -12,17 +12,17 @@ import (
 )
 
 const (
-	// draftPatience is how long after a file's first change another session's
+	// partialPatience is how long after a file's first change another session's
 	// open waits for it to be closed.
-	draftPatience = 500 * time.Millisecond
+	partialPatience = 500 * time.Millisecond
 	// releasePatience is how long any other request waits. The kernel holds the
 	// file's lock meanwhile, which the writer needs, so the wait is only for a
 	// release that is already on its way.
 	releasePatience = 5 * time.Millisecond
 )
 
-// draft is a file from a handle's first change until its release.
-type draft struct {
+// partial is a file from a handle's first change until its release.
+type partial struct {
 	session *gate.Session // the last to write
 	version *gate.Version
 	began   gate.Time
@@ -34,24 +34,24 @@ type draft struct {
 	hashed int64
 }
 
-// patience returns how much longer the request will wait for a draft.
-func (r *request) patience(d *draft) time.Duration {
+// patience returns how much longer the request will wait for a partial file.
+func (r *request) patience(d *partial) time.Duration {
 	limit := releasePatience
 	if r.opens {
-		limit = draftPatience
+		limit = partialPatience
 	}
-	return min(limit-r.waited, draftPatience-time.Duration(r.now-d.began))
+	return min(limit-r.waited, partialPatience-time.Duration(r.now-d.began))
 }
 
 func (r *request) mustWait(s subject) bool {
-	return s.draft != nil && s.draft.session != r.actor().Session && !r.dry && r.patience(s.draft) > 0
+	return s.partial != nil && s.partial.session != r.actor().Session && !r.dry && r.patience(s.partial) > 0
 }
 
 func (r *request) waitFor(s subject) error {
-	if s.draft.done == nil {
-		s.draft.done = make(chan struct{})
+	if s.partial.done == nil {
+		s.partial.done = make(chan struct{})
 	}
-	done, patience := s.draft.done, r.patience(s.draft)
+	done, patience := s.partial.done, r.patience(s.partial)
 	return r.later(func() {
 		began := time.Now()
 		select {
@@ -65,17 +65,17 @@ func (r *request) waitFor(s subject) error {
 // continues reports whether the handle is adding to its own unfinished version.
 func (h *Handle) continues() bool {
 	f := h.file
-	return h.writing && h.version == f.version && f.draft.version == f.version && f.draft.session == h.caller.Author.Session
+	return h.writing && h.version == f.version && f.partial.version == f.version && f.partial.session == h.caller.Author.Session
 }
 
-// beginDraft makes the handle a writer of the file, and returns the version
+// beginPartial makes the handle a writer of the file, and returns the version
 // that its changes go into.
-func (h *Handle) beginDraft(now gate.Time) *gate.Version {
+func (h *Handle) beginPartial(now gate.Time) *gate.Version {
 	f, author := h.file, &h.caller.Author
-	if f.draft == nil {
-		f.draft = &draft{began: now}
+	if f.partial == nil {
+		f.partial = &partial{began: now}
 	}
-	d := f.draft
+	d := f.partial
 	if !h.writing {
 		h.writing = true
 		d.writers++
@@ -88,10 +88,10 @@ func (h *Handle) beginDraft(now gate.Time) *gate.Version {
 	return d.version
 }
 
-// advance records a change to the draft. Data is what was written at offset,
+// advance records a change to the partial file. Data is what was written at offset,
 // if the change was a plain write.
 func (r *request) advance(s subject, offset int64, data []byte) {
-	d, before := s.draft, s.stamp
+	d, before := s.partial, s.stamp
 	s.stamp, s.version.Made = tree.StampOf(s.st), r.now
 	if s.st.Nlink > 0 {
 		s.changer = r.Session
@@ -114,22 +114,22 @@ func (r *request) advance(s subject, offset int64, data []byte) {
 	}
 }
 
-func (d *draft) dropHasher() {
+func (d *partial) dropHasher() {
 	if d.hasher != nil {
 		hashers.Put(d.hasher)
 	}
 	d.hasher, d.hashed = nil, 0
 }
 
-// finishDraft ends the handle's writing. The last writer makes it a version.
-func (h *Handle) finishDraft() {
-	w, f, d := h.w, h.file, h.file.draft
+// finishPartial ends the handle's writing. The last writer makes it a version.
+func (h *Handle) finishPartial() {
+	w, f, d := h.w, h.file, h.file.partial
 	s := subject{file: f, fd: h.FD, paths: w.tree.Paths(h.Node)}
 	w.events.emit(report.Wrote, h.caller, s.paths[0], f.token)
 	if d.writers--; d.writers > 0 {
 		return
 	}
-	f.draft = nil
+	f.partial = nil
 	if d.done != nil {
 		close(d.done)
 	}
