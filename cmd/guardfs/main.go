@@ -56,6 +56,7 @@ func (c *cli) root() *cobra.Command {
 		Short: "Keep agents from overwriting unread work or writing outside the workspace",
 		Example: "  guardfs run -- claude        run an agent in the guarded workspace\n" +
 			"  guardfs why                  see what was refused",
+		Version:       fullVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		// Cobra's own message for an unknown command takes several lines.
@@ -87,6 +88,7 @@ func (c *cli) root() *cobra.Command {
 	root.AddCommand(c.runCommand(), c.mountCommand(), c.unmountCommand(), c.statusCommand(),
 		c.statCommand(), c.observeCommand(), c.whyCommand(),
 		c.logCommand(), c.diffCommand(), c.undoCommand(), c.restoreCommand(), c.mcpCommand(), c.policyCommand(), c.doctorCommand())
+	addCompletions(root)
 	return root
 }
 

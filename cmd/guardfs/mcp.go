@@ -69,12 +69,9 @@ func (t target) serveTools(cmd *cobra.Command, self control.Self) error {
 	if err != nil {
 		return err
 	}
-	config := tools.Config{Place: t.place, Client: t.client, Hidden: self.Hidden}
+	config := tools.Config{Place: t.place, Client: t.client, Hidden: self.Hidden, Version: version}
 	if config.Mount, err = daemon.Reach(status.Info); err != nil {
 		return err
-	}
-	if build, ok := debug.ReadBuildInfo(); ok {
-		config.Version = build.Main.Version
 	}
 	// The server mostly passes messages on, which one thread does soonest.
 	runtime.GOMAXPROCS(1)
