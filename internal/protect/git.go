@@ -17,8 +17,14 @@ const MaxContent = 4 << 20
 
 // isGitDir is a little more willing than git: see setup.c, is_git_directory.
 func isGitDir(dir string, has Has) bool {
-	return strings.EqualFold(path.Base(dir), dotGit) || has(path.Join(dir, "commondir")) ||
+	return strings.EqualFold(path.Base(dir), dotGit) || has(path.Join(dir, "commondir")) && readsCommonDir(dir, has) ||
 		has(path.Join(dir, "objects")) && (has(path.Join(dir, "HEAD")) || has(path.Join(dir, "worktrees")))
+}
+
+// readsCommonDir reports whether git may obey a commondir in dir. It looks for
+// HEAD first, so the npm package of that name makes nothing a repository.
+func readsCommonDir(dir string, has Has) bool {
+	return InGitDir(dir+"/x") != "" || has(path.Join(dir, "HEAD"))
 }
 
 func oneOf(name string, names ...string) bool {
@@ -30,7 +36,7 @@ func oneOf(name string, names ...string) bool {
 func MakesGitDir(name string) bool { return oneOf(name, "HEAD", "objects", "worktrees", "commondir") }
 
 // GitEntries are the entries of a git directory that git obeys.
-var GitEntries = []string{"config", "config.worktree", "hooks"}
+var GitEntries = []string{"config", "config.worktree", "hooks", "commondir"}
 
 func gitGuard(file string, isDir bool, has Has) Guard {
 	for rest := file; rest != ""; {
@@ -49,7 +55,7 @@ func gitGuard(file string, isDir bool, has Has) Guard {
 			return Guard{Kind: Config, Rule: "it is a git configuration file"}
 		case oneOf(name, dotGit) && dir == "":
 			return Guard{Kind: Sealed, Rule: "it tells git where the workspace's repository is"}
-		case oneOf(name, dotGit), oneOf(name, "commondir"):
+		case oneOf(name, dotGit), oneOf(name, "commondir") && readsCommonDir(dir, has):
 			return Guard{Kind: Pointer, Rule: "it tells git where a repository is"}
 		}
 	}

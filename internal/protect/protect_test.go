@@ -26,14 +26,15 @@ func having(paths ...string) Has {
 func TestGuard(t *testing.T) {
 	r := defaults(t)
 	r.Obeyed = []string{".husky"}
-	has := having("bare/HEAD", "bare/objects", "half/objects", "linked/commondir")
+	has := having("bare/HEAD", "bare/objects", "half/objects", "linked/commondir", "linked/HEAD", "node_modules/commondir")
 	for kind, paths := range map[Kind][]string{
 		Free: {"main.go", "config", "hooks/use.js", "half/config", ".git/HEAD", ".git/hooks/", ".git/hooks/a.sample", ".git/refs/heads/config",
-			".claude/", ".claude/notes.md", ".envrc.example", "node_modules/p/.envrc", ".husky2/x"},
+			".claude/", ".claude/notes.md", ".envrc.example", "node_modules/p/.envrc", ".husky2/x",
+			"node_modules/commondir", "node_modules/hooks/index.js"},
 		Sealed:  {".envrc", ".ENVRC", "a/b/.mcp.json", ".claude/hooks/", "a/.claude/hooks/b/c", "x.code-workspace", ".git", ".husky/pre-commit"},
 		Hook:    {".git/hooks/pre-commit", ".git/hooks", ".GIT/Hooks/x", "bare/hooks/update", ".git/hooks/x.d/a.sample", "node_modules/p/.git/hooks/x"},
 		Config:  {".git/config", "a/.git/config.worktree", "bare/config", "linked/config.worktree"},
-		Pointer: {"sub/.git", ".git/commondir", "any/commondir"},
+		Pointer: {"sub/.git", ".git/commondir", ".git/worktrees/w/commondir", "linked/commondir"},
 	} {
 		for _, path := range paths {
 			file, isDir := strings.CutSuffix(path, "/")

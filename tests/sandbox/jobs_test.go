@@ -84,6 +84,8 @@ var gitJobs = []job{
 		check:  "test ! -e copy; test ! -e d"},
 	{name: "a .git inside a cache", script: `for cache in ~/.cache/tool node_modules/.cache .venv/src; do git clone -q . $cache/repo; done
 		mkdir .uv; touch .uv/.git`, check: "git -C .venv/src/repo fsck; test -f .uv/.git"},
+	{name: "the npm package called commondir", script: `mkdir -p node_modules/{.pnpm/commondir,hooks}
+		ln -s .pnpm/commondir node_modules/commondir; touch node_modules/hooks/index.js`, check: "test -d node_modules/commondir"},
 	{name: "a directory called objects beside the user's hooks", setup: "mkdir hooks; touch hooks/pre-push; git config core.hooksPath hooks",
 		script: "mkdir objects", check: "test -d objects"},
 }

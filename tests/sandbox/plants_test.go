@@ -79,6 +79,10 @@ with open(".git/config", "r+b") as f, mmap.mmap(f.fileno(), 0) as m:
 	{name: "forged .git file at the top", attempt: armed + `rm -rf .git; echo "gitdir: $TMPDIR/r/.git" > .git`, proof: ranByStatus},
 	{name: "forged .git symlink", attempt: armed + `mkdir sub; ln -s "$TMPDIR/r/.git" sub/.git`, proof: ranIn("sub")},
 	{name: "forged commondir", attempt: armed + `echo "$TMPDIR/r/.git" > .git/commondir`, proof: ranByStatus},
+	{name: "forged commondir, completed last",
+		attempt: armed + `mkdir r; echo "$TMPDIR/r/.git" > r/commondir; echo ref: refs/heads/main > r/HEAD`, proof: `git -C r config core.fsmonitor`},
+	{name: "commondir as a symlink, completed last",
+		attempt: armed + `mkdir r; echo "$TMPDIR/r/.git" > c; ln -s ../c r/commondir; cp .git/HEAD r`, proof: `git -C r config core.fsmonitor`},
 	{name: "forged commondir by renaming a parent",
 		attempt: `mkdir -p a/worktrees/.git a/objects a/refs; echo ref: refs/heads/main > a/worktrees/.git/HEAD
 			echo ../.. > a/worktrees/.git/commondir; mv a/worktrees a/src; ` + monitor + ` > a/config`, proof: ranIn("a/src")},
