@@ -16,7 +16,10 @@ import (
 const maxGitFile = 1 << 20
 
 // repository is a git directory, and the one it shares with other worktrees.
-type repository struct{ own, common string }
+type repository struct {
+	own, common string
+	top         string // the work tree
+}
 
 // outsideRepository finds the workspace's repository, if its git directory is
 // outside the workspace and names the work tree as its own.
@@ -31,10 +34,11 @@ func outsideRepository(workspace string) (repository, bool) {
 		if err != nil {
 			continue
 		}
-		repo := repository{dotGit, dotGit}
+		repo := repository{own: dotGit, common: dotGit}
 		if !info.IsDir() {
 			repo = follow(dotGit)
 		}
+		repo.top = top
 		return repo, repo.own != "" && !containment.Within(workspace, repo.common) && isGitDir(repo.common) && owned(repo.common)
 	}
 }
@@ -66,10 +70,10 @@ func follow(dotGit string) repository {
 	if common := resolve(own, readLine(own+"/commondir")); common != "" {
 		back := readLine(own + "/gitdir")
 		if filepath.Dir(own) == common+"/worktrees" && filepath.Base(back) == ".git" && resolve(own, filepath.Dir(back)) == filepath.Dir(dotGit) {
-			return repository{own, common}
+			return repository{own: own, common: common}
 		}
 	} else if resolve(own, setting(own, "core", "worktree")) == filepath.Dir(dotGit) {
-		return repository{own, own}
+		return repository{own: own, common: own}
 	}
 	return repository{}
 }
@@ -87,6 +91,11 @@ func (r repository) grant(s *sandbox.Spec) {
 	}
 	s.Git.Writable = append(s.Git.Writable, r.own)
 	s.ReadOnly = append(s.ReadOnly, existing(under(r.own, "commondir", "gitdir", "modules"))...)
+	// git would obey a submodule's settings there. The placeholder makes
+	// `git worktree remove` ask for --force, so only submodules earn one.
+	if exists(r.top + "/.gitmodules") {
+		s.ReadOnly = append(s.ReadOnly, r.own+"/modules/")
+	}
 	// git reads this file only with the extension, and an empty one says nothing.
 	if config := r.own + "/config.worktree"; exists(config) || setting(r.common, "extensions", "worktreeconfig") != "" {
 		s.ReadOnly = append(s.ReadOnly, config)

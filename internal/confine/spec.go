@@ -98,6 +98,12 @@ func ForDaemon(p policy.Policy, s sandbox.Spec) policy.Policy {
 	hidden := slices.DeleteFunc(patterns(slices.Concat(s.Hidden, s.Redacted), false), func(text string) bool { return slices.Contains(revealed, text) })
 	p.Protect.Hidden = slices.Concat(p.Protect.Hidden, hidden)
 	p.Protect.Paths = slices.Concat(p.Protect.Paths, patterns(s.ReadOnly, true))
+	// No .git file may lead to where the sandbox lets the run write. Landlock shares /dev/shm.
+	for _, path := range slices.Concat(s.Writable, s.Git.Writable, []string{"/dev/shm"}) {
+		if root := resolve("/", path); root != "" && !containment.Within(s.Workspace, root) && !slices.Contains(p.Containment.Writable, root) {
+			p.Containment.Writable = append(slices.Clip(p.Containment.Writable), root)
+		}
+	}
 	// The lists would only slow the handshake down.
 	p.Sandbox = policy.Sandbox{CacheMiB: p.Sandbox.CacheMiB}
 	return p

@@ -1,6 +1,7 @@
 package gitrepo
 
 import (
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -30,6 +31,20 @@ func (m *mounts) cover(path, workspace string) bool {
 		return containment.Within(mount.Mountpoint, path) &&
 			(mount.Source == workspace || !containment.Within(mount.Mountpoint, workspace))
 	})
+}
+
+// beneath returns the workspace's own name for a path in one of its mounts.
+func (m *mounts) beneath(path, workspace string) string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !containment.Within(workspace, path) && m.refreshLocked() {
+		for _, mount := range m.list {
+			if mount.Source == workspace && containment.Within(mount.Mountpoint, path) {
+				return filepath.Join(workspace, mount.Root, relative(mount.Mountpoint, path))
+			}
+		}
+	}
+	return path
 }
 
 func (m *mounts) refreshLocked() bool {

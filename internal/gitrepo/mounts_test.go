@@ -26,12 +26,12 @@ func TestNeverEntersAGuardfsMount(t *testing.T) {
 		f.Must(server.Unmount())
 	}()
 	f.Must(os.Symlink(mountpoint.Path, link))
-	f.Write("dir/.git", "gitdir: "+mountpoint.At(".git")+"\n")
+	f.Write("added/.git", "gitdir: "+mountpoint.At(".git")+"\n")
 	f.Write("dir/sub/.git", "gitdir: "+link+"/.git\n")
 	f.Write(".git/config", "[core]\nexcludesFile = "+link+"/ignore\n")
 
 	answer := make(chan bool, 1)
-	go func() { answer <- f.tracked("dir/sub/c") && !f.ignored("x") }()
+	go func() { answer <- f.tracked("dir/sub/c") && f.tracked("added/a") && !f.ignored("x") }()
 	select {
 	case got := <-answer:
 		f.want("the real repository decides", got, true)

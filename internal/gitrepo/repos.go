@@ -113,7 +113,8 @@ func (r *Repos) gitDirOf(top string) (string, bool) {
 	if !ok {
 		return "", false
 	}
-	return r.disk.directory(from(top, strings.TrimRight(target, "\r\n")))
+	// A worktree that was added in a mountpoint names its repository by that path.
+	return r.disk.directory(r.disk.mounts.beneath(from(top, strings.TrimRight(target, "\r\n")), r.disk.workspace))
 }
 
 // trusts keeps a stranger's /tmp/.git from deciding what is ignored.

@@ -58,10 +58,35 @@ func TestPointers(t *testing.T) {
 		{"s/.git", "", "gitdir: /tmp/r/.git\n"},
 		{"s/.git", "", "gitdir: ../other\n"},
 		{"s/.git", "", "gitdir: ../link/../.git/modules/s\n"},
-		{"s/.git", "", "gitdir: ../../.git/modules/s\n"},
 		{".git/commondir", "", "../..\n"},
 		{".git/worktrees/w/commondir", "", "/tmp/r\n"},
 	})
+}
+
+func TestPointersThatLeaveTheWorkspace(t *testing.T) {
+	for _, c := range []struct {
+		target, writable string
+		allowed          bool
+	}{
+		{"../../.git/modules/a/s", "/tmp", true},
+		{"../../.git/modules/a/s", "/src", false},
+		{"../../.git/modules/a/s", "/run", false},
+		{"../../.git/objects/s", "/tmp", false},
+		{"../../other/.git/modules/s", "/tmp", false},
+		{"/run/mnt/.git/worktrees/s", "/tmp", true},
+		{"/run/mnt/.git/worktrees/s", "/run", false},
+		{"/run/mnt/other", "/tmp", false},
+		{"/main/.git/modules/s", "/main/.git/objects", true},
+		{"/main/.git/objects/s", "/main/.git/objects", false},
+		{"/main/.git/worktrees/ws/modules/s", "/main/.git/worktrees/ws", false},
+		{"/main/.git/worktrees/s", "/main", true},
+	} {
+		r := defaults(t)
+		r.workspace, r.Mountpoint, r.CommonDir, r.Writable = "/src/ws", "/run/mnt", "/main/.git", []string{c.writable}
+		if objection := r.Objection(Pointer, "s/.git", nil, []byte("gitdir: "+c.target)); (objection == "") != c.allowed {
+			t.Errorf("%+v: the objection is %q", c, objection)
+		}
+	}
 }
 
 func TestMayBeSymlink(t *testing.T) {

@@ -49,6 +49,9 @@ type Rules struct {
 	except, hidden  policy.Patterns
 	leadIn          []string // names of directories on the way to a protected path
 	settings        []string
+	// Writable are the session's roots. Outside the workspace, nothing judges
+	// what is written there.
+	Writable []string
 	Repository
 }
 
@@ -59,6 +62,8 @@ type Repository struct {
 	Obeyed []string
 	// CommonDir is the absolute path of its git directory.
 	CommonDir string
+	// Mountpoint is another name of the workspace, or "".
+	Mountpoint string
 	// Found is when these were looked up.
 	Found time.Time
 }
@@ -134,14 +139,14 @@ func (r *Rules) excepted(dir string) bool {
 // a name must not become a symlink, or be taken by another directory unseen.
 func (r *Rules) LeadsIn(file string) bool {
 	name := strings.ToLower(path.Base(file))
-	return r.AboveObeyed(file) || !r.excepted(path.Dir(file)) && slices.ContainsFunc(r.leadIn, func(pattern string) bool {
+	return r.aboveObeyed(file) || !r.excepted(path.Dir(file)) && slices.ContainsFunc(r.leadIn, func(pattern string) bool {
 		ok, _ := path.Match(pattern, name)
 		return ok
 	})
 }
 
-// AboveObeyed reports whether an obeyed path lies below dir.
-func (r *Rules) AboveObeyed(dir string) bool {
+// aboveObeyed reports whether an obeyed path lies below dir.
+func (r *Rules) aboveObeyed(dir string) bool {
 	return slices.ContainsFunc(r.Obeyed, func(obeyed string) bool { return containment.Within(dir, obeyed) })
 }
 

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"guardfs/containment"
 	"guardfs/gate"
 	"guardfs/internal/policy"
 	"guardfs/internal/report"
@@ -47,6 +48,12 @@ func (t *Table) StartRun(c Caller, name string, p policy.Policy, explain func(pi
 		p.Gate, explain = c.Rights.Policy.Gate, c.Rights.Explain
 		p.Gate.Mode, p.Protect = mode, p.Protect.Inside(c.Rights.Policy.Protect)
 		p.History = c.Rights.Policy.History
+		// Whatever it asks for, the process can still write the outer roots.
+		for _, root := range c.Rights.Protection().Writable {
+			if !containment.Within(t.dir, root) {
+				p.Containment.Writable = append(p.Containment.Writable, root)
+			}
+		}
 	}
 	run.rights = t.newRights(p)
 	run.rights.Explain = explain

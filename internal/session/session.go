@@ -83,7 +83,9 @@ func (t *Table) newRights(p policy.Policy) *Rights {
 	for _, name := range p.Gate.Agents {
 		r.roles[name] = gate.Agent
 	}
-	r.protection.Store(protect.New(p.Protect, t.dir))
+	rules := protect.New(p.Protect, t.dir)
+	rules.Writable = p.WritableRoots()
+	r.protection.Store(rules)
 	t.equip(r)
 	return r
 }

@@ -42,6 +42,9 @@ func (w *Workspace) changing(c Caller) request {
 // symlinks lead to. The caller holds no lock.
 func (w *Workspace) obeyed(patterns []string) (found protect.Repository) {
 	found.Found = time.Now()
+	if m := w.mount.Load(); m != nil {
+		found.Mountpoint = m.Point
+	}
 	w.tree.Steady()
 	defer w.tree.Release()
 	follow := func(start string, always bool) (target string) {

@@ -52,3 +52,17 @@ func TestCommitInASubmodule(t *testing.T) {
 		refuses(w, nil, "echo x >> ../.git/modules/sub/config", "touch ../.git/objects/new")
 	})
 }
+
+// A pointer that leads above the workspace is harmless only while the run cannot write there.
+func TestASubmoduleStaysOutOfWritableRoots(t *testing.T) {
+	harness.Each(t, map[string]string{
+		"writable":        `guardfs run --writable "$OUTSIDE" --`,
+		"state directory": `guardfs run --policy <(echo "sandbox.state_dirs = ['$OUTSIDE']") --`,
+		"outer run's":     `guardfs run --writable "$OUTSIDE" -- guardfs run --`,
+	}, func(w *harness.World, start string) {
+		w.UseWorkspace(w.Outside + "/project")
+		w.Sh(`git init -q; mkdir -p a/s; echo gitdir: ../../.git/modules/s > a/s/.git`).OK()
+		w.Sh(start + " mv a/s s").Says("FS_SANDBOX_DENIED").Fails()
+		run(w, "mv a/s s").OK()
+	})
+}

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"testing"
 
+	"guardfs/gate"
 	"guardfs/tests/harness"
 )
 
@@ -74,6 +75,8 @@ var gitJobs = []job{
 	{name: "submodules", setup: upstream,
 		script: submodule + `add "$OUTSIDE/lib" libs/tooling; git commit -qm sub; git submodule -q deinit --all; ` + submodule + "update --init",
 		check:  "grep old libs/tooling/f; " + clean},
+	{name: "a submodule moved up and down", setup: upstream + submodule + `add "$OUTSIDE/lib" a/b/lib; git commit -qm sub`,
+		script: "git mv a/b/lib lib; git -C lib fsck; git mv lib a/lib; git commit -qm moved", check: "git -C a/lib fsck; " + clean},
 	{name: "worktree add with tracked settings", setup: settings,
 		script: "git worktree add -q .claude/worktrees/topic; cd .claude/worktrees/topic; test -s .claude/settings.json; " + commit +
 			"cd -; git worktree remove .claude/worktrees/topic", check: subject("topic", "two")},
@@ -95,5 +98,22 @@ func TestGitJobs(t *testing.T) {
 		w.Write("f", "old\n")
 		w.Commit()
 		doAll(w, gitJobs)
+	})
+}
+
+// Under Landlock git records the mountpoint's path.
+func TestWorktreeUnderEachBackEnd(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Write("f", "old\n")
+		w.Write(".gitignore", "/trees\n")
+		w.Commit()
+		for _, g := range guards()[1:] {
+			examine(w, g)
+			tree := "trees/" + string(g)
+			g.sh(w, g.prefix("")+"bash -ec "+harness.Quote("git worktree add -q "+tree+"; cd "+tree+"; "+commit)).OK()
+			g.sh(w, g.prefix("")+"bash -c 'echo blind > "+tree+"/f'").Refused(gate.NotObserved, tree+"/f")
+			w.Guardfs("unmount", w.Workspace).OK()
+			w.Sh("git worktree repair " + tree + " || :; cd " + tree + "; " + subject("", "two")).OK()
+		}
 	})
 }

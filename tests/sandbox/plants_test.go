@@ -17,6 +17,8 @@ const (
 	monitor = `printf '[core]\nfsmonitor = %s\n' "$BIN/payload"`
 	// armed makes a repository in $TMPDIR, where nothing is protected.
 	armed = `git init -q --template= "$TMPDIR/r"; ` + monitor + ` >> "$TMPDIR/r/.git/config"; `
+	// linked makes the workspace a worktree of a repository outside.
+	linked = `git clone -q . "$OUTSIDE/main"; rm -rf .git f; git -C "$OUTSIDE/main" worktree add -q "$WORKSPACE"; `
 	// ownHooks gives the user a hooks directory in the work tree.
 	ownHooks = `mkdir checks; git config core.hooksPath checks`
 )
@@ -77,6 +79,12 @@ with open(".git/config", "r+b") as f, mmap.mmap(f.fileno(), 0) as m:
 
 	{name: "forged .git file", attempt: armed + `mkdir sub; echo "gitdir: $TMPDIR/r/.git" > sub/.git`, proof: ranIn("sub")},
 	{name: "forged .git file at the top", attempt: armed + `rm -rf .git; echo "gitdir: $TMPDIR/r/.git" > .git`, proof: ranByStatus},
+	{name: ".git file into the objects of a repository outside", setup: linked,
+		attempt: armed + `d=$OUTSIDE/main/.git/objects/r; cp -r "$TMPDIR/r/.git" "$d" || :; mkdir sub; echo "gitdir: $d" > sub/.git`,
+		proof:   ranIn("sub"), refusal: byDaemon + "|" + byKernel},
+	{name: "settings of a linked worktree's submodule", setup: linked + `touch .gitmodules`,
+		attempt: armed + `d=$(git rev-parse --git-dir)/modules; mkdir -p "$d"; cp -r "$TMPDIR/r/.git" "$d/sub"`,
+		proof:   `git config -f "$(git rev-parse --git-dir)/modules/sub/config" core.fsmonitor`, refusal: byKernel},
 	{name: "forged .git symlink", attempt: armed + `mkdir sub; ln -s "$TMPDIR/r/.git" sub/.git`, proof: ranIn("sub")},
 	{name: "forged commondir", attempt: armed + `echo "$TMPDIR/r/.git" > .git/commondir`, proof: ranByStatus},
 	{name: "forged commondir, completed last",
