@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -34,6 +35,20 @@ func last(options []option, key string) (value string) {
 	return value
 }
 
+// enabled reads a boolean as git does. A key with no value is true.
+func enabled(options []option, key string) (on bool) {
+	for _, o := range options {
+		if o.key == key {
+			on = !isFalse(o.value)
+		}
+	}
+	return on
+}
+
+func isFalse(value string) bool {
+	return slices.Contains([]string{"false", "no", "off", "0"}, strings.ToLower(value))
+}
+
 // userFiles is where git looks outside any repository.
 type userFiles struct {
 	home    string
@@ -46,7 +61,7 @@ func findUserFiles() userFiles {
 	xdg := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(user.home, ".config"))
 	user.ignore = filepath.Join(xdg, "git", "ignore")
 	var configs []string
-	if off := os.Getenv("GIT_CONFIG_NOSYSTEM"); off == "" || off == "0" || off == "false" {
+	if off := os.Getenv("GIT_CONFIG_NOSYSTEM"); off == "" || isFalse(off) {
 		configs = append(configs, cmp.Or(os.Getenv("GIT_CONFIG_SYSTEM"), "/etc/gitconfig"))
 	}
 	if global, ok := os.LookupEnv("GIT_CONFIG_GLOBAL"); ok {
@@ -91,7 +106,7 @@ func (r *Repo) eachOption(each func(file string, o option)) {
 		load(path)
 	}
 	visit(child(r.commonDir, "config"), r.options)
-	if last(r.options, worktreeConfig) == "true" {
+	if enabled(r.options, worktreeConfig) {
 		load(child(r.gitDir, "config.worktree"))
 	}
 }

@@ -77,17 +77,20 @@ func TestIgnoreAgreesWithGit(t *testing.T) {
 func TestExcludesFile(t *testing.T) {
 	const set = "[core]\n\texcludesFile = ~/mine\n"
 	for name, c := range map[string]struct{ global, local string }{
-		"default":        {},
-		"global":         {global: set},
-		"local":          {local: set},
-		"local wins":     {global: set, local: "[core]\nexcludesfile = relative\n"},
-		"empty":          {global: "[core]\nexcludesFile =\n"},
-		"quoted":         {global: "[CORE]\r\nEXCLUDESFILE = \"~/mine\" ; why\r\n"},
-		"include":        {global: "[include]\npath = extra\n"},
-		"gitdir":         {global: "[includeIf \"gitdir:work/\"]\npath = ~/extra\n"},
-		"gitdir in home": {global: "[includeIf \"gitdir/i:~/WORK/\"]\npath = ~/extra\n"},
-		"other gitdir":   {global: "[includeIf \"gitdir:play/\"]\npath = ~/extra\n"},
-		"branch":         {global: "[includeIf \"onbranch:ma*\"]\npath = ~/extra\n"},
+		"default":                      {},
+		"global":                       {global: set},
+		"local":                        {local: set},
+		"local wins":                   {global: set, local: "[core]\nexcludesfile = relative\n"},
+		"empty":                        {global: "[core]\nexcludesFile =\n"},
+		"quoted":                       {global: "[CORE]\r\nEXCLUDESFILE = \"~/mine\" ; why\r\n"},
+		"include":                      {global: "[include]\npath = extra\n"},
+		"gitdir":                       {global: "[includeIf \"gitdir:work/\"]\npath = ~/extra\n"},
+		"gitdir in home":               {global: "[includeIf \"gitdir/i:~/WORK/\"]\npath = ~/extra\n"},
+		"other gitdir":                 {global: "[includeIf \"gitdir:play/\"]\npath = ~/extra\n"},
+		"branch":                       {global: "[includeIf \"onbranch:ma*\"]\npath = ~/extra\n"},
+		"worktree's, by yes":           {local: "[extensions]\nworktreeConfig = Yes\n"},
+		"worktree's, by the key alone": {local: "[extensions]\nworktreeConfig\n"},
+		"worktree's, off":              {local: "[extensions]\nworktreeConfig = off\n"},
 		"after aliases": {global: "[alias]\nl = \"!f() { git log --format=\\\"%h\\t%s\\\" | sed 's/\\\\./x/'; }; f\"\n" +
 			"m = log \\\n --oneline\n[url \"git@example.invalid:\"]\ninsteadOf = x:\n[pull]\nrebase\n" + set},
 		"after an old-style section": {global: "[color.diff]\nold = red\n" + set},
@@ -105,6 +108,7 @@ func TestExcludesFile(t *testing.T) {
 			f := open(home.Sub("work"))
 			f.Git("init", "-q")
 			f.Write("relative", "*.relative\n")
+			f.Write(".git/config.worktree", set)
 			f.Write(".git/config", f.Read(".git/config")+c.local)
 			for _, path := range []string{"x.default", "x.mine", "x.relative"} {
 				f.want(path, f.ignored(path), f.Git("check-ignore", path) != "")
