@@ -23,6 +23,9 @@ type Version struct {
 	hashed atomic.Bool
 }
 
+// MaxProgram is how much of a program's name the kernel keeps: TASK_COMM_LEN, less the NUL.
+const MaxProgram = 15
+
 // Author is a program in a session.
 type Author struct {
 	Session *Session

@@ -35,7 +35,7 @@ func New(root *containment.Root, repos *gitrepo.Repos, lists policy.Gate) *Class
 
 // File classifies a file, which need not exist.
 func (c *Classifier) File(file string) Result {
-	if inGit(file) {
+	if InGit(file) {
 		return Result{gate.Ignored, "inside .git"}
 	}
 	if pattern, ok := c.exempt.File(file); ok {
@@ -71,18 +71,14 @@ func (c *Classifier) Dir(dir string) Result { return c.File(path.Join(dir, ordin
 
 // Holds is false only if no file below dir can be guarded.
 func (c *Classifier) Holds(dir string) bool {
-	if _, exempt := c.exempt.Dir(dir); exempt || inGit(dir) {
+	if _, exempt := c.exempt.Dir(dir); exempt || InGit(dir) {
 		return false
 	}
-	_, scratch := c.scratch.Dir(dir)
-	if !scratch {
-		_, scratch = c.cacheDir(dir)
-	}
-	return !scratch || c.repos.Find(dir).TracksBelow(dir) || c.mayHoldRepository(dir)
+	return !c.markedScratch(dir) || c.repos.Find(dir).TracksBelow(dir) || c.mayHoldRepository(dir)
 }
 
-// inGit also takes in the .git file of a submodule or a linked worktree.
-func inGit(file string) bool {
+// InGit reports whether a path is a .git, be it a directory or a file, or lies in one.
+func InGit(file string) bool {
 	for name := range strings.SplitSeq(file, "/") {
 		if name == ".git" {
 			return true

@@ -74,11 +74,7 @@ func (c *Classifier) head(file string, buf []byte) []byte {
 	if unix.Fstat(handle, &st) != nil || st.Mode&unix.S_IFMT != unix.S_IFREG || st.Size == 0 {
 		return nil
 	}
-	const flags = unix.O_RDONLY | unix.O_NONBLOCK
-	fd, err := containment.Reopen(handle, flags|unix.O_NOATIME)
-	if err == unix.EPERM { // O_NOATIME is for the owner
-		fd, err = containment.Reopen(handle, flags)
-	}
+	fd, err := containment.Reopen(handle, unix.O_RDONLY|unix.O_NONBLOCK)
 	if err != nil {
 		return nil
 	}

@@ -10,14 +10,19 @@ import (
 
 // ScratchDir reports whether a directory is scratch, with nothing tracked below.
 func (c *Classifier) ScratchDir(dir string) bool {
-	if dir == "." || inGit(dir) {
+	if dir == "." || InGit(dir) {
 		return false
 	}
+	return c.markedScratch(dir) && !c.repos.Find(path.Join(dir, ordinaryName)).TracksBelow(dir)
+}
+
+// markedScratch reports whether a pattern or a cache tag takes in dir.
+func (c *Classifier) markedScratch(dir string) bool {
 	_, scratch := c.scratch.Dir(dir)
 	if !scratch {
 		_, scratch = c.cacheDir(dir)
 	}
-	return scratch && !c.repos.Find(path.Join(dir, ordinaryName)).TracksBelow(dir)
+	return scratch
 }
 
 // Scratch reports whether a file is scratch, given ScratchDir of its directory.
@@ -31,14 +36,11 @@ func (c *Classifier) Scratch(file string, inScratchDir bool) bool {
 	return named && c.File(file).Class == gate.Scratch
 }
 
-// InGit reports whether a path is a .git or lies in one.
-func InGit(file string) bool { return inGit(file) }
-
 // Regenerable reports whether a build is likely to bring a file back: it is
 // scratch, or git ignores it and no list of the policy singles it out.
 func (c *Classifier) Regenerable(file string) bool {
 	class := c.File(file).Class
-	if class != gate.Ignored || inGit(file) {
+	if class != gate.Ignored || InGit(file) {
 		return class == gate.Scratch
 	}
 	_, exempt := c.exempt.File(file)

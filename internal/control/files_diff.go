@@ -6,7 +6,6 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"guardfs/internal/report"
-	"guardfs/internal/workspace"
 )
 
 // maxCompared is the most that is compared of each side, from the first line
@@ -32,7 +31,7 @@ func diff(path report.Path, before, after []byte) (text string, ok bool) {
 		head++
 	}
 	from, to := before[head:len(before)-tail], after[head:len(after)-tail]
-	if max(len(from), len(to)) > maxCompared || !workspace.IsText(from) || !workspace.IsText(to) {
+	if max(len(from), len(to)) > maxCompared || !report.IsText(from) || !report.IsText(to) {
 		return "", false
 	}
 	old := string(from)

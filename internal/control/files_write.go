@@ -32,7 +32,7 @@ func parseEdit(body []byte) (*workspace.Replacement, error) {
 		return nil, err
 	case request.Old == "" || request.New == nil:
 		return nil, failure(BadRequest, `the edit lacks "old" or "new". Send {"old": "TEXT", "new": "TEXT"}, with some text in "old".`)
-	case !utf8.Valid(body) || !workspace.IsText([]byte(*request.New)):
+	case !utf8.Valid(body) || !report.IsText([]byte(*request.New)):
 		return nil, failure(gate.NotText, "the edit is not UTF-8 text. Write the file as bytes instead.")
 	}
 	return &workspace.Replacement{Old: []byte(request.Old), New: []byte(*request.New), All: request.All}, nil
@@ -105,7 +105,7 @@ func shown(written workspace.Written, show Show) report.Change {
 	change := written.Change
 	unread := written.Before == nil && change.Operation == report.Update
 	text := func(content []byte) *string {
-		if len(content) > maxShown || !workspace.IsText(content) {
+		if len(content) > maxShown || !report.IsText(content) {
 			change.Omitted = true
 			return nil
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"guardfs/containment"
+	"guardfs/internal/report"
 )
 
 // readDir expands and resolves a directory named in a policy file. An optional
@@ -68,26 +69,18 @@ func resolveDir(path, workspace string) (string, error) {
 		return "", fmt.Errorf("%q does not exist: create it, or leave it out", path)
 	}
 	if err != nil {
-		return "", fmt.Errorf("%q: %w: name a directory that you can reach", path, cause(err))
+		return "", fmt.Errorf("%q: %w: name a directory that you can reach", path, report.Cause(err))
 	}
 	if !info.IsDir() {
 		return "", fmt.Errorf("%q is not a directory: name the directory that holds it", path)
 	}
 	resolved, err := filepath.EvalSymlinks(path)
 	if err != nil {
-		return "", fmt.Errorf("%q: %w: name a directory that you can reach", path, cause(err))
+		return "", fmt.Errorf("%q: %w: name a directory that you can reach", path, report.Cause(err))
 	}
 	// A repository or an agent could have planted the link.
 	if workspace != "" && containment.Within(workspace, filepath.Clean(path)) && !containment.Within(workspace, resolved) {
 		return "", fmt.Errorf("%q leads out of the workspace through a symlink: name %q itself if you mean it", path, resolved)
 	}
 	return resolved, nil
-}
-
-// cause drops the operation and the unquoted path from an os error.
-func cause(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
 }

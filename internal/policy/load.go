@@ -99,7 +99,7 @@ func (src Sources) combine(layers []*layer) (Policy, error) {
 	}
 	for _, path := range src.Reveal {
 		if _, err := os.Lstat(path); err != nil {
-			return Policy{}, fmt.Errorf("--reveal %q: %w: name a path that exists", path, cause(err))
+			return Policy{}, fmt.Errorf("--reveal %q: %w: name a path that exists", path, report.Cause(err))
 		}
 		p.Sandbox.Reveal = with(p.Sandbox.Reveal, filepath.Clean(path))
 	}
@@ -126,7 +126,7 @@ func (src Sources) layers() ([]*layer, error) {
 			continue
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w: a policy must be a readable TOML file", report.Path(from.path), cause(err))
+			return nil, fmt.Errorf("%s: %w: a policy must be a readable TOML file", report.Path(from.path), report.Cause(err))
 		}
 		layers = append(layers, &layer{file: from.path, text: text, untrusted: from.untrusted})
 	}

@@ -1,10 +1,15 @@
 package report
 
 import (
+	"bytes"
 	"time"
+	"unicode/utf8"
 
 	"guardfs/gate"
 )
+
+// IsText reports whether content is UTF-8 with no NUL byte. Only such content is sent as text.
+func IsText(content []byte) bool { return bytes.IndexByte(content, 0) < 0 && utf8.Valid(content) }
 
 // Resolved is where a path leads. Nothing need be there.
 type Resolved struct {

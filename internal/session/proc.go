@@ -108,7 +108,7 @@ func scriptOf(tid int32) script {
 	for i, argument := range strings.Split(string(line), "\x00") {
 		if i > 0 && !strings.HasPrefix(argument, "-") {
 			name := strings.TrimSuffix(path.Base(argument), path.Ext(argument))
-			found.name = name[:min(len(name), commLength)]
+			found.name = name[:min(len(name), gate.MaxProgram)]
 			break
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"guardfs/gate"
 )
 
 // process is a live process. Table.mu guards it, and its descriptors' use.
@@ -30,7 +32,7 @@ const (
 )
 
 // program reads the process's name. It fails once the process is gone.
-func (p *process) program(buf *[commLength + 1]byte) ([]byte, bool) {
+func (p *process) program(buf *[gate.MaxProgram + 1]byte) ([]byte, bool) {
 	n, err := unix.Pread(p.comm, buf[:], 0)
 	if err != nil || n == 0 {
 		return nil, false
@@ -42,7 +44,7 @@ func (p *process) alive() bool {
 	if p.exited {
 		return false
 	}
-	_, ok := p.program(new([commLength + 1]byte))
+	_, ok := p.program(new([gate.MaxProgram + 1]byte))
 	return ok
 }
 

@@ -2,11 +2,9 @@ package session
 
 import (
 	"fmt"
-	"strconv"
 
 	"guardfs/containment"
 	"guardfs/gate"
-	"guardfs/internal/policy"
 	"guardfs/internal/report"
 )
 
@@ -57,46 +55,4 @@ func (t *Table) DropScope(s *Session, scope string) bool {
 	_, had := s.scopes[scope]
 	delete(s.scopes, scope)
 	return had
-}
-
-// narrow returns the rights in a mode that is no wider. A request that asks for
-// read-only can write nothing, not even the session's writable roots.
-func (t *Table) narrow(r *Rights, mode containment.Mode) *Rights {
-	p, cached := r.Policy, &r.asWorkspaceWrite
-	if p.Containment.Mode = mode; mode == containment.ReadOnly {
-		p.Containment.Writable, cached = nil, &r.asReadOnly
-	}
-	if cached.Load() == nil {
-		cached.Store(t.newRights(p))
-	}
-	return cached.Load()
-}
-
-// Endow gives a policy to the named session of an outside caller, if no run has
-// given it one. It reports whether the caller's rights are out of date.
-func (t *Table) Endow(c Caller, load func() (policy.Policy, error)) (bool, error) {
-	if c.Rights != t.plain || !c.Session.named || !c.Identified() {
-		return false, nil
-	}
-	p, err := load()
-	if err != nil {
-		return false, err
-	}
-	rights := t.newRights(p)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if c.Session.rights == t.plain {
-		c.Session.rights = rights
-	}
-	return true, nil
-}
-
-// Umask returns the caller's umask, or the strictest usual one if it has gone.
-func (c Caller) Umask() uint32 {
-	text, _ := readProc(c.PID, "status", wholeFile)
-	mask, err := strconv.ParseUint(string(field(text, "Umask")), 8, 32)
-	if err != nil {
-		return 0o077
-	}
-	return uint32(mask)
 }

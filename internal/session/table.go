@@ -100,7 +100,7 @@ func (t *Table) recognize(tid int32) (Caller, bool) {
 	if p == nil || p.identity == nil || !p.owns(tid) || !p.settled() {
 		return Caller{}, false
 	}
-	var buf [commLength + 1]byte
+	var buf [gate.MaxProgram + 1]byte
 	if program, ok := p.program(&buf); !ok || string(program) != p.identity.Author.Program {
 		return Caller{}, false
 	}
@@ -133,7 +133,7 @@ func (t *Table) learn(tid int32, operand script) (c Caller, fresh *Session) {
 	if p.run == nil && !p.settled() {
 		fresh = t.joinPOSIXLocked(p)
 	}
-	program, ok := p.program(new([commLength + 1]byte))
+	program, ok := p.program(new([gate.MaxProgram + 1]byte))
 	if !ok || !p.settled() {
 		return stranger.Keep(), nil
 	}

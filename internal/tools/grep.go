@@ -98,7 +98,7 @@ func (t *toolbox) grep(ctx context.Context, args grepArgs) (string, error) {
 		err = rg.Start()
 	}
 	if err != nil {
-		return "", refuse(gate.IOError, "cannot start ripgrep: %v. Ask the user to reinstall it.", cause(err))
+		return "", refuse(gate.IOError, "cannot start ripgrep: %v. Ask the user to reinstall it.", report.Cause(err))
 	}
 	found := t.matches(out, dir, args)
 	if found.more {

@@ -3,7 +3,6 @@ package tools
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"strings"
 	"unicode/utf8"
 
@@ -72,12 +71,4 @@ func misuse(format string, args ...any) error { return refuse(control.BadRequest
 func hasCode(err error, code gate.Code) bool {
 	refusal, ok := errors.AsType[*report.Error](err)
 	return ok && refusal.Code == code
-}
-
-// cause drops the operation and the raw path from an error of package os.
-func cause(err error) error {
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		return failed.Err
-	}
-	return err
 }

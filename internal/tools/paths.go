@@ -13,6 +13,14 @@ import (
 	"guardfs/internal/report"
 )
 
+// Place is where the server runs.
+type Place struct {
+	// Workspace and the current directory, Dir, are free of symlinks.
+	Workspace, Dir string
+	// Relative finds a path in the workspace that is named some other way.
+	Relative func(path string) (report.Path, error)
+}
+
 // target turns a model's path into the service's. Symlinks, ".." and the
 // workspace's edge are left to the daemon.
 func (t *toolbox) target(given report.Path) (report.Path, error) {

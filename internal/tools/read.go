@@ -17,7 +17,6 @@ import (
 	"guardfs/gate"
 	"guardfs/internal/control"
 	"guardfs/internal/report"
-	"guardfs/internal/workspace"
 )
 
 const (
@@ -63,7 +62,7 @@ func (t *toolbox) page(ctx context.Context, given report.Path, first, limit int,
 	switch {
 	case err != nil || observed:
 		return text, err
-	case !workspace.IsText([]byte(text)):
+	case !report.IsText([]byte(text)):
 		return "", errNotText(given)
 	}
 	return text, t.shown(ctx, path, stream.Version)

@@ -11,14 +11,13 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/control"
-	"guardfs/internal/daemon"
 	"guardfs/internal/policy"
 	"guardfs/internal/protect"
 )
 
 // Config is the workspace as the server's run sees it.
 type Config struct {
-	Place daemon.Place
+	Place Place
 	// Mount is where this process reaches the workspace's mount.
 	Mount  string
 	Client control.Client
@@ -29,7 +28,7 @@ type Config struct {
 }
 
 type toolbox struct {
-	place   daemon.Place
+	place   Place
 	mount   *os.File
 	files   control.Files
 	protect *protect.Rules

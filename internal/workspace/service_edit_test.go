@@ -57,7 +57,7 @@ func FuzzEdit(f *testing.F) {
 	f.Add("a\r\nb\nc", "\nb\r\n", "\n\n", false)
 	f.Add("aaa", "aa", "", false)
 	f.Fuzz(func(t *testing.T, content, old, replacement string, all bool) {
-		if old != "" && len(content) < 200 && IsText([]byte(content)) && IsText([]byte(old)) {
+		if old != "" && len(content) < 200 && report.IsText([]byte(content)) && report.IsText([]byte(old)) {
 			checkEdit(t, content, old, replacement, all)
 		}
 	})

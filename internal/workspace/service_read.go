@@ -1,13 +1,11 @@
 package workspace
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"time"
-	"unicode/utf8"
 
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sys/unix"
@@ -51,9 +49,6 @@ func (c Content) Close() {
 		st.w.forgotten(st.file.id)
 	}
 }
-
-// IsText reports whether content is UTF-8 with no NUL byte.
-func IsText(content []byte) bool { return bytes.IndexByte(content, 0) < 0 && utf8.Valid(content) }
 
 // Read returns a file's content, and observes exactly that version. A read that
 // fails observes nothing, except that a file is gone.
@@ -165,7 +160,7 @@ func (r *request) load(s subject) ([]byte, error) {
 
 func (r *request) loadText(s subject) ([]byte, error) {
 	content, err := r.load(s)
-	if err == nil && !IsText(content) {
+	if err == nil && !report.IsText(content) {
 		return nil, problem(gate.NotText, s.paths[0], "is not UTF-8 text. Read or write it as bytes.")
 	}
 	return content, err

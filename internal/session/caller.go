@@ -1,0 +1,71 @@
+package session
+
+import (
+	"strconv"
+
+	"guardfs/gate"
+)
+
+// Caller is the process behind one request. Call Done when finished with it.
+type Caller struct {
+	*identity
+	Thread int32
+}
+
+// identity is what a process is until it calls exec or setsid. It never changes.
+type identity struct {
+	Author  gate.Author
+	Session *Session
+	Rights  *Rights
+	// Run is nil for a process under no run.
+	Run *Run
+	// PID is zero if the caller could not be identified.
+	PID int
+
+	role   gate.Role
+	member *member
+	table  *Table
+}
+
+// Identified reports whether the caller's process is known.
+func (c Caller) Identified() bool { return c.PID != 0 }
+
+// Actor returns the caller as the gate sees it.
+func (c Caller) Actor(now gate.Time) gate.Actor {
+	return gate.Actor{Reader: &c.member.Reader, Role: c.role, Thread: c.Thread, Now: now}
+}
+
+// Keep returns the caller with one more reference, for an open file.
+func (c Caller) Keep() Caller {
+	c.member.refs.Add(1)
+	return c
+}
+
+// Done releases the caller.
+func (c Caller) Done() {
+	if c.member.refs.Add(-1) == 0 {
+		c.table.mu.Lock()
+		defer c.table.mu.Unlock()
+		c.table.retireLocked(c.member)
+	}
+}
+
+// Confined reports whether the caller may be inside a sandbox: a run of this
+// workspace, or any other that the daemon is outside of.
+func (c Caller) Confined() bool {
+	if c.Run != nil || !c.Identified() {
+		return true
+	}
+	caller, err := readStatus(c.PID)
+	return err != nil || caller.nested || caller.noNewPrivs && !c.table.noNewPrivs
+}
+
+// Umask returns the caller's umask, or the strictest usual one if it has gone.
+func (c Caller) Umask() uint32 {
+	text, _ := readProc(c.PID, "status", wholeFile)
+	mask, err := strconv.ParseUint(string(field(text, "Umask")), 8, 32)
+	if err != nil {
+		return 0o077
+	}
+	return uint32(mask)
+}
