@@ -1,0 +1,2 @@
+// Package layers holds the product's imports to the table in docs/architecture.md.
+package layers
