@@ -24,8 +24,15 @@ func OpenRoot(dir string) (*Root, error) {
 	return &Root{fd: fd}, nil
 }
 
+// RootAt takes over the descriptor of a directory.
+func RootAt(fd int) *Root { return &Root{fd: fd} }
+
 // Close releases the directory.
-func (r *Root) Close() error { return unix.Close(r.fd) }
+func (r *Root) Close() error {
+	fd := r.fd
+	r.fd = -1 // its number may soon be another directory's
+	return unix.Close(fd)
+}
 
 // Path returns the directory's absolute path now.
 func (r *Root) Path() (string, error) { return os.Readlink(ProcPath(r.fd)) }

@@ -8,14 +8,11 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"guardfs/containment"
 )
 
 const (
-	subtype = "guardfs"
-	// FSType is the mount's type in /proc/self/mountinfo. Its source there is
-	// the workspace's real path.
-	FSType = "fuse." + subtype
-
 	device = "/dev/fuse"
 	helper = "fusermount3"
 )
@@ -38,20 +35,21 @@ func Check() error {
 
 // attach mounts a new connection at point, and returns its descriptor.
 func attach(source, point string, opts Options) (int, error) {
+	fsType := containment.MountType(opts.Draft)
 	options := []string{fmt.Sprint("max_read=", maxRead)}
 	if opts.AllowOther {
 		options = append(options, "allow_other", "default_permissions")
 	}
 	if os.Geteuid() != 0 {
 		escaped := strings.NewReplacer(`\`, `\\`, `,`, `\,`).Replace(source)
-		return attachByHelper(point, append(options, "noatime", "subtype="+subtype, "fsname="+escaped))
+		return attachByHelper(point, append(options, "noatime", "subtype="+strings.TrimPrefix(fsType, "fuse."), "fsname="+escaped))
 	}
 	fd, err := unix.Open(device, unix.O_RDWR|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return -1, fmt.Errorf("cannot open %s (%w): in a container, start it with --device %[1]s", device, err)
 	}
 	options = append(options, fmt.Sprintf("fd=%d,rootmode=%o,user_id=0,group_id=%d", fd, unix.S_IFDIR, os.Getegid()))
-	if err := unix.Mount(source, point, FSType, unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOATIME, strings.Join(options, ",")); err != nil {
+	if err := unix.Mount(source, point, fsType, unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOATIME, strings.Join(options, ",")); err != nil {
 		unix.Close(fd)
 		return -1, fmt.Errorf("cannot mount at %q (%w): root needs CAP_SYS_ADMIN, and a container --cap-add SYS_ADMIN", point, err)
 	}
@@ -73,16 +71,11 @@ func attachByHelper(point string, options []string) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	control := make([]byte, unix.CmsgSpace(4))
-	_, n, _, _, err := unix.Recvmsg(pair[0], make([]byte, 1), control, unix.MSG_CMSG_CLOEXEC)
-	if err == nil {
-		if messages, _ := unix.ParseSocketControlMessage(control[:n]); len(messages) == 1 {
-			if fds, _ := unix.ParseUnixRights(&messages[0]); len(fds) == 1 {
-				return fds[0], nil
-			}
-		}
+	fds, err := containment.Receive(pair[0], 1)
+	if err != nil {
+		return -1, errors.New(helper + " passed no descriptor: reinstall the fuse3 package")
 	}
-	return -1, errors.New(helper + " passed no descriptor: reinstall the fuse3 package")
+	return fds[0], nil
 }
 
 func runHelper(cmd *exec.Cmd) error {

@@ -112,6 +112,15 @@ func (c *courier) startLocked() error {
 	return nil
 }
 
+// stop lets the process exit. Nothing is delivered afterwards.
+func (c *courier) stop() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.socket != nil {
+		_ = unix.Shutdown(int(c.socket.Fd()), unix.SHUT_RDWR)
+	}
+}
+
 func (c *courier) listen(socket *os.File, process *os.Process) {
 	eachPacket(socket, func(packet []byte) {
 		c.mu.Lock()

@@ -130,6 +130,10 @@ func (m *mirror) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
 	h := m.handles.Get(in.Fh)
 	m.handles.Remove(uint32(in.Fh))
 	m.mu.Unlock()
+	m.release(h)
+}
+
+func (m *mirror) release(h *handle) {
 	m.locks.Release(&h.locker)
 	h.Release()
 }

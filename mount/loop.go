@@ -38,6 +38,7 @@ type pool struct {
 	spare                    chan *worker
 	done                     chan struct{}
 	finish                   sync.Once
+	running                  sync.WaitGroup // the workers and the supervisor
 }
 
 // worker is one reader's buffers. They are mapped, so untouched pages are free.
@@ -54,6 +55,11 @@ func newWorker() (*worker, error) {
 		return nil, err
 	}
 	return &worker{memory: memory, out: [1][]byte{memory[bufferSize:]}}, nil
+}
+
+func (w *worker) free() {
+	w.pipe.close()
+	_ = unix.Munmap(w.memory)
 }
 
 // start answers the kernel's INIT, then serves in the background.
@@ -90,7 +96,7 @@ func (s *Server) addWorker() {
 	}
 	s.workers.Add(1)
 	s.waiting.Add(1)
-	go s.work(w)
+	s.running.Go(func() { s.work(w) })
 }
 
 func (s *Server) work(w *worker) {
@@ -102,7 +108,7 @@ func (s *Server) work(w *worker) {
 		s.waiting.Add(-1)
 		s.served.Add(1)
 		if !s.supervised.Load() && !s.supervised.Swap(true) {
-			go s.supervise()
+			s.running.Go(s.supervise)
 		}
 		s.take(w, w.memory[:n])
 		s.waiting.Add(1)
@@ -111,8 +117,7 @@ func (s *Server) work(w *worker) {
 	select {
 	case s.spare <- w:
 	default:
-		w.pipe.close()
-		_ = unix.Munmap(w.memory)
+		w.free()
 	}
 }
 

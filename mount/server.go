@@ -20,6 +20,8 @@ const maxRequest = 1 << 20
 type Options struct {
 	// AllowOther lets other users in, each with their own rights.
 	AllowOther bool
+	// Draft names the draft that the workspace is of, if it is of one.
+	Draft string
 }
 
 // Server serves one mount.
@@ -27,6 +29,7 @@ type Server struct {
 	fd       int
 	ws       *workspace.Workspace
 	mirror   *mirror
+	courier  *courier
 	protocol *fuse.ProtocolServer
 	requests [len(opNames)]atomic.Uint64
 	pool
@@ -41,9 +44,9 @@ func Mount(ws *workspace.Workspace, point string, opts Options) (*Server, error)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{fd: fd, ws: ws, mirror: newMirror(ws)}
+	s := &Server{fd: fd, ws: ws, mirror: newMirror(ws), courier: &courier{device: fd}}
 	s.protocol = fuse.NewProtocolServer(s.mirror, protocolOptions(opts))
-	ws.Attach(workspace.Mount{Kernel: notifier{&courier{device: fd}}, Point: point, Shared: opts.AllowOther})
+	ws.Attach(workspace.Mount{Kernel: notifier{s.courier}, Point: point, Shared: opts.AllowOther})
 	if err := s.start(); err != nil {
 		unix.Close(fd)
 		_ = Unmount(point)
@@ -75,6 +78,24 @@ func protocolOptions(opts Options) *fuse.MountOptions {
 
 // Wait returns when the kernel has let go of the mount.
 func (s *Server) Wait() { <-s.done }
+
+// Close waits until the kernel has let go of the mount, then releases all that
+// the server holds. It calls idle once no request is left, before the connection goes.
+func (s *Server) Close(idle func()) {
+	s.Wait()
+	s.running.Wait()
+	// The kernel sends no release after an unmount.
+	for h := range s.mirror.handles.All() {
+		s.mirror.release(h)
+	}
+	idle()
+	for len(s.spare) > 0 {
+		(<-s.spare).free()
+	}
+	s.courier.stop()
+	unix.Close(s.crowd.loadavg)
+	unix.Close(s.fd)
+}
 
 // Requests returns how many requests of each kind have been served.
 func (s *Server) Requests() map[string]uint64 {

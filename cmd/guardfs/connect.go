@@ -9,6 +9,7 @@ import (
 	"guardfs/containment"
 	"guardfs/internal/control"
 	"guardfs/internal/daemon"
+	"guardfs/internal/draft"
 	"guardfs/internal/policy"
 	"guardfs/internal/report"
 )
@@ -33,6 +34,27 @@ func find(dir string) (target, error) {
 		return target{}, err
 	}
 	return targetAt(place)
+}
+
+// findOrGone also finds the daemon of a workspace that was moved or deleted.
+func findOrGone(dir string) (target, error) {
+	t, err := find(dir)
+	if err == nil {
+		return t, nil
+	}
+	if gone, ok := daemon.Vanished(dir); ok {
+		if t, _ := targetAt(gone); t.client.Listening() || len(t.address.Mountpoints()) > 0 {
+			return t, nil
+		}
+	}
+	return t, err
+}
+
+// inDraft returns the way to one of the workspace's drafts.
+func (t target) inDraft(name draft.Name) target {
+	t.address.Draft = name
+	t.client = t.address.Client()
+	return t
 }
 
 func targetAt(place daemon.Place) (target, error) {
@@ -71,6 +93,9 @@ func (t target) demand(request func() error) error {
 }
 
 func (t target) startPrivate() error {
+	if t.address.Draft != "" {
+		return fmt.Errorf("the draft %s is no longer served here. Leave this directory, then see: guardfs draft list", t.address.Draft)
+	}
 	// Whoever finds the private mount without being under a run may only read.
 	plain, err := policy.Load(policy.Sources{Workspace: t.place.Workspace, Mode: containment.ReadOnly})
 	if err != nil {

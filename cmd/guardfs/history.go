@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -34,16 +35,12 @@ func (c *cli) consult(command history.Command, q history.Request, args []string,
 		}
 	}
 	var begun bool
-	var failed error
+	var remarks remarks
+	show = remarks.before(show)
 	answer := func(m history.Message) error {
 		begun = true
 		if m.Entry != nil {
 			q.After = m.Entry.Time
-		}
-		if m.Problem != "" {
-			say("%s", m.Problem)
-			failed = exitStatus(statusFailed)
-			return nil
 		}
 		return show(m)
 	}
@@ -59,11 +56,27 @@ func (c *cli) consult(command history.Command, q history.Request, args []string,
 	if errors.Is(err, control.ErrNoDaemon) && os.Getenv(daemon.SocketEnv) == "" {
 		err = t.consultStore(command, q, answer)
 	}
-	if err != nil {
-		return err
-	}
-	return failed
+	return remarks.after(err)
 }
+
+// remarks says the problems and notes among a command's messages.
+type remarks struct{ failed error }
+
+// before returns an answer that passes the other messages on.
+func (r *remarks) before(show history.Answer) history.Answer {
+	return func(m history.Message) error {
+		if m.Problem != "" {
+			r.failed = exitStatus(statusFailed)
+		} else if m.Note == "" {
+			return show(m)
+		}
+		say("%s", m.Problem+m.Note)
+		return nil
+	}
+}
+
+// after returns the command's outcome.
+func (r *remarks) after(err error) error { return cmp.Or(err, r.failed) }
 
 func (t target) consultStore(command history.Command, q history.Request, answer history.Answer) error {
 	store, err := history.Open(history.Dir(daemon.StateDir(), t.place.Workspace))
@@ -142,18 +155,22 @@ func (c *cli) diffCommand() *cobra.Command {
 		Short: "Show a session's changes as a patch; in a run, what changed since PATH was read",
 		Args:  arguments(0, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			terminal := isTerminal(os.Stdout)
-			return c.consult(history.DiffCommand, history.Request{}, args, func(m history.Message) error {
-				if terminal {
-					m.Patch = forTerminal(m.Patch, os.Getenv("NO_COLOR") == "")
-				}
-				_, err := os.Stdout.Write(m.Patch)
-				return err
-			})
+			return c.consult(history.DiffCommand, history.Request{}, args, patchPrinter())
 		},
 	}
 	cmd.Flags().StringVar(&c.session, "session", "", "show the session `NAME` (default: the latest that changed something)")
 	return cmd
+}
+
+func patchPrinter() history.Answer {
+	terminal := isTerminal(os.Stdout)
+	return func(m history.Message) error {
+		if terminal {
+			m.Patch = forTerminal(m.Patch, os.Getenv("NO_COLOR") == "")
+		}
+		_, err := os.Stdout.Write(m.Patch)
+		return err
+	}
 }
 
 // forTerminal makes a patch inert, and leaves out binary data.

@@ -10,6 +10,7 @@ import (
 
 	"guardfs/containment/sandbox"
 	"guardfs/internal/daemon"
+	"guardfs/internal/draft"
 	"guardfs/mount"
 )
 
@@ -29,12 +30,14 @@ type cli struct {
 	dir     string
 	json    bool
 	session string
+	draft   string
 }
 
 func main() {
 	sandbox.Main()
 	daemon.Main()
 	mount.Main()
+	draft.Main()
 
 	cmd, err := new(cli).root().ExecuteC()
 	if err == nil {
@@ -56,19 +59,10 @@ func (c *cli) root() *cobra.Command {
 		Short: "Keep agents from overwriting unread work or writing outside the workspace",
 		Example: "  guardfs run -- claude        run an agent in the guarded workspace\n" +
 			"  guardfs why                  see what was refused",
-		Version:       fullVersion(),
-		SilenceErrors: true,
-		SilenceUsage:  true,
-		// Cobra's own message for an unknown command takes several lines.
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return nil
-			}
-			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-				return fmt.Errorf("unknown command %q. Did you mean `guardfs %s`?", args[0], strings.Join(near, "` or `guardfs "))
-			}
-			return usageError(cmd, fmt.Errorf("unknown command %q", args[0]))
-		},
+		Version:                    fullVersion(),
+		SilenceErrors:              true,
+		SilenceUsage:               true,
+		Args:                       subcommand,
 		SuggestionsMinimumDistance: 2,
 		RunE:                       func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
@@ -77,7 +71,7 @@ func (c *cli) root() *cobra.Command {
 	root.SetFlagErrorFunc(usageError)
 	// An unset variable in a script must not fall back on a default.
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		for _, name := range []string{"directory", "policy", "preset", "session"} {
+		for _, name := range []string{"directory", "draft", "policy", "preset", "session"} {
 			if flag := cmd.Flag(name); flag != nil && flag.Changed && flag.Value.String() == "" {
 				return fmt.Errorf("--%s is empty. Give it a value, or leave it out", name)
 			}
@@ -87,9 +81,21 @@ func (c *cli) root() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root.AddCommand(c.runCommand(), c.mountCommand(), c.unmountCommand(), c.statusCommand(),
 		c.statCommand(), c.observeCommand(), c.whyCommand(),
-		c.logCommand(), c.diffCommand(), c.undoCommand(), c.restoreCommand(), c.mcpCommand(), c.policyCommand(), c.doctorCommand())
+		c.logCommand(), c.diffCommand(), c.undoCommand(), c.restoreCommand(), c.draftCommand(),
+		c.mcpCommand(), c.policyCommand(), c.doctorCommand())
 	addCompletions(root)
 	return root
+}
+
+// subcommand refuses an unknown one. Cobra's own message takes several lines.
+func subcommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	if near, prefix := cmd.SuggestionsFor(args[0]), "`"+cmd.CommandPath()+" "; len(near) > 0 {
+		return fmt.Errorf("unknown command %q. Did you mean %s%s`?", args[0], prefix, strings.Join(near, "` or "+prefix))
+	}
+	return usageError(cmd, fmt.Errorf("unknown command %q", args[0]))
 }
 
 func usageError(cmd *cobra.Command, err error) error {

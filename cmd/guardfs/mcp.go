@@ -54,10 +54,11 @@ func (c *cli) mcpCommand() *cobra.Command {
 				return fmt.Errorf("cannot find this program: %w. Start it again", err)
 			}
 			// The run starts in the mount, from which the workspace is found again.
-			return t.run(c.session, effective, []string{program, "mcp", "--inner"})
+			return c.run(t, effective, []string{program, "mcp", "--inner"})
 		},
 	}
 	cmd.Flags().StringVar(&c.session, "session", "", "share the session `NAME` with other runs (default: the enclosing run's, or a new one)")
+	c.draftFlag(cmd)
 	flags.register(cmd, writableUsage)
 	cmd.Flags().BoolVar(&inner, "inner", false, "")
 	_ = cmd.Flags().MarkHidden("inner")

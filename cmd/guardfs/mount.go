@@ -130,11 +130,13 @@ func (t target) makeWay() error {
 		if !status.Private {
 			return errMounted(status.Workspace, status.Mountpoint)
 		}
-		result, err = t.client.Stop(true)
+		result, err = t.client.Stop(control.StopRequest{IfIdle: true})
 	}
 	switch {
 	case errors.Is(err, control.ErrNoDaemon):
 		return nil
+	case err == nil && len(result.Drafts) > 0:
+		return errDrafts(result.Drafts, "then retry")
 	case err == nil && result.Runs > 0:
 		return fmt.Errorf("%s is in use by %s. Retry when no run is live, or first cut them off with: guardfs unmount %[1]s", status.Workspace, count(result.Runs, "live run"))
 	}
@@ -142,11 +144,13 @@ func (t target) makeWay() error {
 }
 
 func (c *cli) unmountCommand() *cobra.Command {
-	return &cobra.Command{
+	var force bool
+	cmd := &cobra.Command{
 		Use:   "unmount [flags] [DIR|MOUNTPOINT]",
 		Short: "Stop the workspace's daemon, if one is running",
 		Long: "Stop the workspace's daemon, if one is running, and wait until it is gone.\n\n" +
-			"Live runs are not killed, but they can no longer reach the workspace.",
+			"Live runs are not killed, but they can no longer reach the workspace.\n" +
+			"While the daemon holds an unapplied draft, it stops only with --force.",
 		Args: arguments(0, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			dir := c.dir
@@ -155,29 +159,30 @@ func (c *cli) unmountCommand() *cobra.Command {
 					return errors.New("the argument is empty. Name the workspace or its mountpoint")
 				}
 			}
-			t, err := find(dir)
+			t, err := findOrGone(dir)
 			if err != nil {
-				// A daemon outlives a workspace that was moved or deleted.
-				if gone, ok := daemon.Vanished(dir); ok {
-					if t, _ = targetAt(gone); t.client.Listening() || len(t.address.Mountpoints()) > 0 {
-						return t.unmount()
-					}
-				}
 				return err
 			}
-			return t.unmount()
+			return t.unmount(force)
 		},
 	}
+	cmd.Flags().BoolVar(&force, "force", false, "drop the drafts that the daemon holds, for good")
+	return cmd
 }
 
-func (t target) unmount() error {
+func (t target) unmount(force bool) error {
 	var result control.Stopped
 	err := t.ask(func() (err error) {
-		result, err = t.client.Stop(false)
+		result, err = t.client.Stop(control.StopRequest{Force: force})
 		return err
 	})
-	if err != nil && !errors.Is(err, control.ErrNoDaemon) {
+	switch {
+	case err != nil && !errors.Is(err, control.ErrNoDaemon):
 		return err
+	case len(result.Drafts) > 0 && !result.Stopped:
+		return errDrafts(result.Drafts, "or drop all with --force")
+	case len(result.Drafts) > 0:
+		say("dropped %s.", draftNames(result.Drafts))
 	}
 	if result.Runs > 0 {
 		say("stopped the daemon under %s. Nothing was killed, but those commands can no longer reach the workspace. End them and run them again.", count(result.Runs, "live run"))

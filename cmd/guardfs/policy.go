@@ -25,18 +25,23 @@ type policyFlags struct {
 }
 
 func (f *policyFlags) register(cmd *cobra.Command, writableUsage string) {
+	f.registerContainment(cmd, writableUsage)
+	cmd.Flags().StringVar(&f.gate, "gate", "", "gate `MODE`: enforce, warn or off")
+	completeWords(cmd, "gate", string(gate.Enforce), string(gate.Warn), string(gate.Off))
+}
+
+// registerContainment adds the flags that say what may be changed.
+func (f *policyFlags) registerContainment(cmd *cobra.Command, writableUsage string) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.mode, "mode", "", "containment `MODE`: read-only, workspace-write or danger-full-access")
-	flags.StringVar(&f.gate, "gate", "", "gate `MODE`: enforce, warn or off")
 	flags.StringArrayVar(&f.writable, "writable", nil, writableUsage)
 	flags.StringVar(&f.file, "policy", "", "read `FILE` as the last policy layer")
-	for name, values := range map[string][]string{
-		"mode": {string(containment.ReadOnly), string(containment.WorkspaceWrite), string(containment.FullAccess)},
-		"gate": {string(gate.Enforce), string(gate.Warn), string(gate.Off)},
-	} {
-		_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
-	}
+	completeWords(cmd, "mode", string(containment.ReadOnly), string(containment.WorkspaceWrite), string(containment.FullAccess))
 	_ = cmd.MarkFlagDirname("writable")
+}
+
+func completeWords(cmd *cobra.Command, flag string, words ...string) {
+	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
 }
 
 // registerSandbox adds the flags that mean nothing to a plain mount.
@@ -55,7 +60,7 @@ func (f *policyFlags) load(cmd *cobra.Command, workspace, base string) (policy.P
 			return policy.Policy{}, err
 		}
 	}
-	if cmd.Flag("gate").Changed {
+	if cmd.Flags().Changed("gate") {
 		if err := sources.Gate.UnmarshalText([]byte(f.gate)); err != nil {
 			return policy.Policy{}, err
 		}

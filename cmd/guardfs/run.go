@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +13,7 @@ import (
 	"guardfs/internal/confine"
 	"guardfs/internal/control"
 	"guardfs/internal/daemon"
+	"guardfs/internal/draft"
 	"guardfs/internal/notice"
 	"guardfs/internal/policy"
 )
@@ -26,8 +28,9 @@ func (c *cli) runCommand() *cobra.Command {
 		Long: "Run a command with the workspace guarded and the rest read-only.\n\n" +
 			"The command and its descendants are one session. The exit status is the command's, or\n" +
 			"125 if the guard cannot be set up, 126 if the command cannot be run, 127 if it is not found.",
-		Example: "  guardfs run -- claude\n  guardfs run --session tests --mode read-only -- go vet ./...",
-		Args:    arguments(1, -1),
+		Example: "  guardfs run -- claude\n  guardfs run --session tests --mode read-only -- go vet ./...\n" +
+			"  guardfs run --draft try -- ./untrusted.sh",
+		Args: arguments(1, -1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			t, err := find(c.dir)
 			if err != nil {
@@ -38,40 +41,55 @@ func (c *cli) runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return t.run(c.session, effective, args)
+			return c.run(t, effective, args)
 		},
 	}
 	// Flags after the command's name are the command's.
 	cmd.Flags().SetInterspersed(false)
 	cmd.Flags().StringVar(&c.session, "session", "", "share the session `NAME` with other runs (default: a new session)")
+	c.draftFlag(cmd)
 	flags.register(cmd, writableUsage)
 	flags.registerSandbox(cmd)
 	return cmd
 }
 
-func (t target) run(session string, effective policy.Policy, args []string) error {
+func (c *cli) run(outer target, effective policy.Policy, args []string) (err error) {
+	// Inside a draft, a run stays in it without being asked.
+	t, starts := outer, c.draft != "" && c.draft != string(outer.address.Draft)
+	if starts {
+		name, err := draft.ParseName(c.draft)
+		if err != nil {
+			return err
+		}
+		t = outer.inDraft(name)
+	}
+	var lost atomic.Bool
 	events := control.RunEvents{
 		Explain: func(pid int, line string) { notice.Write(pid, line, t.place.Workspace) },
 		Lost: func(stopped bool) {
-			fate := "died"
-			if stopped {
-				fate = "was stopped"
-			}
-			say("the daemon %s, so this run can no longer reach the workspace. Finished writes are on disk. End the command and run it again.", fate)
+			lost.Store(true)
+			t.sayLost(stopped)
 		},
 	}
-	spec := t.spec(effective)
-	enforced := confine.ForDaemon(effective, spec)
-	spec.HidesFiles = len(enforced.Protect.Hidden) > 0
+	spec, enforced := t.confinement(effective)
 	var run *control.Run
-	err := t.demand(func() (err error) {
-		run, err = t.client.StartRun(session, enforced, events)
+	err = outer.demand(func() (err error) {
+		if starts {
+			_, err = outer.client.OpenDraft(t.address.Draft, enforced)
+		}
+		if err == nil {
+			run, err = t.client.StartRun(c.session, enforced, events)
+		}
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	defer run.End()
+	defer func() {
+		if run.End(); starts && !lost.Load() {
+			say("the draft %s is in memory only. See it: guardfs draft diff %[1]s. Keep it: guardfs draft apply %[1]s. Drop it: guardfs draft discard %[1]s", t.address.Draft)
+		}
+	}()
 	mount, err := daemon.Reach(run.Daemon)
 	if err != nil {
 		return err
@@ -87,9 +105,32 @@ func (t target) run(session string, effective policy.Policy, args []string) erro
 	return exitStatus(status)
 }
 
+func (t target) sayLost(stopped bool) {
+	fate, work := "died", "Finished writes are on disk. End the command and run it again."
+	if stopped {
+		fate = "was stopped"
+	}
+	if t.address.Draft != "" {
+		work = "The draft went with it. End the command, then see: guardfs draft list"
+	}
+	say("the daemon %s, so this run can no longer reach the workspace. %s", fate, work)
+}
+
+// confinement returns what the sandbox enforces, and what the daemon does.
+func (t target) confinement(effective policy.Policy) (sandbox.Spec, policy.Policy) {
+	spec := t.spec(effective)
+	enforced := confine.ForDaemon(effective, spec)
+	spec.HidesFiles = len(enforced.Protect.Hidden) > 0
+	return spec, enforced
+}
+
 func (t target) spec(effective policy.Policy) sandbox.Spec {
 	spec := confine.Spec(effective, t.place.Workspace)
 	spec.Runtime, spec.Socket, spec.Dir = t.address.Runtime, t.address.Socket(), t.place.Dir
+	if t.address.Draft != "" {
+		// A commit there would reach the real repository.
+		spec.Git.Writable, spec.Git.State = nil, nil
+	}
 	return spec
 }
 

@@ -50,6 +50,9 @@ func printStatus(status control.Status) {
 	} else {
 		field("mountpoint", "%s", status.Mountpoint)
 	}
+	if status.Draft != "" {
+		field("draft", "%s", status.Draft)
+	}
 	n := status.Counters
 	field("gate", "observations %d, writes %d, refusals %d, warnings %d", n.Observations, n.Writes, n.Refusals, n.Warnings)
 	field("files", "cached %d, open %d", n.CachedFiles, n.OpenFiles)
@@ -62,5 +65,8 @@ func printStatus(status control.Status) {
 	for _, s := range status.Sessions {
 		field("session", "%s: %s, %s, gate %s, %s observed, started %s ago",
 			s.Name, count(s.Runs, "live run"), s.Mode, s.Gate, count(s.Observed, "path"), since(s.Started))
+	}
+	for _, one := range status.Drafts {
+		field("draft", "%s", draftLine(one))
 	}
 }

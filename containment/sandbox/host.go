@@ -121,7 +121,7 @@ func (h host) withAliases(places []place) []place {
 	return all
 }
 
-func isGuard(m *mountinfo.Info) bool { return m.FSType == "fuse.guardfs" }
+func isGuard(m *mountinfo.Info) bool { return containment.IsMount(m.FSType) }
 
 // mountSource returns where the daemon's mount can be had. Inside another run
 // the runtime directory is masked, but the mount already covers the workspace.

@@ -15,7 +15,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"guardfs/internal/history"
 	"guardfs/internal/report"
 )
 
@@ -43,7 +42,7 @@ func (c Client) Listening() bool {
 }
 
 // Status describes the daemon.
-func (c Client) Status() (Status, error) { return get[Status](c, "/v1/status") }
+func (c Client) Status() (Status, error) { return get[Status](c, statusPath) }
 
 // Refusals returns the latest refusals, oldest first.
 func (c Client) Refusals() ([]report.Event, error) { return get[[]report.Event](c, "/v1/refusals") }
@@ -60,22 +59,16 @@ func (c Client) Why(session string, path report.Path) (report.Why, error) {
 
 // Observe observes a path for a session.
 func (c Client) Observe(session string, path report.Path) (report.File, error) {
-	x, err := post(c, "/v1/observe", observeRequest{Paths: []report.Path{path}, Session: session})
-	if err != nil {
-		return report.File{}, err
-	}
-	defer x.conn.Close()
-	files, err := read[[]report.File](x)
+	files, err := finish[[]report.File](post(c, "/v1/observe", observeRequest{Paths: []report.Path{path}, Session: session}))
 	if err != nil || len(files) == 0 {
 		return report.File{}, err
 	}
 	return files[0], nil
 }
 
-// Stop ends the daemon and waits until its process is gone. With ifIdle, it
-// leaves a daemon that has live runs or a plain mount.
-func (c Client) Stop(ifIdle bool) (Stopped, error) {
-	x, err := post(c, stopPath, stopRequest{IfIdle: ifIdle})
+// Stop ends the daemon and waits until its process is gone. It may decline.
+func (c Client) Stop(how StopRequest) (Stopped, error) {
+	x, err := post(c, stopPath, how)
 	if err != nil {
 		return Stopped{}, err
 	}
@@ -110,8 +103,12 @@ type exchange struct {
 	body *json.Decoder
 }
 
-func get[T answer](c Client, target string) (result T, err error) {
-	x, err := c.send(http.MethodGet, target, nil)
+func get[T answer](c Client, target string) (T, error) {
+	return finish[T](c.send(http.MethodGet, target, nil))
+}
+
+// finish reads an exchange's one answer, and closes it.
+func finish[T answer](x exchange, err error) (result T, _ error) {
 	if err != nil {
 		return result, err
 	}
@@ -119,12 +116,16 @@ func get[T answer](c Client, target string) (result T, err error) {
 	return read[T](x)
 }
 
-func post[T stopRequest | observeRequest | runRequest | history.Request](c Client, target string, request T) (exchange, error) {
+func post[T request](c Client, target string, body T) (exchange, error) {
+	return sendJSON(c, http.MethodPost, target, body)
+}
+
+func sendJSON[T request](c Client, method, target string, request T) (exchange, error) {
 	body, err := json.Marshal(request)
 	if err != nil {
 		return exchange{}, err
 	}
-	return c.send(http.MethodPost, target, body)
+	return c.send(method, target, body)
 }
 
 func read[T answer | runStarted](x exchange) (result T, err error) {

@@ -46,9 +46,21 @@ type bench struct {
 
 func (b *bench) Info() Info                  { return Info{PID: os.Getpid()} }
 func (b *bench) Requests() map[string]uint64 { return nil }
-func (b *bench) Current() bool               { return !b.aside.Load() }
-func (b *bench) Stop(bool) Stopped           { b.stops.Add(1); return Stopped{} }
+func (b *bench) Stop(StopRequest) Stopped    { b.stops.Add(1); return Stopped{} }
 func (b *bench) Hold() (func(), bool)        { b.runs.Add(1); return func() { b.runs.Add(-1) }, true }
+
+func (b *bench) Drafts() Drafts { return noDrafts{} }
+
+func (b *bench) Standing() Standing {
+	if b.aside.Load() {
+		return Leaving
+	}
+	return Current
+}
+
+type noDrafts struct{ Drafts }
+
+func (noDrafts) List() []report.Draft { return nil }
 
 func newBench(t *testing.T) *bench {
 	root := must(filepath.EvalSymlinks(must(os.MkdirTemp("", "g"))))
@@ -145,7 +157,7 @@ func TestARunGetsNoMoreThanItsSession(t *testing.T) {
 	if run.Session != "a" || b.runs.Load() != 1 {
 		t.Errorf("session %q, %d runs", run.Session, b.runs.Load())
 	}
-	_, err := b.Client.Stop(false)
+	_, err := b.Client.Stop(StopRequest{})
 	wantCode(t, err, gate.SandboxDenied)
 	if b.stops.Load() != 0 {
 		t.Error("a run stopped the daemon")
@@ -212,7 +224,7 @@ func TestAConnectionThatOutlivesItsProcessHasNoRights(t *testing.T) {
 	if answer := string(must(io.ReadAll(conn))); !strings.Contains(answer, string(gate.SandboxDenied)) || b.stops.Load() != 0 {
 		t.Errorf("the answer is %s", answer)
 	}
-	if must(b.Client.Stop(false)); b.stops.Load() != 1 {
+	if must(b.Client.Stop(StopRequest{})); b.stops.Load() != 1 {
 		t.Error("a live process could not stop the daemon")
 	}
 }

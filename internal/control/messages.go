@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"guardfs/gate"
+	"guardfs/internal/draft"
 	"guardfs/internal/policy"
 	"guardfs/internal/report"
 )
@@ -21,6 +22,8 @@ type Info struct {
 	Socket     report.Path `json:"socket"`
 	Workspace  report.Path `json:"workspace"`
 	Mountpoint report.Path `json:"mountpoint"`
+	// Draft is set if the socket and the mount are a draft's.
+	Draft draft.Name `json:"draft,omitempty"`
 	// Device is the st_dev of the mount, by which a client recognises it.
 	Device uint64 `json:"device"`
 	// Private is true if `run` started the daemon, and false if `mount` did.
@@ -32,6 +35,7 @@ type Info struct {
 type Status struct {
 	Info
 	Sessions []report.Session `json:"sessions"`
+	Drafts   []report.Draft   `json:"drafts,omitempty"`
 	Counters report.Counters  `json:"counters"`
 	// Requests counts FUSE requests by opcode.
 	Requests map[string]uint64 `json:"requests"`
@@ -42,11 +46,16 @@ type Stopped struct {
 	Stopped bool `json:"stopped"`
 	// Runs counts the runs that were live.
 	Runs int `json:"runs"`
+	// Drafts names the unapplied drafts that it held.
+	Drafts []draft.Name `json:"drafts,omitempty"`
 }
 
-type stopRequest struct {
+// StopRequest is the body of POST /v1/stop.
+type StopRequest struct {
 	// IfIdle leaves the daemon alone if it has live runs or a plain mount.
 	IfIdle bool `json:"if_idle"`
+	// Force drops the drafts that it holds, for which it would otherwise stay.
+	Force bool `json:"force,omitempty"`
 }
 
 type observeRequest struct {
@@ -85,6 +94,15 @@ func (p Policy) Unpack() policy.Policy {
 	plain.Containment.Writable = convert[string](p.Containment.Writable)
 	plain.Containment.Temp = convert[string](p.Containment.Temp)
 	return plain
+}
+
+// check unpacks a policy that a client has sent.
+func (p Policy) check() (policy.Policy, error) {
+	plain := p.Unpack()
+	if err := plain.Validate(); err != nil {
+		return plain, failure(BadRequest, "the policy is not valid: %v. Send what `guardfs policy --json` prints.", err)
+	}
+	return plain, nil
 }
 
 func convert[To, From ~string](from []From) []To {

@@ -15,8 +15,9 @@ import (
 type handler func(*Server, *call) error
 
 const (
-	runsPath = "/v1/runs"
-	stopPath = "/v1/stop"
+	runsPath   = "/v1/runs"
+	stopPath   = "/v1/stop"
+	statusPath = "/v1/status"
 )
 
 // routes lists the endpoints. One whose path ends in a slash takes a PATH.
@@ -25,7 +26,7 @@ var routes = []struct {
 	method, path string
 	handle       handler
 }{
-	{http.MethodGet, "/v1/status", (*Server).status},
+	{http.MethodGet, statusPath, (*Server).status},
 	{http.MethodGet, "/v1/self", (*Server).self},
 	{http.MethodGet, "/v1/stat/", (*Server).stat},
 	{http.MethodGet, "/v1/why/", (*Server).why},
@@ -46,6 +47,11 @@ var routes = []struct {
 	{http.MethodPost, "/v1/diff", historyHandler(history.DiffCommand)},
 	{http.MethodPost, "/v1/undo", historyHandler(history.UndoCommand)},
 	{http.MethodPost, "/v1/restore", historyHandler(history.RestoreCommand)},
+	{http.MethodGet, draftsPath, (*Server).drafts},
+	{http.MethodPut, draftsPath + "/", onDraft("start a draft", (*Server).openDraft)},
+	{http.MethodGet, draftsPath + "/", onDraft("show a draft", (*Server).diffDraft)},
+	{http.MethodPost, draftsPath + "/", onDraft("apply a draft", (*Server).applyDraft)},
+	{http.MethodDelete, draftsPath + "/", onDraft("discard a draft", (*Server).discardDraft)},
 	{http.MethodPost, runsPath, (*Server).run},
 	{http.MethodPost, stopPath, (*Server).stop},
 }
@@ -82,7 +88,7 @@ func (c *call) route() (handler, error) {
 }
 
 // list makes an empty list [] in JSON, not null.
-func list[T report.File | report.Session | report.Event](items []T) []T {
+func list[T report.File | report.Session | report.Event | report.Draft](items []T) []T {
 	if items == nil {
 		return []T{}
 	}
@@ -90,12 +96,11 @@ func list[T report.File | report.Session | report.Event](items []T) []T {
 }
 
 func (s *Server) status(c *call) error {
-	return reply(c, http.StatusOK, Status{
-		Info:     s.host.Info(),
-		Sessions: list(s.ws.Sessions()),
-		Counters: s.ws.Counters(),
-		Requests: s.host.Requests(),
-	})
+	status := Status{Info: s.host.Info(), Sessions: list(s.ws.Sessions()), Counters: s.ws.Counters(), Requests: s.host.Requests()}
+	if s.outsideOnly(c, "") == nil {
+		status.Drafts = s.host.Drafts().List()
+	}
+	return reply(c, http.StatusOK, status)
 }
 
 func (s *Server) versions(c *call) error { return reply(c, http.StatusOK, list(s.ws.Versions())) }
@@ -159,14 +164,14 @@ func (s *Server) observe(c *call) error {
 }
 
 func (s *Server) stop(c *call) error {
-	if c.caller.Confined() {
-		return failure(gate.SandboxDenied, "a process inside a run or another sandbox may not stop the daemon. Do it from outside.")
+	if err := s.outsideOnly(c, "stop the daemon"); err != nil {
+		return err
 	}
-	request, err := decode[stopRequest](c)
+	request, err := decode[StopRequest](c)
 	if err != nil {
 		return err
 	}
-	return reply(c, http.StatusOK, s.host.Stop(request.IfIdle))
+	return reply(c, http.StatusOK, s.host.Stop(request))
 }
 
 // events streams one JSON object a line, until the client leaves or stalls.

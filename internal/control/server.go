@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -36,14 +37,26 @@ type Host interface {
 	Info() Info
 	// Requests counts FUSE requests by opcode.
 	Requests() map[string]uint64
-	// Current notes a request, and reports whether this is still the daemon of
+	// Standing notes a request, and reports whether this is still the daemon of
 	// the workspace's path.
-	Current() bool
+	Standing() Standing
 	// Hold keeps the daemon alive until release. It fails if the daemon is exiting.
 	Hold() (release func(), ok bool)
 	// Stop unmounts, and lets the daemon exit.
-	Stop(ifIdle bool) Stopped
+	Stop(StopRequest) Stopped
+	Drafts() Drafts
 }
+
+// Standing is how a daemon stands to its workspace.
+type Standing int
+
+// The standings.
+const (
+	Current Standing = iota
+	// Stranded would be leaving, but for the drafts that it holds.
+	Stranded
+	Leaving
+)
 
 // Server answers on the control socket of one workspace.
 type Server struct {
@@ -53,6 +66,10 @@ type Server struct {
 	// closing ends streams and runs, and runs counts those not yet told.
 	closing chan struct{}
 	runs    sync.WaitGroup
+	close   sync.Once
+	// busy is shared by the requests under way.
+	busy    sync.RWMutex
+	drained bool // guarded by busy
 }
 
 type peerKey struct{}
@@ -87,14 +104,24 @@ func (s *Server) Serve(listener *net.UnixListener) error {
 // Close tells live runs that the daemon is stopping, and gives answers under
 // way a moment to go out.
 func (s *Server) Close() {
-	close(s.closing)
-	ctx, cancel := context.WithTimeout(context.Background(), 200*time.Millisecond)
-	defer cancel()
-	if s.http.Shutdown(ctx) != nil {
-		s.http.Close()
-		return
-	}
-	s.runs.Wait()
+	s.close.Do(func() {
+		close(s.closing)
+		ctx, cancel := context.WithTimeout(context.Background(), 200*time.Millisecond)
+		defer cancel()
+		if s.http.Shutdown(ctx) != nil {
+			s.http.Close()
+			return
+		}
+		s.runs.Wait()
+	})
+}
+
+// Drain is Close, and returns once no request can use the workspace any more.
+func (s *Server) Drain() {
+	s.Close()
+	s.busy.Lock()
+	defer s.busy.Unlock()
+	s.drained = true
 }
 
 // call is one request from a known caller.
@@ -122,6 +149,11 @@ func (s *Server) dispatch(c *call) error {
 	if c.peer.uid != os.Geteuid() {
 		return failure(gate.PermissionDenied, "this daemon serves another user. Connect as its owner.")
 	}
+	s.busy.RLock()
+	defer s.busy.RUnlock()
+	if s.drained {
+		return errLeaving()
+	}
 	handle, err := c.route()
 	if err != nil {
 		return err
@@ -130,8 +162,16 @@ func (s *Server) dispatch(c *call) error {
 	c.done = sync.OnceFunc(c.caller.Done)
 	defer c.done()
 	// A daemon that has stepped aside still serves the runs that it has.
-	if c.r.URL.Path != stopPath && !s.host.Current() && !c.caller.Confined() {
+	if c.r.URL.Path == stopPath {
+		return handle(s, c)
+	}
+	switch standing := s.host.Standing(); {
+	case standing == Current || c.caller.Confined():
+	case standing == Leaving:
 		return errLeaving()
+	case c.r.URL.Path != statusPath && !strings.HasPrefix(c.r.URL.Path, draftsPath):
+		return failure(gate.IOError, "the workspace has been moved, deleted or unmounted, and its daemon stays only for its drafts. "+
+			"Apply or discard them, then retry. See: guardfs draft list")
 	}
 	return handle(s, c)
 }
@@ -147,8 +187,13 @@ func (s *Server) identify(p peer) workspace.Caller {
 	return s.ws.Identify(noProcess)
 }
 
+// request is what the socket takes as a body.
+type request interface {
+	StopRequest | observeRequest | runRequest | history.Request | DraftRequest | editRequest
+}
+
 // decode reads the request's body, which may be empty, into a T.
-func decode[T stopRequest | observeRequest | runRequest | history.Request](c *call) (request T, err error) {
+func decode[T request](c *call) (request T, err error) {
 	body, err := c.body(maxBody)
 	if err != nil {
 		return request, err
@@ -172,7 +217,7 @@ func (c *call) body(limit int64) ([]byte, error) {
 	return body.Bytes(), nil
 }
 
-func parse[T stopRequest | observeRequest | runRequest | history.Request | editRequest](body []byte) (request T, err error) {
+func parse[T request](body []byte) (request T, err error) {
 	if len(body) > 0 {
 		decoder := json.NewDecoder(bytes.NewReader(body))
 		decoder.DisallowUnknownFields()
@@ -188,7 +233,8 @@ func parse[T stopRequest | observeRequest | runRequest | history.Request | editR
 
 // answer is what the socket sends as a body.
 type answer interface {
-	Status | Self | Stopped | report.File | report.Why | []report.File | []report.Session | []report.Event | *report.Error | fileAnswer
+	Status | Self | Stopped | report.File | report.Why | []report.File | []report.Session | []report.Event |
+		report.Draft | []report.Draft | *report.Error | fileAnswer
 }
 
 func reply[T answer](c *call, status int, body T) error {

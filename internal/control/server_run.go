@@ -26,9 +26,9 @@ func (s *Server) run(c *call) error {
 	if !strings.EqualFold(c.r.Header.Get("Upgrade"), runProtocol) {
 		return failure(BadRequest, "a run keeps its connection. Send the header Upgrade: %s.", runProtocol)
 	}
-	rules := request.Policy.Unpack()
-	if err := rules.Validate(); err != nil {
-		return failure(BadRequest, "the policy is not valid: %v. Send what `guardfs policy --json` prints.", err)
+	rules, err := request.Policy.check()
+	if err != nil {
+		return err
 	}
 	if c.caller.Run == nil && !c.peer.sharesPIDs() {
 		return failure(gate.SandboxDenied, "the workspace's daemon is in another pid namespace. "+

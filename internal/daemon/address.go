@@ -14,6 +14,7 @@ import (
 
 	"guardfs/containment"
 	"guardfs/internal/control"
+	"guardfs/internal/draft"
 	"guardfs/internal/report"
 )
 
@@ -34,11 +35,13 @@ type Address struct {
 	// Workspace is absolute and free of symlinks.
 	Workspace string
 	Runtime   string
+	// Draft is set for the address of a draft, which its daemon serves too.
+	Draft draft.Name
 }
 
 // Locate finds the address for a place. It creates nothing.
 func Locate(place Place) (Address, error) {
-	a := Address{Workspace: place.Workspace}
+	a := Address{Workspace: place.Workspace, Draft: place.Draft}
 	// A daemon that is already in use counts for more than the environment,
 	// which agents trim for the commands that they start.
 	if dir, name := filepath.Split(os.Getenv(SocketEnv)); name == a.key()+socketSuffix && filepath.IsAbs(dir) {
@@ -66,7 +69,11 @@ func Locate(place Place) (Address, error) {
 }
 
 func (a Address) key() string {
-	sum := sha256.Sum256([]byte(a.Workspace))
+	name := a.Workspace
+	if a.Draft != "" {
+		name += "\x00" + string(a.Draft)
+	}
+	sum := sha256.Sum256([]byte(name))
 	return hex.EncodeToString(sum[:keyLength/2])
 }
 

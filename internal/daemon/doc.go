@@ -8,7 +8,10 @@
 // that a socket that accepts belongs to a daemon that serves, and that a dead
 // mount stays dead. Nobody polls: a latecomer sleeps on the lock.
 //
-// Lock order: daemon.leaving, the runtime lock, daemon.mu.
+// The daemon also holds the workspace's drafts (drafts.go). It serves each as it
+// does the real directory, at an address whose hash takes in the draft's name.
+//
+// Lock order: held.turn, daemon.leaving, the runtime lock, daemon.mu.
 //
 // The daemon never touches its own mount. It learns of it from mountinfo.
 package daemon

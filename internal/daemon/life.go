@@ -2,9 +2,11 @@ package daemon
 
 import (
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/moby/sys/mountinfo"
@@ -12,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/internal/control"
+	"guardfs/internal/draft"
 	"guardfs/internal/workspace"
 	"guardfs/mount"
 )
@@ -27,17 +30,24 @@ const (
 	exiting
 )
 
-// daemon is a running daemon. It implements control.Host.
+// daemon serves the real directory, or within that one's process a draft of it.
+// It implements control.Host.
 type daemon struct {
 	address Address
 	info    control.Info
 	socket  fs.FileInfo
 	ws      *workspace.Workspace
 	mount   *mount.Server
+	server  *control.Server
 	log     *logrus.Entry
 	idle    time.Duration
 	timer   *time.Timer
 	done    chan struct{}
+
+	plain  control.Policy
+	roster draft.Roster
+	// forced is set once the user has given up the drafts.
+	forced atomic.Bool
 
 	// leaving is held while the daemon changes phase, outside the runtime lock.
 	leaving sync.Mutex
@@ -46,19 +56,29 @@ type daemon struct {
 	phase    phase     // guarded by mu
 	runs     int       // guarded by mu
 	lastUsed time.Time // guarded by mu
+	// While it holds a draft, a daemon leaves only by force or by a signal.
+	drafts    map[draft.Name]*held // guarded by mu
+	sites     []*daemon            // guarded by mu; those that serve its drafts
+	unmounted bool                 // guarded by mu
 }
 
 func (d *daemon) Info() control.Info          { return d.info }
 func (d *daemon) Requests() map[string]uint64 { return d.mount.Requests() }
 
-func (d *daemon) Current() bool {
-	if d.ws.Displaced() {
+func (d *daemon) Standing() control.Standing {
+	displaced := d.ws.Displaced()
+	if displaced {
 		d.stepAside("the directory was moved or deleted")
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.usedLocked()
-	return d.phase == serving
+	switch d.usedLocked(); {
+	case d.phase != serving:
+		return control.Leaving
+	case displaced || d.unmounted:
+		return control.Stranded
+	}
+	return control.Current
 }
 
 func (d *daemon) Hold() (release func(), ok bool) {
@@ -82,9 +102,11 @@ func (d *daemon) release() {
 	}
 }
 
-func (d *daemon) Stop(ifIdle bool) (result control.Stopped) {
+func (d *daemon) Stop(how control.StopRequest) (result control.Stopped) {
 	d.end("asked to stop", func() bool {
-		result = control.Stopped{Runs: d.runs, Stopped: !ifIdle || d.runs == 0 && d.info.Private}
+		result = control.Stopped{Runs: d.runs, Drafts: slices.Sorted(maps.Keys(d.drafts))}
+		result.Stopped = (!how.IfIdle || d.runs == 0 && d.info.Private) && (how.Force || len(d.drafts) == 0)
+		d.forced.Store(result.Stopped)
 		return result.Stopped
 	})
 	return result
@@ -93,7 +115,7 @@ func (d *daemon) Stop(ifIdle bool) (result control.Stopped) {
 // usedLocked starts the idle time again.
 func (d *daemon) usedLocked() {
 	d.lastUsed = time.Now()
-	if d.info.Private && d.runs == 0 {
+	if d.info.Private && d.info.Draft == "" && d.runs == 0 {
 		d.timer.Reset(d.idle)
 	} else {
 		d.timer.Stop()
@@ -101,7 +123,16 @@ func (d *daemon) usedLocked() {
 }
 
 func (d *daemon) expire() {
-	d.end("idle", func() bool { return d.runs == 0 && time.Since(d.lastUsed) >= d.idle })
+	d.end("idle", func() bool { return d.runs == 0 && len(d.drafts) == 0 && time.Since(d.lastUsed) >= d.idle })
+}
+
+func (d *daemon) checkMounts() {
+	d.mu.Lock()
+	all := append(slices.Clone(d.sites), d)
+	d.mu.Unlock()
+	for _, site := range all {
+		site.checkMount()
+	}
 }
 
 // checkMount notices an unmount from outside. The kernel does not report one
@@ -109,6 +140,9 @@ func (d *daemon) expire() {
 func (d *daemon) checkMount() {
 	// A table that changes while it is read can lack a line, so look twice.
 	if len(d.ownMounts()) == 0 && len(d.ownMounts()) == 0 { //nolint:staticcheck // The calls differ in time.
+		d.mu.Lock()
+		d.unmounted = true
+		d.mu.Unlock()
 		d.stepAside("unmounted from outside")
 	}
 }
@@ -131,7 +165,10 @@ func (d *daemon) end(reason string, wantedLocked func() bool) {
 
 func (d *daemon) stepAside(reason string) {
 	d.advance(reason, func() phase {
-		if d.runs == 0 {
+		switch {
+		case len(d.drafts) > 0:
+			return serving
+		case d.runs == 0:
 			return exiting
 		}
 		return aside

@@ -48,7 +48,7 @@ func TestIdleExitWaitsForTheLastRun(t *testing.T) {
 	release, _ := d.Hold()
 	// The timer may fire just as a run starts.
 	time.Sleep(2 * d.idle)
-	if d.expire(); d.exitsWithin(20*time.Millisecond) || d.Stop(true).Stopped {
+	if d.expire(); d.exitsWithin(20*time.Millisecond) || d.Stop(control.StopRequest{IfIdle: true}).Stopped {
 		t.Fatal("the daemon left a live run")
 	}
 	if release(); !d.exitsWithin(10 * time.Second) {
@@ -65,7 +65,7 @@ func TestIdleExitWaitsForTheLastRun(t *testing.T) {
 func TestAPlainMountIsNeverIdle(t *testing.T) {
 	d := unmounted(t, false, time.Millisecond)
 	release, _ := d.Hold()
-	if release(); d.exitsWithin(50*time.Millisecond) || d.Stop(true).Stopped {
+	if release(); d.exitsWithin(50*time.Millisecond) || d.Stop(control.StopRequest{IfIdle: true}).Stopped {
 		t.Error("the daemon left its mount")
 	}
 }

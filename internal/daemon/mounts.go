@@ -12,7 +12,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
+	"guardfs/gate"
 	"guardfs/internal/control"
+	"guardfs/internal/draft"
 	"guardfs/internal/report"
 	"guardfs/mount"
 )
@@ -24,7 +26,7 @@ func mounts() []*mountinfo.Info {
 }
 
 func guardfsMounts() []*mountinfo.Info {
-	return slices.DeleteFunc(mounts(), func(m *mountinfo.Info) bool { return m.FSType != mount.FSType })
+	return slices.DeleteFunc(mounts(), func(m *mountinfo.Info) bool { return !containment.IsMount(m.FSType) })
 }
 
 func device(m *mountinfo.Info) uint64 { return unix.Mkdev(uint32(m.Major), uint32(m.Minor)) }
@@ -61,7 +63,21 @@ func onFUSE(path string) (bool, error) {
 
 // Repair clears away what a killed daemon left: its mount and its socket. It
 // also waits for a daemon that is starting or stopping.
-func (a Address) Repair() error { return a.tidy(a.repairLocked) }
+func (a Address) Repair() error {
+	a.repairDrafts()
+	return a.tidy(a.repairLocked)
+}
+
+// repairDrafts is Repair for the drafts that went with a killed daemon.
+func (a Address) repairDrafts() {
+	if a.Draft != "" {
+		return
+	}
+	for _, lost := range Roster(a.Workspace).Lost() {
+		a.Draft = draft.Name(lost.Name)
+		_ = a.Repair() // a dead mount in the runtime directory is in nobody's way
+	}
+}
 
 // Evict removes live mounts of the workspace whose daemon has no socket at this
 // address. Such a daemon then exits by itself.
@@ -118,11 +134,24 @@ func (a Address) repairLocked() error {
 func (a Address) Mountpoints() (mountpoints []string) {
 	owner := "user_id=" + strconv.Itoa(os.Geteuid())
 	for _, m := range slices.Backward(guardfsMounts()) {
-		if m.Source == a.Workspace && (os.Geteuid() == 0 || slices.Contains(strings.Split(m.VFSOptions, ","), owner)) {
+		if m.Source == a.Workspace && containment.DraftOf(m.FSType) == string(a.Draft) && (os.Geteuid() == 0 || slices.Contains(strings.Split(m.VFSOptions, ","), owner)) {
 			mountpoints = append(mountpoints, m.Mountpoint)
 		}
 	}
 	return mountpoints
+}
+
+// checkLayer reports why the workspace cannot be the lower layer of a draft.
+func (a Address) checkLayer() error {
+	for _, m := range mounts() {
+		switch inPlace := m.Mountpoint == a.Workspace; {
+		case inPlace && containment.IsMount(m.FSType):
+			return refusal(gate.IOError, "%s is mounted in place, which hides it from a draft. First run: guardfs unmount %[1]s", report.Path(a.Workspace))
+		case !inPlace && containment.Within(a.Workspace, m.Mountpoint):
+			return refusal(gate.IOError, "%s is another file system, which a draft would show as empty. Unmount it, or work without a draft.", report.Path(m.Mountpoint))
+		}
+	}
+	return nil
 }
 
 // Reach returns a path at which this process sees the daemon's mount. To bind

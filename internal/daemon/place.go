@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
+	"guardfs/internal/draft"
 	"guardfs/internal/report"
 )
 
@@ -22,6 +23,8 @@ type Place struct {
 	Dir string
 	// Mountpoint is the guardfs mount through which the place was named, if any.
 	Mountpoint string
+	// Draft is the draft that this mount shows, if any.
+	Draft draft.Name
 }
 
 // Find returns the workspace named by dir or, if dir is "", the one around the
@@ -132,7 +135,7 @@ func translate(path string) (place Place, isDead bool, err error) {
 	if m == nil {
 		return place, false, err
 	}
-	place.Workspace, place.Mountpoint = m.Source, m.Mountpoint
+	place.Workspace, place.Mountpoint, place.Draft = m.Source, m.Mountpoint, draft.Name(containment.DraftOf(m.FSType))
 	place.Dir = filepath.Join(m.Source, m.Root, strings.TrimPrefix(place.Dir, m.Mountpoint))
 	return place, dead(m.Mountpoint), nil
 }

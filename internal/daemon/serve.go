@@ -19,6 +19,7 @@ import (
 
 	"guardfs/containment"
 	"guardfs/internal/control"
+	"guardfs/internal/draft"
 	"guardfs/internal/report"
 	"guardfs/internal/resume"
 	"guardfs/internal/workspace"
@@ -38,6 +39,9 @@ type Config struct {
 	Plain control.Policy
 	// Idle is how long a private daemon outlives its last use.
 	Idle time.Duration
+
+	// draft, if set, is served in place of the real directory.
+	draft *draft.Draft
 }
 
 // Check reports what keeps a daemon from starting with c, and makes the
@@ -60,7 +64,37 @@ func (c Config) Check() error {
 }
 
 func (c Config) address() Address {
-	return Address{Workspace: string(c.Workspace), Runtime: string(c.Runtime)}
+	a := Address{Workspace: string(c.Workspace), Runtime: string(c.Runtime)}
+	if c.draft != nil {
+		a.Draft = c.draft.Name
+	}
+	return a
+}
+
+// open opens the directory or the draft. A draft keeps nothing on the disk.
+func (c Config) open(logger *logrus.Entry) (ws *workspace.Workspace, err error) {
+	dir, state := string(c.Workspace), StateDir()
+	if c.draft != nil {
+		ws, err = workspace.OpenDraft(c.draft, dir, c.Plain.Unpack())
+	} else {
+		ws, err = workspace.Open(dir, c.Plain.Unpack())
+	}
+	if err != nil {
+		return nil, err
+	}
+	if ws.SpareState(state); c.draft != nil {
+		return ws, nil
+	}
+	if state != "" {
+		if store, err := resume.Open(state, dir); err == nil {
+			ws.Resume(store)
+		} else {
+			logger.WithError(err).Warn("named sessions will not outlive this daemon")
+		}
+	}
+	ws.KeepHistory(state)
+	ws.StageIn(state)
+	return ws, nil
 }
 
 // Serve turns this process into the daemon. It calls ready once the mount is
@@ -77,28 +111,18 @@ func Serve(config Config, console io.Writer, ready func()) error {
 		return err
 	}
 	logger := newLogger(console).WithFields(logrus.Fields{"pid": os.Getpid(), "workspace": string(config.Workspace)})
-	d, listener, err := start(config, logger)
+	config.address().repairDrafts()
+	d, err := start(config, logger)
 	if err != nil {
 		return err
 	}
 	defer d.ws.SaveSessions()
-	server := control.NewServer(d.ws, d, log.Default())
-	defer server.Close()
-	go func() {
-		if err := server.Serve(listener); err != nil {
-			d.end("the socket failed: "+err.Error(), always)
-		}
-	}()
-	if err := watchMounts(d.checkMount); err != nil {
+	defer d.server.Close()
+	defer d.abandonDrafts()
+	if err := watchMounts(d.checkMounts); err != nil {
 		d.end(err.Error(), always)
 		return err
 	}
-	go func() {
-		d.mount.Wait()
-		// After stepping aside this is just the last sandbox going; its run ends next.
-		d.end("the kernel closed the mount", func() bool { return d.phase == serving })
-	}()
-	logger.WithField("mountpoint", string(d.info.Mountpoint)).Info("mounted")
 	ready()
 	select {
 	case received := <-signals:
@@ -146,53 +170,61 @@ func newLogger(console io.Writer) *logrus.Logger {
 	return logger
 }
 
-// start mounts the workspace and opens the socket, unless another daemon has.
-func start(config Config, logger *logrus.Entry) (*daemon, *net.UnixListener, error) {
+// start mounts the workspace and serves it, unless another daemon has.
+func start(config Config, logger *logrus.Entry) (*daemon, error) {
 	a := config.address()
 	unlock, err := a.lock()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer unlock()
 	if a.Client().Listening() {
-		return nil, nil, ErrRunning
+		return nil, ErrRunning
 	}
 	if err := a.repairLocked(); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if err := a.vacateLocked(); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	d := &daemon{address: a, idle: config.Idle, log: logger, done: make(chan struct{}), info: control.Info{
 		PID:        os.Getpid(),
 		Socket:     report.Path(a.Socket()),
 		Workspace:  config.Workspace,
+		Draft:      a.Draft,
 		Mountpoint: config.Mountpoint,
 		Private:    config.Mountpoint == "",
 		Started:    time.Now(),
 	}}
-	if d.ws, err = workspace.Open(a.Workspace, config.Plain.Unpack()); err != nil {
-		return nil, nil, err
+	d.plain, d.roster, d.drafts = config.Plain, Roster(a.Workspace), map[draft.Name]*held{}
+	if d.ws, err = config.open(logger); err != nil {
+		return nil, err
 	}
-	if state := StateDir(); state != "" {
-		if store, err := resume.Open(state, a.Workspace); err == nil {
-			d.ws.Resume(store)
-		} else {
-			logger.WithError(err).Warn("named sessions will not outlive this daemon")
-		}
-	}
-	d.ws.KeepHistory(StateDir())
-	d.ws.StageIn(StateDir())
-	listener, err := d.publishLocked(mount.Options{AllowOther: config.AllowOther})
+	listener, err := d.publishLocked(mount.Options{AllowOther: config.AllowOther, Draft: string(a.Draft)})
 	if err != nil {
 		d.withdrawLocked()
-		return nil, nil, err
+		return nil, err
 	}
 	d.timer = time.AfterFunc(time.Hour, d.expire)
+	d.server = control.NewServer(d.ws, d, log.Default())
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.usedLocked()
-	return d, listener, nil
+	go func() {
+		if err := d.server.Serve(listener); err != nil {
+			d.end("the socket failed: "+err.Error(), always)
+		}
+	}()
+	go func() {
+		d.mount.Wait()
+		// After stepping aside this is just the last sandbox going; its run ends next.
+		d.end("the kernel closed the mount", func() bool {
+			d.unmounted = true
+			return d.phase == serving && len(d.drafts) == 0
+		})
+	}()
+	logger.WithField("mountpoint", string(d.info.Mountpoint)).Info("mounted")
+	return d, nil
 }
 
 // vacateLocked deals with live mounts whose daemon has no socket here.

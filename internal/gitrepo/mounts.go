@@ -60,7 +60,7 @@ func (m *mounts) refreshLocked() bool {
 	}
 	changed, err := unix.Poll([]unix.PollFd{{Fd: int32(m.table), Events: unix.POLLPRI}}, 0)
 	if err != nil || changed > 0 || !m.current {
-		m.list, err = mountinfo.GetMounts(mountinfo.FSTypeFilter("fuse.guardfs"))
+		m.list, err = mountinfo.GetMounts(func(m *mountinfo.Info) (skip, stop bool) { return !containment.IsMount(m.FSType), false })
 		m.current = err == nil
 	}
 	return m.current

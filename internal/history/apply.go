@@ -10,11 +10,7 @@ import (
 	"guardfs/containment"
 )
 
-const (
-	// tempName is where a file is put together. A resumed undo uses it again.
-	tempName = ".guardfs-undo"
-	ownerAll = 0o700
-)
+const ownerAll = 0o700
 
 // applier makes steps, and records each as a session's change is recorded.
 type applier struct {
@@ -24,6 +20,16 @@ type applier struct {
 	parked           map[*item]string
 	// restored has a name of each inode that has several.
 	restored map[*inode]string
+	// content, if set, opens what a path is to hold. Otherwise a step's image has it.
+	content func(path string) (*os.File, error)
+}
+
+// tempName is where a file is put together. A resumed undo uses it again.
+func (a *applier) tempName() string {
+	if a.content != nil {
+		return ".guardfs-apply"
+	}
+	return ".guardfs-undo"
 }
 
 func (a *applier) record(op Op, file string, before State) *Record {
@@ -83,7 +89,7 @@ func (a *applier) make(s step) error {
 		}
 		switch s.action {
 		case park:
-			temp := tempName + "-" + a.store.next().name()
+			temp := a.tempName() + "-" + a.store.next().name()
 			if err = a.rename(s.path, temp, now); err == nil {
 				a.parked[s.item] = temp
 			}
@@ -173,7 +179,7 @@ func (a *applier) restore(s step, now State, src Source) error {
 	dir := src.Dir
 	made, err := a.assemble(s, dir)
 	if err == unix.EEXIST {
-		discardTemp(dir)
+		a.discardTemp(dir)
 		made, err = a.assemble(s, dir)
 	}
 	if err == nil {
@@ -181,26 +187,28 @@ func (a *applier) restore(s step, now State, src Source) error {
 		created.After = made
 		arrive := func() error {
 			if now.exists() {
-				return unix.Renameat(dir, tempName, dir, src.Name)
+				return unix.Renameat(dir, a.tempName(), dir, src.Name)
 			}
-			return renameNew(dir, tempName, dir, src.Name)
+			return renameNew(dir, a.tempName(), dir, src.Name)
 		}
 		if now.exists() {
 			err = a.replace(Replace, s.path, now, src, arrive)
 		} else {
 			err = arrive()
 		}
-		if err == nil {
+		if err == nil && s.forGood {
+			return nil
+		} else if err == nil {
 			return a.store.Append(created)
 		}
 	}
-	discardTemp(dir)
+	a.discardTemp(dir)
 	return err
 }
 
-func discardTemp(dir int) {
-	if unix.Unlinkat(dir, tempName, 0) == unix.EISDIR {
-		_ = unix.Unlinkat(dir, tempName, unix.AT_REMOVEDIR)
+func (a *applier) discardTemp(dir int) {
+	if unix.Unlinkat(dir, a.tempName(), 0) == unix.EISDIR {
+		_ = unix.Unlinkat(dir, a.tempName(), unix.AT_REMOVEDIR)
 	}
 }
 
@@ -209,15 +217,15 @@ func (a *applier) assemble(s step, dir int) (made State, err error) {
 	switch want.kind() {
 	case unix.S_IFDIR:
 		want.Mode |= ownerAll // its own mode comes after its files
-		err = unix.Mkdirat(dir, tempName, ownerAll)
+		err = unix.Mkdirat(dir, a.tempName(), ownerAll)
 	case unix.S_IFLNK:
-		err = unix.Symlinkat(want.Target, dir, tempName)
+		err = unix.Symlinkat(want.Target, dir, a.tempName())
 	case unix.S_IFREG:
 		if !a.relink(s, dir) {
 			flags = unix.O_RDWR | unix.O_CREAT | unix.O_EXCL
 		}
 	default:
-		err = unix.Mkfifoat(dir, tempName, 0o600)
+		err = unix.Mkfifoat(dir, a.tempName(), 0o600)
 	}
 	if err != nil {
 		return made, err
@@ -226,14 +234,20 @@ func (a *applier) assemble(s step, dir int) (made State, err error) {
 	if flags != unix.O_PATH {
 		mode = want.Mode & 0o644
 	}
-	fd, err := containment.OpenBeneath(dir, tempName, flags, mode)
+	fd, err := containment.OpenBeneath(dir, a.tempName(), flags, mode)
 	if err != nil {
 		return made, err
 	}
-	f := os.NewFile(uintptr(fd), tempName)
+	f := os.NewFile(uintptr(fd), a.tempName())
 	defer f.Close()
+	var sum Sum
 	if flags != unix.O_PATH {
-		if err := a.extract(s.image, a.root, s.path, f); err != nil {
+		if a.content != nil {
+			sum, err = a.fill(s, f)
+		} else {
+			err = a.extract(s.image, a.root, s.path, f)
+		}
+		if err != nil {
 			return made, err
 		}
 		if s.item != nil && want.Links > 1 {
@@ -245,7 +259,7 @@ func (a *applier) assemble(s step, dir int) (made State, err error) {
 			made, err = describe(fd)
 		}
 	}
-	if s.image != nil {
+	if made.Sum = sum; s.image != nil {
 		made.Sum = s.image.Before.Sum
 	}
 	return made, err
@@ -261,7 +275,7 @@ func (a *applier) relink(s step, dir int) bool {
 		return false
 	}
 	defer unix.Close(fd)
-	return unix.Linkat(unix.AT_FDCWD, containment.ProcPath(fd), dir, tempName, unix.AT_SYMLINK_FOLLOW) == nil
+	return unix.Linkat(unix.AT_FDCWD, containment.ProcPath(fd), dir, a.tempName(), unix.AT_SYMLINK_FOLLOW) == nil
 }
 
 // rewrite restores a file in place, so that its other names get the content too.

@@ -21,6 +21,10 @@ type step struct {
 	want  State
 	image *Record // has want's content; nil for anything but a file
 	item  *item
+	// keepTime gives a landed file the time in want.
+	keepTime bool
+	// forGood leaves a landed file out of the history.
+	forGood bool
 	// problem is why a Skip leaves the path alone.
 	problem error
 }

@@ -52,6 +52,8 @@ type Message struct {
 	Plan *Plan `json:"plan,omitempty"`
 	// Problem says what could not be done. The rest goes on.
 	Problem string `json:"problem,omitempty"`
+	// Note is a remark for the user, and no failure.
+	Note string `json:"note,omitempty"`
 }
 
 // Answer takes each message. An error from it ends the command.

@@ -11,13 +11,14 @@ import (
 	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
+
+	"guardfs/gate"
 )
 
 const (
 	clearAll     = "!*"
 	everyProgram = "*"
 	maxEntries   = 1000
-	commLength   = 15 // TASK_COMM_LEN, less the NUL
 )
 
 type textField = encoding.TextUnmarshaler
@@ -74,6 +75,7 @@ func keys() []key {
 		onlyShrinks("protect.except", patterns, func(p *Policy) *[]string { return &p.Protect.Except }),
 		onlyGrows("protect.hidden", patterns, func(p *Policy) *[]string { return &p.Protect.Hidden }),
 		onlyGrows("protect.git_settings", patterns, func(p *Policy) *[]string { return &p.Protect.GitSettings }),
+		draftKey(),
 	}, append(historyKeys(), sandboxKeys()...)...)
 }
 
@@ -127,8 +129,8 @@ func (k kind) read(text, workspace string) (string, error) {
 	if err := k.check(text); err != nil {
 		return "", err
 	}
-	if (k == programs || k == programsOrAll) && len(text) > commLength {
-		text = text[:commLength]
+	if (k == programs || k == programsOrAll) && len(text) > gate.MaxProgram {
+		text = text[:gate.MaxProgram]
 	}
 	return text, nil
 }

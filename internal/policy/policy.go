@@ -17,6 +17,7 @@ type Policy struct {
 	Containment Containment `toml:"containment" json:"containment"`
 	Protect     Protect     `toml:"protect" json:"protect"`
 	History     History     `toml:"history" json:"history"`
+	Draft       Draft       `toml:"draft" json:"draft"`
 	Sandbox     Sandbox     `toml:"sandbox" json:"sandbox"`
 }
 

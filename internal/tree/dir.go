@@ -27,6 +27,9 @@ func (t *Tree) OpenDir(n *Node, flags int) (Dir, error) {
 	if !whole {
 		return Dir{}, ErrGone
 	}
+	if t.lower != nil && n.dir.watch.Load() == 0 {
+		t.followUnwatched(path)
+	}
 	var st unix.Stat_t
 	fd, err := t.openPath(n, path, flags|unix.O_DIRECTORY, &st)
 	return Dir{FD: fd, Path: path, Node: n, t: t}, err
@@ -68,6 +71,10 @@ func (d Dir) LookupLocked(name string, st *unix.Stat_t) (*Node, error) {
 // stat is lstat. If nothing is there, it drops what was.
 func (d Dir) stat(name string, st *unix.Stat_t) error {
 	err := unix.Fstatat(d.FD, name, st, unix.AT_SYMLINK_NOFOLLOW)
+	if err == nil && d.t.lingers(st) {
+		d.t.lower.Refresh(nil)
+		err = unix.Fstatat(d.FD, name, st, unix.AT_SYMLINK_NOFOLLOW)
+	}
 	if err == unix.ENOENT {
 		d.t.mu.Lock()
 		defer d.t.mu.Unlock()
@@ -91,7 +98,7 @@ func (d Dir) enter(name string, st *unix.Stat_t, record func(*Tree, *Node, *unix
 		var watch int32
 		if st.Mode&unix.S_IFMT == unix.S_IFDIR {
 			t.mu.Unlock()
-			watch = t.addWatch(d.FD, name, st)
+			watch = d.addWatch(name, st)
 			t.mu.Lock()
 		}
 		if n = t.attachLocked(l, st, watch); n == nil {

@@ -14,6 +14,9 @@ import (
 // it returns false. The directory was opened with O_RDONLY. Offsets are the
 // real file system's, so they hold while entries come and go.
 func (d Dir) List(offset uint64, buf []byte, each func(fuse.DirEntry) bool) error {
+	if d.t.lower != nil {
+		return d.listSorted(offset, buf, each)
+	}
 	if offset != 0 {
 		if _, err := unix.Seek(d.FD, int64(offset), io.SeekStart); err != nil {
 			return err

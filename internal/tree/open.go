@@ -43,6 +43,16 @@ func (t *Tree) Reach(n *Node, st *unix.Stat_t) (fd int, paths []string, err erro
 }
 
 func (t *Tree) openPath(n *Node, path string, flags int, st *unix.Stat_t) (int, error) {
+	fd, err := t.openMatching(n, path, flags, st)
+	if err != nil || !t.lingers(st) {
+		return fd, err
+	}
+	unix.Close(fd)
+	t.lower.Refresh(nil)
+	return t.openMatching(n, path, flags, st)
+}
+
+func (t *Tree) openMatching(n *Node, path string, flags int, st *unix.Stat_t) (int, error) {
 	if flags&unix.O_PATH == 0 {
 		// A FIFO may have taken the file's place.
 		flags |= unix.O_NONBLOCK | unix.O_NOCTTY

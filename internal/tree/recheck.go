@@ -46,7 +46,7 @@ func (d Dir) recheck(name string, blind bool) {
 	t, l := d.t, Name{d.Node, name}
 	var watch int32
 	if blind && err == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR && t.Knows(IDOf(&st)) {
-		watch = t.addWatch(d.FD, name, &st)
+		watch = d.addWatch(name, &st)
 	}
 
 	t.mu.Lock()

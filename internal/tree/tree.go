@@ -19,10 +19,12 @@ var ErrGone = errors.New("moved or removed outside the mount")
 // Tree is the set of known nodes below one root.
 type Tree struct {
 	root      *containment.Root
+	lower     Lower // nil unless the root is an overlay
 	top       *Node
 	forgotten func(FileID)
 	watcher
-	closer closer
+	closer   closer
+	listings listings
 
 	names sync.RWMutex
 	moves atomic.Uint64
@@ -35,8 +37,8 @@ type Tree struct {
 
 // New returns the tree of root. It calls forgotten, with no lock held, for
 // each regular file that it no longer knows.
-func New(root *containment.Root, forgotten func(FileID)) (*Tree, error) {
-	t := &Tree{root: root, forgotten: forgotten, pins: map[*Node]*pin{}}
+func New(root *containment.Root, lower Lower, forgotten func(FileID)) (*Tree, error) {
+	t := &Tree{root: root, lower: lower, forgotten: forgotten, pins: map[*Node]*pin{}}
 	fd, err := root.Open(".", unix.O_PATH)
 	if err != nil {
 		return nil, err
@@ -49,13 +51,24 @@ func New(root *containment.Root, forgotten func(FileID)) (*Tree, error) {
 	if err := t.startWatcher(); err != nil {
 		return nil, err
 	}
-	watch := t.addWatch(fd, ".", &st)
+	watch := Dir{FD: fd, Path: ".", t: t}.addWatch(".", &st)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.top = t.newNodeLocked(&st)
 	t.top.nameless, t.top.refs = false, 1
 	t.setWatchLocked(t.top, watch)
 	return t, nil
+}
+
+// Close stops the watcher and closes what the tree holds. It is not in use.
+func (t *Tree) Close() {
+	t.stopWatcher()
+	t.AwaitFreed()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, pin := range t.pins {
+		unix.Close(pin.FD)
+	}
 }
 
 // Root returns the node of the workspace itself. Its ID is 1.

@@ -53,12 +53,17 @@ func (t *Tree) startWatcher() (err error) {
 	return nil
 }
 
-// Close stops the watcher.
-func (t *Tree) Close() {
-	if !t.closed.Swap(true) {
-		t.wakeWatcher()
-		<-t.done
-	}
+func (t *Tree) stopWatcher() {
+	t.closed.Store(true)
+	t.wakeWatcher()
+	<-t.done
+	t.catchup.Lock()
+	defer t.catchup.Unlock()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	unix.Close(t.inotify)
+	unix.Close(t.wake)
+	t.inotify, t.wake, t.kernel = -1, -1, nil
 }
 
 func (t *Tree) wakeWatcher() { _, _ = unix.Write(t.wake, binary.NativeEndian.AppendUint64(nil, 1)) }
@@ -81,21 +86,27 @@ func (t *Tree) watch() {
 
 // addWatch watches the directory at name and refreshes st, which may have
 // changed just before. It returns 0 if changes there will go unreported.
-func (t *Tree) addWatch(dir int, name string, st *unix.Stat_t) int32 {
-	path := containment.ProcPath(dir) + "/" + name
-	if !t.isLocal(path, st.Dev) {
-		return 0
-	}
-	watch, err := unix.InotifyAddWatch(t.inotify, path, watchMask)
-	if err != nil {
-		return 0
+func (d Dir) addWatch(name string, st *unix.Stat_t) (watch int32) {
+	if d.t.lower != nil {
+		watch = d.watchLower(name, st)
+	} else {
+		watch = d.t.watchAt(d.FD, name, st.Dev, watchMask)
 	}
 	var now unix.Stat_t
-	if unix.Fstatat(dir, name, &now, unix.AT_SYMLINK_NOFOLLOW) != nil || IDOf(&now) != IDOf(st) {
+	if watch == 0 || unix.Fstatat(d.FD, name, &now, unix.AT_SYMLINK_NOFOLLOW) != nil || IDOf(&now) != IDOf(st) {
 		return 0
 	}
 	*st = now
-	return int32(watch)
+	return watch
+}
+
+func (t *Tree) watchAt(dir int, name string, dev uint64, mask uint32) int32 {
+	path := containment.ProcPath(dir) + "/" + name
+	if !t.isLocal(path, dev) {
+		return 0
+	}
+	watch, _ := unix.InotifyAddWatch(t.inotify, path, mask)
+	return int32(max(watch, 0))
 }
 
 // isLocal reports whether all changes to a file system pass through this kernel.
@@ -136,6 +147,9 @@ func (t *Tree) CatchUp() {
 	changed, overflow := t.readEvents()
 	if overflow {
 		changed = t.everything()
+	}
+	if t.lower != nil && len(changed) > 0 {
+		t.followLower(changed)
 	}
 	// A directory that has moved is found again through its new parent.
 	for before := len(changed) + 1; len(changed) < before; {

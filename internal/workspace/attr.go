@@ -94,6 +94,9 @@ func (r *request) alter(n *Node, st *unix.Stat_t, harmless func(*unix.Stat_t) bo
 		if err := r.mayAlter(s.paths, st.Mode&unix.S_IFMT); err != nil {
 			return err
 		}
+		if err := r.copyUp(s, n); err != nil {
+			return err
+		}
 		defer r.altering(s)()
 		w.tree.Changing(n)
 		defer r.touched(s, n)
@@ -111,6 +114,9 @@ func (r *request) alter(n *Node, st *unix.Stat_t, harmless func(*unix.Stat_t) bo
 // SetAttr changes the node's owner, mode and times, and fills in st.
 func (w *Workspace) SetAttr(c Caller, n *Node, attrs Attrs, st *unix.Stat_t) error {
 	r := w.changing(c)
+	if r.freshens(n, attrs) {
+		return unix.EPERM
+	}
 	return r.alter(n, st, attrs.harmless, func(s subject) error {
 		if attrs.Chown {
 			if err := r.chown(s, attrs); err != nil {

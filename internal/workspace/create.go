@@ -155,6 +155,9 @@ func (w *Workspace) Link(c Caller, n *Node, file New, found *Found) error {
 			if err := r.mayCreate(dir, file.Name); err != nil {
 				return err
 			}
+			if err := r.copyUp(s, n); err != nil {
+				return err
+			}
 			w.rememberHidden(s.paths[0], unix.S_IFREG)
 		}
 		unnamed := found.Stat.Nlink == 0

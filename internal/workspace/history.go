@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,8 +55,12 @@ func (w *Workspace) KeepHistory(state string) {
 	} else {
 		h.store.Maintain()
 	}
+}
+
+// SpareState keeps sessions out of the state directory, if the workspace holds it.
+func (w *Workspace) SpareState(state string) {
 	if dir, err := filepath.EvalSymlinks(state); err == nil && dir != w.dir && containment.Within(w.dir, dir) {
-		h.inside, _ = filepath.Rel(w.dir, dir)
+		w.history.inside, _ = filepath.Rel(w.dir, dir)
 	}
 }
 
@@ -167,6 +170,10 @@ func (w *Workspace) History(ctx context.Context, c Caller, command history.Comma
 	denied := func(text string) error { return &report.Error{Code: gate.SandboxDenied, Message: text} }
 	own := q.Session == "" || q.Session == c.Session.Name
 	switch {
+	case w.draft != nil && (command != history.DiffCommand || q.Session != "" || q.Path == ""):
+		return &report.Error{Code: gate.NotFound, Message: fmt.Sprintf("a draft keeps no history. See its changes from outside, with: guardfs draft diff %s", w.draft.Name)}
+	case w.draft != nil:
+		return w.diffSeen(c, string(q.Path), answer)
 	case !confined:
 	case command == history.LogCommand:
 		q.Hides = func(file string) bool { _, hidden := rules.Hidden(file); return hidden }
@@ -181,7 +188,7 @@ func (w *Workspace) History(ctx context.Context, c Caller, command history.Comma
 		return denied("this session has hidden files, so it cannot read the history's content. Name one file, or ask from outside.")
 	}
 	if h.store == nil {
-		return cmp.Or(h.broken, errors.New("this daemon keeps no history"))
+		return h.broken
 	}
 	if !confined || command != history.DiffCommand {
 		if command == history.UndoCommand || command == history.RestoreCommand {

@@ -20,6 +20,7 @@ func (r *request) contain(paths ...string) error {
 		if err := r.spareState(path, false); err != nil {
 			return err
 		}
+		r.willChange(path)
 	}
 	return nil
 }
@@ -51,6 +52,7 @@ func (r *request) rule(s subject, ask func(gate.Actor, gate.File) gate.Verdict) 
 	case verdict.Allowed():
 		return ruling{}, nil
 	case !r.gated(s.paths):
+		r.letThrough(s, verdict)
 		return ruling{ungated: true}, nil
 	case r.mustWait(s):
 		return ruling{}, r.waitFor(s)
@@ -59,6 +61,9 @@ func (r *request) rule(s subject, ask func(gate.Actor, gate.File) gate.Verdict) 
 	}
 	if !verdict.Allowed() && r.gitHasIt(s) {
 		return ruling{}, nil
+	}
+	if r.Rights.Policy.Gate.Mode == gate.Warn {
+		r.letThrough(s, verdict)
 	}
 	return ruling{Verdict: verdict}, nil
 }

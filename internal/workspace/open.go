@@ -63,6 +63,9 @@ func (r *request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 		if err := r.contain(r.w.tree.Paths(n)...); err != nil {
 			return nil, err
 		}
+		if err := r.copyUpToWrite(n); err != nil {
+			return nil, err
+		}
 	}
 	st := new(unix.Stat_t)
 	fd, paths, err := r.w.tree.Open(n, flags.real(), st)

@@ -36,7 +36,7 @@ func (r *request) guard(path string, mode uint32) protect.Guard {
 // copiesTwin reports whether git is checking out, in a worktree further down,
 // what the top of the workspace already has.
 func (r *request) copiesTwin(g protect.Guard) bool {
-	return g.Twin != "" && r.isGit() && r.w.has(g.Twin)
+	return g.Twin != "" && (r.isGit() || r.landing) && r.w.has(g.Twin)
 }
 
 // mayPlace judges making a new, empty thing at a path.
@@ -44,24 +44,29 @@ func (r *request) mayPlace(path string, mode uint32) error {
 	if !r.protects() {
 		return nil
 	}
-	switch g := r.guard(path, mode); {
+	return r.mayPlaceAs(r.guard(path, mode), path, mode, r.w.has)
+}
+
+// mayPlaceAs is mayPlace under that guard, in a tree where has says what exists.
+func (r *request) mayPlaceAs(g protect.Guard, path string, mode uint32, has protect.Has) error {
+	switch {
 	case g.Kind == protect.Free:
 	case g.Kind == protect.Sealed && mode != unix.S_IFLNK && r.copiesTwin(g):
 	case g.Kind == protect.Sealed || g.Kind == protect.Hook || mode != unix.S_IFREG:
 		return r.refuse(protected(path, g.Rule))
 	}
-	return r.mayName(path, mode)
+	return r.mayName(path, mode, has)
 }
 
 // mayName judges what a name does to the paths around it.
-func (r *request) mayName(file string, mode uint32) error {
+func (r *request) mayName(file string, mode uint32, has protect.Has) error {
 	if mode == unix.S_IFLNK && (r.Rights.Protection().LeadsIn(file) || !protect.MayBeSymlink(file, r.target)) {
 		return r.refuse(protected(file, "a symlink there could lead to a protected path"))
 	}
 	if !protect.MakesGitDir(path.Base(file)) {
 		return nil
 	}
-	then := func(other string) bool { return other == file || r.w.has(other) }
+	then := func(other string) bool { return other == file || has(other) }
 	for _, name := range protect.GitEntries {
 		sibling := path.Join(path.Dir(file), name)
 		if err := r.mayBecome(sibling, sibling, then); err != nil {
@@ -115,7 +120,7 @@ func (r *request) mayTurnInto(from, to string, mode uint32, then protect.Has) er
 		return r.refuse(protected(from, was.Rule))
 	case will.Kind == protect.Free && mode == unix.S_IFLNK && (!rules.LeadsIn(from) && protect.InGitDir(from) == "" ||
 		protect.InGitDir(from) != protect.InGitDir(to)):
-		return r.mayName(to, mode)
+		return r.mayName(to, mode, r.w.has)
 	case will.Kind == protect.Free:
 		return nil
 	case will.Kind == protect.Pointer, will.Kind == protect.Config && (was.Kind != will.Kind ||
@@ -223,7 +228,7 @@ func (r *request) mayRename(from, to string, mode uint32) error {
 	if err != nil {
 		return err
 	}
-	return r.mayName(to, mode)
+	return r.mayName(to, mode, r.w.has)
 }
 
 // mayLink judges giving a file another name.

@@ -25,10 +25,27 @@ func (e *end) isDir() bool  { return e.entry != nil && e.entry.Node.IsDir() }
 func (w *Workspace) Rename(c Caller, from, to Name, flags uint, owner Owner) error {
 	r := w.changing(c)
 	r.exclusive = true
-	return r.steadily(from.Dir, func() error {
+	atEnds := func(step func(source, target *end) error) error {
 		return w.withEnd(from, func(source *end) error {
-			return w.withEnd(to, func(target *end) error { return r.rename(source, target, flags, owner) })
+			return w.withEnd(to, func(target *end) error { return step(source, target) })
 		})
+	}
+	rename := func(source, target *end) error { return r.rename(source, target, flags, owner) }
+	return r.steadily(from.Dir, func() error {
+		err := atEnds(rename)
+		if err != unix.EXDEV || w.draft == nil {
+			return err
+		}
+		if err := atEnds(func(source, target *end) error {
+			if err := r.rebuild(source); err != nil || flags&unix.RENAME_EXCHANGE == 0 {
+				return err
+			}
+			return r.rebuild(target)
+		}); err != nil {
+			return err
+		}
+		r.notices = nil
+		return atEnds(rename)
 	})
 }
 
@@ -84,6 +101,12 @@ func (r *request) rename(source, target *end, flags uint, owner Owner) (err erro
 		if err := r.mayMove(target, source, true); err != nil {
 			return err
 		}
+		if err := r.copyUp(target.subject, target.entry.Node); err != nil {
+			return err
+		}
+	}
+	if err := r.copyUp(source.subject, source.entry.Node); err != nil {
+		return err
 	}
 	if flags&unix.RENAME_WHITEOUT == 0 {
 		owner = Owner{} // nothing is made

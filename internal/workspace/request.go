@@ -25,6 +25,8 @@ type request struct {
 	unseen bool
 	// served is set for the file service, whose caller may have no shell.
 	served bool
+	// landing is set while a draft's changes are judged.
+	landing bool
 	// exclusive is set if no other path may be in use meanwhile.
 	exclusive bool
 	// target is that of a symlink that is being made.
@@ -77,6 +79,9 @@ func (r *request) do(n *Node, step func() error) error {
 		case err == unix.ENOSPC && !r.freed && r.w.tree.AwaitFreed():
 			r.freed = true
 		default:
+			if err != nil {
+				r.explainDraft(err)
+			}
 			r.announce()
 			return err
 		}

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -110,6 +111,15 @@ func (w *Workspace) endRetry(thread int32) {
 		w.dropFound(again)
 		delete(rs.byThread, thread)
 		rs.count.Store(int32(len(rs.byThread)))
+	}
+}
+
+func (w *Workspace) endRetries() {
+	w.retries.mu.Lock()
+	threads := slices.Collect(maps.Keys(w.retries.byThread))
+	w.retries.mu.Unlock()
+	for _, thread := range threads {
+		w.endRetry(thread)
 	}
 }
 

@@ -4,7 +4,10 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sys/unix"
+
 	"guardfs/containment"
+	"guardfs/internal/draft"
 	"guardfs/internal/gitrepo"
 	"guardfs/internal/policy"
 	"guardfs/internal/report"
@@ -27,6 +30,7 @@ type (
 type Workspace struct {
 	dir      string
 	root     *containment.Root
+	draft    *draft.Draft // nil unless root is a draft's
 	tree     *tree.Tree
 	sessions *session.Table
 	repos    *gitrepo.Repos
@@ -67,15 +71,19 @@ func Open(dir string, plain policy.Policy) (*Workspace, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Workspace{dir: dir, root: root, hashes: make(chan hashJob, hashQueue), spent: make(chan int, 8), closing: make(chan struct{})}
-	if w.tree, err = tree.New(root, w.forgotten); err != nil {
-		root.Close()
+	return (&Workspace{dir: dir, root: root}).start(nil, plain)
+}
+
+func (w *Workspace) start(lower tree.Lower, plain policy.Policy) (_ *Workspace, err error) {
+	w.hashes, w.spent, w.closing = make(chan hashJob, hashQueue), make(chan int, 8), make(chan struct{})
+	if w.tree, err = tree.New(w.root, lower, w.forgotten); err != nil {
+		w.root.Close()
 		return nil, err
 	}
-	w.repos = gitrepo.New(root, dir)
-	if w.sessions, err = session.NewTable(dir, plain, w.equip, w.Quiet); err != nil {
+	w.repos = gitrepo.New(w.root, w.dir)
+	if w.sessions, err = session.NewTable(w.dir, plain, w.equip, w.Quiet); err != nil {
 		w.tree.Close()
-		root.Close()
+		w.root.Close()
 		return nil, err
 	}
 	w.tidier.headroom = make([]byte, headroom)
@@ -89,17 +97,20 @@ func (w *Workspace) Attach(m Mount) {
 	w.tree.Attach(m.Kernel)
 }
 
-// Close stops the workspace's background work. Its root stays open, because a
-// request may still be under way.
+// Close releases all that a draft's workspace holds. No request is under way, and
+// no handle open. The real directory's lasts as long as the process.
 func (w *Workspace) Close() {
 	close(w.closing)
 	w.hasher.Wait()
-	if w.history.store != nil {
-		w.history.store.Close()
+	for len(w.hashes) > 0 {
+		unix.Close((<-w.hashes).fd)
 	}
-	w.tree.Close()
+	w.Replied()
+	w.endRetries()
 	w.sessions.Close()
+	w.tree.Close()
 	w.repos.Close()
+	w.root.Close()
 }
 
 // Dir returns the workspace's real path.
@@ -107,7 +118,11 @@ func (w *Workspace) Dir() string { return w.dir }
 
 // Displaced reports whether the directory has been moved or deleted.
 func (w *Workspace) Displaced() bool {
-	now, err := w.root.Path()
+	real := w.root
+	if w.draft != nil {
+		real = w.draft.Real()
+	}
+	now, err := real.Path()
 	return err != nil || now != w.dir
 }
 
@@ -128,6 +143,9 @@ func (w *Workspace) As(c Caller, name string) (Caller, error) {
 func (w *Workspace) StartRun(c Caller, name string, p policy.Policy, explain func(pid int, line string)) (*Run, error) {
 	// A command must see all that was done before it started.
 	w.tree.Settle()
+	if w.draft != nil {
+		w.draft.Refresh(nil) // also where no session has looked, such as git's index
+	}
 	w.files.sweep(w.tree)
 	run, err := w.sessions.StartRun(c, name, p, explain)
 	if err == nil {

@@ -127,6 +127,9 @@ func (h *Handle) CopyFrom(thread int32, source *Handle, from, to int64, length u
 	}
 	err = h.change(thread, edit{from: to, to: to + int64(min(length, copyLimit)), do: func() (err error) {
 		n, err = unix.CopyFileRange(source.FD, &from, h.FD, &to, int(min(length, copyLimit)), 0)
+		if n == 0 && err == nil && h.w.draft != nil {
+			return unix.EXDEV // the overlay has an old length; the kernel then copies by reading
+		}
 		return err
 	}})
 	return max(n, 0), err

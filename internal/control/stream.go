@@ -1,0 +1,86 @@
+package control
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"time"
+
+	"guardfs/gate"
+	"guardfs/internal/history"
+	"guardfs/internal/report"
+)
+
+// historyLine is one line of an answer from the history. The last has End.
+type historyLine struct {
+	history.Message
+	End   bool          `json:"end,omitempty"`
+	Error *report.Error `json:"error,omitempty"`
+}
+
+// flushEvery bounds how long a step of a long undo waits in the buffer.
+const flushEvery = 50 * time.Millisecond
+
+// stream answers with a line for each of work's messages. With follow it may go
+// on for ever, so it does not keep the daemon alive.
+func (s *Server) stream(c *call, follow bool, work func(context.Context, history.Answer) error) error {
+	if !follow {
+		release, ok := s.host.Hold()
+		if !ok {
+			return errLeaving()
+		}
+		defer release()
+	}
+	ctx, cancel := context.WithCancel(c.r.Context())
+	defer cancel()
+	go func() {
+		select {
+		case <-s.closing:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	c.w.Header().Set("Content-Type", "application/x-ndjson")
+	stream, encoder := http.NewResponseController(c.w), json.NewEncoder(c.w)
+	// A pager may keep its reader waiting for as long as it likes.
+	_ = errors.Join(stream.SetReadDeadline(time.Time{}), stream.SetWriteDeadline(time.Time{}), stream.Flush())
+	var flushed time.Time
+	err := work(ctx, func(m history.Message) error {
+		if err := encoder.Encode(historyLine{Message: m}); err != nil || !follow && time.Since(flushed) < flushEvery {
+			return err
+		}
+		flushed = time.Now()
+		return stream.Flush()
+	})
+	last := historyLine{End: true}
+	if coded, ok := errors.AsType[*report.Error](err); ok {
+		last.Error = coded
+	} else if err != nil {
+		last.Error = failure(gate.IOError, "%v.", err)
+	}
+	if ctx.Err() == nil {
+		_ = encoder.Encode(last) // a client that has gone needs no answer
+	}
+	return nil
+}
+
+// messages passes on each message of a stream, and closes it.
+func (x exchange) messages(answer history.Answer) error {
+	defer x.conn.Close()
+	_ = x.conn.SetDeadline(time.Time{})
+	for {
+		var line historyLine
+		switch err := x.body.Decode(&line); {
+		case err != nil:
+			return x.conn.lost(err)
+		case line.Error != nil:
+			return line.Error
+		case line.End:
+			return nil
+		}
+		if err := answer(line.Message); err != nil {
+			return err
+		}
+	}
+}

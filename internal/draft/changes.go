@@ -1,0 +1,161 @@
+package draft
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"slices"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"guardfs/internal/history"
+	"guardfs/internal/report"
+	"guardfs/internal/tree"
+)
+
+// Change is one path at which the draft differs from its base, and from the
+// real directory.
+type Change struct {
+	history.Arrival
+	// Conflict says why it cannot land, and continues a sentence about the path.
+	Conflict string
+
+	base base
+	want side
+}
+
+// Changes lists the draft's changes by path. A time or an extended attribute
+// alone is no change, and neither is a socket or a device.
+func (d *Draft) Changes() ([]Change, error) {
+	bases := map[string]base{}
+	d.mu.Lock()
+	for file, b := range d.bases {
+		bases[file] = *b
+	}
+	d.mu.Unlock()
+	maps.DeleteFunc(bases, func(file string, _ base) bool { return !d.conceals(file) })
+	unlisted := tree.Walk(d.upper, ".", func(file string, _ fuse.DirEntry) bool {
+		if _, ok := bases[file]; !ok {
+			bases[file] = base{}
+		}
+		return true
+	})
+
+	var changes []Change
+	conflicts := map[string]string{} // of the directories that are to be made
+	for _, file := range slices.Sorted(maps.Keys(bases)) {
+		c, changed, err := d.compare(file, bases[file])
+		if err != nil {
+			return nil, err
+		} else if !changed {
+			continue
+		}
+		if c.want.exists() && c.Found.Mode == 0 {
+			above, made := conflicts[path.Dir(file)]
+			if !made && !d.hasDir(path.Dir(file)) || above != "" {
+				c.Conflict = cmp.Or(c.Conflict, "lies in a directory that has been removed or replaced")
+			}
+		}
+		if c.want.isDir() {
+			conflicts[file] = c.Conflict
+		}
+		if changes = append(changes, c); c.Conflict == "" && c.base.isDir() && !c.want.isDir() {
+			changes = append(changes, d.newcomers(file, bases)...)
+		}
+	}
+	// A live run may have just removed a directory.
+	if unlisted != nil && !missing(unlisted) {
+		return nil, fmt.Errorf("part of the draft cannot be listed (%w). Retry", unlisted)
+	}
+	return changes, nil
+}
+
+func (d *Draft) hasDir(dir string) bool {
+	now, _ := look(d.real, dir)
+	return now.isDir()
+}
+
+func (d *Draft) unreadable(file string, err error) error {
+	return fmt.Errorf("%s cannot be read in the draft (%w). Open it up with: guardfs run --draft %s -- chmod u+rX %[1]s", report.Path(file), err, d.Name)
+}
+
+// compare judges one path.
+func (d *Draft) compare(file string, b base) (c Change, changed bool, err error) {
+	want, err := look(d.upper, file)
+	const listAndEnter = unix.S_IRUSR | unix.S_IXUSR
+	if want.isDir() && want.Mode&listAndEnter != listAndEnter && os.Geteuid() != 0 {
+		err = unix.EACCES
+	} else if err == nil && b.summed() {
+		err = want.hash(d.upper, file)
+	}
+	switch kind := want.kind(); {
+	case err != nil:
+		return c, false, d.unreadable(file, err)
+	case kind == unix.S_IFSOCK || kind == unix.S_IFCHR || kind == unix.S_IFBLK, want.sameContent(b.side) && want.sameRights(b.side):
+		return c, false, nil
+	}
+	now, err := look(d.real, file)
+	if err != nil {
+		return Change{Arrival: history.Arrival{Path: file, Want: want.State}, Conflict: "cannot be looked at: " + err.Error(), base: b, want: want}, true, nil
+	}
+	// A real file that cannot be read is like no other.
+	if alike := func(o side) bool { return o.isFile() && now.isFile() && (o.Size == now.Size || isIndex(file)) }; alike(want) {
+		if err := want.hash(d.upper, file); err != nil {
+			return c, false, d.unreadable(file, err)
+		}
+		_ = now.hash(d.real, file)
+	} else if alike(b.side) && b.summed() {
+		_ = now.hash(d.real, file)
+	}
+	// What the draft left as it was, the real directory decides.
+	if want.kind() == now.kind() && (want.sameRights(b.side) || want.isDir() && !b.isDir()) {
+		want.Mode, want.UID, want.GID = now.Mode, now.UID, now.GID
+	}
+	c = Change{Arrival: history.Arrival{Path: file, Found: now.State, Want: want.State, Blocks: want.blocks}, base: b, want: want}
+	if c.SameContent = want.sameContent(now); c.SameContent && want.sameRights(now) {
+		return c, false, nil
+	}
+	c.Conflict = b.conflict(now)
+	return c, true, nil
+}
+
+// conflict says how the real path differs from the base, or returns "".
+func (b base) conflict(now side) string {
+	sameStamp := now.isFile() && b.isFile() && now.Size == b.Size && now.Mtime == b.Mtime && now.ctime == b.ctime
+	switch same := now.sameContent(b.side) || sameStamp && !(b.summed() && now.summed()); {
+	case same && b.blind:
+		return "was changed after the draft began, and the draft replaced it unread"
+	case same:
+		return ""
+	case !b.exists():
+		return "has been created in the real directory too"
+	case !now.exists():
+		return "has been removed from the real directory"
+	}
+	return "has been changed in the real directory"
+}
+
+// newcomers returns a conflict for each name that a directory has gained, and
+// that removing it would destroy.
+func (d *Draft) newcomers(dir string, bases map[string]base) (found []Change) {
+	_ = tree.Walk(d.real, dir, func(file string, _ fuse.DirEntry) bool {
+		if !bases[file].exists() {
+			now, _ := look(d.real, file)
+			found = append(found, Change{Arrival: history.Arrival{Path: file, Found: now.State}, Conflict: "is new, in a directory that the draft removes"})
+		}
+		return false
+	})
+	return found
+}
+
+// Content opens the draft's file at a changed path.
+func (d *Draft) Content(file string) (*os.File, error) {
+	f, err := open(d.upper, file)
+	if err != nil {
+		return nil, d.unreadable(file, err)
+	}
+	return f, nil
+}

@@ -1,0 +1,73 @@
+package draft
+
+import (
+	"path"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"guardfs/containment"
+)
+
+// Real returns the directory that shows through the draft.
+func (d *Draft) Real() *containment.Root { return d.real }
+
+// Refresh makes the overlay forget what it has looked up, apart from what is
+// open, so that it shows the real directory as it is now. Changed has the paths
+// known to have changed there.
+func (d *Draft) Refresh(changed map[string]bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for file, fd := range d.pins {
+		// A pin would keep the old directories above it in view.
+		for above := file; len(changed) > 0 && above != "."; above = path.Dir(above) {
+			if changed[above] {
+				unix.Close(fd)
+				delete(d.pins, file)
+				pinned.Add(-1)
+				break
+			}
+		}
+	}
+	d.refreshed = time.Now()
+	// A reconfiguration that changes nothing still drops the unused dentries.
+	_ = unix.FsconfigReconfigure(d.overlay[viewTap]) // if it fails, old bases give conflicts
+}
+
+// RefreshSince is Refresh, unless there has been one since that time.
+func (d *Draft) RefreshSince(change time.Time) {
+	d.mu.Lock()
+	old := d.refreshed.Before(change.Add(clockTick))
+	d.mu.Unlock()
+	if old {
+		d.Refresh(nil)
+	}
+}
+
+// clockTick is the most that a file's times lag behind the clock.
+const clockTick = 10 * time.Millisecond
+
+// pinned counts the pins of all drafts. They get a quarter of the descriptors.
+var pinned atomic.Int64
+
+// CopyUp brings the real file behind fd, which is at path, into memory.
+//
+// The copy keeps its inode number only while the kernel has it cached, so it is
+// pinned there. One that loses its number looks replaced by the same bytes.
+func (d *Draft) CopyUp(file string, fd int, st *unix.Stat_t) error {
+	if err := unix.Chmod(containment.ProcPath(fd), st.Mode&^unix.S_IFMT); err != nil {
+		return err
+	}
+	var limit unix.Rlimit
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if _, ok := d.pins[file]; ok || st.Nlink > 1 || unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil || uint64(pinned.Load()) > limit.Cur/4 {
+		return nil
+	}
+	if pin, err := containment.Reopen(fd, unix.O_PATH); err == nil {
+		d.pins[file] = pin
+		pinned.Add(1)
+	}
+	return nil
+}

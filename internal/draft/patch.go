@@ -1,0 +1,41 @@
+package draft
+
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+
+	"guardfs/containment"
+	"guardfs/internal/patch"
+)
+
+// Patch returns what the draft did to a path, as a patch on its base. It is nil
+// for what git would not see.
+func (d *Draft) Patch(c Change) ([]byte, error) {
+	if c.base.isFile() && c.base.content == nil && c.Conflict != "" && !c.base.blind {
+		return nil, errors.New("the real file has changed, and the version that the draft started from was not kept")
+	}
+	before, err := load(d.real, c.Path, c.base.side, c.base.content)
+	if err != nil {
+		return nil, err
+	}
+	after, err := load(d.upper, c.Path, c.want, nil)
+	if err != nil {
+		return nil, err
+	}
+	return patch.Diff(c.Path, before, after), nil
+}
+
+func load(root *containment.Root, file string, s side, content []byte) (_ patch.File, err error) {
+	switch {
+	case s.kind() == unix.S_IFLNK:
+		content = []byte(s.Target)
+	case !s.isFile():
+		return patch.File{}, nil
+	case s.Size > patch.MaxSize:
+		err = patch.ErrTooLarge
+	case content == nil:
+		content, err = read(root, file, s.Size)
+	}
+	return patch.File{Mode: s.Mode, Content: content}, err
+}

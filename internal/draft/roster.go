@@ -1,0 +1,78 @@
+package draft
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/zeebo/xxh3"
+
+	"guardfs/gate"
+	"guardfs/internal/report"
+)
+
+// Roster is a directory with a file for each draft of a workspace that has been
+// neither applied nor discarded. It outlasts the daemon, so a draft that went
+// with one is reported as lost. The file is empty, or a patch that was rescued.
+type Roster string
+
+// RosterOf returns a workspace's roster below the state directory.
+func RosterOf(state, workspace string) Roster {
+	if state == "" {
+		return ""
+	}
+	return Roster(filepath.Join(state, "drafts", fmt.Sprintf("%016x", xxh3.HashString(workspace))))
+}
+
+// Path returns the path of a draft's file.
+func (r Roster) Path(name Name) string { return string(r) + "/" + string(name) }
+
+// Enter adds a draft, which the caller has found missing.
+func (r Roster) Enter(name Name) error {
+	err := os.MkdirAll(string(r), 0o700)
+	if err == nil {
+		err = os.WriteFile(r.Path(name), nil, 0o600)
+	}
+	if err != nil {
+		return fmt.Errorf("the draft cannot be noted in the state directory (%w), so its loss would go unseen. Set XDG_STATE_HOME to a directory that you can write", err)
+	}
+	return nil
+}
+
+// Strike takes a draft out, and reports whether it was there.
+func (r Roster) Strike(name Name) bool {
+	struck := r != "" && os.Remove(r.Path(name)) == nil
+	_ = os.Remove(string(r)) // if it is empty
+	return struck
+}
+
+// Lost describes each draft as it would be if no daemon held it.
+func (r Roster) Lost() (lost []report.Draft) {
+	entries, _ := os.ReadDir(string(r)) // mostly there is no such directory
+	for _, entry := range entries {
+		name, err := ParseName(entry.Name())
+		if info, gone := entry.Info(); err == nil && gone == nil {
+			one := report.Draft{Name: string(name), Started: info.ModTime(), Lost: true}
+			if info.Size() > 0 {
+				one.Patch = report.Path(r.Path(name))
+			}
+			lost = append(lost, one)
+		}
+	}
+	return lost
+}
+
+// Missing returns the error for a draft that no daemon holds, and whether it was lost.
+func (r Roster) Missing(name Name) (lost bool, _ error) {
+	text := fmt.Sprintf("there is no draft %s. See: guardfs draft list", name)
+	for _, one := range r.Lost() {
+		if one.Name != string(name) {
+			continue
+		}
+		if lost, text = true, "It is gone"; one.Patch != "" {
+			text = "Its changes were saved as a patch, for git apply: " + one.Patch.String()
+		}
+		text = fmt.Sprintf("the draft %s was lost when its daemon ended. %s. To free the name: guardfs draft discard %[1]s", name, text)
+	}
+	return lost, &report.Error{Code: gate.NotFound, Message: text}
+}

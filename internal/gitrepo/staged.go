@@ -1,0 +1,23 @@
+package gitrepo
+
+import "crypto"
+
+// MaxIndexSize is the largest index that is read.
+const MaxIndexSize = maxIndexSize
+
+// Staged returns what an index file stages, without the stat data that any git
+// command may refresh. One that is split, or not understood, comes back whole.
+func Staged(index []byte) []byte {
+	const modeAt = 24
+	for _, hash := range []crypto.Hash{crypto.SHA1, crypto.SHA256} {
+		if f, _ := parseIndex(index, hash.Size()); f != nil && f.base == "" {
+			staged := make([]byte, 0, len(index))
+			for _, e := range f.entries {
+				staged = append(append(staged, e.fields[modeAt:modeAt+4]...), e.fields[statBytes:]...)
+				staged = append(append(staged, e.name...), 0)
+			}
+			return staged
+		}
+	}
+	return index
+}

@@ -1,0 +1,126 @@
+package history
+
+import (
+	"cmp"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"guardfs/containment"
+	"guardfs/internal/classify"
+	"guardfs/internal/report"
+)
+
+// An Arrival is a change to one path that was made elsewhere, in a draft.
+type Arrival struct {
+	Path string
+	// Found is what is there now, and Want what is to be.
+	Found, Want State
+	// Blocks is the room that Want takes, in units of 512 bytes.
+	Blocks int64
+	// SameContent is set if only the mode or the owner is to change.
+	SameContent bool
+	// KeepTime leaves a file the time that it has, so that a build's output does
+	// not pass for newer than sources which changed meanwhile.
+	KeepTime bool
+}
+
+// Action returns what landing it comes to.
+func (a Arrival) Action() Action {
+	switch {
+	case !a.Want.exists():
+		return Delete
+	case !a.Found.exists():
+		return "create"
+	case a.SameContent:
+		return Chmod
+	}
+	return "replace"
+}
+
+// Type returns the kind of thing that arrives, or leaves.
+func (a Arrival) Type() report.FileType { return cmp.Or(a.Want.fileType(), a.Found.fileType()) }
+
+// Land makes changes, given in the order of their paths, as a new session whose
+// name it returns. Content opens what a file is to hold. After an error, undoing
+// that session takes back what has landed.
+func (s *Store) Land(root *containment.Root, by string, arrivals []Arrival, content func(path string) (*os.File, error)) (session string, err error) {
+	session = by + "@" + strings.ToLower(rand.Text()[:5])
+	a := &applier{book: &book{store: s}, root: root, session: session, program: "guardfs", restored: map[*inode]string{}, content: content}
+	for _, next := range planLanding(arrivals) {
+		// A directory that holds what was left out stays.
+		if err := a.make(next); err != nil && err != unix.ENOTEMPTY {
+			return session, fmt.Errorf("%s could not be changed: %w", report.Path(next.path), cause(err))
+		}
+	}
+	return session, nil
+}
+
+func planLanding(arrivals []Arrival) []step {
+	var removals, dirs, files, modes []step
+	linked, made := map[uint64]*inode{}, map[string]bool{}
+	for _, a := range arrivals {
+		next := step{action: Restore, path: a.Path, found: a.Found, want: a.Want}
+		if !a.Found.exists() {
+			// Later commits may come to need a git object, so no undo takes it away.
+			store := objectStore(a.Path)
+			made[a.Path], next.forGood = true, store != "" && !made[store]
+		}
+		if a.Found.exists() && (!a.Want.exists() || a.Found.isDir() != a.Want.isDir()) {
+			removals, next.found = append(removals, step{action: Delete, path: a.Path, found: a.Found}), State{}
+		}
+		switch {
+		case !a.Want.exists():
+		case a.SameContent:
+			next.action = Chmod
+			modes = append(modes, next)
+		case a.Want.isDir():
+			if dirs = append(dirs, next); a.Want.Mode&ownerAll != ownerAll {
+				modes = append(modes, step{action: Chmod, path: a.Path, found: a.Want, want: a.Want})
+			}
+		default:
+			if ino := a.Want.Ino; a.Want.Links > 1 {
+				linked[ino] = cmp.Or(linked[ino], &inode{})
+				next.item = &item{inode: linked[ino]}
+			}
+			// Its number is of another file system.
+			next.want.Ino, next.keepTime = 0, a.KeepTime
+			files = append(files, next)
+		}
+	}
+	slices.Reverse(removals)
+	slices.Reverse(modes)
+	// In the order of their writing, so that each stays newer than what it was made from.
+	slices.SortStableFunc(files, func(x, y step) int { return cmp.Compare(x.want.Mtime, y.want.Mtime) })
+	return slices.Concat(removals, dirs, files, modes)
+}
+
+// objectStore returns the directory of git objects that a path lies below, or "".
+func objectStore(file string) string {
+	if at := strings.LastIndex(file, "/objects/"); at >= 0 && classify.InGit(file[:at]) {
+		return file[:at] + "/objects"
+	}
+	return ""
+}
+
+// fill gives a new file what the step's path holds in the draft, and returns its sum.
+func (a *applier) fill(s step, to *os.File) (Sum, error) {
+	from, err := a.content(s.path)
+	if err != nil {
+		return Sum{}, err
+	}
+	defer from.Close()
+	if err := copyFile(int(to.Fd()), int(from.Fd()), s.want.Size); err != nil {
+		return Sum{}, err
+	}
+	containment.CopyAttributes(int(to.Fd()), int(from.Fd()))
+	if stamp := unix.NsecToTimespec(s.want.Mtime); s.keepTime {
+		// Without a sum too: nobody needs a build's output to survive a touch.
+		return Sum{}, unix.UtimesNano(containment.ProcPath(int(to.Fd())), []unix.Timespec{stamp, stamp})
+	}
+	return sumOf(from, s.want.Size)
+}

@@ -1,0 +1,107 @@
+package tree
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"guardfs/containment"
+)
+
+// Lower is a real directory that shows through the root, as an overlay's lower
+// one does. The root has no events for its changes, and is slow to show them.
+type Lower interface {
+	Real() *containment.Root
+	// Refresh makes the root show the real directory as it is now.
+	Refresh(changed map[string]bool)
+	// RefreshSince is Refresh, unless there has been one since that time.
+	RefreshSince(time.Time)
+}
+
+// quietMask is for a directory that only this process changes. Its watch just names it.
+const quietMask = unix.IN_DELETE_SELF | unix.IN_ONLYDIR | unix.IN_DONT_FOLLOW
+
+// watchLower watches the real directory that shows through the one at name.
+func (d Dir) watchLower(name string, st *unix.Stat_t) int32 {
+	fd, err := d.t.lower.Real().Open(d.Join(name), unix.O_PATH|unix.O_DIRECTORY)
+	if err != nil {
+		return d.t.watchAt(d.FD, name, st.Dev, quietMask)
+	}
+	defer unix.Close(fd)
+	var real unix.Stat_t
+	if unix.Fstat(fd, &real) != nil {
+		return 0
+	}
+	defer d.t.refreshFor(fd) // what it looked up there before the watch
+	return d.t.watchAt(fd, ".", real.Dev, watchMask)
+}
+
+func (t *Tree) refreshFor(realDir int) {
+	var st unix.Stat_t
+	if unix.Fstat(realDir, &st) == nil {
+		t.lower.RefreshSince(time.Unix(st.Ctim.Unix()))
+	}
+}
+
+// followUnwatched stands in for the events of a directory that has no watch.
+func (t *Tree) followUnwatched(path string) {
+	if fd, err := t.lower.Real().Open(path, unix.O_PATH); err == nil {
+		t.refreshFor(fd)
+		unix.Close(fd)
+	}
+}
+
+// followLower has the root show what the events report.
+func (t *Tree) followLower(changed changes) {
+	paths := map[string]bool{}
+	t.mu.Lock()
+	for dir, names := range changed {
+		for name := range names {
+			path, _ := Name{dir, name}.pathLocked()
+			paths[path] = true
+		}
+	}
+	t.mu.Unlock()
+	// A request under way would keep what it has looked up.
+	_ = t.Exclusively(func() error {
+		t.lower.Refresh(paths)
+		return nil
+	})
+}
+
+// lingers reports whether st, found by name, is of a real file that was replaced
+// or removed while it was open. A refresh then passed it over.
+func (t *Tree) lingers(st *unix.Stat_t) bool { return t.lower != nil && st.Nlink == 0 }
+
+// Reseat follows a directory, and each known one below it, to a new inode at the
+// same path. The tree is held exclusively.
+func (t *Tree) Reseat(n *Node) {
+	t.mu.Lock()
+	name := n.first
+	var below []*Node
+	for _, child := range n.dir.children {
+		if t.staleNodeLocked(child); child.dir != nil {
+			below = append(below, child)
+		}
+	}
+	t.mu.Unlock()
+	parent, err := t.OpenDir(name.Dir, unix.O_PATH)
+	if err != nil {
+		return // the node is found to be gone, as after a change outside
+	}
+	var st unix.Stat_t
+	if parent.stat(name.Name, &st) == nil {
+		watch := parent.addWatch(name.Name, &st)
+		t.mu.Lock()
+		t.byFile.Delete(n.file, n)
+		n.file = IDOf(&st)
+		t.byFile.Set(n.file, n)
+		t.setWatchLocked(n, watch)
+		t.staleNodeLocked(n)
+		t.mu.Unlock()
+	}
+	parent.Close()
+	for _, child := range below {
+		t.Reseat(child)
+	}
+}

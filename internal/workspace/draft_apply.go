@@ -1,0 +1,230 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"guardfs/containment"
+	"guardfs/gate"
+	"guardfs/internal/draft"
+	"guardfs/internal/history"
+	"guardfs/internal/policy"
+	"guardfs/internal/protect"
+	"guardfs/internal/report"
+)
+
+// Landing is a request to apply a draft.
+type Landing struct {
+	// Policy says what may be changed.
+	Policy policy.Policy
+	// Skip has paths that are left out, with all below them.
+	Skip   []report.Path
+	DryRun bool
+}
+
+// Landed is what became of a draft's changes, or would.
+type Landed struct {
+	// Session is the history's name for the changes. It is "" if none was made.
+	Session string
+	Steps   []history.Step
+	// Whole is set if the draft holds nothing more that is worth keeping.
+	Whole bool
+}
+
+// Apply lands a draft's changes in the real directory: all of them, or none. No
+// session changes anything between the check and the last of them.
+func (w *Workspace) Apply(c Caller, d *draft.Draft, q Landing) (landed Landed, err error) {
+	store := w.history.store
+	switch {
+	case w.Displaced():
+		return landed, &report.Error{Code: gate.NotFound, Message: fmt.Sprintf(
+			"the workspace has been moved or deleted. Move it back, or take the changes from: guardfs draft diff %s", d.Name)}
+	case store == nil:
+		return landed, fmt.Errorf("a draft lands through the history, and %w. Or take the changes from: guardfs draft diff %s", w.history.broken, d.Name)
+	}
+	r := w.changing(c.Under(q.Policy))
+	r.dry, r.landing, r.exclusive = true, true, !q.DryRun
+	err = r.steadily(nil, func() error {
+		arrivals, err := r.admit(d, q.Skip, &landed)
+		if err == nil && len(arrivals) > 0 {
+			err = w.haveRoom(arrivals)
+		}
+		if err == nil && len(arrivals) > 0 && !q.DryRun {
+			landed.Session, err = store.Land(w.root, "draft-"+string(d.Name), arrivals, d.Content)
+			for _, a := range arrivals {
+				if err == nil && !landed.Whole {
+					d.Landed(a.Path)
+				}
+			}
+		}
+		return err
+	})
+	if landed.Session == "" {
+		return landed, err
+	}
+	defer w.tree.Settle() // sessions see the changes as made outside
+	if err != nil {
+		return Landed{}, w.takeBack(landed.Session, err)
+	}
+	return landed, nil
+}
+
+// admit judges each change, and returns those that land. If any is refused, none does.
+func (r *request) admit(d *draft.Draft, skip []report.Path, landed *Landed) (arrivals []history.Arrival, err error) {
+	changes, err := d.Changes()
+	if err != nil {
+		return nil, err
+	}
+	landed.Whole = true
+	var refused []history.Step
+	var code gate.Code
+	refuse := func(c draft.Change, as gate.Code, reason string) {
+		code = cmp.Or(code, as)
+		refused = append(refused, history.Step{Action: history.Skip, Path: report.Path(c.Path), Type: c.Type(), Reason: reason, Conflict: as == gate.StaleVersion})
+	}
+	var landing []draft.Change
+	then := map[string]bool{}
+	for _, c := range changes {
+		if c.Conflict == "" && c.Found.Mode&unix.S_IFMT == unix.S_IFREG && r.w.inUse(c) {
+			c.Conflict = "is being written by a session"
+		}
+		left := history.Step{Action: history.Leave, Path: report.Path(c.Path), Type: c.Type()}
+		switch {
+		case slices.ContainsFunc(skip, func(dir report.Path) bool { return containment.Within(string(dir), c.Path) }):
+			landed.Steps, landed.Whole = append(landed.Steps, left), false
+		case c.Conflict == "":
+			landing, then[c.Path] = append(landing, c), c.Want.Mode != 0
+		case r.isScratch(c):
+			left.Reason = "is scratch, and " + c.Conflict
+			landed.Steps = append(landed.Steps, left)
+		default:
+			refuse(c, gate.StaleVersion, c.Conflict)
+		}
+	}
+	has := func(file string) bool {
+		if exists, changed := then[file]; changed {
+			return exists
+		}
+		return r.w.has(file)
+	}
+	for _, c := range landing {
+		if denial, ok := errors.AsType[*report.Error](r.mayLand(d, c, has)); ok {
+			refuse(c, denial.Code, strings.TrimPrefix(denial.Message, report.Path(c.Path).String()+" "))
+		}
+		c.KeepTime = c.Want.Mode&unix.S_IFMT == unix.S_IFREG && r.regenerable(c)
+		arrivals = append(arrivals, c.Arrival)
+		landed.Steps = append(landed.Steps, history.Step{Action: c.Action(), Path: report.Path(c.Path), Type: c.Type()})
+	}
+	if len(refused) == 0 {
+		return arrivals, nil
+	}
+	*landed = Landed{Steps: refused}
+	return nil, &report.Error{Code: code, Path: refused[0].Path, Message: fmt.Sprintf("nothing was applied, and the draft is kept. "+
+		"Leave those paths out with --skip PATH, or merge by hand from: guardfs draft diff %s", d.Name)}
+}
+
+// inUse reports whether a session has changed a file since it was looked at, or is in the middle of that.
+func (w *Workspace) inUse(c draft.Change) (busy bool) {
+	_ = w.withFileAt(c.Path, nil, func(s subject) error {
+		busy = s.file == nil || s.partial != nil || s.st.Size != c.Found.Size || s.st.Mtim.Nano() != c.Found.Mtime
+		return nil
+	}) // the landing looks once more
+	return busy
+}
+
+func (r *request) isScratch(c draft.Change) bool {
+	if c.Type() == report.Directory {
+		return r.scratchDir(c.Path)
+	}
+	return r.Rights.Classifier.Scratch(c.Path, r.scratchDir(path.Dir(c.Path)))
+}
+
+// regenerable goes by the real directory's lists, which a draft cannot change.
+func (r *request) regenerable(c draft.Change) bool {
+	return r.isScratch(c) || r.Rights.Classifier.Regenerable(c.Path)
+}
+
+// mayLand applies containment to one change, in the tree that all will give.
+// The draft's own sessions may have had wider rights, or met another tree.
+func (r *request) mayLand(d *draft.Draft, c draft.Change, then protect.Has) error {
+	err := r.judgeLanding(d, c, then)
+	if _, refusal := errors.AsType[*report.Error](err); err != nil && !refusal {
+		return problem(gate.IOError, c.Path, "cannot be checked: "+err.Error())
+	}
+	return err
+}
+
+func (r *request) judgeLanding(d *draft.Draft, c draft.Change, then protect.Has) error {
+	was, will := c.Found.Mode&unix.S_IFMT, c.Want.Mode&unix.S_IFMT
+	if err := r.contain(c.Path); err != nil || !r.protects() {
+		return err
+	}
+	if was != 0 {
+		if err := r.mayTake(c.Path, was); err != nil || will == 0 {
+			return err
+		}
+	}
+	if err := r.mayReveal(c.Path, will); err != nil {
+		return err
+	}
+	r.target = c.Want.Target
+	g := r.Rights.Protection().Guard(c.Path, will == unix.S_IFDIR, then)
+	if err := r.mayPlaceAs(g, c.Path, will, then); err != nil || g.Kind == protect.Free || will != unix.S_IFREG {
+		return err
+	}
+	f, err := d.Content(c.Path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	content, err := readSmall(int(f.Fd()))
+	if err != nil {
+		return err
+	}
+	old, _ := r.w.readSmall(c.Path) // there may be none
+	return r.mayContain(c.Path, g, old, content)
+}
+
+// haveRoom refuses beforehand what would fill the disk: taking it back needs room too.
+func (w *Workspace) haveRoom(arrivals []history.Arrival) error {
+	var need int64
+	for _, a := range arrivals {
+		if !a.SameContent {
+			need += a.Blocks << 9
+		}
+	}
+	var st unix.Statfs_t
+	fd, err := w.root.Open(".", unix.O_PATH)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	if unix.Fstatfs(fd, &st) != nil || st.Blocks == 0 || need <= int64(st.Bavail)*st.Bsize {
+		return nil
+	}
+	return &report.Error{Code: gate.IOError, Message: fmt.Sprintf("nothing was applied: the draft needs %d KiB, and the disk has %d KiB free. Make room, then retry.",
+		need>>10, int64(st.Bavail)*st.Bsize>>10)}
+}
+
+// takeBack undoes a landing that failed part of the way.
+func (w *Workspace) takeBack(session string, cause error) error {
+	var left int
+	err := w.history.store.Do(context.Background(), w.root, history.UndoCommand, history.Request{Session: session}, func(m history.Message) error {
+		if m.Step != nil && m.Step.Action == history.Skip {
+			left++
+		}
+		return nil
+	})
+	outcome := "Nothing was applied, and the draft is kept. Correct that, then retry."
+	if none, ok := errors.AsType[*report.Error](err); left > 0 || err != nil && (!ok || none.Code != gate.NotFound) {
+		outcome = "The draft is kept, but part of it has landed. Correct that, then apply it again, or run: guardfs undo --session " + session
+	}
+	return &report.Error{Code: gate.IOError, Message: cause.Error() + ". " + outcome}
+}
