@@ -103,3 +103,30 @@ func TestMarkdown(t *testing.T) {
 		}
 	}
 }
+
+func TestEachOperationCanBeSelectedAndCanFail(t *testing.T) {
+	for _, op := range operations() {
+		opts, err := parseOptions([]string{"-suites", "commands", "-workloads", op.name})
+		if err != nil || len(opts.suites[0].operations) != 1 {
+			t.Errorf("%s is not one row: %v", op.name, err)
+		}
+		if want := new(project).expand(op.want); check("", want) == nil || check("junk\n", want) == nil {
+			t.Errorf("%s accepts any output", op.name)
+		}
+	}
+}
+
+func TestComparison(t *testing.T) {
+	r := newResults(suite{rounds: 2, operations: []operation{{name: "a"}, {name: "failed"}, {name: "once", once: true}}})
+	for c, times := range map[cell][]time.Duration{
+		{"a", "small"}: {1, 3}, {"a", "large"}: {5, 5}, {"failed", "small"}: {1, 1}, {"failed", "large"}: {1},
+		{"once", "small"}: {2}, {"once", "large"}: {1},
+	} {
+		for _, ms := range times {
+			r.add(c.workload, c.target, sample{wall: ms * time.Millisecond})
+		}
+	}
+	if text := r.markdown(0); !strings.HasSuffix(text, "| a | 2.0 | 5.0 | 2.5 |\n| failed | - | - | - |\n| once | 2.0 | 1.0 | 0.5 |\n") {
+		t.Error(text)
+	}
+}

@@ -19,4 +19,8 @@
 //     the bare disk's, and guardfs must have refused nothing. Otherwise the
 //     step has no figure and the exit status is 1.
 //   - Each visit writes to a part of the disk of its own; see newSlot.
+//
+// The commands suite has no peers. It times each row of operations.go on a small
+// and on a very large workspace, to show what grows with the workspace or its
+// history and not with the job.
 package main

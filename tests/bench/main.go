@@ -15,6 +15,7 @@ import (
 var helpers = map[string]func(args []string) error{
 	"time":     timeScript,
 	"io":       transfer,
+	"join":     join,
 	"loopback": serveLoopback,
 	"measure":  measure,
 }
@@ -61,8 +62,8 @@ func launch(args []string) error {
 		return err
 	}
 	for _, s := range opts.suites {
-		for _, sc := range s.scenarios {
-			if err := work.prepare(ctx, sc.input); err != nil {
+		for _, in := range s.inputs() {
+			if err := work.prepare(ctx, in); err != nil {
 				return err
 			}
 		}

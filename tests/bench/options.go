@@ -25,7 +25,7 @@ type options struct {
 func parseOptions(args []string) (options, error) {
 	var o options
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
-	suiteNames := flags.String("suites", "core", "comma-separated `names`: core, io, build, start, large, or all")
+	suiteNames := flags.String("suites", "core", "comma-separated `names`: core, io, build, start, large, commands, or all")
 	targetNames := flags.String("targets", "", "comma-separated `names`: "+joinNames(allTargets)+", or all; the disk always runs (default: see -list)")
 	workloads := flags.String("workloads", "*", "comma-separated `patterns`, such as 'first-*,untar'")
 	rounds := flags.Int("rounds", 0, "timings of each workload on each target (default: see -list)")
@@ -117,7 +117,13 @@ func narrow(all []suite, patterns []string, targets []target, rounds int) ([]sui
 		if rounds > 0 {
 			s.rounds = rounds
 		}
-		if s.scenarios = scenarios; len(scenarios) > 0 {
+		var operations []operation
+		for _, op := range s.operations {
+			if matches(op.name) {
+				operations = append(operations, op)
+			}
+		}
+		if s.scenarios, s.operations = scenarios, operations; len(scenarios)+len(operations) > 0 {
 			kept = append(kept, s)
 		}
 	}
@@ -147,6 +153,9 @@ func listWorkloads(w io.Writer, selected []suite) {
 			for _, name := range sc.workloads() {
 				fmt.Fprintf(w, "  %-26s %s\n", name, joinNames(sc.targets))
 			}
+		}
+		for _, op := range s.operations {
+			fmt.Fprintf(w, "  %s\n", op.name)
 		}
 	}
 }

@@ -43,6 +43,9 @@ func order(targets []target, round int) []target {
 }
 
 func (b *bench) runSuite(ctx context.Context, s suite) (*results, error) {
+	if s.operations != nil {
+		return b.compare(ctx, s)
+	}
 	r := newResults(s)
 	for round := range s.rounds {
 		for i, sc := range s.scenarios {

@@ -20,7 +20,7 @@ func geometricMean(values []float64) float64 {
 }
 
 // each returns f of every item.
-func each[T sample | target, V ~int | ~int64 | ~uint64 | ~string](items []T, f func(T) V) []V {
+func each[T sample | ~string, V ~int | ~int64 | ~uint64 | ~string](items []T, f func(T) V) []V {
 	values := make([]V, len(items))
 	for i, item := range items {
 		values[i] = f(item)

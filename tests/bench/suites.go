@@ -9,6 +9,19 @@ type suite struct {
 	name      string
 	rounds    int
 	scenarios []scenario
+	// The commands suite has these instead.
+	operations []operation
+	sizes      [2]size
+}
+
+func (s suite) inputs() (all []input) {
+	for _, sc := range s.scenarios {
+		all = append(all, sc.input)
+	}
+	if s.operations != nil {
+		all = append(all, generatedTree(s.sizes[0].files), generatedTree(s.sizes[1].files))
+	}
+	return all
 }
 
 func (s suite) String() string { return s.name }
@@ -71,15 +84,16 @@ var (
 
 func suites(scale float64) []suite {
 	return []suite{
-		{"core", 5, coreScenarios("", sourceTree(scale), "", allTargets)},
-		{"io", 3, ioScenarios(scale)},
-		{"build", 3, buildScenarios(scale)},
-		{"start", 3, startScenarios(scale)},
-		{"large", 1, slices.Concat(
+		{name: "core", rounds: 5, scenarios: coreScenarios("", sourceTree(scale), "", allTargets)},
+		{name: "io", rounds: 3, scenarios: ioScenarios(scale)},
+		{name: "build", rounds: 3, scenarios: buildScenarios(scale)},
+		{name: "start", rounds: 3, scenarios: startScenarios(scale)},
+		{name: "large", rounds: 1, scenarios: slices.Concat(
 			coreScenarios("modules-", nodeProject, "--no-ignore", few),
 			coreScenarios("flat-", flatTree(scaled(100_000, scale)), "", few),
 			coreScenarios("tenfold-", sourceTree(10*scale), "", few),
 		)},
+		{name: "commands", rounds: 5, operations: operations(), sizes: sizes(scale)},
 	}
 }
 

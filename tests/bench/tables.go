@@ -56,7 +56,8 @@ func (r *results) markdown(took time.Duration) string {
 		r.speedups() +
 		r.grid(title, []stepKind{work}, r.usageCell) +
 		r.grid(fmt.Sprintf("%s, over %v at rest", title, idleTime), []stepKind{idle}, r.usageCell) +
-		r.requests()
+		r.requests() +
+		r.comparison()
 	if len(r.failures) > 0 {
 		text += "\n### Failures\n\n    " + strings.ReplaceAll(strings.Join(r.failures, "\n"), "\n", "\n    ") + "\n"
 	}

@@ -72,6 +72,7 @@ type view interface {
 // only a PID, and the disk not even that.
 type status struct {
 	PID      int               `json:"pid"`
+	Socket   string            `json:"socket"`
 	Requests map[string]uint64 `json:"requests"`
 	Counters struct {
 		Refusals uint64 `json:"refusals"`
