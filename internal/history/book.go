@@ -1,12 +1,11 @@
 package history
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"os"
 	"slices"
 
@@ -15,22 +14,23 @@ import (
 	"guardfs/internal/report"
 )
 
-const (
-	windowSize = 64 << 10
-	// maxBody is far more than the deepest path needs.
-	maxBody = 16 << 20
-)
-
-// book is the journal, read into memory without its contents.
+// book is the journal as it was at one moment. Each question reads the parts
+// that bear on it, and no more.
 type book struct {
-	store   *Store
-	records []*Record // in order, without those that were cancelled
-	follows map[ID][]*Record
-	blobs   map[Sum][]blob
-	hashed  map[ID]State // held files, as they were hashed
-	inodes  map[uint64][]*Record
-	files   map[string]*window
-	damage  error
+	store  *Store
+	files  map[string]*window
+	parts  []*part
+	unread []*part
+	// damage is the first that was met.
+	damage   error
+	reported bool
+	// unopened is why a segment is missing from files.
+	unopened error
+
+	// These have what has been read so far. Lists of records are in order.
+	refs   map[ID][]*Record
+	inodes map[uint64][]*Record
+	blobs  map[Sum][]blob
 }
 
 // blob is where inline content is.
@@ -39,72 +39,10 @@ type blob struct {
 	offset int64
 }
 
-// window reads a segment through a buffer.
-type window struct {
-	*os.File
-	size, next int64 // next is where reading goes on
-	start      int64
-	buf        []byte
-}
-
-func (w *window) at(offset, n int64) []byte {
-	if offset < w.start || offset+n > w.start+int64(len(w.buf)) {
-		size := int(min(max(n, windowSize), w.size-offset))
-		w.buf = slices.Grow(w.buf[:0], size)[:size]
-		got, _ := w.ReadAt(w.buf, offset)
-		w.start, w.buf = offset, w.buf[:got]
-	}
-	rest := w.buf[offset-w.start:]
-	return rest[:min(n, int64(len(rest)))]
-}
-
-// frameAt returns the record at offset, if one is there, and where its data
-// starts and ends. Torn says that the file ends too early to tell.
-func (w *window) frameAt(offset int64, salt uint64) (r *Record, data, end int64, torn bool) {
-	header := w.at(offset, headerSize)
-	if len(header) < headerSize {
-		return nil, 0, 0, true
-	}
-	size := int64(binary.LittleEndian.Uint32(header[4:]))
-	if string(header[:len(magic)]) != magic || size > maxBody {
-		return nil, 0, 0, false
-	}
-	data = offset + headerSize + size
-	if end = data + int64(binary.LittleEndian.Uint32(header[8:])); end > w.size {
-		return nil, 0, 0, true
-	}
-	frame := w.at(offset, headerSize+size)
-	if len(frame) < headerSize || binary.LittleEndian.Uint64(frame[12:]) != checksum(frame, salt, offset) {
-		return nil, 0, 0, false
-	}
-	return body(frame[headerSize:]).record(), data, end, false
-}
-
-// resume finds the first sound frame after offset.
-func (w *window) resume(offset int64, salt uint64) (int64, bool) {
-	for offset++; offset+headerSize <= w.size; offset++ {
-		rest := w.at(offset, block)
-		i := bytes.IndexByte(rest, magic[0])
-		if i < 0 {
-			offset += int64(max(len(rest)-1, 0))
-			continue
-		}
-		offset += int64(i)
-		if r, _, _, _ := w.frameAt(offset, salt); r != nil {
-			return offset, true
-		}
-	}
-	return 0, false
-}
-
-func (s *Store) newBook() *book {
-	return &book{store: s, follows: map[ID][]*Record{}, blobs: map[Sum][]blob{}, hashed: map[ID]State{}, files: map[string]*window{}}
-}
-
-// read reads the whole journal. Close the book afterwards.
-func (s *Store) read() (*book, error) {
-	b := s.newBook()
-	if err := b.refresh(""); err != nil {
+// read opens the journal, but for the segment except. Close the book afterwards.
+func (s *Store) read(except string) (*book, error) {
+	b := &book{store: s, files: map[string]*window{}}
+	if err := b.turn(except); err != nil {
 		b.close()
 		return nil, err
 	}
@@ -117,87 +55,107 @@ func (b *book) close() {
 	}
 }
 
-// refresh reads what is new in every segment but one.
-func (b *book) refresh(except string) error {
-	names, err := b.store.list(journalDir)
-	if err != nil {
-		return err
+// turn drops what the book has, and goes on to what has been written since.
+func (b *book) turn(except string) error {
+	for name, w := range b.files {
+		if state, err := describe(int(w.Fd())); err == nil && state.Links == 0 {
+			w.Close()
+			delete(b.files, name)
+		}
 	}
-	var fresh []*Record
+	names, err := b.openSegments(except)
+	b.parts, b.refs, b.inodes, b.blobs = nil, map[ID][]*Record{}, map[uint64][]*Record{}, map[Sum][]blob{}
 	for _, name := range names {
-		if _, ok := parseID(name); !ok || name == except {
-			continue
-		}
-		if b.files[name] == nil {
-			f, err := b.store.root.Open(journalDir + "/" + name)
-			if err != nil {
-				if !errors.Is(err, fs.ErrNotExist) {
-					b.damaged(name, 0)
-				}
-				continue
-			}
-			b.files[name] = &window{File: f}
-		}
-		fresh = b.scan(name, fresh)
-	}
-	// A pruning that was cut short leaves records twice.
-	slices.SortStableFunc(fresh, func(x, y *Record) int { return cmp.Compare(x.ID, y.ID) })
-	fresh = slices.CompactFunc(fresh, func(x, y *Record) bool { return x.ID == y.ID })
-	for _, r := range fresh {
-		if r.Op == Hashed {
-			b.hashed[r.Ref] = r.After
-		} else if r.Ref != 0 {
-			b.follows[r.Ref] = append(b.follows[r.Ref], r)
+		if w := b.files[name]; w != nil {
+			parts, damage := b.store.survey(w)
+			b.parts = append(b.parts, parts...)
+			b.damaged(name, damage)
 		}
 	}
-	for _, r := range fresh {
-		// A held file that was written to meanwhile stays without a sum: damaged.
-		if held, ok := b.hashed[r.Before.Held]; ok && held.Size == r.Before.Size && held.Mtime == r.Before.Mtime {
-			r.Before.Sum = held.Sum
-		}
-		if r.Ref == 0 && b.sequel(r, Cancel) == nil {
-			b.records = append(b.records, r)
-		}
-	}
-	return nil
+	b.unread = slices.Clone(b.parts)
+	return err
 }
 
-func (b *book) scan(name string, records []*Record) []*Record {
-	w, salt := b.files[name], xxh3.HashString(name)
-	info, err := w.Stat()
-	if err != nil {
-		b.damaged(name, 0)
+func (b *book) openSegments(except string) ([]string, error) {
+	names, err := b.store.list(journalDir)
+	for _, name := range names {
+		if _, ok := parseID(name); !ok || name == except || b.files[name] != nil {
+			continue
+		}
+		f, err := b.store.root.Open(journalDir + "/" + name)
+		if err == nil {
+			b.files[name] = &window{File: f, name: name, salt: xxh3.HashString(name)}
+		} else if _, gone := b.store.root.Lstat(journalDir + "/" + name); errors.Is(gone, fs.ErrNotExist) {
+			return b.openSegments(except) // a pruning has just moved its records
+		} else {
+			b.unopened = err
+			b.damaged(name, 0)
+		}
+	}
+	return names, err
+}
+
+// damaged notes damage, unless the offset is negative.
+func (b *book) damaged(name string, offset int64) {
+	if b.damage == nil && offset >= 0 {
+		b.damage = fmt.Errorf("the history is damaged at byte %d of %s, so some changes may be missing. Check the result yourself",
+			offset, report.Path(b.store.path+"/"+journalDir+"/"+name))
+	}
+}
+
+// load reads a part, unless that is done.
+func (b *book) load(p *part) {
+	if p.records != nil {
+		return
+	}
+	p.records = []*Record{}
+	next, damage := p.file.scan(p.start, p.end, func(r *Record, data, end int64) {
+		if end > data {
+			b.blobs[r.Before.Sum] = append(b.blobs[r.Before.Sum], blob{p.file.File, data})
+		}
+		if r.Ref != 0 {
+			b.refs[r.Ref] = insert(b.refs[r.Ref], r)
+			return
+		}
+		if p.records = append(p.records, r); r.meetsFile() {
+			b.inodes[r.Before.Ino] = insert(b.inodes[r.Before.Ino], r)
+		}
+	})
+	if b.damaged(p.file.name, damage); next < p.end {
+		b.damaged(p.file.name, next)
+	}
+}
+
+func byID(x, y *Record) int { return cmp.Compare(x.ID, y.ID) }
+
+// insert keeps records in order. A pruning that was cut short leaves them twice.
+func insert(records []*Record, r *Record) []*Record {
+	i, twice := slices.BinarySearchFunc(records, r, byID)
+	if twice {
 		return records
 	}
-	for w.size, w.buf = info.Size(), w.buf[:0]; w.next < w.size; {
-		r, data, end, torn := w.frameAt(w.next, salt)
-		if r == nil {
-			next, found := w.resume(w.next, salt)
-			if found || !torn {
-				b.damaged(name, w.next)
-			}
-			if !found {
-				break
-			}
-			w.next = next
-			continue
-		}
-		if end > data {
-			b.blobs[r.Before.Sum] = append(b.blobs[r.Before.Sum], blob{w.File, data})
-		}
-		records, w.next = append(records, r), end
-	}
-	return records
+	return slices.Insert(records, i, r)
 }
 
-func (b *book) damaged(name string, offset int64) {
-	b.damage = cmp.Or(b.damage, fmt.Errorf("the history is damaged at byte %d of %s, so some changes may be missing. Check the result yourself",
-		offset, report.Path(b.store.path+"/"+journalDir+"/"+name)))
+// need reads each part that may have a later record with the key.
+func (b *book) need(k key, after ID) {
+	b.unread = slices.DeleteFunc(b.unread, func(p *part) bool {
+		if p.mayHave(k, after) {
+			b.load(p)
+		}
+		return p.records != nil
+	})
 }
 
-// sequel returns the record of that kind which refers to r, if there is one.
-func (b *book) sequel(r *Record, op Op) *Record {
-	for _, next := range slices.Backward(b.follows[r.ID]) {
+// follows returns the records that refer to id.
+func (b *book) follows(id ID) []*Record {
+	b.need(refKey(id), 0)
+	return b.refs[id]
+}
+
+// sequel returns the last record of that kind which refers to id, if there is one.
+func (b *book) sequel(id ID, op Op) *Record {
+	for _, next := range slices.Backward(b.follows(id)) {
 		if next.Op == op {
 			return next
 		}
@@ -205,17 +163,67 @@ func (b *book) sequel(r *Record, op Op) *Record {
 	return nil
 }
 
-// later returns the records after id that met the inode.
-func (b *book) later(ino uint64, id ID) []*Record {
-	if b.inodes == nil {
-		b.inodes = map[uint64][]*Record{}
-		for _, r := range b.records {
-			if r.changes() && r.Before.isFile() {
-				b.inodes[r.Before.Ino] = append(b.inodes[r.Before.Ino], r)
+// stands reports whether r was not cancelled, and gives it its content's sum.
+func (b *book) stands(r *Record) bool {
+	if r.Before.Held != 0 {
+		// A held file that was written to meanwhile stays without a sum: damaged.
+		if held := b.sequel(r.Before.Held, Hashed); held != nil && held.After.Size == r.Before.Size && held.After.Mtime == r.Before.Mtime {
+			r.Before.Sum = held.After.Sum
+		}
+	}
+	return b.sequel(r.ID, Cancel) == nil
+}
+
+// matching returns the wanted records after a time, in order. It looks at those
+// with the key, and at any others that have been read.
+func (b *book) matching(k key, after ID, wanted func(*Record) bool) (records []*Record) {
+	b.need(k, after)
+	for _, p := range b.parts {
+		for _, r := range p.records {
+			if r.ID > after && wanted(r) {
+				records = append(records, r)
 			}
 		}
 	}
-	all := b.inodes[ino]
-	i, _ := slices.BinarySearchFunc(all, id+1, func(r *Record, id ID) int { return cmp.Compare(r.ID, id) })
-	return all[i:]
+	slices.SortStableFunc(records, byID)
+	records = slices.CompactFunc(records, func(x, y *Record) bool { return x.ID == y.ID })
+	return slices.DeleteFunc(records, func(r *Record) bool { return !b.stands(r) })
+}
+
+// all returns every record, and leaves nothing unread.
+func (b *book) all() []*Record { return b.matching(anything, 0, func(*Record) bool { return true }) }
+
+// latest returns the last of what matching would, or nil.
+func (b *book) latest(k key, wanted func(*Record) bool) (found *Record) {
+	var after ID
+	for _, p := range slices.SortedFunc(slices.Values(b.parts), func(x, y *part) int { return cmp.Compare(y.last, x.last) }) {
+		if !p.mayHave(k, after) {
+			continue
+		}
+		b.load(p)
+		for _, r := range slices.Backward(p.records) {
+			if r.ID > after && wanted(r) && b.stands(r) {
+				found, after = r, r.ID
+			}
+		}
+	}
+	return found
+}
+
+// later yields the records after id that met the inode.
+func (b *book) later(ino uint64, id ID) iter.Seq[*Record] {
+	return func(yield func(*Record) bool) {
+		b.need(inodeKey(ino), id)
+		// Reading on may add earlier records to the list.
+		for next := (Record{ID: id + 1}); ; {
+			i, _ := slices.BinarySearchFunc(b.inodes[ino], &next, byID)
+			if i == len(b.inodes[ino]) {
+				return
+			}
+			r := b.inodes[ino][i]
+			if next.ID = r.ID + 1; b.stands(r) && !yield(r) {
+				return
+			}
+		}
+	}
 }

@@ -35,6 +35,10 @@ func sumOf(f io.ReaderAt, size int64) (Sum, error) {
 
 // inlined returns content from the journal, if a sound copy is there.
 func (b *book) inlined(s State) ([]byte, bool) {
+	if !s.Sum.known() {
+		return nil, false
+	}
+	b.need(sumKey(s.Sum), 0)
 	for _, at := range b.blobs[s.Sum] {
 		data := make([]byte, min(s.Size, inlineLimit))
 		if _, err := at.file.ReadAt(data, at.offset); err == nil && Sum(xxh3.Hash128(data)) == s.Sum {
@@ -92,7 +96,7 @@ func (b *book) extract(r *Record, root *containment.Root, live string, to *os.Fi
 	var edits []*Record
 	var base *Record
 	at, moved := r.Before, live
-	for _, next := range b.later(at.Ino, r.ID-1) {
+	for next := range b.later(at.Ino, r.ID-1) {
 		if !next.Before.sameStamp(at) {
 			return errBroken
 		}
@@ -100,7 +104,7 @@ func (b *book) extract(r *Record, root *containment.Root, live string, to *os.Fi
 			base = next
 			break
 		}
-		switch closed := b.sequel(next, Closed); {
+		switch closed := b.sequel(next.ID, Closed); {
 		case next.Op == Alter:
 			at = next.After
 		case next.Op == Rename && next.Path == moved:
@@ -108,7 +112,7 @@ func (b *book) extract(r *Record, root *containment.Root, live string, to *os.Fi
 		case next.Op != Write:
 		case closed == nil:
 			return errBroken
-		case next.Before.Kept != Patched || closed.Offset != int64(len(b.follows[next.ID])-1):
+		case next.Before.Kept != Patched || closed.Offset != int64(len(b.follows(next.ID))-1):
 			return errNotKept
 		default:
 			edits, at = append(edits, next), closed.After
@@ -129,7 +133,7 @@ func (b *book) extract(r *Record, root *containment.Root, live string, to *os.Fi
 }
 
 func (b *book) unpatch(edit *Record, to *os.File) error {
-	for _, patch := range b.follows[edit.ID] {
+	for _, patch := range b.follows(edit.ID) {
 		if patch.Op != Patch {
 			continue
 		}

@@ -2,6 +2,7 @@ package history
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -10,21 +11,27 @@ import (
 	"strings"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
+	"github.com/zeebo/xxh3"
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
 	"guardfs/internal/patch"
+	"guardfs/internal/report"
 	"guardfs/internal/tree"
 )
 
 // maxDiff is the largest file that a diff reads into memory.
 const maxDiff = 64 << 20
 
+var errTooLarge = errors.New("it is over 64 MiB")
+
 // side is a file before or after a session.
 type side struct {
 	State
-	// image has its content. Without one, the file at live does.
+	// image has its content. Without one, that is what the session left of item,
+	// which a later record may have kept. Otherwise the file at live has it.
 	image *Record
+	item  *item
 	live  string
 }
 
@@ -35,21 +42,8 @@ type sides struct {
 	renamed map[string]string
 }
 
-func (s *Store) diff(root *containment.Root, q Request, answer Answer) error {
-	unlock, err := s.lock(objectDir, unix.LOCK_SH)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	b, err := s.read()
-	if err != nil {
-		return err
-	}
-	defer b.close()
+func (b *book) diff(root *containment.Root, q Request, answer Answer) error {
 	session, err := b.session(q)
-	if err == nil {
-		err = b.reportDamage(answer)
-	}
 	if err != nil || session == "" {
 		return err
 	}
@@ -77,10 +71,8 @@ func (s *Store) diff(root *containment.Root, q Request, answer Answer) error {
 	}
 	for _, file := range files {
 		if shown(file) {
-			if message := t.compare(file, all.before[file], all.after[file]); message.Patch != nil || message.Problem != "" {
-				if err := answer(message); err != nil {
-					return err
-				}
+			if err := t.compare(file, all.before[file], all.after[file], answer); err != nil {
+				return err
 			}
 		}
 	}
@@ -95,11 +87,9 @@ func (t *trace) collectBefore(file string, it *item, all sides) {
 		now = it.pathNow()
 	}
 	if it.was.inDiff() {
-		old := side{it.was, it.image, now}
-		if it.image == nil {
-			old.image, all.renamed[file] = t.successor(it), now
+		if all.before[file] = (side{it.was, it.image, it, now}); it.image == nil {
+			all.renamed[file] = now
 		}
-		all.before[file] = old
 	}
 	for name, child := range it.were {
 		t.collectBefore(path.Join(file, name), child, all)
@@ -123,46 +113,69 @@ func (t *trace) collectBefore(file string, it *item, all sides) {
 
 func (t *trace) collectAfter(file string, it *item, all sides) {
 	if it.left.inDiff() {
-		all.after[file] = side{it.left, t.successor(it), file}
+		all.after[file] = side{it.left, nil, it, file}
 	}
 	for name, child := range it.are {
 		t.collectAfter(path.Join(file, name), child, all)
 	}
 }
 
-func (t *trace) compare(file string, before, after side) Message {
+func (t *trace) compare(file string, before, after side, answer Answer) error {
 	var files [2]patch.File
+	var mixed bool
 	for i, s := range []side{before, after} {
-		content, err := t.load(s)
+		content, changed, err := t.contentOf(s)
 		if err != nil {
-			return problemAt(file, err)
+			return answer(Message{Problem: fmt.Sprintf("%s is left out: %v", report.Path(file), cause(err))})
 		}
-		files[i] = patch.File{Mode: s.Mode, Content: content}
+		files[i], mixed = patch.File{Mode: s.Mode, Content: content}, mixed || changed || t.meddledWith(s.item)
 	}
-	return Message{Patch: patch.Diff(file, files[0], files[1])}
+	if mixed {
+		note := fmt.Sprintf("someone else has changed %s too, so its diff may not be the session's work alone.", report.Path(file))
+		if err := answer(Message{Note: note}); err != nil {
+			return err
+		}
+	}
+	if text := patch.Diff(file, files[0], files[1]); text != nil {
+		return answer(Message{Patch: text})
+	}
+	return nil
 }
 
-func (t *trace) load(s side) (content []byte, err error) {
+func (t *trace) meddledWith(it *item) bool {
+	return it != nil && (it.meddled || t.meddled[it.from] || t.meddled[it.at])
+}
+
+// contentOf also reports whether it had to take a file that has changed since.
+func (t *trace) contentOf(s side) (content []byte, changed bool, err error) {
+	if !s.isFile() {
+		return []byte(s.Target), false, nil
+	}
+	if s.Size > maxDiff {
+		return nil, false, errTooLarge
+	}
+	if s.image == nil && s.item != nil {
+		s.image = t.successor(s.item)
+	}
 	var f *os.File
-	switch {
-	case !s.isFile():
-		return []byte(s.Target), nil
-	case s.Size > maxDiff:
-		return nil, errors.New("it is over 64 MiB")
-	case s.image != nil:
-		if content, ok := t.inlined(s.image.Before); ok {
-			return content, nil
-		}
-		f, err = t.extracted(s.image, t.root, s.live)
-	default:
+	if s.image == nil {
 		f, err = openLive(t.root, s.live)
+	} else if content, ok := t.inlined(s.image.Before); ok {
+		return content, false, nil
+	} else {
+		f, err = t.extracted(s.image, t.root, s.live)
 	}
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	defer f.Close()
 	if content, err = io.ReadAll(io.NewSectionReader(f, 0, maxDiff+1)); len(content) > maxDiff {
-		return nil, errors.New("it is over 64 MiB")
+		return nil, false, errTooLarge
 	}
-	return content, err
+	if err != nil || s.image != nil || s.item == nil || s.item.open {
+		return content, false, err
+	}
+	now, err := describe(int(f.Fd()))
+	now.Sum = Sum(xxh3.Hash128(content))
+	return content, !t.alike(s.item.inode, now), err
 }

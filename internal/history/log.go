@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -25,7 +24,14 @@ func (r *Record) version() Version {
 
 // restorable reports whether the record has what was at its path before.
 func (r *Record) restorable() bool {
-	return (r.Op == Write || r.Op == Remove || r.Op == Replace) && (!r.Before.isFile() || r.Before.Kept != NotKept)
+	return r.destroys() && (!r.Before.isFile() || r.Before.Kept != NotKept)
+}
+
+// shown leaves out a change of time alone, which is recorded only to know the
+// file again.
+func (r *Record) shown() bool {
+	b, a := r.Before, r.After
+	return r.Op != Alter || b.Mode != a.Mode || b.UID != a.UID || b.GID != a.GID
 }
 
 // Entry is one line of the log.
@@ -104,62 +110,36 @@ func (s State) fileType() report.FileType {
 }
 
 func (q Request) lists(r *Record) bool {
-	moves := r.Op == Rename || r.Op == Exchange
-	return r.shown() && time.Unix(0, int64(r.ID)).After(q.After) &&
-		(q.Session == "" || r.Session == q.Session || strings.HasPrefix(r.Session, q.Session+"@")) &&
-		(q.covers(r.Path) || moves && q.covers(r.To)) &&
-		(q.Hides == nil || !q.Hides(r.Path) && (!moves || !q.Hides(r.To)))
+	return r.shown() && q.touches(r) &&
+		(q.Session == "" || r.Session == q.Session || q.Follow && r.hasStem(q.Session)) &&
+		(q.Hides == nil || !q.Hides(r.Path) && (!r.moves() || !q.Hides(r.To)))
 }
 
-func (s *Store) log(ctx context.Context, q Request, answer Answer) error {
-	b, err := s.read()
-	if err != nil {
-		return err
-	}
-	defer b.close()
+func (b *book) log(ctx context.Context, q Request, answer Answer) (err error) {
+	k := pathKey(string(q.Path))
 	if q.Session != "" && !q.Follow {
 		if q.Session, err = b.session(q); err != nil {
 			return err
 		}
+		k = sessionKey(q.Session)
 	}
-	if err := b.reportDamage(answer); err != nil {
-		return err
-	}
-	for {
-		for _, r := range b.records {
-			if q.lists(r) {
-				e := r.entry()
-				if err := answer(Message{Entry: e}); err != nil {
-					return err
-				}
-				q.After = e.Time
+	for after := ID(q.After.Sub(time.Unix(0, 0))); ; {
+		for _, r := range b.matching(k, after, q.lists) {
+			if err := answer(Message{Entry: r.entry()}); err != nil {
+				return err
 			}
+			after = r.ID
 		}
-		if !q.Follow {
-			return nil
+		if err := b.reportDamage(answer); err != nil || !q.Follow {
+			return err
 		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-time.After(followPause):
 		}
-		b.forget()
-		if err := b.refresh(""); err != nil {
+		if err := b.turn(""); err != nil {
 			return err
-		}
-	}
-}
-
-// forget drops all that was read, and the segments that have been pruned.
-func (b *book) forget() {
-	b.records = nil
-	clear(b.follows)
-	clear(b.blobs)
-	clear(b.hashed)
-	for name, w := range b.files {
-		if state, err := describe(int(w.Fd())); err == nil && state.Links == 0 {
-			w.Close()
-			delete(b.files, name)
 		}
 	}
 }

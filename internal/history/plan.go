@@ -79,7 +79,7 @@ func (p *planner) intact(it *item, now State) bool {
 	case it.meddled:
 		return false
 	case it.open:
-		return now.Ino == it.left.Ino && !slices.ContainsFunc(p.later(now.Ino, it.leftBy), func(r *Record) bool { return r.Op == Write })
+		return now.Ino == it.left.Ino && !p.writtenSince(now.Ino, it.leftBy)
 	case now.Mode != it.left.Mode && !now.isDir():
 		return false
 	case !now.isFile() || now.Size != it.left.Size:
@@ -92,6 +92,15 @@ func (p *planner) intact(it *item, now State) bool {
 		sum = p.sumBefore(r, p.root, it.pathNow())
 	}
 	return now.Size == 0 || p.holds(it.pathNow(), now, sum)
+}
+
+func (b *book) writtenSince(ino uint64, id ID) bool {
+	for r := range b.later(ino, id) {
+		if r.Op == Write {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *planner) holds(live string, now State, sum Sum) bool {

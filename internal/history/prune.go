@@ -26,10 +26,13 @@ func (s *Store) prune(limits *Limits) error {
 	if err != nil {
 		return err
 	}
-	b := s.newBook()
-	defer b.close()
-	if err := b.refresh(live); err != nil {
+	b, err := s.read(live)
+	if err != nil {
 		return err
+	}
+	defer b.close()
+	if b.unopened != nil {
+		return b.unopened // the content that its records want would be swept
 	}
 	var journal int64
 	for _, w := range b.files {
@@ -94,9 +97,9 @@ func (s *Store) rotate() (string, error) {
 func (b *book) choose(limits *Limits) (kept []*Record, size int64, dropped bool) {
 	users := map[Sum]int{}
 	count := func(r *Record, delta int) {
-		for _, part := range append([]*Record{r}, b.follows[r.ID]...) {
-			size += int64(delta * (recordCost + len(part.Path) + len(part.To)))
-			if content := part.Before; content.Kept == Whole {
+		for _, piece := range b.withSequels(r) {
+			size += int64(delta * (recordCost + len(piece.Path) + len(piece.To)))
+			if content := piece.Before; content.Kept == Whole {
 				before := users[content.Sum]
 				if users[content.Sum] += delta; !content.Sum.known() || before == 0 || users[content.Sum] == 0 {
 					size += int64(delta) * content.Size
@@ -107,7 +110,7 @@ func (b *book) choose(limits *Limits) (kept []*Record, size int64, dropped bool)
 	olderThan := func(age time.Duration) bool {
 		return len(kept) > 0 && time.Since(time.Unix(0, int64(kept[0].ID))) > age
 	}
-	for kept = b.records; olderThan(limits.Age); {
+	for kept = b.all(); olderThan(limits.Age); {
 		kept, dropped = kept[1:], true
 	}
 	for _, r := range kept {
@@ -121,7 +124,7 @@ func (b *book) choose(limits *Limits) (kept []*Record, size int64, dropped bool)
 		if size > goal && r.Before.Kept != NotKept && limits.Regenerable(r.Path) {
 			count(r, -1)
 			r.Before.Kept, dropped = NotKept, true
-			b.follows[r.ID] = slices.DeleteFunc(b.follows[r.ID], func(part *Record) bool { return part.Op == Patch })
+			b.refs[r.ID] = slices.DeleteFunc(b.refs[r.ID], func(piece *Record) bool { return piece.Op == Patch })
 			count(r, 1)
 		}
 	}
@@ -130,6 +133,8 @@ func (b *book) choose(limits *Limits) (kept []*Record, size int64, dropped bool)
 	}
 	return kept, size, dropped
 }
+
+func (b *book) withSequels(r *Record) []*Record { return append([]*Record{r}, b.follows(r.ID)...) }
 
 // rewrite puts one segment with these records in the place of those read.
 func (b *book) rewrite(records []*Record) error {
@@ -144,12 +149,12 @@ func (b *book) rewrite(records []*Record) error {
 	out, written := bufio.NewWriterSize(seg, windowSize), map[Sum]bool{}
 	var frame []byte
 	for _, r := range records {
-		for _, part := range append([]*Record{r}, b.follows[r.ID]...) {
+		for _, piece := range b.withSequels(r) {
 			var data []byte
-			if content := part.Before; content.Kept == Whole && !written[content.Sum] {
+			if content := piece.Before; content.Kept == Whole && !written[content.Sum] {
 				data, written[content.Sum] = b.inlined(content)
 			}
-			frame = appendFrame(frame[:0], part, data, seg.salt, seg.size)
+			frame = appendFrame(frame[:0], piece, data, seg.salt, seg.size)
 			seg.size += int64(len(frame))
 			_, _ = out.Write(frame) // Flush reports it
 		}
@@ -160,19 +165,21 @@ func (b *book) rewrite(records []*Record) error {
 	if err := s.root.Rename(name+unfinished, name); err != nil {
 		return err
 	}
+	s.unindexed.Add(int64(len(records)))
 	for old := range b.files {
 		err = errors.Join(err, s.root.Remove(journalDir+"/"+old))
 	}
 	return err
 }
 
-// sweep deletes the objects that no record wants, and what killed writers left.
+// sweep deletes the objects that no record wants, what killed writers left, and
+// the indexes of segments that have gone.
 func (b *book) sweep(records []*Record) {
 	wanted := map[string]bool{}
 	for _, r := range records {
-		for _, part := range append([]*Record{r}, b.follows[r.ID]...) {
-			if part.Before.Kept == Whole {
-				wanted[part.Before.Sum.name()] = true
+		for _, piece := range b.withSequels(r) {
+			if piece.Before.Kept == Whole {
+				wanted[piece.Before.Sum.name()] = true
 			}
 		}
 	}
@@ -183,6 +190,12 @@ func (b *book) sweep(records []*Record) {
 			if id, _ := parseID(stem); dir == objectDir && !wanted[name] || partial && id < b.store.opened {
 				_ = b.store.root.Remove(dir + "/" + name) // the next pruning tries again
 			}
+		}
+	}
+	indexes, _ := b.store.list(indexDir)
+	for _, name := range indexes {
+		if _, err := b.store.root.Lstat(journalDir + "/" + name); err != nil {
+			_ = b.store.root.Remove(indexDir + "/" + name)
 		}
 	}
 }

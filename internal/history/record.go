@@ -93,6 +93,13 @@ type Record struct {
 }
 
 func (r *Record) changes() bool { return r.Op >= Create && r.Op <= Exchange }
+func (r *Record) moves() bool   { return r.Op == Rename || r.Op == Exchange }
+
+// destroys reports whether r takes away what was at its path.
+func (r *Record) destroys() bool { return r.Op == Write || r.Op == Remove || r.Op == Replace }
+
+// meetsFile reports whether r is a change to an existing regular file.
+func (r *Record) meetsFile() bool { return r.changes() && r.Before.isFile() }
 
 // A frame is the magic, the lengths of the body and of the data, a checksum,
 // the body, and the data. The data is the content that has the sum Before.Sum.

@@ -1,11 +1,12 @@
 package history
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
 	"guardfs/gate"
@@ -23,6 +24,9 @@ const (
 	RestoreCommand Command = "restore"
 )
 
+// Reverts reports whether the command changes the workspace.
+func (c Command) Reverts() bool { return c == UndoCommand || c == RestoreCommand }
+
 // Request holds a command's arguments. Each command reads its own.
 type Request struct {
 	Session string      `json:"session,omitempty"`
@@ -38,9 +42,30 @@ type Request struct {
 	Hides func(path string) bool `json:"-"`
 }
 
+// Surplus names a field that the command would pass over, and so change more
+// than was meant.
+func (q Request) Surplus(command Command) string {
+	switch {
+	case command != LogCommand && q.Follow:
+		return "follow"
+	case command.Reverts() && !q.After.IsZero():
+		return "after"
+	case command == UndoCommand && q.Path != "":
+		return "path"
+	case command == UndoCommand && q.Version != "":
+		return "version"
+	case command == RestoreCommand && q.Session != "":
+		return "session"
+	}
+	return ""
+}
+
 func (q Request) covers(path string) bool {
 	return q.Path == "" || containment.Within(string(q.Path), path)
 }
+
+// touches reports whether q covers either end of a record.
+func (q Request) touches(r *Record) bool { return q.covers(r.Path) || r.moves() && q.covers(r.To) }
 
 // Message is one part of an answer. One of its fields is set.
 type Message struct {
@@ -61,13 +86,34 @@ type Answer func(Message) error
 
 // Do carries out a command on the workspace at root.
 func (s *Store) Do(ctx context.Context, root *containment.Root, command Command, q Request, answer Answer) error {
+	if command.Reverts() {
+		endTurn, err := s.lock(journalDir, unix.LOCK_EX)
+		if err != nil {
+			return err
+		}
+		defer endTurn()
+	}
+	if command != LogCommand {
+		unlock, err := s.lock(objectDir, unix.LOCK_SH)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
+	b, err := s.read("")
+	if err != nil {
+		return err
+	}
+	defer b.close()
 	switch command {
 	case LogCommand:
-		return s.log(ctx, q, answer)
+		err = b.log(ctx, q, answer)
 	case DiffCommand:
-		return s.diff(root, q, answer)
+		err = b.diff(root, q, answer)
+	default:
+		err = b.revert(ctx, root, command, q, answer)
 	}
-	return s.revert(ctx, root, command, q, answer)
+	return cmp.Or(err, b.reportDamage(answer))
 }
 
 func notFound(format string, args ...string) error {
@@ -77,68 +123,11 @@ func notFound(format string, args ...string) error {
 	return &report.Error{Code: gate.NotFound, Message: format}
 }
 
-// shown leaves out a change of time alone, which is recorded only to know the
-// file again.
-func (r *Record) shown() bool {
-	b, a := r.Before, r.After
-	return r.Op != Alter || b.Mode != a.Mode || b.UID != a.UID || b.GID != a.GID
-}
-
-// session returns the lasting name for what the user typed: that of the latest
-// session so called, or of the latest to change something that q covers.
-func (b *book) session(q Request) (string, error) {
-	if q.Session != "" && slices.ContainsFunc(b.records, func(r *Record) bool { return r.Session == q.Session }) {
-		return q.Session, nil
-	}
-	for _, r := range slices.Backward(b.records) {
-		if q.Session == "" && r.changes() && r.shown() && (q.covers(r.Path) || r.To != "" && q.covers(r.To)) ||
-			q.Session != "" && strings.HasPrefix(r.Session, q.Session+"@") {
-			return r.Session, nil
-		}
-	}
-	if q.Session != "" {
-		return "", notFound("the history has no session %s. See: guardfs log", q.Session)
-	}
-	return "", nil
-}
-
-// undos returns the latest Undo record of each undo that has not been undone.
-func (b *book) undos() map[string]*Record {
-	standing, reversed := map[string]*Record{}, map[string]bool{}
-	for _, r := range slices.Backward(b.records) {
-		if r.Op == Undo && !reversed[r.Session] && standing[r.Session] == nil {
-			standing[r.Session] = r
-			reversed[r.To] = reversed[r.To] || b.sequel(r, Done) != nil
-		}
-	}
-	return standing
-}
-
-// changesBy returns a session's changes, then those of its undos, so that one
-// which was partial or cut short is carried on. Work after an undo starts afresh.
-func (b *book) changesBy(session string) (changes []*Record) {
-	undos, undone := b.undos(), false
-	for _, r := range b.records {
-		switch undo := undos[r.Session]; {
-		case !r.changes():
-		case r.Session == session && undone:
-			changes, undone = []*Record{r}, false
-		case r.Session == session:
-			changes = append(changes, r)
-		case undo != nil && undo.To == session:
-			changes, undone = append(changes, r), b.sequel(undo, Done) != nil
-		}
-	}
-	return changes
-}
-
+// reportDamage tells of the damage that has been met, once.
 func (b *book) reportDamage(answer Answer) error {
-	if b.damage == nil {
+	if b.damage == nil || b.reported {
 		return nil
 	}
+	b.reported = true
 	return answer(Message{Problem: b.damage.Error()})
-}
-
-func problemAt(path string, err error) Message {
-	return Message{Problem: fmt.Sprintf("%s is left out: %v", report.Path(path), cause(err))}
 }

@@ -35,25 +35,7 @@ type Step struct {
 }
 
 // revert is undo and restore.
-func (s *Store) revert(ctx context.Context, root *containment.Root, command Command, q Request, answer Answer) error {
-	endTurn, err := s.lock(journalDir, unix.LOCK_EX)
-	if err != nil {
-		return err
-	}
-	defer endTurn()
-	unlock, err := s.lock(objectDir, unix.LOCK_SH)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	b, err := s.read()
-	if err != nil {
-		return err
-	}
-	defer b.close()
-	if err := b.reportDamage(answer); err != nil {
-		return err
-	}
+func (b *book) revert(ctx context.Context, root *containment.Root, command Command, q Request, answer Answer) (err error) {
 	plan := &Plan{As: string(command) + "@" + strings.ToLower(rand.Text()[:5])}
 	var steps []step
 	if command == UndoCommand {
@@ -75,7 +57,7 @@ func (s *Store) revert(ctx context.Context, root *containment.Root, command Comm
 	begin := a.record(Undo, "", State{})
 	begin.To = plan.Session
 	if command == UndoCommand && !q.DryRun && (resumed != "" || slices.ContainsFunc(steps, func(s step) bool { return s.action != Skip })) {
-		if err := s.Append(begin); err != nil {
+		if err := b.store.Append(begin); err != nil {
 			return err
 		}
 	}
@@ -93,7 +75,7 @@ func (s *Store) revert(ctx context.Context, root *containment.Root, command Comm
 			return err
 		}
 	}
-	s.Conclude(begin, false)
+	b.store.Conclude(begin, false)
 	return nil
 }
 
@@ -113,16 +95,6 @@ func (s step) report() *Step {
 	return out
 }
 
-// interrupted returns the undo of a session that was cut short, if there is one.
-func (b *book) interrupted(session string) (undo string) {
-	for name, r := range b.undos() {
-		if r.To == session && b.sequel(r, Done) == nil {
-			return name
-		}
-	}
-	return ""
-}
-
 func (b *book) planUndo(root *containment.Root, q Request) (string, []step, error) {
 	session, err := b.session(Request{Session: q.Session})
 	if err != nil {
@@ -130,7 +102,7 @@ func (b *book) planUndo(root *containment.Root, q Request) (string, []step, erro
 	} else if session == "" {
 		return "", nil, notFound("no session has changed anything here, so there is nothing to undo. See: guardfs log")
 	}
-	if undo := b.undos()[session]; q.Session == "" && undo != nil && b.sequel(undo, Done) == nil {
+	if undo := b.undos()[session]; q.Session == "" && undo != nil && !b.finished(undo) {
 		session = undo.To
 	}
 	return session, b.trace(root, b.changesBy(session)).plan(q.Force), nil
@@ -140,14 +112,12 @@ func (b *book) planUndo(root *containment.Root, q Request) (string, []step, erro
 // remove something below a directory removed there.
 func (b *book) planRestore(root *containment.Root, q Request) (string, []step, error) {
 	file := string(q.Path)
-	var latest *Record
-	for _, r := range slices.Backward(b.records) {
-		if q.Version == "" && (r.Path == file && r.Op >= Write && r.Op <= Replace || r.Op == Remove && q.covers(r.Path)) ||
-			r.restorable() && r.version() == q.Version && r.Path == file {
-			latest = r
-			break
+	latest := b.latest(pathKey(file), func(r *Record) bool {
+		if q.Version != "" {
+			return r.Path == file && r.restorable() && r.version() == q.Version
 		}
-	}
+		return r.Path == file && r.destroys() || r.Op == Remove && q.covers(r.Path)
+	})
 	switch {
 	case latest == nil && q.Version != "":
 		return "", nil, notFound("the history has no version %s of %s. See: guardfs log %s", string(q.Version), file, file)
@@ -156,8 +126,10 @@ func (b *book) planRestore(root *containment.Root, q Request) (string, []step, e
 	}
 	images := map[string]*Record{latest.Path: latest}
 	whole := latest.Path != file || latest.Before.isDir()
-	for _, r := range b.records {
-		if whole && r.ID <= latest.ID && r.Session == latest.Session && r.Op == Remove && q.covers(r.Path) {
+	if whole {
+		for _, r := range b.matching(pathKey(file), 0, func(r *Record) bool {
+			return r.ID <= latest.ID && r.Session == latest.Session && r.Op == Remove && q.covers(r.Path)
+		}) {
 			images[r.Path] = r
 		}
 	}

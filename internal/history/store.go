@@ -24,6 +24,7 @@ import (
 const (
 	formatFile, formatText         = "format", "guardfs history 1\n"
 	journalDir, heldDir, objectDir = "journal", "held", "objects"
+	indexDir                       = "index"
 	// unfinished ends the name of a file that is not complete yet.
 	unfinished = ".part"
 )
@@ -209,6 +210,7 @@ func (s *Store) append(r *Record, data []byte) (err error) {
 	}
 	seg.size += int64(len(s.frame))
 	s.used.Add(int64(len(s.frame)))
+	s.unindexed.Add(1)
 	if len(data) > 0 {
 		s.inline[r.Before.Sum] = struct{}{}
 	}
@@ -231,7 +233,7 @@ func (s *Store) Conclude(r *Record, failed bool) {
 		if r.Before.Held != 0 {
 			_ = s.root.Remove(heldDir + "/" + r.Before.Held.name())
 		}
-	case r.Op == Rename || r.Op == Exchange || r.Op == Undo:
+	case r.moves() || r.Op == Undo:
 		_ = s.Append(&Record{Op: Done, Ref: r.ID})
 	}
 }

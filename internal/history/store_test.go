@@ -109,9 +109,10 @@ func TestAJournalCutAnywhereIsNotDamaged(t *testing.T) {
 		if len(ends) > 0 && size < ends[len(ends)-1] {
 			ends = ends[:len(ends)-1]
 		}
-		b := must(s.read())
-		if b.close(); b.damage != nil || len(b.records) != len(ends) {
-			t.Fatalf("%d bytes give %d records, not %d: %v", size, len(b.records), len(ends), b.damage)
+		b := must(s.read(""))
+		records := b.all()
+		if b.close(); b.damage != nil || len(records) != len(ends) {
+			t.Fatalf("%d bytes give %d records, not %d: %v", size, len(records), len(ends), b.damage)
 		}
 	}
 }
@@ -122,14 +123,15 @@ func TestPruningDropsWhatIsOldAndSparesRecentSource(t *testing.T) {
 	large := strings.Repeat("x", 2*inlineLimit)
 	for name, age := range map[string]time.Duration{"expired": 48 * time.Hour, "older": 2 * grace, "recent": 0} {
 		remove(t, s, name, name+large)
-		b := must(s.read())
-		for _, r := range b.records {
+		b := must(s.read(""))
+		records := b.all()
+		for _, r := range records {
 			if r.Path == name {
 				r.ID -= ID(age)
 			}
 		}
 		must(s.rotate())
-		if err := b.rewrite(b.records); err != nil {
+		if err := b.rewrite(records); err != nil {
 			t.Fatal(err)
 		}
 		b.close()
@@ -172,4 +174,23 @@ func TestALinkLeftByAKillIsTakenBack(t *testing.T) {
 		t.Fatalf("f has %d links: %v", st.Nlink, err)
 	}
 	do(t, next, workspace, UndoCommand, Request{})
+}
+
+func TestPruningSparesTheContentOfASegmentThatItCannotOpen(t *testing.T) {
+	dir, workspace := t.TempDir(), t.TempDir()
+	s := open(t, dir)
+	remove(t, s, "f", strings.Repeat("x", 2*inlineLimit))
+	s.hashSome()
+	// A link to itself stands for want of a descriptor.
+	segment := s.segment.Name()
+	must(0, os.Rename(segment, dir+"/aside"))
+	must(0, os.Symlink(filepath.Base(segment), segment))
+	if s.prune(&Limits{Bytes: 1 << 30, Age: time.Hour}) == nil {
+		t.Error("it pruned all the same")
+	}
+	must(0, os.Rename(dir+"/aside", segment))
+	do(t, s, workspace, UndoCommand, Request{})
+	if size := must(os.Stat(workspace + "/f")).Size(); size != 2*inlineLimit {
+		t.Errorf("f has %d bytes", size)
+	}
 }

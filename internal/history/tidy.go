@@ -35,9 +35,11 @@ type Limits struct {
 type tidier struct {
 	limits  atomic.Pointer[Limits]
 	stirred atomic.Bool // since the tidier last looked
-	work    chan struct{}
-	stop    chan struct{}
-	running sync.WaitGroup
+	// unindexed counts the records written since the tidier last made the index.
+	unindexed atomic.Int64
+	work      chan struct{}
+	stop      chan struct{}
+	running   sync.WaitGroup
 }
 
 // SetLimits applies from the next pruning on.
@@ -124,6 +126,13 @@ func (s *Store) tidy(surveyed *time.Time) bool {
 			*surveyed = time.Now()
 		}
 		unlock()
+	}
+	// Opening the journal indexes it, which spares the next command the wait.
+	if s.unindexed.Load() > partRecords {
+		s.unindexed.Store(0)
+		if b, err := s.read(""); err == nil {
+			b.close()
+		}
 	}
 	return !s.Full()
 }

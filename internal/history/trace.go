@@ -101,7 +101,7 @@ func (t *trace) replay(r *Record) {
 		it.left, it.leftBy = r.After, r.ID
 		it.left.Sum = sum
 	case Rename, Exchange:
-		if t.sequel(r, Done) == nil {
+		if !t.finished(r) {
 			if there, _ := look(t.root, r.To); there.Ino != r.Before.Ino {
 				return
 			}
@@ -123,7 +123,7 @@ func (t *trace) replay(r *Record) {
 // leave notes what a Create or a Write left.
 func (t *trace) leave(it *item, r *Record) {
 	it.left, it.leftBy, it.open = r.After, r.ID, false
-	if closed := t.sequel(r, Closed); closed != nil {
+	if closed := t.sequel(r.ID, Closed); closed != nil {
 		it.left = closed.After
 	} else if r.Op == Write {
 		it.left, it.open = r.Before, true
@@ -239,7 +239,7 @@ func (t *trace) put(it *item, at slot) {
 
 // successor returns the later record, if any, that kept what the session left.
 func (t *trace) successor(it *item) *Record {
-	for _, r := range t.later(it.left.Ino, it.leftBy) {
+	for r := range t.later(it.left.Ino, it.leftBy) {
 		if !it.open && r.Before.sameStamp(it.left) && r.Before.Kept != NotKept {
 			return r
 		}

@@ -79,3 +79,14 @@ func TestInsideASession(t *testing.T) {
 		blind.Sh("guardfs log --session other | grep -c -e '[.]env' -e 'replace'").Prints("1\n")
 	})
 }
+
+func TestADiffSaysWhereOthersChangesAreMixedIn(t *testing.T) {
+	harness.RunAs(t, "user", func(w *harness.World) {
+		w.Sh("echo old | tee alone after between >/dev/null").OK()
+		s := w.Session()
+		s.Sh("sed -i s/old/new/ alone after between").OK()
+		w.Sh("echo mine | tee -a after between >/dev/null").OK()
+		s.Sh("sed -i s/new/newer/ between").OK()
+		w.Guardfs("diff").Exits(0).Says(`^guardfs: someone else has changed after too.*\nguardfs: someone else has changed between too.*\n$`)
+	})
+}
