@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -42,7 +43,7 @@ func (c *cli) restoreCommand() *cobra.Command {
 		Args:  arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flag("version").Changed && q.Version == "" {
-				return usageError(cmd, fmt.Errorf("--version is empty"))
+				return usageError(cmd, errors.New("--version is empty"))
 			}
 			return c.revert(history.RestoreCommand, q, args)
 		},

@@ -94,6 +94,8 @@ func (s *Server) read(c fileCall) error {
 	if err != nil {
 		return err
 	}
+	// Whoever only asks whether a file is there has seen no version of it.
+	q.Peek = q.Peek || noneMatch.any
 	header, status := c.w.Header(), http.StatusOK
 	var start, end int64
 	// This comes before the observation, so that a refused read makes none.

@@ -17,6 +17,9 @@ func historyHandler(command history.Command) handler {
 		if err != nil {
 			return err
 		}
+		if field := q.Surplus(command); field != "" {
+			return failure(BadRequest, "%s does not take %q. Leave it out.", command, field)
+		}
 		return s.stream(c, q.Follow, func(ctx context.Context, answer history.Answer) error {
 			return s.ws.History(ctx, c.caller, command, q, answer)
 		})

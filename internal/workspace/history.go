@@ -186,12 +186,14 @@ func (w *Workspace) History(ctx context.Context, c Caller, command history.Comma
 	case rules.Hides():
 		// A kept file may have had a hidden name, or another link with one.
 		return denied("this session has hidden files, so it cannot read the history's content. Name one file, or ask from outside.")
+	case w.heldToModes(c):
+		return denied("on a mount that users share, the history may hold files that this session cannot read. Name one file, or ask from outside.")
 	}
 	if h.store == nil {
 		return h.broken
 	}
 	if !confined || command != history.DiffCommand {
-		if command == history.UndoCommand || command == history.RestoreCommand {
+		if command.Reverts() {
 			defer w.tree.Settle() // sessions see its changes as made outside
 		}
 		return h.store.Do(ctx, w.root, command, q, answer)

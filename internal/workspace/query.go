@@ -14,10 +14,15 @@ import (
 	"guardfs/internal/session"
 )
 
+// query is atPath for a caller on the socket, with that caller's own leave.
+func (r *request) query(path string, step func(subject) error) error {
+	return r.w.unprivileged(r.Caller, func() error { return r.atPath(path, step) })
+}
+
 // Stat describes a path. It observes nothing.
 func (w *Workspace) Stat(c Caller, path string) (file report.File, err error) {
 	r := w.bySocket(c)
-	err = r.atPath(path, func(s subject) error {
+	err = r.query(path, func(s subject) error {
 		file = r.describe(s, w.sessions.Sessions())
 		return nil
 	})
@@ -27,10 +32,15 @@ func (w *Workspace) Stat(c Caller, path string) (file report.File, err error) {
 // Observe makes the caller's session current on a file.
 func (w *Workspace) Observe(c Caller, path string) (file report.File, err error) {
 	r := w.bySocket(c)
-	err = r.atPath(path, func(s subject) error {
-		switch {
-		case s.file == nil:
+	err = r.query(path, func(s subject) error {
+		if s.file == nil {
 			return problem(gate.NotRegularFile, path, "is not a regular file. Name the files to observe.")
+		}
+		// What was observed can be had again, from Seen.
+		if err := r.mayRead(s, path); err != nil {
+			return err
+		}
+		switch {
 		case !r.Identified():
 			return problem(gate.PermissionDenied, path, "cannot be observed by a process that guardfs cannot identify. Ask from inside guardfs run.")
 		case r.mustWait(s):
@@ -53,7 +63,7 @@ func (w *Workspace) Why(c Caller, path string) (report.Why, error) {
 	r := w.bySocket(c)
 	r.dry = true
 	var paths []string
-	err := r.atPath(path, func(s subject) (err error) {
+	err := r.query(path, func(s subject) (err error) {
 		paths = s.paths
 		if err := r.contain(paths...); err != nil || s.file == nil {
 			return err

@@ -94,11 +94,8 @@ func (sb *seenBytes) find(v *gate.Version) *seenContent {
 // Seen returns the bytes that the caller last observed at path, and those there now.
 func (w *Workspace) Seen(c Caller, path string) (seen, now []byte, err error) {
 	r := w.bySocket(c)
-	err = r.atPath(path, func(s subject) (err error) {
-		if s.file == nil {
-			return problem(gate.NotRegularFile, path, "is not a regular file. Name a file.")
-		}
-		if err := r.mayOpen(s.fd, s.st, s.paths); err != nil {
+	err = r.query(path, func(s subject) (err error) {
+		if err := r.mayRead(s, path); err != nil {
 			return err
 		}
 		last := r.actor().LastSeen(s.view())

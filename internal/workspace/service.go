@@ -60,14 +60,20 @@ func (w *Workspace) Serve(c Caller, terms Terms, work func(Caller) error) error 
 		return err
 	}
 	defer client.Done()
-	if c.Run != nil && w.mount.Load().Shared {
-		// There the kernel holds a sandboxed root to each file's permissions.
-		return withoutCapabilities(func() error { return work(client) })
-	}
-	return work(client)
+	return w.unprivileged(c, func() error { return work(client) })
 }
 
-func withoutCapabilities(work func() error) error {
+// heldToModes reports whether the mount holds the caller to each file's
+// permissions, where the daemon is not held: it is root, in a run on a shared mount.
+func (w *Workspace) heldToModes(c Caller) bool {
+	return isRoot && c.Run != nil && w.mount.Load().Shared
+}
+
+// unprivileged runs work with no more leave than the caller has on the mount.
+func (w *Workspace) unprivileged(c Caller, work func() error) error {
+	if !w.heldToModes(c) {
+		return work()
+	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}

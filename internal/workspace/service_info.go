@@ -79,8 +79,7 @@ func (w *Workspace) Resolve(c Caller, target string) (resolved report.Resolved, 
 func (r *request) everyName(st *unix.Stat_t, known []string) ([]string, error) {
 	names := r.w.allNames(st, known)
 	if len(names) < int(st.Nlink) && !r.scanned {
-		r.scanned = true
-		return nil, r.later(r.w.scanLinks)
+		return nil, r.seekNames(st, known[0])
 	}
 	return names, nil
 }
@@ -173,6 +172,9 @@ func (w *Workspace) Entries(c Caller, target string) ([]report.Entry, error) {
 			return unix.ENOENT
 		case !at.entry.Node.IsDir():
 			return problem(gate.NotDirectory, target, "is not a directory. Name a directory, or read the file.")
+		}
+		if err := r.spareState(at.path, false); err != nil {
+			return err
 		}
 		dir, err = w.tree.OpenDir(at.entry.Node, unix.O_RDONLY)
 		return err

@@ -111,6 +111,11 @@ func (r *request) mayRead(s subject, path string) error {
 	if err := r.mayOpen(s.fd, s.st, s.paths); err != nil {
 		return err
 	}
+	if r.w.heldToModes(r.Caller) {
+		if err := unix.Faccessat(unix.AT_FDCWD, containment.ProcPath(s.fd), unix.R_OK, unix.AT_EACCESS); err != nil {
+			return err
+		}
+	}
 	return r.spareState(s.paths[0], false)
 }
 

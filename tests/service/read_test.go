@@ -135,3 +135,12 @@ func TestMalformedRequests(t *testing.T) {
 		w.Sh("ls -A").Prints("f\n")
 	})
 }
+
+func TestAskingWhetherAFileExistsObservesNothing(t *testing.T) {
+	harness.RunAs(t, "user", func(w *harness.World) {
+		w.Write("f", "unseen")
+		a := newAgent(w)
+		a.get("files/f", "If-None-Match: *").is(http.StatusNotModified)
+		a.put("f", "x").refused(gate.NotObserved)
+	})
+}

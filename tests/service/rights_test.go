@@ -118,3 +118,39 @@ print(call("GET", "files/f?scope=s")[0], [call("PUT", "files/f?scope=s", text)[0
 		}
 	})
 }
+
+func TestObservingRevealsNoMoreThanReading(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Setenv("XDG_STATE_HOME", w.Workspace+"/state")
+		w.Write(w.Dir+"/policy.toml", "[protect]\nhidden = [\"secret\"]\n")
+		w.Sh("echo key > secret; ln secret alias").OK()
+		a := newAgent(w, "--policy", w.Dir+"/policy.toml")
+		w.Write("state/guardfs/decoy", "key\n")
+		for _, path := range []string{"alias", "secret", "state/guardfs/decoy"} {
+			a.Sh("cat " + path).Fails()
+			a.Sh("guardfs observe " + path).Exits(1).Says("FS_SANDBOX_DENIED")
+			w.Sh("rm " + path + "; echo plain > " + path).OK()
+			same(w, "the diff of "+path, a.Sh("guardfs diff "+path).Exits(1).Stdout, "")
+		}
+		a.get("list/state/guardfs").refused(gate.SandboxDenied)
+		// Its open state files would pass for a leak.
+		a.End()
+		w.Guardfs("unmount").OK()
+	})
+}
+
+func TestRootInARunCannotDiffWhatASharedMountKeepsFromIt(t *testing.T) {
+	harness.RunAs(t, "root", func(w *harness.World) {
+		w.Sh("echo private > theirs; mkdir closed; : > closed/f; chown 12345 theirs closed; chmod go= theirs closed; echo old > mine").OK()
+		w.Mount("--allow-other")
+		a := newAgent(w, "--gate", "off")
+		a.Sh("guardfs stat closed/f").Exits(1).Says("FS_PERMISSION_DENIED")
+		a.Sh("guardfs observe theirs").Exits(1).Says("FS_PERMISSION_DENIED")
+		a.Sh("guardfs observe mine").OK()
+		w.Sh("echo new > mine").OK()
+		a.Sh("guardfs diff mine | tail -1").Prints("+new\n")
+		w.Sh("chown 12345 mine; chmod 600 mine").OK()
+		a.Sh("guardfs diff mine").Exits(1).Says("FS_PERMISSION_DENIED")
+		a.Sh("rm -f theirs; guardfs diff").Exits(1).Says("FS_SANDBOX_DENIED")
+	})
+}

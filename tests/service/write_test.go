@@ -147,3 +147,15 @@ func TestUndoTakesBackWhatTheSocketWrote(t *testing.T) {
 		w.Sh("ls -A; cat small large").Prints("large\nsmall\nold\n" + large)
 	})
 }
+
+func TestHardLinksAreFoundNearAndFar(t *testing.T) {
+	harness.RunAs(t, "user", func(w *harness.World) {
+		w.Sh(`mkdir -p crowd/d near/{a,b} far; (cd crowd; seq 5000 | xargs touch)
+			echo old | tee near/a/f near/a/g crowd/d/h >/dev/null; ln near/a/f near/b/f; ln near/a/g near/g; ln crowd/d/h far/h`).OK()
+		a := newAgent(w, "--gate", "off")
+		a.put("near/a/f", "put\n").ok()
+		a.Sh("echo shell > near/a/g").OK()
+		a.put("crowd/d/h", "far\n").ok()
+		w.Sh("cat near/b/f near/g far/h").Prints("put\nshell\nfar\n")
+	})
+}
