@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"io/fs"
 	"path"
@@ -48,17 +49,33 @@ func (t *toolbox) glob(ctx context.Context, args globArgs) (string, error) {
 	}
 
 	found := listing{limit: args.Limit.or(defaultMatches)}
-	depth := -1
-	if !strings.Contains(pattern, "**") {
-		depth = strings.Count(pattern, "/") + 1
+	_, err = t.match(ctx, dir, pattern, func(file string) bool { return t.hides(file) || found.add(t.show(file)) })
+	return found.text("No file matches.", "Narrow the pattern, or raise limit."), err
+}
+
+// match visits the files that a pattern matches below dir, for as long as visit
+// wants more. Up to any **, it enters only the directories that match.
+func (t *toolbox) match(ctx context.Context, dir, pattern string, visit func(file string) bool) (more bool, err error) {
+	first, rest, nested := strings.Cut(pattern, "/")
+	// The slash may be inside braces.
+	nested = nested && !strings.Contains(first, "**") && doublestar.ValidatePattern(first)
+	depth := strings.Count(pattern, "/") + 1
+	if nested {
+		depth = 1
+	} else if strings.Contains(pattern, "**") {
+		depth = -1
 	}
 	// Most patterns end in an extension, which is far cheaper to test.
 	suffix := pattern[strings.LastIndexAny(pattern, `*?]}\/`)+1:]
+	more = true
 	err = t.walk(ctx, dir, depth, func(file, below string, entry fs.DirEntry) bool {
-		if entry.IsDir() || !strings.HasSuffix(below, suffix) || !doublestar.MatchUnvalidated(pattern, below) {
-			return true
+		switch {
+		case nested && entry.IsDir() && doublestar.MatchUnvalidated(first, below):
+			more, _ = t.match(ctx, file, rest, visit) // one that cannot be listed is passed over
+		case !nested && !entry.IsDir() && strings.HasSuffix(below, suffix) && doublestar.MatchUnvalidated(pattern, below):
+			more = visit(file)
 		}
-		return t.hides(file) || found.add(t.show(file))
+		return more && ctx.Err() == nil
 	})
-	return found.text("No file matches.", "Narrow the pattern, or raise limit."), err
+	return more, cmp.Or(err, ctx.Err())
 }
