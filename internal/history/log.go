@@ -102,7 +102,7 @@ func (s State) fileType() report.FileType {
 	case unix.S_IFDIR:
 		return report.Directory
 	case unix.S_IFLNK:
-		return "symlink"
+		return report.Symlink
 	case unix.S_IFIFO:
 		return "fifo"
 	}

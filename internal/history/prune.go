@@ -110,8 +110,11 @@ func (b *book) choose(limits *Limits) (kept []*Record, size int64, dropped bool)
 	olderThan := func(age time.Duration) bool {
 		return len(kept) > 0 && time.Since(time.Unix(0, int64(kept[0].ID))) > age
 	}
-	for kept = b.all(); olderThan(limits.Age); {
-		kept, dropped = kept[1:], true
+	// Dropping anything rewrites the journal, so it waits until that is worth it.
+	if kept = b.all(); olderThan(limits.Age + limits.Age/10) {
+		for dropped = true; olderThan(limits.Age); {
+			kept = kept[1:]
+		}
 	}
 	for _, r := range kept {
 		count(r, 1)

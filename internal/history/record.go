@@ -39,6 +39,9 @@ const (
 	Undo                   // Session begins to take back the session in To
 )
 
+// Opened in a Create's Offset says that a Closed record is to follow.
+const Opened = 1
+
 // Keeping says how a file's content can be had again.
 type Keeping uint8
 

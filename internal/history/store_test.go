@@ -194,3 +194,21 @@ func TestPruningSparesTheContentOfASegmentThatItCannotOpen(t *testing.T) {
 		t.Errorf("f has %d bytes", size)
 	}
 }
+
+func TestRecordsThatHaveOnlyJustExpiredCauseNoRewrite(t *testing.T) {
+	const age = 100 * time.Hour
+	for oldest, want := range map[time.Duration]int{105 * time.Hour: 3, 115 * time.Hour: 1} {
+		s := open(t, t.TempDir())
+		for _, ago := range []time.Duration{oldest, age + time.Hour, 0} {
+			must(0, s.Append(&Record{Op: Create, Session: "s", Path: ago.String()}))
+		}
+		b := must(s.read(""))
+		for _, r := range b.all() {
+			r.ID -= ID(must(time.ParseDuration(r.Path)))
+		}
+		kept, _, dropped := b.choose(&Limits{Bytes: 1 << 30, Age: age})
+		if b.close(); len(kept) != want || dropped != (want < 3) {
+			t.Errorf("from %v ago: %d are kept; dropped: %v", oldest, len(kept), dropped)
+		}
+	}
+}

@@ -133,9 +133,6 @@ func (t *trace) leave(it *item, r *Record) {
 	t.inodes[it.left.Ino] = it.inode
 }
 
-// Opened in a Create's Offset says that a Closed record is to follow.
-const Opened = 1
-
 // slot finds a path's place, and takes the directories on the way as given.
 func (t *trace) slot(file string) slot {
 	at := slot{dir: t.top}
