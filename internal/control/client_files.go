@@ -14,7 +14,6 @@ import (
 	"strings"
 	"time"
 
-	"guardfs/containment"
 	"guardfs/gate"
 	"guardfs/internal/report"
 )
@@ -27,8 +26,6 @@ type Files struct {
 	Session string
 	// Scope names a set of observations of its own within the session.
 	Scope string
-	// Mode, if set, narrows the session's.
-	Mode containment.Mode
 
 	transport *http.Transport
 }
@@ -56,16 +53,6 @@ const idleLife = time.Minute
 // Close closes the connections that are not in use.
 func (f Files) Close() { f.transport.CloseIdleConnections() }
 
-// Show says what the result of a change carries.
-type Show string
-
-// The choices. The client's zero value is ShowNothing.
-const (
-	ShowNothing Show = "none"
-	ShowText    Show = "text"
-	ShowDiff    Show = "diff"
-)
-
 // WriteOptions are a change's intent and its result. With no intent, the
 // session's observation decides.
 type WriteOptions struct {
@@ -73,7 +60,8 @@ type WriteOptions struct {
 	IfVersion gate.Token
 	// IfAbsent creates the file and replaces none. An edit cannot have it.
 	IfAbsent bool
-	Show     Show
+	// Show is ShowNothing if it is not set.
+	Show Show
 }
 
 // Edit replaces a literal string: its one match or, with All, every match.
@@ -98,38 +86,14 @@ type Stream struct {
 	Version gate.Token
 }
 
-type containsAnswer struct {
-	Contains bool `json:"contains"`
-}
-
-type dropped struct {
-	Dropped bool `json:"dropped"`
-}
-
 // Resolve says where a path leads.
 func (f Files) Resolve(ctx context.Context, path report.Path) (report.Resolved, error) {
 	return ask[report.Resolved](ctx, f, fileRequest{endpoint: "resolve", path: path})
 }
 
-// Contains reports whether child is parent or lies below it, symlinks resolved.
-func (f Files) Contains(ctx context.Context, parent, child report.Path) (bool, error) {
-	answer, err := ask[containsAnswer](ctx, f, fileRequest{endpoint: "contains", path: parent, query: url.Values{"child": {string(child)}}})
-	return answer.Contains, err
-}
-
 // Stat describes what a path leads to. Absence is an answer, not an error.
 func (f Files) Stat(ctx context.Context, path report.Path) (report.Info, error) {
 	return ask[report.Info](ctx, f, fileRequest{endpoint: "info", path: path})
-}
-
-// Lstat is Stat, but does not follow a final symlink.
-func (f Files) Lstat(ctx context.Context, path report.Path) (report.Info, error) {
-	return ask[report.Info](ctx, f, fileRequest{endpoint: "info", path: path, query: url.Values{"follow": {"false"}}})
-}
-
-// List returns a directory's entries, sorted by name.
-func (f Files) List(ctx context.Context, path report.Path) ([]report.Entry, error) {
-	return ask[[]report.Entry](ctx, f, fileRequest{endpoint: "list", path: path})
 }
 
 // ReadText reads and observes a file that is UTF-8 with no NUL byte.
@@ -165,11 +129,20 @@ func (f Files) Edit(ctx context.Context, path report.Path, edit Edit, options Wr
 	return ask[report.Change](ctx, f, options.request(http.MethodPatch, path, body))
 }
 
-// DropScope forgets a scope's observations, and reports whether there was one.
-func (f Files) DropScope(ctx context.Context, scope string) (bool, error) {
-	f.Scope, f.Mode = "", ""
-	answer, err := ask[dropped](ctx, f, fileRequest{method: http.MethodDelete, endpoint: "scopes", path: report.Path(scope)})
-	return answer.Dropped, err
+// StreamText is ReadText for a caller that may stop early.
+func (f Files) StreamText(ctx context.Context, path report.Path) (Stream, error) {
+	return f.open(ctx, fileRequest{endpoint: "files", path: path, query: url.Values{"text": {"true"}}})
+}
+
+// Observe observes a file that the caller knows at this version, and sends no
+// content. At any other version it is refused as stale, and observes nothing.
+func (f Files) Observe(ctx context.Context, path report.Path, version gate.Token) error {
+	stream, err := f.open(ctx, fileRequest{endpoint: "files", path: path,
+		header: http.Header{"If-Match": {etag(version)}, "If-None-Match": {etag(version)}}})
+	if err != nil {
+		return err
+	}
+	return stream.Close()
 }
 
 type fileRequest struct {
@@ -194,9 +167,7 @@ func (o WriteOptions) request(method string, path report.Path, body []byte) file
 	return fileRequest{method, "files", path, url.Values{"show": {string(o.Show)}}, header, body}
 }
 
-func etag(version gate.Token) string { return `"` + string(version) + `"` }
-
-func ask[T fileAnswer](ctx context.Context, f Files, request fileRequest) (result T, err error) {
+func ask[T report.Resolved | report.Info | report.Change](ctx context.Context, f Files, request fileRequest) (result T, err error) {
 	stream, err := f.open(ctx, request)
 	if err != nil {
 		return result, err
@@ -227,7 +198,7 @@ func (f Files) open(ctx context.Context, r fileRequest) (Stream, error) {
 	if r.query == nil {
 		r.query = url.Values{}
 	}
-	for name, value := range map[string]string{"session": f.Session, "scope": f.Scope, "mode": string(f.Mode)} {
+	for name, value := range map[string]string{"session": f.Session, "scope": f.Scope} {
 		if value != "" {
 			r.query.Set(name, value)
 		}
@@ -256,9 +227,6 @@ func (f Files) open(ctx context.Context, r fileRequest) (Stream, error) {
 	_ = json.Unmarshal(body, refusal) // a fault in the HTTP itself gets plain text
 	return Stream{}, refusal
 }
-
-// maxContent is the largest file that is written, edited or read as text.
-const maxContent = 64 << 20
 
 func errBodyOver(limit int64) error {
 	return failure(gate.TooLarge, "the body is over %d bytes. Split the request, or write a large file through the mount.", limit)

@@ -148,6 +148,14 @@ func (s *Server) dropScope(c fileCall) error {
 	return reply(c.call, http.StatusOK, dropped{s.ws.DropScope(c.caller, c.path)})
 }
 
+type containsAnswer struct {
+	Contains bool `json:"contains"`
+}
+
+type dropped struct {
+	Dropped bool `json:"dropped"`
+}
+
 // fileAnswer is what the file service sends as JSON.
 type fileAnswer interface {
 	report.Resolved | containsAnswer | report.Info | []report.Entry | report.Change | dropped

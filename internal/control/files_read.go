@@ -18,6 +18,8 @@ import (
 // streamChunk is all that a stream holds in memory.
 const streamChunk = 256 << 10
 
+func etag(version gate.Token) string { return `"` + string(version) + `"` }
+
 // tags is an If-Match or If-None-Match header. Both fields are zero without one.
 type tags struct {
 	any      bool

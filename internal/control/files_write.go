@@ -12,10 +12,22 @@ import (
 )
 
 const (
+	// maxContent is the largest file that is written, edited or read as text.
+	maxContent = 64 << 20
 	// maxEdit is the largest body of an edit.
 	maxEdit = 16 << 20
 	// maxShown is the largest text, before or after, in the result of a change.
 	maxShown = 8 << 20
+)
+
+// Show says what the result of a change carries.
+type Show string
+
+// The choices.
+const (
+	ShowNothing Show = "none"
+	ShowText    Show = "text"
+	ShowDiff    Show = "diff"
 )
 
 // editRequest is an Edit as it arrives. A forgotten "new" must not delete text.

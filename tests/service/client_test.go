@@ -47,22 +47,16 @@ func TestTheGoClient(t *testing.T) {
 		same(w, "the stream", string(rest), "wo\n")
 
 		w.Sh("ln -s d link").OK()
-		entries, listErr := files.List(ctx, "link")
 		stat, statErr := files.Stat(ctx, "link")
-		lstat, lstatErr := files.Lstat(ctx, "link")
 		resolved, resolveErr := files.Resolve(ctx, "link")
-		contains, containsErr := files.Contains(ctx, "link", path)
-		w.Must(errors.Join(listErr, statErr, lstatErr, resolveErr, containsErr))
-		same(w, "the entry", "d/"+entries[0].Name, path)
-		same(w, "the types", stat.Type+" "+lstat.Type, "directory symlink")
-		same(w, "resolved", resolved.Path == "d" && contains, true)
+		w.Must(errors.Join(statErr, resolveErr))
+		same(w, "the type", stat.Type, report.Directory)
+		same(w, "resolved", resolved.Path, "d")
 
 		scoped := files
 		scoped.Scope = "turn/1"
 		_, err = scoped.Write(ctx, path, nil, control.WriteOptions{})
 		refused(err, gate.NotObserved)
-		dropped, err := files.DropScope(ctx, scoped.Scope)
-		same(w, "dropped", dropped && err == nil, true)
 
 		cancelled, cancel := context.WithCancel(ctx)
 		cancel()
