@@ -248,6 +248,8 @@ paths:
                   socket: {type: string}
                   workspace: {type: string}
                   mountpoint: {type: string}
+                  draft: {type: string, description: Set on a draft's own socket.}
+                  drafts: {type: array, items: {$ref: "#/components/schemas/Draft"}, description: Left out inside a run.}
                   device: {type: integer, format: int64}
                   private: {type: boolean, description: "A run started it, not `guardfs mount`."}
                   started: {type: string, format: date-time}
@@ -303,6 +305,35 @@ paths:
     post: {operationId: undo, summary: What `guardfs undo` asks, requestBody: {$ref: "#/components/requestBodies/History"}, responses: *history}
   /v1/restore:
     post: {operationId: restore, summary: What `guardfs restore` asks, requestBody: {$ref: "#/components/requestBodies/History"}, responses: *history}
+  /v1/drafts:
+    get:
+      operationId: drafts
+      summary: The workspace's drafts
+      responses:
+        "200":
+          description: The drafts, by name.
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Draft"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/drafts/{name}:
+    parameters:
+      - {name: name, in: path, required: true, schema: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"}}
+    put:
+      operationId: openDraft
+      summary: Start a draft unless it exists, and have it served on a socket of its own
+      requestBody: {$ref: "#/components/requestBodies/Draft"}
+      responses: &draft
+        "200":
+          description: The draft.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Draft"}}}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: diffDraft
+      summary: What `guardfs draft diff` asks
+      parameters:
+        - {name: path, in: query, schema: {type: array, items: {type: string}}}
+      responses: *history
+    post: {operationId: applyDraft, summary: What `guardfs draft apply` asks, requestBody: {$ref: "#/components/requestBodies/Draft"}, responses: *history}
+    delete: {operationId: discardDraft, summary: Drop a draft for good, responses: *draft}
   /v1/runs:
     post:
       operationId: run
@@ -329,13 +360,13 @@ paths:
       requestBody:
         content:
           application/json:
-            schema: {type: object, additionalProperties: false, properties: {if_idle: {type: boolean}}}
+            schema: {type: object, additionalProperties: false, properties: {if_idle: {type: boolean}, force: {type: boolean}}}
       responses:
         "200":
-          description: Whether it stops, and how many runs were live.
+          description: Whether it stops, how many runs were live, and the drafts that it held.
           content:
             application/json:
-              schema: {type: object, required: [stopped, runs], properties: {stopped: {type: boolean}, runs: {type: integer}}}
+              schema: {type: object, required: [stopped, runs], properties: {stopped: {type: boolean}, runs: {type: integer}, drafts: {type: array, items: {type: string}}}}
         default: {$ref: "#/components/responses/Error"}
 components:
   parameters:
@@ -351,6 +382,16 @@ components:
     show: {name: show, in: query, description: What the result carries., schema: {type: string, enum: [text, diff, none], default: text}}
     ifMatch: {name: If-Match, in: header, description: The file must have one of these ETags., schema: {type: string}}
   requestBodies:
+    Draft:
+      content:
+        application/json:
+          schema:
+            type: object
+            additionalProperties: false
+            properties:
+              policy: {type: object, description: "What `guardfs policy --json` prints. By default, the workspace's."}
+              skip: {type: array, items: {type: string}, description: Paths that applying leaves out.}
+              dry_run: {type: boolean}
     History:
       content:
         application/json:
@@ -406,6 +447,7 @@ components:
               plan: {type: object}
               step: {type: object}
               problem: {type: string}
+              note: {type: string}
               end: {type: boolean}
               error: {$ref: "#/components/schemas/Error"}
     Error:
@@ -473,6 +515,20 @@ components:
         mode: {$ref: "#/components/schemas/Mode"}
         gate: {type: string, enum: [enforce, warn, "off"]}
         observed: {type: integer}
+    Draft:
+      type: object
+      additionalProperties: false
+      required: [name, started, bytes, limit, runs]
+      properties:
+        name: {type: string}
+        started: {type: string, format: date-time}
+        bytes: {type: integer, format: int64}
+        limit: {type: integer, format: int64}
+        runs: {type: integer}
+        socket: {type: string}
+        mountpoint: {type: string, description: It shows the draft read-only.}
+        lost: {type: boolean, description: Its daemon has ended.}
+        patch: {type: string, description: The file with what could be saved of a lost draft.}
     Event:
       type: object
       required: [time, kind]

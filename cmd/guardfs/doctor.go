@@ -22,7 +22,7 @@ func (c *cli) doctorCommand() *cobra.Command {
 				return err
 			} else if err != nil {
 				// The machine can be checked from anywhere, such as the home.
-				place = daemon.Place{Dir: place.Dir}
+				place, err = daemon.Place{Dir: place.Dir}, nil
 			}
 			result := doctor.Examine(flags.preview(cmd, place))
 			if c.json {

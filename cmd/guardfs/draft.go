@@ -160,6 +160,9 @@ func (c *cli) draftApplyCommand() *cobra.Command {
 		ValidArgsFunction: c.completeDraft,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return c.onDraft(args[0], func(t target, name draft.Name) error {
+				if _, gone := daemon.Vanished(t.place.Workspace); gone {
+					return c.apply(t, name, q) // the daemon says what to do
+				}
 				effective, err := flags.load(cmd, t.place.Workspace, t.place.Dir)
 				if err != nil {
 					return err

@@ -3,8 +3,6 @@ package main
 import (
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
@@ -136,10 +134,7 @@ func (t target) spec(effective policy.Policy) sandbox.Spec {
 
 func (t target) environment(session string) []string {
 	env := os.Environ()
-	set := func(name, value string) {
-		env = slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
-		env = append(env, name+"="+value)
-	}
+	set := func(name, value string) { env = sandbox.Setenv(env, name, value) }
 	set(daemon.SocketEnv, t.address.Socket())
 	set(sessionEnv, session)
 	if confine.Enclosed(t.place.Workspace) {

@@ -98,7 +98,7 @@ func planLandlock(s Spec, h host, mount string) (plan, error) {
 	}
 	p.Rules = append(p.Rules, rule{p.TempDir, rightRead | rightsWrite})
 	for variable, subdirectory := range moved {
-		p.Env = setenv(p.Env, variable, filepath.Join(p.TempDir, subdirectory))
+		p.Env = Setenv(p.Env, variable, filepath.Join(p.TempDir, subdirectory))
 	}
 	return p, nil
 }

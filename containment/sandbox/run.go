@@ -69,7 +69,7 @@ func planInMountpoint(s Spec, h host, mount string) plan {
 	p := plan{Backend: unconfined, Dir: s.Dir, Args: s.Args, Env: s.Env}
 	if dir := h.locate(s.Dir).path; mount != s.Workspace && containment.Within(s.Workspace, dir) {
 		p.Dir = rebase(dir, s.Workspace, mount)
-		p.Env = setenv(p.Env, "PWD", p.Dir)
+		p.Env = Setenv(p.Env, "PWD", p.Dir)
 	}
 	return p
 }

@@ -104,8 +104,8 @@ func getenv(env []string, name string) (string, bool) {
 	return "", false
 }
 
-// setenv returns a copy of env in which name has this value.
-func setenv(env []string, name, value string) []string {
+// Setenv returns a copy of env in which name has this value.
+func Setenv(env []string, name, value string) []string {
 	env = slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
 	return append(env, name+"="+value)
 }

@@ -75,7 +75,7 @@ func (v View) export(env []string) []string {
 	if err != nil || len(text) > maxView {
 		text = nil
 	}
-	return setenv(env, viewEnv, string(text))
+	return Setenv(env, viewEnv, string(text))
 }
 
 func fullView(backend Backend) View {

@@ -69,6 +69,9 @@ func (s *Server) draftRequest(c *call) (q DraftRequest, p policy.Policy, err err
 	if q, err = decode[DraftRequest](c); err != nil {
 		return q, p, err
 	}
+	if s.ws.Displaced() {
+		return q, p, failure(gate.NotFound, "the workspace has been moved or deleted. Move it back, or take a draft's changes from: guardfs draft diff NAME")
+	}
 	if q.Policy == nil {
 		p, err = policy.Load(policy.Sources{Workspace: s.ws.Dir()})
 	} else {

@@ -103,9 +103,6 @@ func (k keeper) with(name draft.Name, lock func(*sync.RWMutex) sync.Locker, work
 func alone(turn *sync.RWMutex) sync.Locker { return turn }
 
 func (k keeper) Open(name draft.Name, limit int64) (opened report.Draft, err error) {
-	if k.ws.Displaced() {
-		return opened, refusal(gate.NotFound, "the workspace has been moved or deleted. Move it back, or see: guardfs draft list")
-	}
 	if err := k.create(name, limit); err != nil {
 		return opened, err
 	}

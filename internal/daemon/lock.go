@@ -21,7 +21,7 @@ func (a Address) lock() (unlock func(), err error) {
 	for {
 		file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|unix.O_NOFOLLOW, 0o600)
 		if err != nil {
-			return nil, fmt.Errorf("cannot lock %s: %w. Set XDG_RUNTIME_DIR to a writable directory of your own", report.Path(path), cause(err))
+			return nil, fmt.Errorf("cannot lock %s: %w. Set XDG_RUNTIME_DIR to a writable directory of your own", report.Path(path), report.Cause(err))
 		}
 		locked := make(chan error, 1)
 		fd := int(file.Fd())

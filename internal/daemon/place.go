@@ -99,7 +99,7 @@ func Resolve(dir string) (Place, error) {
 	}
 	// A mount outlives its directory, and must still be found to be unmounted.
 	if err != nil && (place.Mountpoint == "" || exists(place.Workspace)) {
-		return place, fmt.Errorf("cannot use %s: %w. Name a directory that exists", report.Path(dir), cause(err))
+		return place, fmt.Errorf("cannot use %s: %w. Name a directory that exists", report.Path(dir), report.Cause(err))
 	}
 	return place, nil
 }
@@ -206,12 +206,4 @@ func realPath(path string) string {
 		path, rest = dir, filepath.Join(name, rest)
 	}
 	return "/" + rest
-}
-
-// cause drops the operation and the raw path from an error of package os.
-func cause(err error) error {
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		return failed.Err
-	}
-	return err
 }

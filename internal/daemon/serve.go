@@ -249,7 +249,7 @@ func (d *daemon) publishLocked(options mount.Options) (listener *net.UnixListene
 	if d.info.Private {
 		d.info.Mountpoint = report.Path(d.address.file(mountSuffix))
 		if err := os.MkdirAll(string(d.info.Mountpoint), 0o700); err != nil {
-			return nil, fmt.Errorf("cannot make %s: %w. Make room in the runtime directory", d.info.Mountpoint, cause(err))
+			return nil, fmt.Errorf("cannot make %s: %w. Make room in the runtime directory", d.info.Mountpoint, report.Cause(err))
 		}
 	}
 	if d.mount, err = mount.Mount(d.ws, string(d.info.Mountpoint), options); err != nil {

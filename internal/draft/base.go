@@ -7,6 +7,7 @@ import (
 
 	"guardfs/containment"
 	"guardfs/internal/classify"
+	"guardfs/internal/gitrepo"
 )
 
 const (
@@ -92,7 +93,7 @@ func (d *Draft) setBaseLocked(root *containment.Root, file string, now side, reg
 func (d *Draft) newBaseLocked(root *containment.Root, file string, now side, regenerable func(string) bool) *base {
 	b := &base{side: now}
 	switch {
-	case !now.isFile() || now.Size > summedUpTo && !isIndex(file) || regenerable(file):
+	case !now.isFile() || now.Size > summedUpTo && !gitrepo.IsIndex(file, now.Size) || regenerable(file):
 	case now.Size > min(keptOfOne, d.spare) || classify.InGit(file):
 		_ = b.hash(root, file) // its stamp will do
 	default:

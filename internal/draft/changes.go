@@ -84,48 +84,50 @@ func (d *Draft) unreadable(file string, err error) error {
 
 // compare judges one path.
 func (d *Draft) compare(file string, b base) (c Change, changed bool, err error) {
-	want, err := look(d.upper, file)
-	const listAndEnter = unix.S_IRUSR | unix.S_IXUSR
-	if want.isDir() && want.Mode&listAndEnter != listAndEnter && os.Geteuid() != 0 {
-		err = unix.EACCES
-	} else if err == nil && b.summed() {
-		err = want.hash(d.upper, file)
+	want, err := d.own(file, b)
+	if err != nil || want.isSpecial() || want.sameContent(b.side) && want.sameRights(b.side) {
+		return c, false, err
 	}
-	switch kind := want.kind(); {
-	case err != nil:
-		return c, false, d.unreadable(file, err)
-	case kind == unix.S_IFSOCK || kind == unix.S_IFCHR || kind == unix.S_IFBLK, want.sameContent(b.side) && want.sameRights(b.side):
-		return c, false, nil
-	}
-	now, err := look(d.real, file)
-	if err != nil {
-		return Change{Arrival: history.Arrival{Path: file, Want: want.State}, Conflict: "cannot be looked at: " + err.Error(), base: b, want: want}, true, nil
-	}
-	// A real file that cannot be read is like no other.
-	if alike := func(o side) bool { return o.isFile() && now.isFile() && (o.Size == now.Size || isIndex(file)) }; alike(want) {
+	now, unseen := look(d.real, file)
+	if now.mayEqual(want, file) {
 		if err := want.hash(d.upper, file); err != nil {
 			return c, false, d.unreadable(file, err)
 		}
-		_ = now.hash(d.real, file)
-	} else if alike(b.side) && b.summed() {
-		_ = now.hash(d.real, file)
+	}
+	if now.mayEqual(want, file) || b.summed() && now.mayEqual(b.side, file) {
+		_ = now.hash(d.real, file) // one that cannot be read is like no other
 	}
 	// What the draft left as it was, the real directory decides.
 	if want.kind() == now.kind() && (want.sameRights(b.side) || want.isDir() && !b.isDir()) {
 		want.Mode, want.UID, want.GID = now.Mode, now.UID, now.GID
 	}
 	c = Change{Arrival: history.Arrival{Path: file, Found: now.State, Want: want.State, Blocks: want.blocks}, base: b, want: want}
-	if c.SameContent = want.sameContent(now); c.SameContent && want.sameRights(now) {
-		return c, false, nil
+	c.SameContent, c.Conflict = want.sameContent(now), b.conflict(now)
+	if unseen != nil {
+		c.SameContent, c.Conflict = false, "cannot be looked at in the real directory: "+unseen.Error()
 	}
-	c.Conflict = b.conflict(now)
-	return c, true, nil
+	return c, !c.SameContent || !want.sameRights(now), nil
+}
+
+// own returns what the draft has at a path that it covers, ready to be compared with the base.
+func (d *Draft) own(file string, b base) (side, error) {
+	want, err := look(d.upper, file)
+	needs := map[uint32]uint32{unix.S_IFREG: unix.S_IRUSR, unix.S_IFDIR: unix.S_IRUSR | unix.S_IXUSR}[want.kind()]
+	if want.Mode&needs != needs && os.Geteuid() != 0 {
+		err = unix.EACCES
+	} else if err == nil && b.summed() && want.mayEqual(b.side, file) {
+		err = want.hash(d.upper, file)
+	}
+	if err != nil {
+		return want, d.unreadable(file, err)
+	}
+	return want, nil
 }
 
 // conflict says how the real path differs from the base, or returns "".
 func (b base) conflict(now side) string {
 	sameStamp := now.isFile() && b.isFile() && now.Size == b.Size && now.Mtime == b.Mtime && now.ctime == b.ctime
-	switch same := now.sameContent(b.side) || sameStamp && !(b.summed() && now.summed()); {
+	switch same := now.sameContent(b.side) || sameStamp && (!b.summed() || !now.summed()); {
 	case same && b.blind:
 		return "was changed after the draft began, and the draft replaced it unread"
 	case same:

@@ -25,19 +25,19 @@ type Draft struct {
 	mu        sync.Mutex
 	bases     map[string]*base // guarded by mu
 	spare     int64            // guarded by mu; how much more of the bases' content may be kept
-	pins      map[string]int   // guarded by mu
+	pins      map[uint64]pin   // guarded by mu; by inode number
 	refreshed time.Time        // guarded by mu
 }
 
 // Open starts a draft of the real directory, which is at path. It copies
 // nothing. Limit bounds the memory that its changes take, in bytes.
-func Open(name Name, real *containment.Root, path string, limit int64) (*Draft, error) {
-	lower, err := real.Open(".", unix.O_PATH)
+func Open(name Name, root *containment.Root, path string, limit int64) (*Draft, error) {
+	lower, err := root.Open(".", unix.O_PATH)
 	if err != nil {
 		return nil, err
 	}
 	defer unix.Close(lower)
-	d := &Draft{Name: name, Started: time.Now(), real: real, bases: map[string]*base{}, spare: keptInAll, pins: map[string]int{}}
+	d := &Draft{Name: name, Started: time.Now(), real: root, bases: map[string]*base{}, spare: keptInAll, pins: map[uint64]pin{}}
 	if d.overlay, err = mountOverlay(path, lower, sandbox.MemoryLimit(limit)); err != nil {
 		return nil, fmt.Errorf("no draft can be made of %s: %w. Drafts need overlayfs and tmpfs, from Linux 6.6, "+
 			"and root or user namespaces. Use a copy such as a git worktree instead", report.Path(path), err)
@@ -62,10 +62,9 @@ func (d *Draft) Root() (*containment.Root, error) {
 func (d *Draft) Close() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for _, fd := range d.pins {
-		unix.Close(fd)
+	for ino := range d.pins {
+		d.unpinLocked(ino)
 	}
-	pinned.Add(-int64(len(d.pins)))
 	d.view.Close()
 	d.upper.Close()
 	unix.Close(d.overlay[viewTap])

@@ -19,13 +19,11 @@ func (d *Draft) Real() *containment.Root { return d.real }
 func (d *Draft) Refresh(changed map[string]bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for file, fd := range d.pins {
+	for ino, pin := range d.pins {
 		// A pin would keep the old directories above it in view.
-		for above := file; len(changed) > 0 && above != "."; above = path.Dir(above) {
+		for above := pin.path; len(changed) > 0 && above != "."; above = path.Dir(above) {
 			if changed[above] {
-				unix.Close(fd)
-				delete(d.pins, file)
-				pinned.Add(-1)
+				d.unpinLocked(ino)
 				break
 			}
 		}
@@ -48,6 +46,12 @@ func (d *Draft) RefreshSince(change time.Time) {
 // clockTick is the most that a file's times lag behind the clock.
 const clockTick = 10 * time.Millisecond
 
+// pin holds a copy in the kernel's cache. Its path is the real file's.
+type pin struct {
+	fd   int
+	path string
+}
+
 // pinned counts the pins of all drafts. They get a quarter of the descriptors.
 var pinned atomic.Int64
 
@@ -62,12 +66,34 @@ func (d *Draft) CopyUp(file string, fd int, st *unix.Stat_t) error {
 	var limit unix.Rlimit
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if _, ok := d.pins[file]; ok || st.Nlink > 1 || unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil || uint64(pinned.Load()) > limit.Cur/4 {
+	if _, ok := d.pins[st.Ino]; ok || st.Nlink > 1 || unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil || uint64(pinned.Load()) > limit.Cur/4 {
 		return nil
 	}
-	if pin, err := containment.Reopen(fd, unix.O_PATH); err == nil {
-		d.pins[file] = pin
+	if held, err := containment.Reopen(fd, unix.O_PATH); err == nil {
+		d.pins[st.Ino] = pin{held, file}
 		pinned.Add(1)
 	}
 	return nil
+}
+
+func (d *Draft) unpinLocked(ino uint64) {
+	if pin, ok := d.pins[ino]; ok {
+		unix.Close(pin.fd)
+		delete(d.pins, ino)
+		pinned.Add(-1)
+	}
+}
+
+// Borrows reports whether the copy at a path still has the real file's inode number.
+func (d *Draft) Borrows(file string, ino uint64) bool {
+	own, _ := look(d.upper, file)
+	return own.isFile() && own.Ino != ino
+}
+
+// GiveBack lets such a copy take its own number, unless it is open.
+func (d *Draft) GiveBack(ino uint64) {
+	d.mu.Lock()
+	d.unpinLocked(ino)
+	d.mu.Unlock()
+	d.Refresh(nil)
 }

@@ -3,13 +3,11 @@ package draft
 import (
 	"io"
 	"os"
-	"path"
 
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
-	"guardfs/internal/classify"
 	"guardfs/internal/gitrepo"
 	"guardfs/internal/history"
 )
@@ -28,11 +26,21 @@ func (s side) isDir() bool  { return s.kind() == unix.S_IFDIR }
 func (s side) isFile() bool { return s.kind() == unix.S_IFREG }
 func (s side) summed() bool { return s.sum != xxh3.Uint128{} }
 
+// isSpecial reports a socket or a device, which means nothing elsewhere.
+func (s side) isSpecial() bool {
+	return s.kind() == unix.S_IFSOCK || s.kind() == unix.S_IFCHR || s.kind() == unix.S_IFBLK
+}
+
 func (s side) sameRights(o side) bool { return s.Mode == o.Mode && s.UID == o.UID && s.GID == o.GID }
 
 // sameContent is false for files whose content is not known.
 func (s side) sameContent(o side) bool {
 	return s.kind() == o.kind() && s.Target == o.Target && (!s.isFile() || s.summed() && s.sum == o.sum)
+}
+
+// mayEqual reports whether two files are worth reading to compare.
+func (s side) mayEqual(o side, file string) bool {
+	return s.isFile() && o.isFile() && (s.Size == o.Size || gitrepo.IsIndex(file, s.Size))
 }
 
 func missing(err error) bool { return err == unix.ENOENT || err == unix.ENOTDIR || err == unix.ELOOP }
@@ -76,16 +84,12 @@ func read(root *containment.Root, file string, size int64) ([]byte, error) {
 	return content[:n], err
 }
 
-// isIndex reports whether a path is git's index. Even `git status` rewrites
-// that, so only what it stages counts as its content.
-func isIndex(file string) bool { return path.Base(file) == "index" && classify.InGit(file) }
-
 // hash fills in the sum of a regular file.
 func (s *side) hash(root *containment.Root, file string) error {
 	switch {
 	case !s.isFile() || s.summed():
 		return nil
-	case s.Size <= keptOfOne || isIndex(file) && s.Size <= gitrepo.MaxIndexSize:
+	case s.Size <= keptOfOne || gitrepo.IsIndex(file, s.Size):
 		content, err := read(root, file, s.Size+1)
 		if err == nil {
 			s.sum = sumOf(file, content)
@@ -105,7 +109,8 @@ func (s *side) hash(root *containment.Root, file string) error {
 }
 
 func sumOf(file string, content []byte) xxh3.Uint128 {
-	if isIndex(file) {
+	// Even `git status` rewrites the index.
+	if gitrepo.IsIndex(file, int64(len(content))) {
 		content = gitrepo.Staged(content)
 	}
 	return xxh3.Hash128(content)

@@ -1,9 +1,15 @@
 package gitrepo
 
-import "crypto"
+import (
+	"crypto"
+	"path"
+	"strings"
+)
 
-// MaxIndexSize is the largest index that is read.
-const MaxIndexSize = maxIndexSize
+// IsIndex reports whether a file of that path and size is an index to be read.
+func IsIndex(file string, size int64) bool {
+	return path.Base(file) == "index" && strings.Contains("/"+file, "/.git/") && size <= maxIndexSize
+}
 
 // Staged returns what an index file stages, without the stat data that any git
 // command may refresh. One that is split, or not understood, comes back whole.

@@ -1,7 +1,6 @@
 package history
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -19,11 +18,6 @@ import (
 	"guardfs/internal/report"
 	"guardfs/internal/tree"
 )
-
-// maxDiff is the largest file that a diff reads into memory.
-const maxDiff = 64 << 20
-
-var errTooLarge = errors.New("it is over 64 MiB")
 
 // side is a file before or after a session.
 type side struct {
@@ -151,8 +145,8 @@ func (t *trace) contentOf(s side) (content []byte, changed bool, err error) {
 	if !s.isFile() {
 		return []byte(s.Target), false, nil
 	}
-	if s.Size > maxDiff {
-		return nil, false, errTooLarge
+	if s.Size > patch.MaxSize {
+		return nil, false, patch.ErrTooLarge
 	}
 	if s.image == nil && s.item != nil {
 		s.image = t.successor(s.item)
@@ -169,8 +163,8 @@ func (t *trace) contentOf(s side) (content []byte, changed bool, err error) {
 		return nil, false, err
 	}
 	defer f.Close()
-	if content, err = io.ReadAll(io.NewSectionReader(f, 0, maxDiff+1)); len(content) > maxDiff {
-		return nil, false, errTooLarge
+	if content, err = io.ReadAll(io.NewSectionReader(f, 0, patch.MaxSize+1)); len(content) > patch.MaxSize {
+		return nil, false, patch.ErrTooLarge
 	}
 	if err != nil || s.image != nil || s.item == nil || s.item.open {
 		return content, false, err

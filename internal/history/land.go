@@ -4,16 +4,22 @@ import (
 	"cmp"
 	"crypto/rand"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
 
+	"github.com/zeebo/xxh3"
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
 	"guardfs/internal/classify"
+	"guardfs/internal/gitrepo"
 	"guardfs/internal/report"
 )
+
+// summedOnLanding is the largest file that an undo knows again after a touch.
+const summedOnLanding = 16 << 20
 
 // An Arrival is a change to one path that was made elsewhere, in a draft.
 type Arrival struct {
@@ -122,5 +128,31 @@ func (a *applier) fill(s step, to *os.File) (Sum, error) {
 		// Without a sum too: nobody needs a build's output to survive a touch.
 		return Sum{}, unix.UtimesNano(containment.ProcPath(int(to.Fd())), []unix.Timespec{stamp, stamp})
 	}
+	switch {
+	case gitrepo.IsIndex(s.path, s.want.Size):
+		return stagedSum(io.NewSectionReader(from, 0, s.want.Size))
+	case s.want.Size > summedOnLanding:
+		return Sum{}, nil
+	}
 	return sumOf(from, s.want.Size)
+}
+
+// stagedSum stands for the content of git's index, which even `git status` rewrites.
+func stagedSum(index io.Reader) (Sum, error) {
+	content, err := io.ReadAll(index)
+	return Sum(xxh3.Hash128(gitrepo.Staged(content))), err
+}
+
+// stagesTheSame reports whether an item is an index that landed, and stages what it did then.
+func (p *planner) stagesTheSame(it *item, now State) bool {
+	if !now.isFile() || !it.left.Sum.known() || !gitrepo.IsIndex(it.pathNow(), now.Size) {
+		return false
+	}
+	f, err := openLive(p.root, it.pathNow())
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	sum, err := stagedSum(f)
+	return err == nil && sum == it.left.Sum
 }

@@ -80,6 +80,8 @@ func (p *planner) intact(it *item, now State) bool {
 		return false
 	case it.open:
 		return now.Ino == it.left.Ino && !p.writtenSince(now.Ino, it.leftBy)
+	case p.stagesTheSame(it, now):
+		return true
 	case now.Mode != it.left.Mode && !now.isDir():
 		return false
 	case !now.isFile() || now.Size != it.left.Size:

@@ -28,12 +28,12 @@ func (d Dir) watchLower(name string, st *unix.Stat_t) int32 {
 		return d.t.watchAt(d.FD, name, st.Dev, quietMask)
 	}
 	defer unix.Close(fd)
-	var real unix.Stat_t
-	if unix.Fstat(fd, &real) != nil {
+	var below unix.Stat_t
+	if unix.Fstat(fd, &below) != nil {
 		return 0
 	}
 	defer d.t.refreshFor(fd) // what it looked up there before the watch
-	return d.t.watchAt(fd, ".", real.Dev, watchMask)
+	return d.t.watchAt(fd, ".", below.Dev, watchMask)
 }
 
 func (t *Tree) refreshFor(realDir int) {

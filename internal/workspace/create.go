@@ -155,7 +155,7 @@ func (w *Workspace) Link(c Caller, n *Node, file New, found *Found) error {
 			if err := r.mayCreate(dir, file.Name); err != nil {
 				return err
 			}
-			if err := r.copyUp(s, n); err != nil {
+			if err := r.copyUpToLink(s, n); err != nil {
 				return err
 			}
 			w.rememberHidden(s.paths[0], unix.S_IFREG)

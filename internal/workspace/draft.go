@@ -58,6 +58,7 @@ func (r *request) copyUp(s subject, n *Node) error {
 		return nil
 	}
 	if s.st.Nlink > 1 {
+		defer r.w.mount.Load().Kernel.DropAttrs(n.ID()) // its other names lead to the old one
 		return r.copyUpLinked(s)
 	}
 	r.w.tree.Changing(n)
@@ -88,6 +89,7 @@ func (r *request) copyUpLinked(s subject) error {
 	if err := r.w.draft.CopyUpLinked(names, s.fd, s.st); err != nil {
 		return err
 	}
+	r.renumbered = true
 	return tree.ErrGone
 }
 
@@ -114,6 +116,30 @@ func (r *request) copyUpToWrite(n *Node) error {
 	return r.copyUp(s, n)
 }
 
+// copyUpToLink is copyUp for a file that is to get another name. Under that name
+// the overlay could give it another inode number, so it takes that one first.
+func (r *request) copyUpToLink(s subject, n *Node) error {
+	if err := r.copyUp(s, n); err != nil || r.w.draft == nil || r.renumbered || !r.w.draft.Borrows(s.paths[0], s.id.Ino) {
+		return err
+	}
+	r.renumbered = true
+	ino := s.id.Ino
+	return r.later(func() {
+		// The request's own descriptors would keep it.
+		r.w.endRetry(r.Thread)
+		r.w.Replied()
+		r.w.draft.GiveBack(ino)
+	})
+}
+
+// recognizeCopy dates a file that a draft has under a new inode number. Nobody
+// outside can have changed it, so its change time is only that of the copying.
+func (w *Workspace) recognizeCopy(s subject) {
+	if w.draft != nil && s.stamp.Ctime > w.draft.Started.UnixNano() && len(s.paths) > 0 && w.draft.Covers(s.paths[0]) {
+		s.version.Made = gate.Time(min(s.stamp.Mtime, s.stamp.Ctime))
+	}
+}
+
 // freshens reports whether git is touching one of the real repository's objects,
 // as it does instead of writing one that exists. That would copy a whole pack
 // into memory. Where the touch fails, git writes the one object.
@@ -137,15 +163,30 @@ func (r *request) rebuild(e *end) error {
 		}
 		return r.w.withFileAt(from, nil, func(s subject) error {
 			return r.invisibly(s, func() error {
-				if s.file != nil && r.w.isReal(s.paths) {
-					if err := r.w.draft.CopyUp(from, s.fd, s.st); err != nil {
-						return err
-					}
+				if err := r.copyUpNow(s); err != nil {
+					return err
 				}
 				return move()
 			})
 		})
 	})
+}
+
+// copyUpNow is copyUp for a request that cannot start again.
+func (r *request) copyUpNow(s subject) error {
+	switch {
+	case s.file == nil || !r.w.isReal(s.paths):
+		return nil
+	case s.st.Nlink == 1:
+		return r.w.draft.CopyUp(s.paths[0], s.fd, s.st)
+	case !r.scanned:
+		r.scanned = true
+		r.w.scanLinks()
+	}
+	if err := r.copyUpLinked(s); err != tree.ErrGone {
+		return err
+	}
+	return nil
 }
 
 // explainDraft adds a line to an error that is the draft's own.

@@ -42,11 +42,7 @@ type Landed struct {
 // session changes anything between the check and the last of them.
 func (w *Workspace) Apply(c Caller, d *draft.Draft, q Landing) (landed Landed, err error) {
 	store := w.history.store
-	switch {
-	case w.Displaced():
-		return landed, &report.Error{Code: gate.NotFound, Message: fmt.Sprintf(
-			"the workspace has been moved or deleted. Move it back, or take the changes from: guardfs draft diff %s", d.Name)}
-	case store == nil:
+	if store == nil {
 		return landed, fmt.Errorf("a draft lands through the history, and %w. Or take the changes from: guardfs draft diff %s", w.history.broken, d.Name)
 	}
 	r := w.changing(c.Under(q.Policy))

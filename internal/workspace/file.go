@@ -58,9 +58,13 @@ type subject struct {
 func (w *Workspace) lock(id tree.FileID, fd int, st *unix.Stat_t, paths []string) (subject, error) {
 	s := subject{file: w.files.acquire(id), fd: fd, st: st, paths: paths}
 	s.mu.Lock()
+	unknown := s.version == nil
 	if err := s.refresh(); err != nil {
 		w.unlock(s)
 		return subject{}, err
+	}
+	if unknown {
+		w.recognizeCopy(s)
 	}
 	return s, nil
 }

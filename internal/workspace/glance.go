@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"errors"
+	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -116,7 +117,8 @@ func (r *request) mayChangeOnGlance(s subject, h *Handle, verdict gate.Verdict, 
 	}
 	// More is to come from a program that writes in blocks, and when the kernel
 	// has cut a write at its limit.
-	const block, cut = 4096, 1<<20 - 4096
+	const block = 4096
+	cut := 1<<20 - os.Getpagesize()
 	whole := h.held == nil || e.write == nil || len(e.write.Data)%block != 0 && len(e.write.Data) < cut
 	h.holdsBack.Store(false)
 	if err := r.mayEditInto(s, verdict, e.result(old, seenLimit), whole); err != nil {

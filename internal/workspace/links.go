@@ -32,11 +32,11 @@ func (r *request) containLinks(s subject) ([]string, error) {
 	paths := slices.DeleteFunc(slices.Clone(s.paths), func(path string) bool { return !r.w.leadsTo(path, s.id) })
 	paths = r.w.allNames(&st, paths)
 	switch {
-	case len(paths) >= int(st.Nlink):
+	// No write in a draft reaches a real file.
+	case len(paths) >= int(st.Nlink), r.scanned && r.w.draft != nil:
 		return paths, r.contain(paths...)
 	case !r.scanned:
-		r.scanned = true
-		return nil, r.later(r.w.scanLinks)
+		return nil, r.seekNames(&st, s.paths[0])
 	}
 	return nil, r.refuse(linkedOutside(s.paths[0]))
 }

@@ -32,13 +32,14 @@ type request struct {
 	// target is that of a symlink that is being made.
 	target string
 
-	pause    func() // what to do, with no lock held, before trying again
-	waited   time.Duration
-	caughtUp bool // with the watcher
-	freed    bool // the space of removed files
-	scanned  bool
-	notices  []refusal
-	warning  string // a line for the caller that is no refusal
+	pause      func() // what to do, with no lock held, before trying again
+	waited     time.Duration
+	caughtUp   bool // with the watcher
+	freed      bool // the space of removed files
+	scanned    bool
+	renumbered bool // a copy in a draft
+	notices    []refusal
+	warning    string // a line for the caller that is no refusal
 }
 
 // errLater makes do run request.pause and try again.

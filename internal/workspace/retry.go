@@ -51,7 +51,7 @@ func (r *request) sendBack(n *Node) error {
 
 // gone answers for a node that is no longer where it was.
 func (r *request) gone(n *Node) error {
-	if _, same := r.repeating(n); same || !r.retried {
+	if _, same := r.repeating(n); same && !r.renumbered || !r.retried {
 		return unix.ENOENT
 	}
 	return r.sendBack(n)
@@ -95,7 +95,8 @@ func (r *request) keepFound(found *tree.Entry) {
 		return
 	}
 	r.w.dropFound(again)
-	again.found, again.held = found, tree.Held{FD: found.FD}
+	// A later call may come to the old node by another of its names, for the first time.
+	again.node, again.found, again.held = nil, found, tree.Held{FD: found.FD}
 	r.w.tree.Hold(found.Node, &again.held)
 }
 

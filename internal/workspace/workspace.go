@@ -118,11 +118,11 @@ func (w *Workspace) Dir() string { return w.dir }
 
 // Displaced reports whether the directory has been moved or deleted.
 func (w *Workspace) Displaced() bool {
-	real := w.root
+	root := w.root
 	if w.draft != nil {
-		real = w.draft.Real()
+		root = w.draft.Real()
 	}
-	now, err := real.Path()
+	now, err := root.Path()
 	return err != nil || now != w.dir
 }
 

@@ -65,6 +65,7 @@ func TestSocketsAreMasked(t *testing.T) {
 		if !slices.Equal(reported, []string{w.Outside + "/other"}) {
 			w.Errorf("doctor reports %q", reported)
 		}
+		w.Sh(`cd; guardfs doctor`).OK()
 		w.Write(".guardfs.toml", "nonsense")
 		w.Guardfs("doctor").Exits(1)
 	})

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,6 +24,13 @@ func TestScriptsOnAMount(t *testing.T) {
 // Root has no capabilities in a sandbox, so it is not the root that the scripts expect.
 func TestScriptsUnderRun(t *testing.T) {
 	harness.RunAs(t, "user", func(w *harness.World) { underRun(w).prove("posix", differences(w)) })
+}
+
+func TestScriptsInADraft(t *testing.T) {
+	harness.RunAs(t, "user", func(w *harness.World) {
+		inDraft(w).prove("posix", slices.Concat(differences(w), inADraft))
+		w.Sh("ls -A").Prints("")
+	})
 }
 
 func TestScriptsOfTheGuards(t *testing.T) {

@@ -56,6 +56,7 @@ type target struct {
 	dir string
 	// launcher goes before each command.
 	launcher []string
+	draft    string
 }
 
 func bare(w *harness.World) target { return target{w: w, dir: w.Workspace} }
@@ -72,6 +73,13 @@ func underRun(w *harness.World) target {
 	return target{w: w, dir: w.Workspace, launcher: []string{"guardfs", "run", "-C", w.Workspace, "--"}}
 }
 
+func inDraft(w *harness.World) target {
+	t := underRun(w)
+	t.draft = "scripts"
+	t.launcher = slices.Insert(t.launcher, 2, "--draft", t.draft)
+	return t
+}
+
 // run runs a program as one session. It starts in $TMPDIR, off the mount.
 func (t target) run(argv ...string) harness.Result {
 	t.w.Helper()
@@ -79,5 +87,9 @@ func (t target) run(argv ...string) harness.Result {
 	argv = slices.Concat(t.launcher, argv)
 	cmd := t.w.Command(argv[0], argv[1:]...)
 	cmd.Dir = t.w.Temp
-	return t.w.Start(cmd).Wait()
+	r := t.w.Start(cmd).Wait()
+	if t.draft != "" {
+		return r.Reminded(t.draft)
+	}
+	return r
 }

@@ -96,6 +96,16 @@ func (r Result) Refused(code gate.Code, path string) Result {
 	return r.FailsWith(errno).Explains(code, path)
 }
 
+// Reminded asserts that a run ended by saying how to keep its draft, and returns
+// the result without that line.
+func (r Result) Reminded(draft string) Result {
+	r.w.Helper()
+	reminder := regexp.MustCompile(`guardfs: the draft ` + draft + ` is in memory only.*guardfs draft apply ` + draft + `.*\n$`)
+	r.require(reminder.MatchString(r.Stderr), "a reminder of the draft")
+	r.Stderr = reminder.ReplaceAllString(r.Stderr, "")
+	return r
+}
+
 // Decode asserts success and parses stdout as JSON.
 func Decode[T any](r Result) (value T) {
 	r.w.Helper()

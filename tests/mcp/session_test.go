@@ -179,3 +179,22 @@ func addLine(c *client, how, path, line string) bool {
 	}
 	return !r.IsError
 }
+
+func TestTheToolsWorkInADraft(t *testing.T) {
+	harness.Each(t, placements, func(w *harness.World, start start) {
+		w.Write("dir/f", "old\n")
+		c := start(w, "--draft", "a")
+		c.cannot("write", args{"path": "dir/f", "content": "new\n"}, "FS_NOT_OBSERVED")
+		c.does("read", args{"path": "dir/f"}, "old")
+		c.does("edit", args{"path": "dir/f", "old_string": "old", "new_string": "edited"}, "^Updated")
+		c.does("write", args{"path": "dir/sub/g", "content": "made\n"}, "^Created")
+		c.does("glob", args{"pattern": "**/g"}, "dir/sub/g")
+		c.does("grep", args{"pattern": "edited"}, "dir/f")
+		w.Sh("grep -r .").Prints("dir/f:old\n")
+
+		w.Must(c.input.Close())
+		c.process.Wait()
+		w.Eventually("the server's run to end", func() bool { return w.Guardfs("draft", "apply", "a").Status == 0 })
+		w.Sh("cat dir/f dir/sub/g").Prints("edited\nmade\n")
+	})
+}
