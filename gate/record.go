@@ -84,6 +84,21 @@ func (r *record) detach() {
 
 func (r *record) observed() bool { return r.shared.version != nil || len(r.own) > 0 }
 
+func (r *record) listed() bool { return r.removal == nil && r.observed() }
+
+// count returns how many records below r are listed.
+func (r *record) count() (n int) {
+	for _, child := range r.children {
+		if child.listed() {
+			n++
+		}
+		if len(child.children) > 0 {
+			n += child.count()
+		}
+	}
+	return n
+}
+
 // prune detaches the record if it says nothing.
 func (r *record) prune() {
 	if !r.observed() && len(r.children) == 0 && r.refused == 0 && r.removal == nil {

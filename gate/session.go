@@ -101,13 +101,20 @@ func (s *Session) HasObserved() bool {
 	return len(s.root.children) > 0
 }
 
+// Count returns how many paths Paths would list.
+func (s *Session) Count() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.root.count()
+}
+
 // Paths lists the paths that the session or its processes have observed.
 func (s *Session) Paths() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var paths []string
 	s.root.walk("", func(path string, rec *record) {
-		if rec.removal == nil && rec.observed() {
+		if rec.listed() {
 			paths = append(paths, path)
 		}
 	})

@@ -2,6 +2,8 @@ package resume
 
 import (
 	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -99,9 +101,11 @@ func (s *Store) Load(session string) ([]gate.Saved, error) {
 	saved := make([]gate.Saved, len(kept.Observed))
 	for i, one := range kept.Observed {
 		saved[i] = gate.Saved{Path: string(one.Path), At: one.At}
-		if _, err := fmt.Sscanf(one.Hash, "%16x%16x", &saved[i].Hash.Hi, &saved[i].Hash.Lo); err != nil {
-			return nil, err
+		sum, err := hex.DecodeString(one.Hash)
+		if err != nil || len(sum) != 16 {
+			return nil, fmt.Errorf("%.40q is not a hash", one.Hash)
 		}
+		saved[i].Hash = gate.Hash{Hi: binary.BigEndian.Uint64(sum), Lo: binary.BigEndian.Uint64(sum[8:])}
 	}
 	return saved, nil
 }

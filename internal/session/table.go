@@ -170,7 +170,7 @@ func (t *Table) Sessions() []*Session {
 func (t *Table) Describe() []report.Session {
 	list := []report.Session{}
 	for _, s := range t.Sessions() {
-		observed := len(s.Paths())
+		observed := s.Count()
 		t.mu.RLock()
 		if s.alive == nil || observed > 0 {
 			list = append(list, report.Session{
