@@ -59,7 +59,7 @@ func (v *guardedView) close(ctx context.Context) error {
 	defer cancel()
 	// After a failed or interrupted first step there may be a daemon, or none.
 	_, _ = v.status(ctx)
-	_, err := output(v.guardfs(ctx, "unmount", v.backing))
+	_, err := output(v.guardfs(ctx, "unmount", "--force", v.backing))
 	daemon := v.daemon
 	v.daemon = nil
 	if daemon != nil && !await(ctx, 10*time.Second, func() bool { return exited(daemon.Pid) }) {

@@ -57,6 +57,10 @@ done`
 	refused  = `echo old >work/$N; guardfs run -- sh -c '! true >work/$N'`
 	linked   = `mkdir work/$N; echo old >work/$N/a; ln work/$N/a work/$N/b; guardfs observe --session agent work/$N/a`
 	content  = `cat work/$N`
+	// inDraft leaves the draft d$N with one edit, and dropped discards it.
+	inDraft  = `echo old >work/$N; guardfs run --draft d$N -- sed -i s/old/new/ work/$N`
+	dropped  = `guardfs draft discard d$N`
+	noDrafts = `guardfs draft list --json`
 	stopped  = `; guardfs unmount`
 	noDaemon = `! guardfs status 2>&1`
 	patch    = `(?m)^-old\n\+new$`
@@ -88,6 +92,14 @@ var commandOperations = []operation{
 	{name: "undo", before: changed, action: cli("undo"), after: content, want: `^Put back 1 path .*\nold\n$`},
 	{name: "restore", before: changed, action: cli("restore", "work/$N"), after: content, want: `^Put back 1 path .*\nold\n$`},
 	{name: "restore (the oldest file)", before: `rm -f work/old1-0`, action: cli("restore", "work/old1-0"), after: `cat work/old1-0`, want: `\nold1 2 0\n$`, once: true},
+	{name: "run --draft (a new one)", action: cli("run", "--draft", "d$N", "--", "echo", "ran"), after: dropped, want: `^ran\n$`},
+	{name: "run --draft", before: inDraft, action: cli("run", "--draft", "d$N", "--", "cat", "work/$N"), after: dropped, want: `^new\n$`},
+	{name: "draft list", before: inDraft, action: cli("draft", "list"), after: dropped, want: `^d$N: `},
+	{name: "draft diff", before: inDraft, action: cli("draft", "diff", "d$N"), after: dropped, want: patch},
+	{name: "draft apply", before: inDraft, action: cli("draft", "apply", "d$N"), after: content, want: `^Applied .* 1 path.*\nnew\n$`},
+	{name: "draft apply (1000 new files)", before: `guardfs run --draft d$N -- sh -c 'mkdir work/$N; seq 1000 | split -l1 -a3 - work/$N/'`,
+		action: cli("draft", "apply", "d$N"), after: `cat work/$N/* | tail -1; rm -r work/$N`, want: `1001 paths.*\n1000\n$`},
+	{name: "draft discard", before: inDraft, action: cli("draft", "discard", "d$N"), after: noDrafts, want: `^\[\]\n$`},
 	{name: "mcp", action: handshake, want: `^guardfs$`},
 	{name: "policy", action: cli("policy"), want: `(?m)^\[history\]`},
 	{name: "doctor", action: cli("doctor"), want: `(?i)fuse`},
@@ -117,6 +129,11 @@ var endpointOperations = []operation{
 	{name: "POST diff", before: changed, action: request("POST", "diff", `{}`), want: `^\{"patch":"[^"]+"\}\n\{"end":true\}`},
 	{name: "POST undo", before: changed, action: request("POST", "undo", `{}`), after: content, want: `\{"end":true\}\nold\n$`},
 	{name: "POST restore", before: changed, action: request("POST", "restore", `{"path": "work/$N"}`), after: content, want: `\{"end":true\}\nold\n$`},
+	{name: "PUT drafts", action: request("PUT", "drafts/d$N", ""), after: dropped, want: `"socket":"/`},
+	{name: "GET drafts", before: inDraft, action: request("GET", "drafts", ""), after: dropped, want: `"name":"d$N"`},
+	{name: "GET drafts/NAME", before: inDraft, action: request("GET", "drafts/d$N", ""), after: dropped, want: `^\{"patch":`},
+	{name: "POST drafts", before: inDraft, action: request("POST", "drafts/d$N", ""), after: content, want: `\{"end":true\}\nnew\n$`},
+	{name: "DELETE drafts", before: inDraft, action: request("DELETE", "drafts/d$N", ""), after: noDrafts, want: `\n\[\]\n$`},
 	{name: "POST runs", action: startRun, want: `^run-\d+$`},
 }
 

@@ -93,6 +93,7 @@ func suites(scale float64) []suite {
 			coreScenarios("flat-", flatTree(scaled(100_000, scale)), "", few),
 			coreScenarios("tenfold-", sourceTree(10*scale), "", few),
 		)},
+		{name: "drafts", rounds: 3, scenarios: draftScenarios(scale)},
 		{name: "commands", rounds: 5, operations: operations(), sizes: sizes(scale)},
 	}
 }
@@ -131,6 +132,22 @@ func coreScenarios(prefix string, tree input, rgFlags string, targets []target) 
 			timed(prefix+"rm-rf", "rm -rf copy", listing),
 		}},
 	}
+}
+
+func draftScenarios(scale float64) []scenario {
+	all := coreScenarios("draft-", sourceTree(scale), "", []target{disk, drafted, guardfs})
+	for i, sc := range all {
+		all[i].steps, all[i].fixedTargets = nil, true
+		// The backing directory does not show a draft, so each check is a step.
+		for _, st := range sc.steps {
+			if st.check == "" {
+				all[i].steps = append(all[i].steps, st)
+			} else {
+				all[i].steps = append(all[i].steps, timed(st.name, st.scripts[0]+" && echo done", ""), timed("", st.check, ""))
+			}
+		}
+	}
+	return all
 }
 
 func ioScenarios(scale float64) []scenario {

@@ -26,6 +26,8 @@ const (
 	guardfs  target = "guardfs"
 	// noHistory is guardfs with its history off, to show what that costs.
 	noHistory target = "no-history"
+	// drafted is guardfs with --draft.
+	drafted target = "draft"
 	// bubblewrap mirrors nothing. It is the yardstick for starting a sandbox.
 	bubblewrap target = "bubblewrap"
 )
@@ -108,6 +110,8 @@ func (t target) open(ctx context.Context, s site) (view, error) {
 			"--dev", "/dev", "--proc", "/proc", "--bind", s.backing, s.backing}}, nil
 	case guardfs:
 		return &guardedView{site: s}, nil
+	case drafted:
+		return &guardedView{site: s, flags: []string{"--draft", "bench"}}, nil
 	case noHistory:
 		policy := s.path("policy.toml")
 		return &guardedView{site: s, flags: []string{"--policy", policy}}, os.WriteFile(policy, []byte("[history]\nenabled = false\n"), 0o644)
