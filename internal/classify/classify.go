@@ -20,6 +20,8 @@ type Classifier struct {
 	root                    *containment.Root
 	repos                   *gitrepo.Repos
 	exempt, scratch, always policy.Patterns
+	// places is nil unless this is a survey.
+	places map[string]*place
 }
 
 // Result is a class and the reason for it.
@@ -30,7 +32,7 @@ type Result struct {
 
 // New returns a classifier. It reads nothing yet.
 func New(root *containment.Root, repos *gitrepo.Repos, lists policy.Gate) *Classifier {
-	return &Classifier{root, repos, policy.Compile(lists.Exempt), policy.Compile(lists.Scratch), policy.Compile(lists.Always)}
+	return &Classifier{root, repos, policy.Compile(lists.Exempt), policy.Compile(lists.Scratch), policy.Compile(lists.Always), nil}
 }
 
 // File classifies a file, which need not exist.
@@ -44,14 +46,15 @@ func (c *Classifier) File(file string) Result {
 	if rule, ok := c.exemptByContent(file); ok {
 		return Result{gate.Ignored, rule}
 	}
-	repo := c.repos.Find(file)
+	at := c.placeOf(file)
+	repo := at.repo
 	if repo.Tracked(file) {
 		return Result{gate.Guarded, "tracked by git"}
 	}
 	if pattern, ok := c.scratch.File(file); ok {
 		return Result{gate.Scratch, matches("gate.scratch", pattern)}
 	}
-	if dir, ok := c.cacheDir(path.Dir(file)); ok {
+	if dir, ok := at.cacheDir(); ok {
 		return Result{gate.Scratch, report.Path(dir).String() + " has a " + cacheTag}
 	}
 	if pattern, ok := c.always.File(file); ok {

@@ -44,6 +44,6 @@ func (c *Classifier) Regenerable(file string) bool {
 		return class == gate.Scratch
 	}
 	_, exempt := c.exempt.File(file)
-	_, ignored := c.repos.Find(file).Ignored(file)
+	_, ignored := c.placeOf(file).repo.Ignored(file)
 	return ignored && !exempt
 }

@@ -39,11 +39,14 @@ func (r *Repo) Ignored(path string) (pattern string, ignored bool) {
 		return "", false
 	}
 	name := r.name(path)
-	sources, ok := r.ignoreSources(name)
-	if !ok {
-		return "", false
+	if dir := parent("/" + name); dir != r.ignoringIn {
+		sources, ok := r.ignoreSources(name)
+		if !ok {
+			return "", false
+		}
+		r.ignoring, r.ignoringIn = r.matcher(sources), dir
 	}
-	matcher := r.matcher(sources)
+	matcher := r.ignoring
 	// A repository that ignores the whole workspace, as one for dotfiles in
 	// $HOME does, says nothing about which of its files matter.
 	if !containment.Within(r.disk.workspace, r.top) && matcher.MatchPath(relative(r.top, r.disk.workspace), true) {

@@ -17,7 +17,11 @@ type index struct {
 }
 
 func (r *Repo) index() index {
+	if r.staged != nil {
+		return *r.staged
+	}
 	var x index
+	r.staged = &x
 	if x.own, x.written = r.indexFile("index"); x.own != nil && x.own.base != "" {
 		x.shared, _ = r.indexFile("sharedindex." + hex.EncodeToString([]byte(x.own.base)))
 	}

@@ -51,8 +51,9 @@ func New(root *containment.Root, workspace string) *Repos {
 // Close releases what r holds. The root stays open.
 func (r *Repos) Close() { r.disk.mounts.close() }
 
-// A Repo is a repository as found for one question. Do not keep it: a nearer
-// one may appear. A nil Repo tracks and ignores nothing.
+// A Repo is a repository as found for one question, or for the files of one
+// directory at one time. Do not keep it or share it: a nearer one may appear. A nil
+// Repo tracks and ignores nothing.
 type Repo struct {
 	*Repos
 	top       string // the work tree
@@ -61,6 +62,11 @@ type Repo struct {
 	head      string
 	options   []option // the repository's own config file
 	hash      crypto.Hash
+
+	// What earlier answers have read.
+	staged     *index
+	ignoring   *gitignore.Matcher
+	ignoringIn string
 }
 
 // Find returns the nearest repository above path, or nil.

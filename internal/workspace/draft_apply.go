@@ -47,6 +47,7 @@ func (w *Workspace) Apply(c Caller, d *draft.Draft, q Landing) (landed Landed, e
 	}
 	r := w.changing(c.Under(q.Policy))
 	r.dry, r.landing, r.exclusive = true, true, !q.DryRun
+	r.survey = r.Rights.Classifier.Survey()
 	err = r.steadily(nil, func() error {
 		arrivals, err := r.admit(d, q.Skip, &landed)
 		if err == nil && len(arrivals) > 0 {
@@ -144,7 +145,7 @@ func (r *request) isScratch(c draft.Change) bool {
 
 // regenerable goes by the real directory's lists, which a draft cannot change.
 func (r *request) regenerable(c draft.Change) bool {
-	return r.isScratch(c) || r.Rights.Classifier.Regenerable(c.Path)
+	return r.isScratch(c) || r.survey.Regenerable(c.Path)
 }
 
 // mayLand applies containment to one change, in the tree that all will give.

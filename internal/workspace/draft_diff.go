@@ -24,7 +24,7 @@ func (w *Workspace) DiffDraft(c Caller, d *draft.Draft, paths []report.Path, ans
 	if err != nil {
 		return err
 	}
-	r := request{Caller: c, w: w, now: now()}
+	r := request{Caller: c, w: w, now: now(), survey: c.Rights.Classifier.Survey()}
 	omitted := map[string]int{}
 	for _, change := range changes {
 		var m history.Message
@@ -64,7 +64,7 @@ func (w *Workspace) DiffDraft(c Caller, d *draft.Draft, paths []report.Path, ans
 func (r *request) placeOf(file string) string {
 	place := file
 	for dir := path.Dir(file); dir != "."; dir = path.Dir(dir) {
-		if classify.InGit(dir) || r.scratchDir(dir) || r.Rights.Classifier.Regenerable(dir+"/x") {
+		if classify.InGit(dir) || r.scratchDir(dir) || r.survey.Regenerable(dir+"/x") {
 			place = dir + "/"
 		}
 	}

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -113,9 +114,10 @@ func (w *Workspace) Versions() []report.File {
 	}
 	c := w.Identify(0)
 	defer c.Done()
-	files := []report.File{}
+	files, survey := []report.File{}, c.Rights.Classifier.Survey()
 	for _, path := range slices.Sorted(maps.Keys(paths)) {
 		r := w.bySocket(c)
+		r.survey = survey
 		// What has been deleted since has no version.
 		_ = r.atPath(path, func(s subject) error {
 			if s.file != nil {
@@ -129,7 +131,7 @@ func (w *Workspace) Versions() []report.File {
 
 // class returns the strictest class among a file's names.
 func (r *request) class(paths []string) classify.Result {
-	classifier := r.Rights.Classifier
+	classifier := cmp.Or(r.survey, r.Rights.Classifier)
 	strictest := classifier.File(paths[0])
 	for _, path := range paths[1:] {
 		if result := classifier.File(path); result.Class == gate.Guarded || strictest.Class == gate.Scratch {

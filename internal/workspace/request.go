@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/gate"
+	"guardfs/internal/classify"
 	"guardfs/internal/tree"
 )
 
@@ -29,6 +30,8 @@ type request struct {
 	landing bool
 	// exclusive is set if no other path may be in use meanwhile.
 	exclusive bool
+	// survey, if set, classifies the many files that it reports on.
+	survey *classify.Classifier
 	// target is that of a symlink that is being made.
 	target string
 
