@@ -21,13 +21,15 @@ const (
 	headroom = 12 << 20
 )
 
+// reserveHeadroom makes it once for the process, however many drafts it serves.
+var reserveHeadroom = sync.OnceValue(func() []byte { return make([]byte, headroom) })
+
 // tidier gives memory back after a burst of work. Left alone, Go's collector
 // would wait for the next burst.
 type tidier struct {
-	mu       sync.Mutex
-	timer    *time.Timer
-	took     time.Duration
-	headroom []byte
+	mu    sync.Mutex // guards the rest
+	timer *time.Timer
+	took  time.Duration
 	// planned is set by Quiet, and again for the second look that follows.
 	planned, again bool
 	allocated      uint64 // at the last collection

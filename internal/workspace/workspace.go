@@ -86,7 +86,7 @@ func (w *Workspace) start(lower tree.Lower, plain policy.Policy) (_ *Workspace, 
 		w.root.Close()
 		return nil, err
 	}
-	w.tidier.headroom = make([]byte, headroom)
+	reserveHeadroom()
 	w.hasher.Go(w.hashInBackground)
 	return w, nil
 }
