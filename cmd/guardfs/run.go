@@ -70,10 +70,17 @@ func (c *cli) run(outer target, effective policy.Policy, args []string) (err err
 		},
 	}
 	spec, enforced := t.confinement(effective)
+	opened := false // the draft stays even if the run then fails to start
+	defer func() {
+		if opened && !lost.Load() {
+			say("the draft %s is in memory only. See it: guardfs draft diff %[1]s. Keep it: guardfs draft apply %[1]s. Drop it: guardfs draft discard %[1]s", t.address.Draft)
+		}
+	}()
 	var run *control.Run
 	err = outer.demand(func() (err error) {
 		if starts {
 			_, err = outer.client.OpenDraft(t.address.Draft, enforced)
+			opened = err == nil
 		}
 		if err == nil {
 			run, err = t.client.StartRun(c.session, enforced, events)
@@ -83,11 +90,7 @@ func (c *cli) run(outer target, effective policy.Policy, args []string) (err err
 	if err != nil {
 		return err
 	}
-	defer func() {
-		if run.End(); starts && !lost.Load() {
-			say("the draft %s is in memory only. See it: guardfs draft diff %[1]s. Keep it: guardfs draft apply %[1]s. Drop it: guardfs draft discard %[1]s", t.address.Draft)
-		}
-	}()
+	defer run.End()
 	mount, err := daemon.Reach(run.Daemon)
 	if err != nil {
 		return err

@@ -203,6 +203,9 @@ func start(config Config, logger *logrus.Entry) (*daemon, error) {
 	listener, err := d.publishLocked(mount.Options{AllowOther: config.AllowOther, Draft: string(a.Draft)})
 	if err != nil {
 		d.withdrawLocked()
+		if a.Draft != "" { // the process goes on
+			d.closeDraft()
+		}
 		return nil, err
 	}
 	d.timer = time.AfterFunc(time.Hour, d.expire)
@@ -225,6 +228,15 @@ func start(config Config, logger *logrus.Entry) (*daemon, error) {
 	}()
 	logger.WithField("mountpoint", string(d.info.Mountpoint)).Info("mounted")
 	return d, nil
+}
+
+// closeDraft releases a draft's workspace, once the kernel has let go of any mount.
+func (d *daemon) closeDraft() {
+	if d.mount == nil {
+		d.ws.Close()
+	} else {
+		go d.mount.Close(d.ws.Close)
+	}
 }
 
 // vacateLocked deals with live mounts whose daemon has no socket here.
