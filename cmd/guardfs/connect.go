@@ -12,6 +12,7 @@ import (
 	"guardfs/internal/draft"
 	"guardfs/internal/policy"
 	"guardfs/internal/report"
+	"guardfs/internal/statepath"
 )
 
 const (
@@ -89,7 +90,7 @@ func (t target) demand(request func() error) error {
 			return err
 		}
 	}
-	return fmt.Errorf("the daemon exits as soon as it starts. See %s", report.Path(daemon.LogPath()))
+	return fmt.Errorf("the daemon exits as soon as it starts. See %s", report.Path(statepath.Log()))
 }
 
 func (t target) startPrivate() error {

@@ -20,6 +20,7 @@ import (
 	"guardfs/internal/daemon"
 	"guardfs/internal/history"
 	"guardfs/internal/report"
+	"guardfs/internal/statepath"
 )
 
 // consult carries out a history command: in the daemon if one runs, since its
@@ -79,7 +80,7 @@ func (r *remarks) before(show history.Answer) history.Answer {
 func (r *remarks) after(err error) error { return cmp.Or(err, r.failed) }
 
 func (t target) consultStore(command history.Command, q history.Request, answer history.Answer) error {
-	store, err := history.Open(history.Dir(daemon.StateDir(), t.place.Workspace))
+	store, err := history.Open(statepath.History(statepath.Dir(), t.place.Workspace))
 	if err != nil {
 		return err
 	}

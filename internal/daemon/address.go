@@ -1,8 +1,6 @@
 package daemon
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,6 +14,7 @@ import (
 	"guardfs/internal/control"
 	"guardfs/internal/draft"
 	"guardfs/internal/report"
+	"guardfs/internal/statepath"
 )
 
 // SocketEnv tells a command under `run` where its daemon is.
@@ -25,9 +24,8 @@ const (
 	socketSuffix = ".sock"
 	mountSuffix  = ".mnt"
 	lockSuffix   = ".lock"
-	keyLength    = 20
 	// maxRuntime keeps a socket's path within sun_path, so that any client can use it.
-	maxRuntime = len(unix.RawSockaddrUnix{}.Path) - 1 - len("/") - keyLength - len(socketSuffix)
+	maxRuntime = len(unix.RawSockaddrUnix{}.Path) - 1 - len("/") - statepath.KeyLength - len(socketSuffix)
 )
 
 // Address is where the daemon of a workspace is, or will be.
@@ -68,14 +66,7 @@ func Locate(place Place) (Address, error) {
 	return a, nil
 }
 
-func (a Address) key() string {
-	name := a.Workspace
-	if a.Draft != "" {
-		name += "\x00" + string(a.Draft)
-	}
-	sum := sha256.Sum256([]byte(name))
-	return hex.EncodeToString(sum[:keyLength/2])
-}
+func (a Address) key() string { return statepath.Key(a.Workspace, string(a.Draft)) }
 
 func (a Address) file(suffix string) string { return filepath.Join(a.Runtime, a.key()+suffix) }
 

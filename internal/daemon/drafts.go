@@ -17,6 +17,7 @@ import (
 	"guardfs/internal/history"
 	"guardfs/internal/policy"
 	"guardfs/internal/report"
+	"guardfs/internal/statepath"
 	"guardfs/internal/workspace"
 )
 
@@ -40,7 +41,9 @@ type keeper struct{ *daemon }
 func (d *daemon) Drafts() control.Drafts { return keeper{d} }
 
 // Roster returns the record of a workspace's drafts.
-func Roster(workspace string) draft.Roster { return draft.RosterOf(StateDir(), workspace) }
+func Roster(workspace string) draft.Roster {
+	return draft.Roster(statepath.Roster(statepath.Dir(), workspace))
+}
 
 func refusal(code gate.Code, format string, args ...any) error {
 	return &report.Error{Code: code, Message: fmt.Sprintf(format, args...)}

@@ -12,26 +12,6 @@ import (
 // maxLog bounds the log, which all of a user's daemons share.
 const maxLog = 1 << 20
 
-// StateDir is guardfs's state directory, or "" if the user has no home.
-func StateDir() string {
-	state := os.Getenv("XDG_STATE_HOME")
-	if !filepath.IsAbs(state) {
-		state = filepath.Join(os.Getenv("HOME"), ".local", "state")
-	}
-	if !filepath.IsAbs(state) {
-		return ""
-	}
-	return filepath.Join(state, "guardfs")
-}
-
-// LogPath is where daemons log, or "" if the user has no home.
-func LogPath() string {
-	if StateDir() == "" {
-		return ""
-	}
-	return filepath.Join(StateDir(), "daemon.log")
-}
-
 // logFile drops its older half when it is full. It is never opened again by
 // name, since by then the name could lead through the daemon's own mount.
 type logFile struct {

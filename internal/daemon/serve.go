@@ -22,6 +22,7 @@ import (
 	"guardfs/internal/draft"
 	"guardfs/internal/report"
 	"guardfs/internal/resume"
+	"guardfs/internal/statepath"
 	"guardfs/internal/workspace"
 	"guardfs/mount"
 )
@@ -73,7 +74,7 @@ func (c Config) address() Address {
 
 // open opens the directory or the draft. A draft keeps nothing on the disk.
 func (c Config) open(logger *logrus.Entry) (ws *workspace.Workspace, err error) {
-	dir, state := string(c.Workspace), StateDir()
+	dir, state := string(c.Workspace), statepath.Dir()
 	if c.draft != nil {
 		ws, err = workspace.OpenDraft(c.draft, dir, c.Plain.Unpack())
 	} else {
@@ -156,7 +157,7 @@ func settle(config Config) error {
 func newLogger(console io.Writer) *logrus.Logger {
 	var outputs []io.Writer
 	// A home that cannot be written is no reason to leave a command unguarded.
-	if file, err := openLog(LogPath()); err == nil {
+	if file, err := openLog(statepath.Log()); err == nil {
 		outputs = append(outputs, file)
 		_ = debug.SetCrashOutput(file.File, debug.CrashOptions{})
 	}

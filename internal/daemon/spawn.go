@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/internal/report"
+	"guardfs/internal/statepath"
 )
 
 // A daemon starts in two steps, so that it is nobody's child: it is then no
@@ -48,7 +49,7 @@ func Start(config Config) error {
 	var result outcome
 	switch {
 	case json.Unmarshal(output, &result) != nil:
-		return fmt.Errorf("the daemon died while starting. See %s", report.Path(LogPath()))
+		return fmt.Errorf("the daemon died while starting. See %s", report.Path(statepath.Log()))
 	case result.Running:
 		return ErrRunning
 	case result.Error != "":

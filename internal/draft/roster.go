@@ -3,9 +3,6 @@ package draft
 import (
 	"fmt"
 	"os"
-	"path/filepath"
-
-	"github.com/zeebo/xxh3"
 
 	"guardfs/gate"
 	"guardfs/internal/report"
@@ -15,14 +12,6 @@ import (
 // neither applied nor discarded. It outlasts the daemon, so a draft that went
 // with one is reported as lost. The file is empty, or a patch that was rescued.
 type Roster string
-
-// RosterOf returns a workspace's roster below the state directory.
-func RosterOf(state, workspace string) Roster {
-	if state == "" {
-		return ""
-	}
-	return Roster(filepath.Join(state, "drafts", fmt.Sprintf("%016x", xxh3.HashString(workspace))))
-}
 
 // Path returns the path of a draft's file.
 func (r Roster) Path(name Name) string { return string(r) + "/" + string(name) }

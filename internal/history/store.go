@@ -2,7 +2,6 @@ package history
 
 import (
 	"crypto/rand"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -49,12 +48,6 @@ type Store struct {
 	inline  map[Sum]struct{}
 	pending []ID // held files whose records are written
 	frame   []byte
-}
-
-// Dir returns where a workspace's history is, below guardfs's state directory.
-func Dir(state, workspace string) string {
-	sum := sha256.Sum256([]byte(workspace))
-	return filepath.Join(state, "history", fmt.Sprintf("%x", sum[:10]))
 }
 
 // Open opens the store at dir, and makes it if need be.

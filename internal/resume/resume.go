@@ -1,7 +1,6 @@
 package resume
 
 import (
-	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
@@ -9,11 +8,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
 
 	"guardfs/gate"
 	"guardfs/internal/report"
+	"guardfs/internal/statepath"
 )
 
 const (
@@ -42,7 +41,7 @@ type observation struct {
 
 // Open opens the store in guardfs's state directory, and drops old sessions.
 func Open(state, workspace string) (*Store, error) {
-	dir := filepath.Join(state, "sessions")
+	dir := statepath.Sessions(state)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -61,11 +60,6 @@ func Open(state, workspace string) (*Store, error) {
 	return &Store{root: root, workspace: workspace}, nil
 }
 
-func (s *Store) name(session string) string {
-	sum := sha256.Sum256([]byte(s.workspace + "\x00" + session))
-	return fmt.Sprintf("%x.json", sum[:16])
-}
-
 // Save replaces what is kept for a session.
 func (s *Store) Save(session string, saved []gate.Saved) error {
 	kept := file{Format: format, Session: session}
@@ -76,7 +70,7 @@ func (s *Store) Save(session string, saved []gate.Saved) error {
 	if err != nil {
 		return err
 	}
-	name := s.name(session)
+	name := statepath.Session(s.workspace, session)
 	if err := s.root.WriteFile(name+".new", text, 0o600); err != nil {
 		return err
 	}
@@ -85,7 +79,7 @@ func (s *Store) Save(session string, saved []gate.Saved) error {
 
 // Load returns what is kept for a session, which may be nothing.
 func (s *Store) Load(session string) ([]gate.Saved, error) {
-	text, err := s.root.ReadFile(s.name(session))
+	text, err := s.root.ReadFile(statepath.Session(s.workspace, session))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {

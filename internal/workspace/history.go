@@ -21,6 +21,7 @@ import (
 	"guardfs/internal/patch"
 	"guardfs/internal/report"
 	"guardfs/internal/session"
+	"guardfs/internal/statepath"
 )
 
 // scratchLife is how long a directory's class is remembered.
@@ -50,7 +51,7 @@ type classedDir struct {
 // before the mount. Without a usable store, the workspace works on.
 func (w *Workspace) KeepHistory(state string) {
 	h := &w.history
-	if h.store, h.broken = history.Open(history.Dir(state, w.dir)); h.broken != nil {
+	if h.store, h.broken = history.Open(statepath.History(state, w.dir)); h.broken != nil {
 		logrus.WithError(h.broken).Warn("no history is kept")
 	} else {
 		h.store.Maintain()

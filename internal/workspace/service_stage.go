@@ -2,17 +2,16 @@ package workspace
 
 import (
 	"crypto/rand"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/zeebo/xxh3"
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
+	"guardfs/internal/statepath"
 	"guardfs/internal/tree"
 )
 
@@ -38,7 +37,7 @@ func (w *Workspace) StageIn(state string) {
 		return // its path may lead through this daemon's own mount
 	}
 	stage := &w.service.stage
-	stage.dir = filepath.Join(state, "stage", fmt.Sprintf("%016x", xxh3.HashString(w.dir)))
+	stage.dir = statepath.Stage(state, w.dir)
 	left, _ := os.ReadDir(stage.dir) // mostly there is no such directory
 	for _, entry := range left {
 		note := filepath.Join(stage.dir, entry.Name())

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"guardfs/internal/history"
+	"guardfs/internal/statepath"
 	"guardfs/tests/harness"
 )
 
@@ -54,7 +55,7 @@ func entries(w *harness.World, args ...string) (all []history.Entry) {
 }
 
 func store(w *harness.World) string {
-	return history.Dir(filepath.Join(w.Home, ".local/state/guardfs"), w.Workspace)
+	return statepath.History(filepath.Join(w.Home, ".local/state/guardfs"), w.Workspace)
 }
 
 func limit(w *harness.World, keys string) {
