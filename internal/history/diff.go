@@ -120,7 +120,7 @@ func (t *trace) compare(file string, before, after side, answer Answer) error {
 	for i, s := range []side{before, after} {
 		content, changed, err := t.contentOf(s)
 		if err != nil {
-			return answer(Message{Problem: fmt.Sprintf("%s is left out: %v", report.Path(file), cause(err))})
+			return answer(Message{Problem: fmt.Sprintf("%s is left out: %v", report.Path(file), report.Cause(err))})
 		}
 		files[i], mixed = patch.File{Mode: s.Mode, Content: content}, mixed || changed || t.meddledWith(s.item)
 	}

@@ -60,7 +60,7 @@ func (s *Store) Land(root *containment.Root, by string, arrivals []Arrival, cont
 	for _, next := range planLanding(arrivals) {
 		// A directory that holds what was left out stays.
 		if err := a.make(next); err != nil && err != unix.ENOTEMPTY {
-			return session, fmt.Errorf("%s could not be changed: %w", report.Path(next.path), cause(err))
+			return session, fmt.Errorf("%s could not be changed: %w", report.Path(next.path), report.Cause(err))
 		}
 	}
 	return session, nil

@@ -88,7 +88,7 @@ func (s step) report() *Step {
 	case s.problem == unix.ENOTEMPTY:
 		out.Action = Leave
 	case s.problem != nil:
-		out.Action, out.Reason, out.Conflict = Skip, cause(s.problem).Error(), errors.Is(s.problem, errChanged)
+		out.Action, out.Reason, out.Conflict = Skip, report.Cause(s.problem).Error(), errors.Is(s.problem, errChanged)
 	case s.action == Move:
 		out.From = report.Path(s.live)
 	}

@@ -55,7 +55,7 @@ func Open(dir string) (*Store, error) {
 	s := &Store{path: dir, tag: strings.ToLower(rand.Text()[:5]), inline: map[Sum]struct{}{}}
 	if err := s.open(); err != nil {
 		s.Close()
-		return nil, fmt.Errorf("the history in %s cannot be used: %w. Move it away to start a new one, or set XDG_STATE_HOME", report.Path(dir), cause(err))
+		return nil, fmt.Errorf("the history in %s cannot be used: %w. Move it away to start a new one, or set XDG_STATE_HOME", report.Path(dir), report.Cause(err))
 	}
 	return s, nil
 }
@@ -229,12 +229,4 @@ func (s *Store) Conclude(r *Record, failed bool) {
 	case r.moves() || r.Op == Undo:
 		_ = s.Append(&Record{Op: Done, Ref: r.ID})
 	}
-}
-
-// cause drops the operation and the unquoted path from an os error.
-func cause(err error) error {
-	if errno, ok := errors.AsType[unix.Errno](err); ok {
-		return errno
-	}
-	return err
 }

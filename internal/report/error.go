@@ -3,6 +3,7 @@ package report
 import (
 	"errors"
 	"io/fs"
+	"os"
 
 	"guardfs/gate"
 )
@@ -25,9 +26,12 @@ type Error struct {
 
 func (e *Error) Error() string { return string(e.Code) + ": " + e.Message }
 
-// Cause drops the operation and the raw path from an error of package os.
+// Cause drops the operation and the raw paths from an error of package os.
 func Cause(err error) error {
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return failed.Err
+	}
+	if failed, ok := errors.AsType[*os.LinkError](err); ok {
 		return failed.Err
 	}
 	return err
