@@ -122,19 +122,7 @@ func (f *freshFile) fill(content []byte) error {
 // resemble gives the file the mode of another, without its set-ID bits, as a
 // write clears them. It passes on the owner, ACL and user attributes if it may.
 func (f *freshFile) resemble(old int, st *unix.Stat_t) error {
-	const acl = "system.posix_acl_access"
-	buf := chunks.Get().(*[chunk]byte)
-	defer chunks.Put(buf)
-	names, value := buf[:chunk/2], buf[chunk/2:]
-	_ = unix.Fremovexattr(f.fd, acl) // the directory's default is for new files
-	size, _ := unix.Listxattr(containment.ProcPath(old), names)
-	for name := range strings.SplitSeq(string(names[:max(size, 0)]), "\x00") {
-		if name == acl || strings.HasPrefix(name, "user.") {
-			if n, err := unix.Getxattr(containment.ProcPath(old), name, value); err == nil {
-				_ = unix.Fsetxattr(f.fd, name, value[:n], 0)
-			}
-		}
-	}
+	containment.CopyAttributes(f.fd, old)
 	if err := unix.Fchmod(f.fd, st.Mode&0o777); err != nil {
 		return err
 	}
