@@ -54,7 +54,7 @@ type daemon struct {
 
 	mu       sync.Mutex
 	phase    phase     // guarded by mu
-	runs     int       // guarded by mu
+	runs     int       // guarded by mu; live runs, and commands that hold the daemon
 	lastUsed time.Time // guarded by mu
 	// While it holds a draft, a daemon leaves only by force or by a signal.
 	drafts    map[draft.Name]*held // guarded by mu

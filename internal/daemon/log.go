@@ -3,9 +3,14 @@ package daemon
 import (
 	"bytes"
 	"io"
+	"log"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 
+	"guardfs/internal/statepath"
+
+	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 )
 
@@ -38,4 +43,23 @@ func (l logFile) Write(entry []byte) (int, error) {
 		}
 	}
 	return l.File.Write(entry)
+}
+
+// newLogger sets up logrus's standard logger, which the other packages use, and
+// sends go-fuse's messages and a crash's trace to the same file.
+func newLogger(console io.Writer) *logrus.Logger {
+	var outputs []io.Writer
+	// A home that cannot be written is no reason to leave a command unguarded.
+	if file, err := openLog(statepath.Log()); err == nil {
+		outputs = append(outputs, file)
+		_ = debug.SetCrashOutput(file.File, debug.CrashOptions{})
+	}
+	if console != nil {
+		outputs = append(outputs, console)
+	}
+	logger := logrus.StandardLogger()
+	logger.SetOutput(io.MultiWriter(outputs...))
+	log.SetFlags(0)
+	log.SetOutput(logger.WriterLevel(logrus.WarnLevel))
+	return logger
 }
