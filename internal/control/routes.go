@@ -1,11 +1,9 @@
 package control
 
 import (
-	"encoding/json"
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"guardfs/gate"
 	"guardfs/internal/history"
@@ -85,116 +83,4 @@ func (c *call) route() (handler, error) {
 		}
 	}
 	return nil, failure(gate.NotFound, "there is no endpoint %s. Use one of %s.", report.Path(c.r.URL.Path), strings.Join(slices.Compact(known), ", "))
-}
-
-// list makes an empty list [] in JSON, not null.
-func list[T report.File | report.Session | report.Event | report.Draft](items []T) []T {
-	if items == nil {
-		return []T{}
-	}
-	return items
-}
-
-func (s *Server) status(c *call) error {
-	status := Status{Info: s.host.Info(), Sessions: list(s.ws.Sessions()), Counters: s.ws.Counters(), Requests: s.host.Requests()}
-	if s.outsideOnly(c, "") == nil {
-		status.Drafts = s.host.Drafts().List()
-	}
-	return reply(c, http.StatusOK, status)
-}
-
-func (s *Server) versions(c *call) error { return reply(c, http.StatusOK, list(s.ws.Versions())) }
-func (s *Server) sessions(c *call) error { return reply(c, http.StatusOK, list(s.ws.Sessions())) }
-func (s *Server) refusals(c *call) error { return reply(c, http.StatusOK, list(s.ws.Refusals())) }
-
-func (s *Server) stat(c *call) error {
-	caller, err := s.ws.As(c.caller, c.r.URL.Query().Get("session"))
-	if err != nil {
-		return err
-	}
-	defer caller.Done()
-	file, err := s.ws.Stat(caller, c.path)
-	if err != nil {
-		return err
-	}
-	if file.Version != "" {
-		c.w.Header().Set("ETag", `"`+string(file.Version)+`"`)
-	}
-	return reply(c, http.StatusOK, file)
-}
-
-func (s *Server) why(c *call) error {
-	caller, err := s.ws.As(c.caller, c.r.URL.Query().Get("session"))
-	if err != nil {
-		return err
-	}
-	defer caller.Done()
-	why, err := s.ws.Why(caller, c.path)
-	if err != nil {
-		return err
-	}
-	return reply(c, http.StatusOK, why)
-}
-
-func (s *Server) observe(c *call) error {
-	request, err := decode[observeRequest](c)
-	switch {
-	case err != nil:
-		return err
-	case len(request.Paths) == 0:
-		return failure(BadRequest, `the request names no path. Send {"paths": ["PATH"]}.`)
-	case len(request.Paths) > maxPaths:
-		return failure(gate.TooLarge, "the request names over %d paths. Split it.", maxPaths)
-	}
-	if request.Session == "" {
-		request.Session = c.r.URL.Query().Get("session")
-	}
-	caller, err := s.ws.As(c.caller, request.Session)
-	if err != nil {
-		return err
-	}
-	defer caller.Done()
-	files := make([]report.File, len(request.Paths))
-	for i, path := range request.Paths {
-		if files[i], err = s.ws.Observe(caller, string(path)); err != nil {
-			return err
-		}
-	}
-	return reply(c, http.StatusOK, files)
-}
-
-func (s *Server) stop(c *call) error {
-	if err := s.outsideOnly(c, "stop the daemon"); err != nil {
-		return err
-	}
-	request, err := decode[StopRequest](c)
-	if err != nil {
-		return err
-	}
-	return reply(c, http.StatusOK, s.host.Stop(request))
-}
-
-// events streams one JSON object a line, until the client leaves or stalls.
-func (s *Server) events(c *call) error {
-	c.done()
-	events, cancel := s.ws.Subscribe()
-	defer cancel()
-	c.w.Header().Set("Content-Type", "application/x-ndjson")
-	stream, encoder := http.NewResponseController(c.w), json.NewEncoder(c.w)
-	_ = stream.SetWriteDeadline(time.Now().Add(patience))
-	// A burst of events goes out in one write.
-	for c.r.Method != http.MethodHead && (len(events) > 0 || stream.Flush() == nil) {
-		select {
-		case event, open := <-events:
-			_ = stream.SetWriteDeadline(time.Now().Add(patience))
-			if sent := open && encoder.Encode(event) == nil; sent {
-				continue
-			}
-		case <-c.r.Context().Done():
-		case <-s.closing:
-			_ = stream.SetWriteDeadline(time.Now().Add(patience))
-		}
-		break
-	}
-	return nil
 }

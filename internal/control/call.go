@@ -1,0 +1,144 @@
+package control
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"guardfs/gate"
+	"guardfs/internal/history"
+	"guardfs/internal/report"
+	"guardfs/internal/workspace"
+)
+
+// call is one request from a known caller.
+type call struct {
+	w      http.ResponseWriter
+	r      *http.Request
+	peer   peer
+	caller workspace.Caller
+	// done lets go of caller. A handler that goes on for long calls it early.
+	done func()
+	// path is the PATH of a route that takes one.
+	path string
+	// status, if set, replaces the one that goes with a failure's code.
+	status int
+}
+
+// request is what the socket takes as a body.
+type request interface {
+	StopRequest | observeRequest | runRequest | history.Request | DraftRequest | editRequest
+}
+
+// decode reads the request's body, which may be empty, into a T.
+func decode[T request](c *call) (request T, err error) {
+	body, err := c.body(maxBody)
+	if err != nil {
+		return request, err
+	}
+	return parse[T](body)
+}
+
+// body reads the whole body. One that is announced as too large is not read at all.
+func (c *call) body(limit int64) ([]byte, error) {
+	if c.r.ContentLength > limit {
+		return nil, errBodyOver(limit)
+	}
+	_ = http.NewResponseController(c.w).SetReadDeadline(time.Now().Add(patience))
+	body := bytes.NewBuffer(make([]byte, 0, max(c.r.ContentLength, 0)+bytes.MinRead))
+	_, err := body.ReadFrom(http.MaxBytesReader(c.w, c.r.Body, limit))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return nil, errBodyOver(limit)
+	} else if err != nil {
+		return nil, failure(BadRequest, "cannot read the body: %v. Send all of it within %s.", err, patience)
+	}
+	return body.Bytes(), nil
+}
+
+func parse[T request](body []byte) (request T, err error) {
+	if len(body) > 0 {
+		decoder := json.NewDecoder(bytes.NewReader(body))
+		decoder.DisallowUnknownFields()
+		if err = decoder.Decode(&request); err == nil && len(bytes.TrimSpace(body[decoder.InputOffset():])) > 0 {
+			err = errors.New("text follows the object")
+		}
+	}
+	if err != nil {
+		return request, failure(BadRequest, "cannot read the body: %v. Send one JSON object with this endpoint's fields.", err)
+	}
+	return request, nil
+}
+
+// answer is what the socket sends as a body.
+type answer interface {
+	Status | Self | Stopped | report.File | report.Why | []report.File | []report.Session | []report.Event |
+		report.Draft | []report.Draft | *report.Error | fileAnswer
+}
+
+func reply[T answer](c *call, status int, body T) error {
+	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(patience))
+	c.w.Header().Set("Content-Type", "application/json")
+	c.w.WriteHeader(status)
+	// A client that has gone needs no second answer.
+	_ = json.NewEncoder(c.w).Encode(body)
+	return nil
+}
+
+func (c *call) fail(err error) {
+	coded, ok := errors.AsType[*report.Error](err)
+	if !ok {
+		coded = failure(gate.IOError, "%v. Retry.", err)
+	}
+	// A client that is still sending would see a broken pipe, and not the answer.
+	if size := c.r.ContentLength; size > 0 && size <= maxContent && c.r.Header.Get("Expect") == "" {
+		_ = http.NewResponseController(c.w).SetReadDeadline(time.Now().Add(time.Second))
+		_, _ = io.Copy(io.Discard, c.r.Body)
+	}
+	_ = reply(c, cmp.Or(c.status, httpStatus(coded.Code)), coded)
+}
+
+func failure(code gate.Code, format string, args ...any) *report.Error {
+	return &report.Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func errLeaving() error {
+	return failure(Aborted, "this daemon is leaving the workspace. Connect again, then retry.")
+}
+
+func httpStatus(code gate.Code) int {
+	switch code {
+	case gate.NotFound:
+		return http.StatusNotFound
+	case gate.SandboxDenied, gate.PermissionDenied:
+		return http.StatusForbidden
+	case gate.NotObserved:
+		return http.StatusPreconditionRequired
+	case gate.StaleVersion:
+		return http.StatusPreconditionFailed
+	case gate.TooLarge:
+		return http.StatusRequestEntityTooLarge
+	case gate.NotText:
+		return http.StatusUnsupportedMediaType
+	case gate.AmbiguousEdit, gate.EditNotFound:
+		return http.StatusUnprocessableEntity
+	case gate.IOError:
+		return http.StatusInternalServerError
+	case Aborted:
+		return http.StatusServiceUnavailable
+	default:
+		return http.StatusBadRequest
+	}
+}
+
+// list makes an empty list [] in JSON, not null.
+func list[T report.File | report.Session | report.Event | report.Draft](items []T) []T {
+	if items == nil {
+		return []T{}
+	}
+	return items
+}
