@@ -123,3 +123,13 @@ func (t target) config(plain policy.Policy) daemon.Config {
 		Plain:     control.Pack(plain),
 	}
 }
+
+// sessionless reports whether this process is under no run, and has no plain
+// mount to work on either.
+func (t target) sessionless() bool {
+	if t.place.Mountpoint != "" {
+		return false
+	}
+	status, err := t.status()
+	return errors.Is(err, control.ErrNoDaemon) || err == nil && status.Private
+}

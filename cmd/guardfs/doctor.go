@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"guardfs/containment/sandbox"
 	"guardfs/internal/daemon"
 	"guardfs/internal/doctor"
 )
@@ -40,27 +39,6 @@ func (c *cli) doctorCommand() *cobra.Command {
 	flags.registerSandbox(cmd)
 	c.jsonFlag(cmd)
 	return cmd
-}
-
-// preview returns the Spec of a run that has no daemon yet.
-func (f *policyFlags) preview(cmd *cobra.Command, place daemon.Place) (sandbox.Spec, error) {
-	effective, err := f.load(cmd, place.Workspace, place.Dir)
-	if err != nil {
-		return sandbox.Spec{}, err
-	}
-	if place.Workspace == "" {
-		place.Workspace = "/nonexistent"
-	}
-	t, err := targetAt(place)
-	if err != nil {
-		return sandbox.Spec{}, err
-	}
-	spec := t.spec(effective)
-	// An in-place mount keeps the workspace's path. Any other is out of sight.
-	if spec.Mount = t.address.Runtime; place.Mountpoint == place.Workspace {
-		spec.Mount = place.Workspace
-	}
-	return spec, nil
 }
 
 func printChecks(checks []doctor.Check) {

@@ -50,16 +50,6 @@ func (c *cli) observeCommand() *cobra.Command {
 	return cmd
 }
 
-// sessionless reports whether this process is under no run, and has no plain
-// mount to work on either.
-func (t target) sessionless() bool {
-	if t.place.Mountpoint != "" {
-		return false
-	}
-	status, err := t.status()
-	return errors.Is(err, control.ErrNoDaemon) || err == nil && status.Private
-}
-
 // eachFile asks about each path. As with cat, one bad path does not stop the rest.
 func (c *cli) eachFile(t target, paths []string, ask func(control.Client, string, report.Path) (report.File, error), show func(report.File)) (failed error) {
 	for _, given := range paths {

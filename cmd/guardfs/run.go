@@ -117,24 +117,6 @@ func (t target) sayLost(stopped bool) {
 	say("the daemon %s, so this run can no longer reach the workspace. %s", fate, work)
 }
 
-// confinement returns what the sandbox enforces, and what the daemon does.
-func (t target) confinement(effective policy.Policy) (sandbox.Spec, policy.Policy) {
-	spec := t.spec(effective)
-	enforced := confine.ForDaemon(effective, spec)
-	spec.HidesFiles = len(enforced.Protect.Hidden) > 0
-	return spec, enforced
-}
-
-func (t target) spec(effective policy.Policy) sandbox.Spec {
-	spec := confine.Spec(effective, t.place.Workspace)
-	spec.Runtime, spec.Socket, spec.Dir = t.address.Runtime, t.address.Socket(), t.place.Dir
-	if t.address.Draft != "" {
-		// A commit there would reach the real repository.
-		spec.Git.Writable, spec.Git.State = nil, nil
-	}
-	return spec
-}
-
 func (t target) environment(session string) []string {
 	env := os.Environ()
 	set := func(name, value string) { env = sandbox.Setenv(env, name, value) }

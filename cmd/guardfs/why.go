@@ -96,8 +96,8 @@ func (c *cli) why(cmd *cobra.Command, flags *policyFlags, t target, given string
 		if err != nil {
 			return err
 		}
-		effective = confine.ForDaemon(effective, t.spec(effective))
-		fresh = &effective
+		_, enforced := t.confinement(effective)
+		fresh = &enforced
 	}
 	var why report.Why
 	err := t.demand(func() (err error) {
