@@ -57,16 +57,6 @@ func (w *Workspace) allNames(st *unix.Stat_t, paths []string) []string {
 	return paths
 }
 
-func (w *Workspace) leadsTo(path string, id tree.FileID) bool {
-	fd, err := w.root.Open(path, unix.O_PATH)
-	if err != nil {
-		return false
-	}
-	defer unix.Close(fd)
-	var st unix.Stat_t
-	return unix.Fstat(fd, &st) == nil && tree.IDOf(&st) == id
-}
-
 // scanLinks lists the whole workspace. It reads directories only.
 func (w *Workspace) scanLinks() {
 	w.links.scanning.Lock()

@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"bytes"
 	"path"
 	"slices"
 
@@ -15,14 +14,6 @@ import (
 
 // The checks in this file keep a session from planting what later runs outside.
 // A mode is the S_IFMT bits of what is at a path.
-
-func (w *Workspace) has(path string) bool {
-	fd, err := w.root.Open(path, unix.O_PATH)
-	if err == nil {
-		unix.Close(fd)
-	}
-	return err != unix.ENOENT && err != unix.ENOTDIR && err != unix.ELOOP
-}
 
 func (r *request) protects() bool { return r.Rights.Rules.Mode != containment.FullAccess }
 
@@ -79,15 +70,11 @@ func (r *request) mayName(file string, mode uint32, has protect.Has) error {
 // mayBecome judges what is at from, and all below it, being at to in a tree
 // where then says what exists.
 func (r *request) mayBecome(from, to string, then protect.Has) error {
-	fd, err := r.w.root.Open(from, unix.O_PATH)
+	var st unix.Stat_t
+	err := r.w.statAt(from, &st)
 	if err == unix.ENOENT {
 		return nil
-	} else if err != nil {
-		return err
 	}
-	var st unix.Stat_t
-	err = unix.Fstat(fd, &st)
-	unix.Close(fd)
 	if err == nil {
 		err = r.mayTurnInto(from, to, st.Mode&unix.S_IFMT, then)
 	}
@@ -131,62 +118,6 @@ func (r *request) mayTurnInto(from, to string, mode uint32, then protect.Has) er
 		return r.refuse(protected(to, will.Rule))
 	}
 	return nil
-}
-
-// mayHold judges the content of the file at from, for the path to. The tree is
-// held exclusively, so a handle that is open on it is checked again before its
-// next write.
-func (r *request) mayHold(from, to string, g protect.Guard, old []byte) error {
-	return r.w.withFileAt(from, nil, func(s subject) error {
-		if s.file == nil || s.st.Nlink != 1 {
-			return r.refuse(protected(to, g.Rule+", so it must be a regular file with one name"))
-		}
-		content, err := readSmall(s.fd)
-		if err != nil {
-			return err
-		}
-		return r.mayContain(to, g, old, content)
-	})
-}
-
-func (r *request) mayContain(path string, g protect.Guard, old, content []byte) error {
-	if g.Kind != protect.Sealed {
-		if objection := r.Rights.Protection().Objection(g.Kind, path, old, content); objection != "" {
-			return r.refuse(protected(path, objection))
-		}
-		return nil
-	}
-	const gitsChunk = 16 << 10
-	twin, err := r.w.readSmall(g.Twin)
-	if err != nil || !bytes.HasPrefix(twin, content) || len(content) != len(twin) && len(content)%gitsChunk != 0 {
-		return r.refuse(protected(path, g.Rule))
-	}
-	return nil
-}
-
-// readSmall reads a regular file, up to just past what can be judged.
-func readSmall(fd int) ([]byte, error) {
-	readable, err := containment.Reopen(fd, unix.O_RDONLY|unix.O_NONBLOCK)
-	if err != nil {
-		return nil, err
-	}
-	defer unix.Close(readable)
-	var st unix.Stat_t
-	if err := unix.Fstat(readable, &st); err != nil {
-		return nil, err
-	}
-	content := make([]byte, min(st.Size, protect.MaxContent+1))
-	n, err := unix.Pread(readable, content, 0)
-	return content[:max(n, 0)], err
-}
-
-func (w *Workspace) readSmall(path string) ([]byte, error) {
-	fd, err := w.root.Open(path, unix.O_PATH)
-	if err != nil {
-		return nil, err
-	}
-	defer unix.Close(fd)
-	return readSmall(fd)
 }
 
 // mayTake judges removing a path. Removing plants nothing, so only what the
@@ -249,48 +180,6 @@ func (r *request) mayAlter(paths []string, mode uint32) error {
 	for _, path := range paths {
 		if g := r.guard(path, mode); (g.Kind == protect.Sealed || g.Kind == protect.Hook) && !r.copiesTwin(g) {
 			return r.refuse(protected(path, g.Rule))
-		}
-	}
-	return nil
-}
-
-// watched is a protected path whose content decides.
-type watched struct {
-	protect.Guard
-	path string
-}
-
-// mayEdit judges writing to a file. It returns the names at which each write
-// must be judged by its result.
-func (r *request) mayEdit(paths []string) (watch []watched, err error) {
-	if err := r.mayAlter(paths, unix.S_IFREG); err != nil {
-		return nil, err
-	}
-	for _, path := range paths {
-		if g := r.guard(path, unix.S_IFREG); g.Kind != protect.Free {
-			watch = append(watch, watched{g, path})
-		}
-	}
-	return watch, nil
-}
-
-// mayResultIn judges an edit of a watched file by what it would hold afterwards.
-func (r *request) mayResultIn(s subject, watch []watched, e edit) error {
-	if e.write == nil && !e.truncates {
-		return unix.EOPNOTSUPP // the caller falls back on plain writes
-	}
-	old, err := readSmall(s.fd)
-	if err != nil {
-		return err
-	}
-	content := e.result(old, protect.MaxContent)
-	for _, w := range watch {
-		// A refused write after it would leave the settings lost.
-		if w.Kind == protect.Config && len(content) < len(old) {
-			return r.refuse(protected(w.path, w.Rule+", which git config can change but nothing may truncate"))
-		}
-		if err := r.mayContain(w.path, w.Guard, old, content); err != nil {
-			return err
 		}
 	}
 	return nil

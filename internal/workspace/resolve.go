@@ -9,8 +9,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
-	"guardfs/gate"
-	"guardfs/internal/report"
 	"guardfs/internal/tree"
 )
 
@@ -154,29 +152,4 @@ func Readlink(fd int) ([]byte, error) {
 	buf := make([]byte, unix.PathMax)
 	n, err := unix.Readlinkat(fd, "", buf)
 	return buf[:max(n, 0)], err
-}
-
-// coded gives a failure at path its code and its remedy.
-func coded(path string, err error) error {
-	if _, ok := errors.AsType[*report.Error](err); ok || err == nil {
-		return err
-	}
-	if _, ok := errors.AsType[absent](err); ok {
-		err = unix.ENOENT
-	}
-	switch err {
-	case unix.ENOENT:
-		return problem(gate.NotFound, path, "does not exist. Check the path.")
-	case unix.EINVAL:
-		return problem(gate.NotFound, path, "cannot be a file's name. Check the path.")
-	case unix.ENOTDIR:
-		return problem(gate.NotDirectory, path, "goes through something that is not a directory. Check the path.")
-	case unix.ENAMETOOLONG:
-		return problem(gate.TooLarge, path, "has a name that is too long. Check the path.")
-	case unix.EACCES, unix.EPERM:
-		return problem(gate.PermissionDenied, path, "cannot be reached: permission denied. Check its owner and mode.")
-	case errOutside:
-		return problem(gate.SandboxDenied, path, "leads outside the workspace. Use a path inside it.")
-	}
-	return problem(gate.IOError, path, "cannot be used: "+err.Error()+". Check the real file.")
 }
