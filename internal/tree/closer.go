@@ -21,8 +21,8 @@ const (
 
 // closer closes the descriptors of removed files in the background.
 type closer struct {
-	mu      sync.Mutex
-	idle    sync.Cond // signalled when running falls
+	mu      sync.Mutex // guards the rest
+	idle    sync.Cond  // signalled when running falls
 	waiting []int
 	running int
 	timer   *time.Timer
@@ -68,7 +68,8 @@ func (c *closer) startLocked() {
 	}()
 }
 
-// AwaitFreed returns once their space is free, and reports if there were any.
+// AwaitFreed returns once removed files have given back their space, and reports
+// if any had yet to.
 func (t *Tree) AwaitFreed() bool {
 	c := &t.closer
 	c.mu.Lock()

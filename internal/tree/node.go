@@ -23,7 +23,7 @@ func StampOf(st *unix.Stat_t) Stamp { return Stamp{st.Size, st.Mtim.Nano(), st.C
 
 // Node is an inode that the kernel, or a request in progress, refers to.
 type Node struct {
-	file FileID
+	file FileID // changes only in Reseat, for a directory
 	id   uint32
 	kind uint16     // the S_IFMT bits
 	dir  *directory // nil for anything else
@@ -134,15 +134,15 @@ func (l Name) pathLocked() (path string, whole bool) {
 		return ".", true
 	}
 	var buf [256]byte
-	spelled, whole := l.appendPath(buf[:0])
+	spelled, whole := l.appendPathLocked(buf[:0])
 	return string(spelled), whole
 }
 
-func (l Name) appendPath(buf []byte) (path []byte, whole bool) {
+func (l Name) appendPathLocked(buf []byte) (path []byte, whole bool) {
 	whole = !l.Dir.nameless
 	if l.Dir.first.Dir != nil {
 		var above bool
-		buf, above = l.Dir.first.appendPath(buf)
+		buf, above = l.Dir.first.appendPathLocked(buf)
 		buf, whole = append(buf, '/'), whole && above
 	}
 	return append(buf, l.Name...), whole

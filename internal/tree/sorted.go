@@ -18,7 +18,7 @@ const listingsKept = 32
 // listings holds each directory that is being read, so that it is sorted once.
 type listings struct {
 	mu    sync.Mutex
-	byDir map[*Node][]fuse.DirEntry
+	byDir map[*Node][]fuse.DirEntry // guarded by mu
 }
 
 func (d Dir) listSorted(offset uint64, buf []byte, each func(fuse.DirEntry) bool) error {

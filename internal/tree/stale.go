@@ -62,7 +62,7 @@ func (t *Tree) wakeLocked() {
 // The caller holds no lock, and no request waits for it.
 func (t *Tree) Settle() {
 	t.CatchUp()
-	within(settleLimit, t.flush)
+	t.Publish()
 }
 
 // Seal makes the kernel look up again the names in a directory that has lost

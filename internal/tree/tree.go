@@ -29,7 +29,7 @@ type Tree struct {
 	names sync.RWMutex
 	moves atomic.Uint64
 
-	mu     sync.Mutex
+	mu     sync.Mutex // guards the rest
 	nodes  table.Slots[*Node]
 	byFile table.Map[FileID, *Node]
 	pins   map[*Node]*pin // descriptors that the tree itself holds

@@ -144,7 +144,7 @@ func (t *Tree) setWatchLocked(n *Node, watch int32) {
 func (t *Tree) CatchUp() {
 	t.catchup.Lock()
 	defer t.catchup.Unlock()
-	changed, overflow := t.readEvents()
+	changed, overflow := t.readEventsLocked()
 	if overflow {
 		changed = t.everything()
 	}
@@ -173,7 +173,8 @@ func (t *Tree) CatchUp() {
 // changes lists, for each directory, the names that events mentioned.
 type changes map[*Node]map[string]struct{}
 
-func (t *Tree) readEvents() (changed changes, overflow bool) {
+// readEventsLocked needs Tree.catchup.
+func (t *Tree) readEventsLocked() (changed changes, overflow bool) {
 	changed = changes{}
 	// A busy writer outside must not keep this loop from ending.
 	for range 64 {
