@@ -35,8 +35,8 @@ const (
 type courier struct {
 	device int
 
-	mu      sync.Mutex
-	socket  *os.File // nil while there is no process
+	mu      sync.Mutex // guards the rest
+	socket  *os.File   // nil while there is no process
 	next    uint64
 	waiting map[uint64]chan []byte
 }

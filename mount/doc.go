@@ -18,6 +18,6 @@
 // Every open reaches the daemon, because an open is an observation. Every write
 // reaches the real file before it is acknowledged.
 //
-// The only locks here guard the tables of handles and workers, and no other is
-// taken under them.
+// The only locks here guard the table of handles and the courier's state, and no
+// other is taken under them.
 package mount

@@ -8,6 +8,8 @@ import (
 	"time"
 	"unsafe"
 
+	"guardfs/internal/workspace"
+
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
@@ -24,7 +26,7 @@ const (
 	// quietTicks is how long the supervisor outlasts the last request.
 	quietTicks = 100
 	// bufferSize holds the largest request or reply, with its headers.
-	bufferSize = maxRequest + 8192
+	bufferSize = workspace.MaxWrite + 8192
 )
 
 // pool is the workers. Usually one reads a request, handles it and reads the

@@ -26,7 +26,7 @@ type mirror struct {
 	device uint64 // of the workspace's own file system
 	locks  locks.Table
 
-	mu      sync.Mutex
+	mu      sync.Mutex // guards the rest
 	handles table.Slots[*handle]
 }
 

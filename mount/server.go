@@ -13,9 +13,6 @@ import (
 	"guardfs/internal/workspace"
 )
 
-// maxRequest is the most that one write carries.
-const maxRequest = 1 << 20
-
 // Options are the choices for a mount.
 type Options struct {
 	// AllowOther lets other users in, each with their own rights.
@@ -57,7 +54,7 @@ func Mount(ws *workspace.Workspace, point string, opts Options) (*Server, error)
 
 func protocolOptions(opts Options) *fuse.MountOptions {
 	return &fuse.MountOptions{
-		MaxWrite:                 maxRequest,
+		MaxWrite:                 workspace.MaxWrite,
 		MaxBackground:            256,
 		EnableLocks:              true,
 		EnableSymlinkCaching:     true,

@@ -91,7 +91,7 @@ func (r *request) adopt(fd int, found *Found, path string, flags Flags) *Handle 
 	// The inode number may have been another file's.
 	s.version, s.uncounted, s.changer, s.unlinked = nil, nil, r.Session, path == ""
 	s.spoilPages()
-	version := h.beginPartial(r.now)
+	version := h.beginPartialLocked(r.now)
 	r.advance(s, 0, nil)
 	r.beginNew(s, h)
 	r.w.tree.Told(found.Node, s.st)
@@ -99,7 +99,7 @@ func (r *request) adopt(fd int, found *Found, path string, flags Flags) *Handle 
 		r.actor().Created(path, version)
 	}
 	if !flags.writes() {
-		h.finishPartial()
+		h.finishPartialLocked()
 		h.writing = false
 	}
 	r.register(s, h)

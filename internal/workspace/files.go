@@ -12,7 +12,7 @@ import (
 // A file is dropped when the kernel forgets it, unless a live session changed
 // it: that session's own work would then look like a change from outside.
 type files struct {
-	mu   sync.Mutex
+	mu   sync.Mutex // guards the rest
 	byID table.Map[tree.FileID, *file]
 	kept map[*session.Session][]*file
 }
@@ -43,14 +43,14 @@ const searchedFiles = 16 << 10
 func (w *Workspace) closed(f *file) {
 	w.files.mu.Lock()
 	defer w.files.mu.Unlock()
-	if f.users--; w.files.byID.Len() > searchedFiles && f.plain() {
+	if f.users--; w.files.byID.Len() > searchedFiles && f.plainLocked() {
 		w.shrinkLocked(f)
 	}
 }
 
-// plain reports whether nothing is known of the file that the real one cannot
+// plainLocked reports whether nothing is known of the file that the real one cannot
 // tell again. A live session's hash finds its version again.
-func (f *file) plain() bool {
+func (f *file) plainLocked() bool {
 	if f.users > 0 || f.kept || f.changer != nil && !f.changer.Ended() {
 		return false
 	}
@@ -77,7 +77,7 @@ func (w *Workspace) shrinkFiles() {
 	}
 	var plain []*file
 	for _, f := range w.files.byID.All() {
-		if f.plain() {
+		if f.plainLocked() {
 			plain = append(plain, f)
 		}
 	}

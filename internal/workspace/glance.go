@@ -118,7 +118,7 @@ func (r *request) mayChangeOnGlance(s subject, h *Handle, verdict gate.Verdict, 
 	// More is to come from a program that writes in blocks, and when the kernel
 	// has cut a write at its limit.
 	const block = 4096
-	cut := 1<<20 - os.Getpagesize()
+	cut := MaxWrite - os.Getpagesize()
 	whole := h.held == nil || e.write == nil || len(e.write.Data)%block != 0 && len(e.write.Data) < cut
 	h.holdsBack.Store(false)
 	if err := r.mayEditInto(s, verdict, e.result(old, seenLimit), whole); err != nil {

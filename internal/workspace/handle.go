@@ -46,8 +46,8 @@ type Handle struct {
 
 func (h *Handle) reads() bool { return h.flags.access() != unix.O_WRONLY }
 
-// count adds the handle to its file's totals, or takes it out.
-func (h *Handle) count(delta int32) {
+// countLocked adds the handle to its file's totals, or takes it out.
+func (h *Handle) countLocked(delta int32) {
 	if h.reads() {
 		h.file.readers += delta
 	}
@@ -111,8 +111,8 @@ func (h *Handle) WillRead(thread int32, offset int64) error {
 	})
 }
 
-// touch gives `: > stamp` its new time. It waited, in case a write was refused.
-func (h *Handle) touch() {
+// touchLocked gives `: > stamp` its new time. It waited, in case a write was refused.
+func (h *Handle) touchLocked() {
 	r, s := h.request(0), subject{file: h.file, fd: h.FD, st: new(unix.Stat_t)}
 	if s.refresh() == nil && s.stamp.Mtime == h.touches.Mtime && unix.Futimes(h.FD, nil) == nil {
 		r.touched(s, h.Node)
@@ -125,12 +125,12 @@ func (h *Handle) Release() {
 	f := h.file
 	f.mu.Lock()
 	if h.writing {
-		h.finishPartial()
+		h.finishPartialLocked()
 	}
 	if h.touches != (tree.Stamp{}) {
-		h.touch()
+		h.touchLocked()
 	}
-	h.count(-1)
+	h.countLocked(-1)
 	h.leaveEdit()
 	f.mu.Unlock()
 	h.w.tree.Unhold(h.Node, &h.Held)

@@ -19,7 +19,7 @@ import (
 type hidden struct {
 	inUse atomic.Bool
 
-	mu       sync.Mutex
+	mu       sync.Mutex                // guards the rest
 	policies map[string]*protect.Rules // each list of patterns seen so far
 	former   map[tree.FileID]formerNames
 }

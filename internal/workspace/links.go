@@ -13,9 +13,10 @@ import (
 // linkIndex has the names of the workspace's hard-linked files, as of the last
 // scan. It only suggests names: each is checked before it counts.
 type linkIndex struct {
-	scanning sync.Mutex
-	mu       sync.Mutex
-	byInode  map[uint64][]string
+	scanning sync.Mutex // one scan at a time
+
+	mu      sync.Mutex // guards the rest
+	byInode map[uint64][]string
 }
 
 // containLinks keeps a confined session from changing a file that also has a

@@ -222,7 +222,7 @@ func (r *request) register(s subject, h *Handle) {
 	if h.flags.writes() {
 		h.names = append(h.names, r.w.tree.Names(h.Node)...)
 	}
-	h.count(1)
+	h.countLocked(1)
 	r.w.files.acquire(s.id)
 	h.caller = r.Keep()
 	r.w.tree.Hold(h.Node, &h.Held)

@@ -10,7 +10,7 @@ const pacerMemory = 1024
 
 // pacer limits how often each process gets something.
 type pacer struct {
-	mu   sync.Mutex
+	mu   sync.Mutex        // guards the rest
 	paid map[int]time.Time // until when a process's share is used up
 }
 

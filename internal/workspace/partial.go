@@ -21,7 +21,8 @@ const (
 	releasePatience = 5 * time.Millisecond
 )
 
-// partial is a file from a handle's first change until its release.
+// partial is a file from a handle's first change until its release. It is
+// guarded by file.mu.
 type partial struct {
 	session *gate.Session // the last to write
 	version *gate.Version
@@ -62,15 +63,15 @@ func (r *request) waitFor(s subject) error {
 	})
 }
 
-// continues reports whether the handle is adding to its own unfinished version.
-func (h *Handle) continues() bool {
+// continuesLocked reports whether the handle is adding to its own unfinished version.
+func (h *Handle) continuesLocked() bool {
 	f := h.file
 	return h.writing && h.version == f.version && f.partial.version == f.version && f.partial.session == h.caller.Author.Session
 }
 
-// beginPartial makes the handle a writer of the file, and returns the version
+// beginPartialLocked makes the handle a writer of the file, and returns the version
 // that its changes go into.
-func (h *Handle) beginPartial(now gate.Time) *gate.Version {
+func (h *Handle) beginPartialLocked(now gate.Time) *gate.Version {
 	f, author := h.file, &h.caller.Author
 	if f.partial == nil {
 		f.partial = &partial{began: now}
@@ -121,8 +122,8 @@ func (d *partial) dropHasher() {
 	d.hasher, d.hashed = nil, 0
 }
 
-// finishPartial ends the handle's writing. The last writer makes it a version.
-func (h *Handle) finishPartial() {
+// finishPartialLocked ends the handle's writing. The last writer makes it a version.
+func (h *Handle) finishPartialLocked() {
 	w, f, d := h.w, h.file, h.file.partial
 	s := subject{file: f, fd: h.FD, paths: w.tree.Paths(h.Node)}
 	w.events.emit(report.Wrote, h.caller, s.paths[0], f.token)
@@ -133,14 +134,15 @@ func (h *Handle) finishPartial() {
 	if d.done != nil {
 		close(d.done)
 	}
+	observed := h.caller.Actor(0).Role&gate.Searcher == 0 && !f.unlinked
 	switch {
 	case d.version != f.version:
 	case d.hasher != nil:
 		f.version.SetHash(gate.Hash(d.hasher.Sum128()))
-	case h.caller.Actor(0).Role&gate.Searcher == 0 && !f.unlinked:
+	case observed:
 		w.hashSoon(s, h.caller.Rights)
 	}
-	if d.version == f.version && h.caller.Actor(0).Role&gate.Searcher == 0 && !f.unlinked && (!h.flags.has(unix.O_APPEND) || f.stamp.Size <= chunk) {
+	if d.version == f.version && observed && (!h.flags.has(unix.O_APPEND) || f.stamp.Size <= chunk) {
 		w.keep(s, h.caller)
 	}
 	d.dropHasher()

@@ -76,7 +76,7 @@ const (
 type lineLimiter struct {
 	pace pacer
 
-	mu   sync.Mutex
+	mu   sync.Mutex // guards the rest
 	last map[int32]toldOnce
 }
 

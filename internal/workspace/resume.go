@@ -13,7 +13,7 @@ import (
 
 // resumer saves named sessions, and restores each when it is first used.
 type resumer struct {
-	mu       sync.Mutex
+	mu       sync.Mutex // guards the rest
 	store    *resume.Store
 	sessions map[*session.Session]uint64 // to the digest of what is in the store
 }

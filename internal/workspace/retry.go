@@ -22,7 +22,7 @@ const retryLife = time.Second
 // retries knows the threads that were sent back.
 type retries struct {
 	count    atomic.Int32
-	mu       sync.Mutex
+	mu       sync.Mutex // guards the rest
 	byThread map[int32]*retry
 }
 
@@ -94,7 +94,7 @@ func (r *request) keepFound(found *tree.Entry) {
 		found.Close()
 		return
 	}
-	r.w.dropFound(again)
+	r.w.dropFoundLocked(again)
 	// A later call may come to the old node by another of its names, for the first time.
 	again.node, again.found, again.held = nil, found, tree.Held{FD: found.FD}
 	r.w.tree.Hold(found.Node, &again.held)
@@ -109,7 +109,7 @@ func (w *Workspace) endRetry(thread int32) {
 	defer rs.mu.Unlock()
 	if again := rs.byThread[thread]; again != nil {
 		again.timer.Stop()
-		w.dropFound(again)
+		w.dropFoundLocked(again)
 		delete(rs.byThread, thread)
 		rs.count.Store(int32(len(rs.byThread)))
 	}
@@ -124,7 +124,7 @@ func (w *Workspace) endRetries() {
 	}
 }
 
-func (w *Workspace) dropFound(again *retry) {
+func (w *Workspace) dropFoundLocked(again *retry) {
 	if again.found != nil {
 		w.tree.Unhold(again.found.Node, &again.held)
 		again.found.Close()

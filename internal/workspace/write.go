@@ -13,6 +13,9 @@ import (
 // copyLimit bounds one copy, which holds the file's lock. The caller goes on.
 const copyLimit = 64 << 20
 
+// MaxWrite is the most that one write request carries. The kernel cuts a longer one.
+const MaxWrite = 1 << 20
+
 // Write is one write request.
 type Write struct {
 	Thread int32
@@ -145,7 +148,7 @@ func (h *Handle) change(thread int32, e edit) error {
 		if err != nil {
 			return err
 		}
-		if h.continues() && (h.moves == h.w.tree.Moves() || st.Nlink == 0) && (h.ungated || !r.orphaned(s)) {
+		if h.continuesLocked() && (h.moves == h.w.tree.Moves() || st.Nlink == 0) && (h.ungated || !r.orphaned(s)) {
 			defer s.mu.Unlock()
 			return r.apply(s, h, e)
 		}
@@ -257,9 +260,9 @@ func (r *request) apply(s subject, h *Handle, e edit) error {
 	if err != nil && tree.StampOf(s.st) == s.stamp {
 		return err
 	}
-	if !h.continues() {
+	if !h.continuesLocked() {
 		old := s.view()
-		if next := h.beginPartial(r.now); s.st.Nlink > 0 {
+		if next := h.beginPartialLocked(r.now); s.st.Nlink > 0 {
 			r.unseen = h.unseen
 			r.actor().Wrote(old, next)
 		}
