@@ -12,10 +12,7 @@ import (
 	"guardfs/containment"
 )
 
-const (
-	device = "/dev/fuse"
-	helper = "fusermount3"
-)
+const device = "/dev/fuse"
 
 // Check reports what this machine lacks for a mount, and the fix.
 func Check() error {
@@ -28,7 +25,7 @@ func Check() error {
 		return nil
 	}
 	if _, err := exec.LookPath(helper); err != nil {
-		return errors.New(helper + " is not installed: install the fuse3 package (sudo apt-get install fuse3)")
+		return errNoHelper
 	}
 	return nil
 }
@@ -42,7 +39,7 @@ func attach(source, point string, opts Options) (int, error) {
 	}
 	if os.Geteuid() != 0 {
 		escaped := strings.NewReplacer(`\`, `\\`, `,`, `\,`).Replace(source)
-		return attachByHelper(point, append(options, "noatime", "subtype="+strings.TrimPrefix(fsType, "fuse."), "fsname="+escaped))
+		return attachByHelper(source, point, append(options, "noatime", "subtype="+strings.TrimPrefix(fsType, "fuse."), "fsname="+escaped))
 	}
 	fd, err := unix.Open(device, unix.O_RDWR|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -56,40 +53,11 @@ func attach(source, point string, opts Options) (int, error) {
 	return fd, nil
 }
 
-// attachByHelper has fusermount3 mount, and pass the descriptor back.
-func attachByHelper(point string, options []string) (int, error) {
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return -1, os.NewSyscallError("socketpair", err)
-	}
-	defer unix.Close(pair[0])
-	theirs := os.NewFile(uintptr(pair[1]), helper)
-	cmd := exec.Command(helper, "-o", strings.Join(options, ","), "--", point)
-	cmd.Env, cmd.ExtraFiles = []string{"_FUSE_COMMFD=3"}, []*os.File{theirs}
-	err = runHelper(cmd)
-	theirs.Close()
-	if err != nil {
-		return -1, err
-	}
-	fds, err := containment.Receive(pair[0], 1)
-	if err != nil {
-		return -1, errors.New(helper + " passed no descriptor: reinstall the fuse3 package")
-	}
-	return fds[0], nil
-}
-
-func runHelper(cmd *exec.Cmd) error {
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s failed (%w): %q", helper, err, strings.TrimSpace(string(output)))
-	}
-	return nil
-}
-
-// Unmount detaches the mount at point, alive or dead. Processes that are using
-// it keep it until they stop.
-func Unmount(point string) error {
+// Unmount detaches the mount of the workspace source at point, alive or dead.
+// Processes that are using it keep it until they stop.
+func Unmount(source, point string) error {
 	if os.Geteuid() != 0 {
-		return runHelper(exec.Command(helper, "-u", "-z", "--", point))
+		return runHelper(helperCommand(source, point, "-u", "-z"))
 	}
 	if err := unix.Unmount(point, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW); err != nil {
 		return &os.PathError{Op: "unmount", Path: point, Err: err}

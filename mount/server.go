@@ -46,7 +46,7 @@ func Mount(ws *workspace.Workspace, point string, opts Options) (*Server, error)
 	ws.Attach(workspace.Mount{Kernel: notifier{s.courier}, Point: point, Shared: opts.AllowOther})
 	if err := s.start(); err != nil {
 		unix.Close(fd)
-		_ = Unmount(point)
+		_ = Unmount(ws.Dir(), point)
 		return nil, fmt.Errorf("the kernel did not set up the mount: %w", err)
 	}
 	return s, nil

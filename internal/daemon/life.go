@@ -215,7 +215,7 @@ func (d *daemon) withdrawLocked() {
 	}
 	// The mountpoint moves with its parent, so its name comes from the table.
 	for _, m := range d.ownMounts() {
-		if err := mount.Unmount(m.Mountpoint); err != nil {
+		if err := mount.Unmount(d.address.Workspace, m.Mountpoint); err != nil {
 			d.log.WithError(err).Error("cannot unmount")
 		}
 	}

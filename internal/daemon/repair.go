@@ -38,7 +38,7 @@ func (a Address) Evict() error {
 			return nil
 		}
 		for _, mountpoint := range a.Mountpoints() {
-			if err := mount.Unmount(mountpoint); err != nil {
+			if err := mount.Unmount(a.Workspace, mountpoint); err != nil {
 				return err
 			}
 		}
@@ -70,7 +70,7 @@ func (a Address) repairLocked() error {
 		if !dead(mountpoint) {
 			continue
 		}
-		if err := mount.Unmount(mountpoint); err != nil {
+		if err := mount.Unmount(a.Workspace, mountpoint); err != nil {
 			return fmt.Errorf("the daemon of the mount at %s is gone, and the mount cannot be removed: %w", report.Path(mountpoint), err)
 		}
 	}
@@ -87,7 +87,7 @@ func (a Address) vacateLocked() error {
 		switch mountpoint {
 		case a.file(mountSuffix):
 			// Its socket was deleted. That daemon exits once its runs have ended.
-			if err := mount.Unmount(mountpoint); err != nil {
+			if err := mount.Unmount(a.Workspace, mountpoint); err != nil {
 				return err
 			}
 		case a.Workspace:

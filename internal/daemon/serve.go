@@ -5,15 +5,12 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"path/filepath"
-	"slices"
 	"strings"
+
+	"guardfs/mount"
 
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
-
-	"guardfs/containment"
-	"guardfs/internal/report"
 )
 
 // Serve turns this process into the daemon. It calls ready once the mount is
@@ -60,12 +57,7 @@ func settle(config Config) error {
 		limit.Cur = limit.Max
 		_ = unix.Setrlimit(unix.RLIMIT_NOFILE, &limit)
 	}
-	// fusermount3 must not come from a directory that a session can write to.
-	path := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
-		resolved, err := filepath.EvalSymlinks(dir)
-		return err != nil || !filepath.IsAbs(dir) || slices.ContainsFunc([]report.Path{config.Workspace, config.Mountpoint}, func(root report.Path) bool {
-			return root != "" && (containment.Within(string(root), dir) || containment.Within(string(root), resolved))
-		})
-	})
+	// Narrowed now, so that no later search leads through the daemon's own mount.
+	path := mount.SearchPath(string(config.Workspace), string(config.Mountpoint))
 	return errors.Join(os.Setenv("PATH", strings.Join(path, ":")), os.Chdir("/"))
 }

@@ -1,0 +1,77 @@
+package mount
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"guardfs/containment"
+)
+
+// helper mounts and unmounts for an ordinary user.
+const helper = "fusermount3"
+
+// SearchPath returns the directories of $PATH that are outside a workspace and
+// its mountpoint. The helper runs unconfined, so no session may have put it there.
+func SearchPath(source, point string) []string {
+	inside := func(dir string) bool {
+		return containment.Within(source, dir) || point != "" && containment.Within(point, dir)
+	}
+	return slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
+		if !filepath.IsAbs(dir) || inside(dir) {
+			return true
+		}
+		resolved, err := filepath.EvalSymlinks(dir)
+		return err != nil || inside(resolved)
+	})
+}
+
+// helperCommand returns the helper's command for the mount of source at point.
+func helperCommand(source, point string, flags ...string) *exec.Cmd {
+	for _, dir := range SearchPath(source, point) {
+		if program, err := exec.LookPath(filepath.Join(dir, helper)); err == nil {
+			return exec.Command(program, append(flags, "--", point)...)
+		}
+	}
+	return &exec.Cmd{Err: errNoHelper}
+}
+
+var errNoHelper = errors.New(helper + " is not installed: install the fuse3 package (sudo apt-get install fuse3)")
+
+// attachByHelper has fusermount3 mount, and pass the descriptor back.
+func attachByHelper(source, point string, options []string) (int, error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return -1, os.NewSyscallError("socketpair", err)
+	}
+	defer unix.Close(pair[0])
+	theirs := os.NewFile(uintptr(pair[1]), helper)
+	cmd := helperCommand(source, point, "-o", strings.Join(options, ","))
+	cmd.Env, cmd.ExtraFiles = []string{"_FUSE_COMMFD=3"}, []*os.File{theirs}
+	err = runHelper(cmd)
+	theirs.Close()
+	if err != nil {
+		return -1, err
+	}
+	fds, err := containment.Receive(pair[0], 1)
+	if err != nil {
+		return -1, errors.New(helper + " passed no descriptor: reinstall the fuse3 package")
+	}
+	return fds[0], nil
+}
+
+func runHelper(cmd *exec.Cmd) error {
+	if cmd.Err != nil {
+		return cmd.Err
+	}
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s failed (%w): %q", helper, err, strings.TrimSpace(string(output)))
+	}
+	return nil
+}
