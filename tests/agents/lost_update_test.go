@@ -4,7 +4,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"guardfs/gate"
 	"guardfs/tests/harness"
@@ -18,9 +17,6 @@ const (
 	// oldCopy is original with the agent's edit, and without function.
 	oldCopy = "package p\n\nconst greeting = \"goodbye\"\n"
 )
-
-// think pauses as a model does, which makes real the reads before it.
-func think() { time.Sleep(1100 * time.Millisecond) }
 
 func patch(body string) string { return harness.Quote("*** Begin Patch\n" + body + "*** End Patch\n") }
 
@@ -69,7 +65,7 @@ func TestClaudeLosesNoUpdate(t *testing.T) {
 		s.does("Edit", arguments{"file_path": env, "old_string": "abc123", "new_string": "xyz789"}, "")
 		w.Holds(env, strings.Replace(secrets, "abc123", "xyz789", 1))
 		s.does("Read", arguments{"file_path": f}, "hello")
-		think()
+		harness.Think()
 		w.Untouched(env, func() { s.cannot("Write", rewrite, "ESTALE") })
 
 		w.Write(f, original+function)
@@ -82,7 +78,7 @@ func TestClaudeLosesNoUpdate(t *testing.T) {
 
 		s.does("Read", arguments{"file_path": env}, "")
 		s.does("Read", arguments{"file_path": f}, "Sub")
-		think()
+		harness.Think()
 		s.does("Write", rewrite, "")
 		s.does("Write", fromOldCopy, "")
 		w.Holds(env, unrelated)
@@ -103,7 +99,7 @@ func TestDeepSeekLosesNoUpdate(t *testing.T) {
 			await write(env, unrelated);
 			await fs.editText(env, { oldString: "abc123", newString: "xyz789", replaceAll: false });
 			await fs.readText(f);
-			await think();
+			await harness.Think();
 			await write(env, unrelated);
 			await new Promise((resume) => {
 				const alive = setInterval(() => {}, 1000);
@@ -114,7 +110,7 @@ func TestDeepSeekLosesNoUpdate(t *testing.T) {
 			await fs.editText(f, { oldString: "hello", newString: "goodbye", replaceAll: false });
 			await write(f, oldCopy);
 			process.stdout.write(await fs.readText(env) + await fs.readText(f));
-			await think();
+			await harness.Think();
 			await write(env, unrelated);
 			await write(f, oldCopy);`)
 		p := w.Start(w.Command("guardfs", "run", "--no-net", "--", "node", script, unrelated, oldCopy))

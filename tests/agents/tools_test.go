@@ -42,7 +42,7 @@ func TestClaudeTools(t *testing.T) {
 		w.Write(f, "one\n")
 		s := serve(w, "claude", "mcp", "serve")
 		s.does("Read", arguments{"file_path": f}, "one")
-		think()
+		harness.Think()
 		s.does("Edit", arguments{"file_path": f, "old_string": "one", "new_string": "two"}, "")
 		s.does("Write", arguments{"file_path": w.Workspace + "/sub/new", "content": "new\n"}, "")
 		s.does("Bash", arguments{"command": "echo three >> f && echo appended"}, "appended")
@@ -75,7 +75,7 @@ func TestDeepSeekFileSystem(t *testing.T) {
 		script := deepSeek(w, `
 			const f = await fs.resolve("f");
 			process.stdout.write(await fs.readText(f));
-			await think();
+			await harness.Think();
 			await fs.editText(f, { oldString: "one", newString: "two", replaceAll: false });
 			await fs.writeText(f, await fs.readText(f) + "three\n");
 			await fs.writeText(await fs.resolve("sub/new"), "new\n", { kind: "createIfAbsent" });

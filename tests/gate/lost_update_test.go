@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"guardfs/tests/harness"
 )
@@ -92,9 +91,6 @@ func (a agent) reads(path string) {
 	a.call("read", path).OK()
 }
 
-// think pauses as a model does, which makes real the reads before it.
-func think() { time.Sleep(1100 * time.Millisecond) }
-
 func (a agent) writes(path, content string) {
 	a.w.Helper()
 	a.call("write", path, content).OK()
@@ -143,7 +139,7 @@ func neighbourAdds(w *harness.World) (each func(steps func(a agent, f string))) 
 	}
 	each(func(_ agent, f string) { w.Write(f, original) })
 	each(agent.reads)
-	think()
+	harness.Think()
 	add := func(name string) string {
 		return "for f in */" + name + "; do cat $f; printf %s " + harness.Quote(function) + " >> $f; done"
 	}
@@ -161,13 +157,13 @@ func TestScenario24And27AnOldCopyIsStaleUntilItIsRead(t *testing.T) {
 			a.cannotWrite(f, oldCopy).Explains(stale, f)
 			a.cannotWrite(f, oldCopy)
 		})
-		think()
+		harness.Think()
 		each(func(a agent, f string) {
 			a.cannotWrite(f, oldCopy).Explains(stale, f)
 			w.Holds(f, original+function)
 		})
 		each(agent.reads)
-		think()
+		harness.Think()
 		each(func(a agent, f string) { a.writes(f, oldCopy) })
 	})
 }
@@ -182,7 +178,7 @@ func TestScenario25AnEditKeepsBothChanges(t *testing.T) {
 			a.edits(f, "goodbye", "hello")
 			a.edits(f, "a - b", "a - b - 1")
 		})
-		think()
+		harness.Think()
 		each(func(a agent, f string) { a.cannotWrite(f, original).Explains(stale, f) })
 	})
 }
@@ -203,7 +199,7 @@ func TestScenario26AddingOverAnUnreadFile(t *testing.T) {
 			a.edits(version, "1.9.9", "2.0.0")
 			a.writes(empty, unrelated)
 		}
-		think()
+		harness.Think()
 		for _, a := range agents {
 			env := a.style + "/.env.local"
 			a.cannotWrite(env, unrelated).Explains(notObserved, env)

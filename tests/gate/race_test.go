@@ -67,18 +67,7 @@ func TestOneOfManyRacingWritersWins(t *testing.T) {
 			for _, s := range sessions {
 				s.Send(write)
 			}
-			var winners []int
-			for i, s := range sessions {
-				if r := s.Finish(); r.Status == 0 {
-					winners = append(winners, i)
-				} else {
-					r.Says("Stale file handle")
-				}
-			}
-			if len(winners) != 1 {
-				w.Fatalf("round %d was won by %v", round, winners)
-			}
-			w.Holds("f", strings.Repeat(fmt.Sprintf("%d%d", round, winners[0]), size))
+			w.Holds("f", strings.Repeat(fmt.Sprintf("%d%d", round, harness.Winner(w, sessions[:])), size))
 		}
 	})
 }

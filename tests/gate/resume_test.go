@@ -68,7 +68,7 @@ func TestAResumedAgentKnowsWhatItRead(t *testing.T) {
 		a.edits("glanced", "hello", "goodbye")
 		a.reads("f")
 		a.reads("changed")
-		think()
+		harness.Think()
 		a.End()
 		w.Guardfs("unmount").OK()
 		w.Write("changed", original+function)

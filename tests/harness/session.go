@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"slices"
 	"strconv"
+	"time"
 )
 
 // An interpreter reads programs that end in NUL. After each it writes a
@@ -139,3 +140,24 @@ func (i *Interpreter) End() Result {
 	_ = i.input.Close() // It is closed already if the process has ended.
 	return i.Wait()
 }
+
+// Winner waits for programs that race to replace one version of a file, and
+// returns which of them did. The rest must have been refused as stale.
+func Winner[Racer interface{ Finish() Result }](w *World, racers []Racer) int {
+	w.Helper()
+	var winners []int
+	for i, racer := range racers {
+		if r := racer.Finish(); r.Status == 0 {
+			winners = append(winners, i)
+		} else {
+			r.Says("Stale file handle")
+		}
+	}
+	if len(winners) != 1 {
+		w.Fatalf("sessions %v replaced one version, want exactly one", winners)
+	}
+	return winners[0]
+}
+
+// Think pauses as a model does, which makes real the reads before it.
+func Think() { time.Sleep(1100 * time.Millisecond) }

@@ -85,18 +85,7 @@ func TestManySessions(t *testing.T) {
 		for i, s := range sessions {
 			s.Begin(fmt.Sprintf("echo %d > shared", i))
 		}
-		var winners []int
-		for i, s := range sessions {
-			if r := s.Finish(); r.Status == 0 {
-				winners = append(winners, i)
-			} else {
-				r.Says("Stale file handle")
-			}
-		}
-		if len(winners) != 1 {
-			w.Fatalf("sessions %v all replaced one version, want exactly one", winners)
-		}
-		w.Holds("shared", fmt.Sprintln(winners[0]))
+		w.Holds("shared", fmt.Sprintln(harness.Winner(w, sessions[:])))
 
 		for _, s := range sessions {
 			s.End().Exits(0)
