@@ -3,7 +3,6 @@ package doctor
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -81,9 +80,6 @@ func fuse() Check {
 	}
 	if err := mount.Check(); err != nil {
 		return failure("fuse", err)
-	}
-	if _, err := exec.LookPath("fusermount3"); err != nil && os.Geteuid() != 0 {
-		return Check{Name: "fuse", Level: Failure, Detail: "fusermount3 is not on $PATH", Fix: "install the fuse3 package"}
 	}
 	return Check{Name: "fuse", Level: OK, Detail: "/dev/fuse can be opened"}
 }
