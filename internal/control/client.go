@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -21,6 +22,8 @@ import (
 // ErrNoDaemon means that nobody listens on the socket, or that the daemon left
 // before it answered.
 var ErrNoDaemon = errors.New("no daemon is running")
+
+var errOtherVersion = errors.New("the workspace's daemon is another version of guardfs. End its runs, stop it with `guardfs unmount`, then retry")
 
 // answerPatience is how long the client waits for a daemon that is suspended or hung.
 const answerPatience = 30 * time.Second
@@ -172,7 +175,16 @@ func (c Client) send(method, target string, body []byte) (x exchange, err error)
 	if _ = x.body.Decode(refusal); refusal.Code == Aborted {
 		return x, ErrNoDaemon
 	}
+	if unknownToDaemon(refusal.Message) {
+		return x, errOtherVersion
+	}
 	return x, refusal
+}
+
+// unknownToDaemon reports whether a refusal is of the request's form, which this
+// client gets right for its own version. No code tells that from a bad argument.
+func unknownToDaemon(message string) bool {
+	return strings.HasPrefix(message, "there is no endpoint ") || strings.HasPrefix(message, "cannot read the body: json: unknown field ")
 }
 
 // lost explains an answer that did not arrive whole.
