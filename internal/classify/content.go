@@ -13,7 +13,8 @@ const (
 	// headerSize leaves room for a licence above the marker.
 	headerSize = 4096
 
-	sqliteMagic = "SQLite format 3\x00"
+	// SQLiteMagic starts every SQLite database.
+	SQLiteMagic = "SQLite format 3\x00"
 
 	cacheTag       = "CACHEDIR.TAG"
 	cacheSignature = "Signature: 8a477f597d28d172789f06886806bc55"
@@ -22,10 +23,10 @@ const (
 func (c *Classifier) exemptByContent(file string) (rule string, ok bool) {
 	var buf [headerSize]byte
 	header := c.head(file, buf[:])
-	if bytes.HasPrefix(header, []byte(sqliteMagic)) {
+	if bytes.HasPrefix(header, []byte(SQLiteMagic)) {
 		return "a SQLite database", true
 	}
-	if database, ok := databaseOf(file); ok && c.startsWith(database, sqliteMagic) {
+	if database, ok := databaseOf(file); ok && c.startsWith(database, SQLiteMagic) {
 		return "a side file of a SQLite database", true
 	}
 	return "its header says that it is generated", generated(file, header)

@@ -77,6 +77,10 @@ func (d *Draft) Landed(file string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	now, _ := look(d.real, file) // what cannot be looked at would conflict
+	// Rights that the real directory decided must not look like the draft's change.
+	if own, _ := look(d.upper, file); own.kind() == now.kind() {
+		now.Mode, now.UID, now.GID = own.Mode, own.UID, own.GID
+	}
 	d.setBaseLocked(d.real, file, now, func(string) bool { return false })
 }
 
@@ -119,4 +123,17 @@ func (d *Draft) Unread(file string, st *unix.Stat_t) {
 	if b := d.bases[file]; b != nil && b.Size == st.Size && b.Mtime == st.Mtim.Nano() && !classify.InGit(file) {
 		b.blind = b.ctime > d.Started.UnixNano()
 	}
+}
+
+// Copies lists the real files of which the draft has its own copy, changed or
+// not. It leaves out those for which a touch would count as a change.
+func (d *Draft) Copies() (files []string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for file, b := range d.bases {
+		if b.summed() && !classify.InGit(file) && d.Covers(file) {
+			files = append(files, file)
+		}
+	}
+	return files
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
+	"guardfs/containment"
+	"guardfs/internal/gitrepo"
 	"guardfs/internal/history"
 	"guardfs/internal/report"
 	"guardfs/internal/tree"
@@ -53,9 +55,12 @@ func (d *Draft) Changes() ([]Change, error) {
 		} else if !changed {
 			continue
 		}
+		if c.Conflict == "" && !c.SameContent {
+			c.Conflict = d.splitDatabase(c, bases)
+		}
 		if c.want.exists() && c.Found.Mode == 0 {
 			above, made := conflicts[path.Dir(file)]
-			if !made && !d.hasDir(path.Dir(file)) || above != "" {
+			if !made && !hasDir(d.real, path.Dir(file)) || above != "" {
 				c.Conflict = cmp.Or(c.Conflict, "lies in a directory that has been removed or replaced")
 			}
 		}
@@ -73,8 +78,8 @@ func (d *Draft) Changes() ([]Change, error) {
 	return changes, nil
 }
 
-func (d *Draft) hasDir(dir string) bool {
-	now, _ := look(d.real, dir)
+func hasDir(root *containment.Root, dir string) bool {
+	now, _ := look(root, dir)
 	return now.isDir()
 }
 
@@ -85,10 +90,21 @@ func (d *Draft) unreadable(file string, err error) error {
 // compare judges one path.
 func (d *Draft) compare(file string, b base) (c Change, changed bool, err error) {
 	want, err := d.own(file, b)
-	if err != nil || want.isSpecial() || want.sameContent(b.side) && want.sameRights(b.side) {
+	if err != nil || want.isSpecial() && b.isSpecial() {
 		return c, false, err
+	} else if want.isSpecial() {
+		want = side{} // only what it took the place of goes
 	}
 	now, unseen := look(d.real, file)
+	// One side's git gc cannot know which objects the other side has come to need.
+	if store := gitrepo.ObjectStore(file); store != "" && !want.exists() && hasDir(d.view, store) {
+		return c, false, nil
+	} else if store != "" && !now.exists() {
+		b = base{}
+	}
+	if want.sameContent(b.side) && want.sameRights(b.side) {
+		return c, false, nil
+	}
 	if now.mayEqual(want, file) {
 		if err := want.hash(d.upper, file); err != nil {
 			return c, false, d.unreadable(file, err)
@@ -100,13 +116,19 @@ func (d *Draft) compare(file string, b base) (c Change, changed bool, err error)
 	// What the draft left as it was, the real directory decides.
 	if want.kind() == now.kind() && (want.sameRights(b.side) || want.isDir() && !b.isDir()) {
 		want.Mode, want.UID, want.GID = now.Mode, now.UID, now.GID
+	} else if want.kind() == now.kind() && want.kind() == b.kind() {
+		flipped := want.Mode ^ b.Mode
+		want.Mode = want.Mode&flipped | now.Mode&^flipped
 	}
 	c = Change{Arrival: history.Arrival{Path: file, Found: now.State, Want: want.State, Blocks: want.blocks}, base: b, want: want}
 	c.SameContent, c.Conflict = want.sameContent(now), b.conflict(now)
 	if unseen != nil {
 		c.SameContent, c.Conflict = false, "cannot be looked at in the real directory: "+unseen.Error()
 	}
-	return c, !c.SameContent || !want.sameRights(now), nil
+	changed = !c.SameContent || !want.sameRights(now)
+	// A chmod would reach the file's other names, even outside the workspace.
+	c.SameContent = c.SameContent && (!now.isFile() || now.Links < 2)
+	return c, changed, nil
 }
 
 // own returns what the draft has at a path that it covers, ready to be compared with the base.

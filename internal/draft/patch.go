@@ -26,6 +26,25 @@ func (d *Draft) Patch(c Change) ([]byte, error) {
 	return patch.Diff(c.Path, before, after), nil
 }
 
+// BeyondPatch reports a change that a patch tells only in part, or not at all: a
+// FIFO, an owner, or more of a mode than whether a file is executable.
+func (c Change) BeyondPatch() bool {
+	was, will := side{State: c.Found}, c.want
+	switch flipped := was.Mode ^ will.Mode; {
+	case was.kind() == unix.S_IFIFO || will.kind() == unix.S_IFIFO:
+		return true
+	case !will.isFile() && !will.isDir():
+		return false
+	case was.kind() != will.kind():
+		// A directory inherits the set-group-ID bit.
+		return will.Mode&(unix.S_ISUID|unix.S_IWOTH) != 0 || will.isFile() && will.Mode&unix.S_ISGID != 0
+	case was.UID != will.UID || was.GID != will.GID:
+		return true
+	default:
+		return flipped&^0o111 != 0 || flipped != 0 && (will.isDir() || flipped&unix.S_IXUSR == 0)
+	}
+}
+
 func load(root *containment.Root, file string, s side, content []byte) (_ patch.File, err error) {
 	switch {
 	case s.kind() == unix.S_IFLNK:

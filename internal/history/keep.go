@@ -82,7 +82,7 @@ func (s *Store) Keep(r *Record, src Source) (linked bool, err error) {
 	// A link makes an unlink cheaper, as nothing is freed. A replaced file is left
 	// to go, since an open that is on its way may still mean to write to it.
 	case r.Op != Remove && read():
-	case src.Name != "" && (err == unix.EACCES || err == nil && unwritten(fd)) && s.link(before, src):
+	case src.Name != "" && (err == unix.EACCES || err == nil && Unwritten(fd) == nil) && s.link(before, src):
 		linked = true
 	case err != nil:
 		return false, err
@@ -102,14 +102,15 @@ func (s *Store) Keep(r *Record, src Source) (linked bool, err error) {
 	return linked && err == nil, err
 }
 
-// unwritten reports whether no process has the file open or mapped for writing:
-// only then does the kernel grant a read lease.
-func unwritten(fd int) bool {
+// Unwritten returns nil if no process has the file open or mapped for writing,
+// and EAGAIN if one has: the kernel then grants no read lease. After any other
+// error it is not known.
+func Unwritten(fd int) error {
 	if _, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK); err != nil {
-		return false
+		return err
 	}
 	_, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK)
-	return err == nil
+	return err
 }
 
 func (s *Store) link(before *State, src Source) bool {

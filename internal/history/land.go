@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
-	"guardfs/internal/classify"
 	"guardfs/internal/gitrepo"
 	"guardfs/internal/report"
 )
@@ -58,8 +57,8 @@ func (s *Store) Land(root *containment.Root, by string, arrivals []Arrival, cont
 	session = by + "@" + strings.ToLower(rand.Text()[:5])
 	a := &applier{book: &book{store: s}, root: root, session: session, program: "guardfs", restored: map[*inode]string{}, content: content}
 	for _, next := range planLanding(arrivals) {
-		// A directory that holds what was left out stays.
-		if err := a.make(next); err != nil && err != unix.ENOTEMPTY {
+		// A directory that holds what was left out stays, unless a file needs its name.
+		if err := a.make(next); err != nil && (err != unix.ENOTEMPTY || next.want.exists()) {
 			return session, fmt.Errorf("%s could not be changed: %w", report.Path(next.path), report.Cause(err))
 		}
 	}
@@ -73,11 +72,11 @@ func planLanding(arrivals []Arrival) []step {
 		next := step{action: Restore, path: a.Path, found: a.Found, want: a.Want}
 		if !a.Found.exists() {
 			// Later commits may come to need a git object, so no undo takes it away.
-			store := objectStore(a.Path)
+			store := gitrepo.ObjectStore(a.Path)
 			made[a.Path], next.forGood = true, store != "" && !made[store]
 		}
 		if a.Found.exists() && (!a.Want.exists() || a.Found.isDir() != a.Want.isDir()) {
-			removals, next.found = append(removals, step{action: Delete, path: a.Path, found: a.Found}), State{}
+			removals, next.found = append(removals, step{action: Delete, path: a.Path, found: a.Found, want: a.Want}), State{}
 		}
 		switch {
 		case !a.Want.exists():
@@ -103,14 +102,6 @@ func planLanding(arrivals []Arrival) []step {
 	// In the order of their writing, so that each stays newer than what it was made from.
 	slices.SortStableFunc(files, func(x, y step) int { return cmp.Compare(x.want.Mtime, y.want.Mtime) })
 	return slices.Concat(removals, dirs, files, modes)
-}
-
-// objectStore returns the directory of git objects that a path lies below, or "".
-func objectStore(file string) string {
-	if at := strings.LastIndex(file, "/objects/"); at >= 0 && classify.InGit(file[:at]) {
-		return file[:at] + "/objects"
-	}
-	return ""
 }
 
 // fill gives a new file what the step's path holds in the draft, and returns its sum.

@@ -58,7 +58,12 @@ func (r *request) copyUp(s subject, n *Node) error {
 		return nil
 	}
 	if s.st.Nlink > 1 {
-		defer r.w.mount.Load().Kernel.DropAttrs(n.ID()) // its other names lead to the old one
+		kernel := r.w.mount.Load().Kernel
+		defer kernel.DropAttrs(n.ID()) // its other names lead to the old one
+		if s.readers > 0 {
+			// They would find the copy's length over the old pages. Their reads take no lock.
+			defer kernel.DropPages(n.ID(), 0, 0)
+		}
 		return r.copyUpLinked(s)
 	}
 	r.w.tree.Changing(n)

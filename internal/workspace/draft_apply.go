@@ -55,6 +55,9 @@ func (w *Workspace) Apply(c Caller, d *draft.Draft, q Landing) (landed Landed, e
 		}
 		if err == nil && len(arrivals) > 0 && !q.DryRun {
 			landed.Session, err = store.Land(w.root, "draft-"+string(d.Name), arrivals, d.Content)
+			if err == nil {
+				r.outdateBuild(d, arrivals)
+			}
 			for _, a := range arrivals {
 				if err == nil && !landed.Whole {
 					d.Landed(a.Path)
@@ -89,8 +92,8 @@ func (r *request) admit(d *draft.Draft, skip []report.Path, landed *Landed) (arr
 	var landing []draft.Change
 	then := map[string]bool{}
 	for _, c := range changes {
-		if c.Conflict == "" && c.Found.Mode&unix.S_IFMT == unix.S_IFREG && r.w.inUse(c) {
-			c.Conflict = "is being written by a session"
+		if c.Conflict == "" && c.Found.Mode&unix.S_IFMT == unix.S_IFREG {
+			c.Conflict = r.w.inUse(c)
 		}
 		left := history.Step{Action: history.Leave, Path: report.Path(c.Path), Type: c.Type()}
 		switch {
@@ -127,13 +130,47 @@ func (r *request) admit(d *draft.Draft, skip []report.Path, landed *Landed) (arr
 		"Leave those paths out with --skip PATH, or merge by hand from: guardfs draft diff %s", d.Name)}
 }
 
-// inUse reports whether a session has changed a file since it was looked at, or is in the middle of that.
-func (w *Workspace) inUse(c draft.Change) (busy bool) {
+// inUse returns the conflict if someone is changing a real file, or "".
+func (w *Workspace) inUse(c draft.Change) (conflict string) {
 	_ = w.withFileAt(c.Path, nil, func(s subject) error {
-		busy = s.file == nil || s.partial != nil || s.st.Size != c.Found.Size || s.st.Mtim.Nano() != c.Found.Mtime
+		if s.file == nil || s.partial != nil || s.st.Size != c.Found.Size || s.st.Mtim.Nano() != c.Found.Mtime {
+			conflict = "is being written by a session"
+		} else if !c.SameContent && hasWriter(s.fd) {
+			conflict = "is open for writing in a program, whose next writes would be lost. End that program first"
+		}
 		return nil
 	}) // the landing looks once more
-	return busy
+	return conflict
+}
+
+func hasWriter(fd int) bool {
+	readable, err := containment.Reopen(fd, unix.O_RDONLY|unix.O_NONBLOCK)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(readable)
+	return history.Unwritten(readable) == unix.EAGAIN
+}
+
+// outdateBuild touches the sources whose copy in the draft did not land: it was
+// left out, or changed and changed back. A build that landed may have used it.
+func (r *request) outdateBuild(d *draft.Draft, arrivals []history.Arrival) {
+	if !slices.ContainsFunc(arrivals, func(a history.Arrival) bool { return a.KeepTime }) {
+		return
+	}
+	written := map[string]bool{}
+	for _, a := range arrivals {
+		written[a.Path] = !a.SameContent
+	}
+	for _, file := range d.Copies() {
+		if written[file] || r.survey.Regenerable(file) || r.contain(file) != nil {
+			continue
+		}
+		if fd, err := r.w.root.Open(file, unix.O_PATH); err == nil {
+			_ = unix.UtimesNanoAt(fd, "", nil, unix.AT_EMPTY_PATH) // someone else's file keeps its time
+			unix.Close(fd)
+		}
+	}
 }
 
 func (r *request) isScratch(c draft.Change) bool {

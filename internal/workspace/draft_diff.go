@@ -1,11 +1,14 @@
 package workspace
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
 	"guardfs/internal/classify"
@@ -25,25 +28,32 @@ func (w *Workspace) DiffDraft(c Caller, d *draft.Draft, paths []report.Path, ans
 		return err
 	}
 	r := request{Caller: c, w: w, now: now(), survey: c.Rights.Classifier.Survey()}
-	omitted := map[string]int{}
+	parents, omitted := map[string]bool{}, map[string]int{}
 	for _, change := range changes {
-		var m history.Message
+		parents[path.Dir(change.Path)] = true
+	}
+	var untold []string
+	for _, change := range changes {
+		isDir := change.Type() == report.Directory
+		beyond := change.BeyondPatch() || isDir && !parents[change.Path]
 		switch {
-		case change.Type() == report.Directory && change.Found.Mode&^0o7777 == change.Want.Mode&^0o7777:
+		case isDir && !beyond && cmp.Or(change.Found.Mode, unix.S_IFDIR)&unix.S_IFMT == unix.S_IFDIR: // its files tell of it
 		case len(paths) > 0 && !slices.ContainsFunc(paths, func(dir report.Path) bool { return containment.Within(string(dir), change.Path) }):
 		case len(paths) == 0 && (classify.InGit(change.Path) || r.regenerable(change)):
-			if change.Type() != report.Directory {
-				omitted[r.placeOf(change.Path)]++
-			}
+			omitted[r.placeOf(change.Path)]++
 		default:
-			if m.Patch, err = d.Patch(change); err != nil {
-				m.Problem = fmt.Sprintf("%s is left out: %v", report.Path(change.Path), err)
+			if beyond {
+				untold = append(untold, report.Path(change.Path).String())
 			}
-		}
-		if m.Patch != nil || m.Problem != "" {
-			if err := answer(m); err != nil {
+			if err := showChange(d, change, answer); err != nil {
 				return err
 			}
+		}
+	}
+	if len(untold) > 0 {
+		note := "apply also lands a mode, an owner, a FIFO or an empty directory that no patch shows: " + firstFew(untold) + "."
+		if err := answer(history.Message{Note: note}); err != nil {
+			return err
 		}
 	}
 	if len(omitted) == 0 {
@@ -53,11 +63,25 @@ func (w *Workspace) DiffDraft(c Caller, d *draft.Draft, paths []report.Path, ans
 	for _, place := range slices.Sorted(maps.Keys(omitted)) {
 		places = append(places, fmt.Sprintf("%s (%d)", report.Path(place), omitted[place]))
 	}
+	return answer(history.Message{Note: fmt.Sprintf("apply also lands files in .git, scratch or ignored by git: %s. To see all: guardfs draft diff %s .",
+		firstFew(places), d.Name)})
+}
+
+func showChange(d *draft.Draft, c draft.Change, answer history.Answer) error {
+	patch, err := d.Patch(c)
+	if err != nil {
+		return answer(history.Message{Problem: fmt.Sprintf("%s is left out: %v", report.Path(c.Path), err)})
+	} else if patch == nil {
+		return nil
+	}
+	return answer(history.Message{Patch: patch})
+}
+
+func firstFew(places []string) string {
 	if more := len(places) - namedPlaces; more > 0 {
 		places = append(places[:namedPlaces], fmt.Sprintf("%d more places", more))
 	}
-	return answer(history.Message{Note: fmt.Sprintf("apply also lands files in .git, scratch or ignored by git: %s. To see all: guardfs draft diff %s .",
-		strings.Join(places, ", "), d.Name)})
+	return strings.Join(places, ", ")
 }
 
 // placeOf returns the uppermost directory that is left out as a whole, or the file.

@@ -220,3 +220,10 @@ func TestSomeoneElsesFileIsExplained(t *testing.T) {
 		}
 	})
 }
+
+func TestAReaderOfALinkedFileSeesNoZerosAfterTheCopy(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Sh("for i in $(seq 20); do echo 1 > f$i; ln f$i g$i; done; sleep 0.05").OK()
+		in(w, "a", "for i in $(seq 20); do exec 3< g$i; cat f$i > /dev/null; echo 2 >> f$i; cat <&3; done | tr -d '12\n' | wc -c").Prints("0\n")
+	})
+}
