@@ -106,23 +106,32 @@ func (k keeper) with(name draft.Name, lock func(*sync.RWMutex) sync.Locker, work
 func alone(turn *sync.RWMutex) sync.Locker { return turn }
 
 func (k keeper) Open(name draft.Name, limit int64) (opened report.Draft, err error) {
-	if err := k.create(name, limit); err != nil {
-		return opened, err
-	}
-	err = k.with(name, alone, func(h *held) (err error) {
-		switch now, _ := h.state(); now {
-		case aside:
-			return refusal(gate.IOError, "the mount of the draft %s was removed under its live runs. End them, then retry.", name)
-		case exiting:
-			if err := k.serveDraft(h); err != nil {
-				return err
-			}
+	// It may be applied or discarded between the two steps.
+	for found := false; !found; {
+		if err := k.create(name, limit); err != nil {
+			return opened, err
 		}
-		err = h.draft.Grow(limit)
-		opened = h.describe()
-		return err
-	})
+		err = k.with(name, alone, func(h *held) error {
+			found = true
+			err := k.ready(h, limit)
+			opened = h.describe()
+			return err
+		})
+	}
 	return opened, err
+}
+
+// ready has a draft served, with room for at least limit bytes.
+func (k keeper) ready(h *held, limit int64) error {
+	switch now, _ := h.state(); now {
+	case aside:
+		return refusal(gate.IOError, "the mount of the draft %s was removed under its live runs. End them, then retry.", h.draft.Name)
+	case exiting:
+		if err := k.serveDraft(h); err != nil {
+			return err
+		}
+	}
+	return h.draft.Grow(limit)
 }
 
 // create starts a draft, unless the daemon holds one of that name.

@@ -30,8 +30,9 @@ type Change struct {
 }
 
 // Changes lists the draft's changes by path. A time or an extended attribute
-// alone is no change, and neither is a socket or a device.
-func (d *Draft) Changes() ([]Change, error) {
+// alone is no change, and neither is a socket or a device. If a path cannot be
+// read, it returns the rest along with the error.
+func (d *Draft) Changes() (changes []Change, failed error) {
 	bases := map[string]base{}
 	d.mu.Lock()
 	for file, b := range d.bases {
@@ -46,17 +47,14 @@ func (d *Draft) Changes() ([]Change, error) {
 		return true
 	})
 
-	var changes []Change
 	conflicts := map[string]string{} // of the directories that are to be made
 	for _, file := range slices.Sorted(maps.Keys(bases)) {
 		c, changed, err := d.compare(file, bases[file])
-		if err != nil {
-			return nil, err
-		} else if !changed {
+		if failed = cmp.Or(failed, err); !changed {
 			continue
 		}
 		if c.Conflict == "" && !c.SameContent {
-			c.Conflict = d.splitDatabase(c, bases)
+			c.Conflict = cmp.Or(d.lockedByGit(c), d.splitDatabase(c, bases))
 		}
 		if c.want.exists() && c.Found.Mode == 0 {
 			above, made := conflicts[path.Dir(file)]
@@ -73,9 +71,9 @@ func (d *Draft) Changes() ([]Change, error) {
 	}
 	// A live run may have just removed a directory.
 	if unlisted != nil && !missing(unlisted) {
-		return nil, fmt.Errorf("part of the draft cannot be listed (%w). Retry", unlisted)
+		failed = cmp.Or(failed, fmt.Errorf("part of the draft cannot be listed (%w). Retry", unlisted))
 	}
-	return changes, nil
+	return changes, failed
 }
 
 func hasDir(root *containment.Root, dir string) bool {

@@ -76,6 +76,13 @@ func (d *Draft) CopyUp(file string, fd int, st *unix.Stat_t) error {
 	return nil
 }
 
+// Unpin lets the kernel forget a copy. A removed one takes memory until then.
+func (d *Draft) Unpin(ino uint64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.unpinLocked(ino)
+}
+
 func (d *Draft) unpinLocked(ino uint64) {
 	if pin, ok := d.pins[ino]; ok {
 		unix.Close(pin.fd)
@@ -92,8 +99,6 @@ func (d *Draft) Borrows(file string, ino uint64) bool {
 
 // GiveBack lets such a copy take its own number, unless it is open.
 func (d *Draft) GiveBack(ino uint64) {
-	d.mu.Lock()
-	d.unpinLocked(ino)
-	d.mu.Unlock()
+	d.Unpin(ino)
 	d.Refresh(nil)
 }

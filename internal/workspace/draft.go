@@ -145,6 +145,13 @@ func (w *Workspace) recognizeCopy(s subject) {
 	}
 }
 
+// releaseCopy gives back the memory of a copy that has lost its last name.
+func (w *Workspace) releaseCopy(s subject) {
+	if w.draft != nil && s.file != nil && s.st.Nlink == 0 {
+		w.draft.Unpin(s.id.Ino)
+	}
+}
+
 // freshens reports whether git is touching one of the real repository's objects,
 // as it does instead of writing one that exists. That would copy a whole pack
 // into memory. Where the touch fails, git writes the one object.

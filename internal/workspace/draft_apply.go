@@ -82,6 +82,12 @@ func (r *request) admit(d *draft.Draft, skip []report.Path, landed *Landed) (arr
 	if err != nil {
 		return nil, err
 	}
+	for _, dir := range skip {
+		// After a typing error, what was to be left out would land.
+		if !r.w.has(string(dir)) && !slices.ContainsFunc(changes, func(c draft.Change) bool { return containment.Within(string(dir), c.Path) }) {
+			return nil, problem(gate.NotFound, string(dir), "is neither in the real directory nor among the draft's changes, so nothing was applied. Correct --skip, then retry.")
+		}
+	}
 	landed.Whole = true
 	var refused []history.Step
 	var code gate.Code

@@ -23,9 +23,11 @@ const namedPlaces = 10
 // DiffDraft answers with a draft's changes as a patch, at and below the paths.
 // With no path it leaves out .git and what a build brings back, and notes that.
 func (w *Workspace) DiffDraft(c Caller, d *draft.Draft, paths []report.Path, answer history.Answer) error {
-	changes, err := d.Changes()
-	if err != nil {
-		return err
+	changes, unread := d.Changes()
+	if unread != nil {
+		if err := answer(history.Message{Problem: unread.Error()}); err != nil {
+			return err
+		}
 	}
 	r := request{Caller: c, w: w, now: now(), survey: c.Rights.Classifier.Survey()}
 	parents, omitted := map[string]bool{}, map[string]int{}

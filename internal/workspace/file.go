@@ -167,6 +167,7 @@ func (s subject) view() gate.File {
 func (r *request) touched(s subject, n *Node) {
 	_ = unix.Fstat(s.fd, s.st) // if it fails, the next look takes this for an outside change
 	r.w.tree.Changed(n, s.st)
+	r.w.releaseCopy(s)
 	if s.file != nil && s.st.Size == s.stamp.Size {
 		s.stamp, s.changer, s.unlinked = tree.StampOf(s.st), r.Session, s.st.Nlink == 0
 	}

@@ -30,6 +30,7 @@ func TestEachKindOfConflictLandsNothing(t *testing.T) {
 		"the dir is a symlink":  {"echo draft > d/n", `rm -r d; ln -s "$OUTSIDE" d`, "d/n lies in a directory"},
 		"both move a symlink":   {"ln -sfn d link", "ln -sfn big link", "link has been changed"},
 		"a file git ignores":    {"echo draft > out.log", "echo real > out.log", "out.log has been changed"},
+		"git is at work":        {"git rm -q --cached f", "cp .git/index .git/index.lock", ".git/index is locked"},
 		"both stage, not alike": {"git rm -q --cached f", "git rm -q --cached link", ".git/index has been changed"},
 	}, func(w *harness.World, c clash) {
 		w.Sh("mkdir d; echo old | tee f d/g out.log > /dev/null; ln -s f link; printf '*.log\nbig\n' > .gitignore; truncate -s 17M big").OK()
@@ -106,6 +107,7 @@ func TestSkippedPathsStayInTheDraft(t *testing.T) {
 		in(w, "a", "sed -i s/old/draft/ f g; mkdir n; echo 1 > n/1").OK()
 		w.Write("f", "real\n")
 		leftAlone(w, func() {
+			apply(w, "a", "--skip", "f", "--skip", "nn").Exits(1).Says("nn is neither.*nothing was applied")
 			apply(w, "a", "-n", "--skip", "f", "--skip", "n").Prints("leave    f\nleave    n/\nleave    n/1\nreplace  g\n")
 		})
 		apply(w, "a", "--skip", "f", "--skip", "n").OK()
@@ -250,7 +252,9 @@ func TestADraftTooLargeForTheDiskLandsNothing(t *testing.T) {
 
 func TestWhatCannotBeReadIsNamed(t *testing.T) {
 	harness.RunAs(t, "user", func(w *harness.World) {
-		in(w, "a", "mkdir d; echo 1 > d/f; echo 2 > g; chmod 0 d g").OK()
+		in(w, "a", "mkdir d; echo 1 > d/f; echo 2 > g; echo 3 > h; chmod 0 d g").OK()
+		w.Sh("guardfs draft diff a > $TMPDIR/patch").Exits(1).Says("d cannot be read in the draft")
+		w.Sh("tail -1 $TMPDIR/patch").Prints("+3\n")
 		for _, name := range []string{"d", "g"} {
 			r := apply(w, "a").Exits(1).Says(name + " cannot be read in the draft")
 			w.Sh("ls").Prints("")

@@ -175,3 +175,23 @@ func TestTheNumberOfDraftsIsBounded(t *testing.T) {
 		w.Guardfs("run", "--draft", "more", "--", "true").Exits(125).Says("has 32 drafts already")
 	})
 }
+
+func TestARemovedCopyGivesItsMemoryBack(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Sh("head -c 4M /dev/zero | tee removed > replaced").OK()
+		in(w, "a", "touch removed replaced; rm removed; : > new; mv new replaced", "--gate", "off").OK()
+		w.Eventually("the memory to be free", func() bool { return list(w)[0].Bytes < 1<<20 })
+	})
+}
+
+func TestRunsThatRaceWithAppliesAllLand(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		// A run that loses the race many times over gives up, and runs nothing.
+		w.Sh(`guardfs run -- true
+			(until test -e "$TMPDIR/done"; do guardfs draft apply a > /dev/null 2>&1 || true; done) &
+			for i in $(seq 10 30); do guardfs run --draft a -- sh -c "touch $i; echo $i" >> "$TMPDIR/ran" 2>> "$TMPDIR/said" || true; done
+			touch "$TMPDIR/done"; wait; guardfs draft apply a > /dev/null 2>&1 || true
+			! grep 'no draft' "$TMPDIR/said" && test -s "$TMPDIR/ran"`).Prints("")
+		w.Sh("ls").Prints(w.Read(w.Temp + "/ran"))
+	})
+}

@@ -92,3 +92,14 @@ func TestABuildFromSourcesThatDoNotLandIsOutOfDate(t *testing.T) {
 		w.Sh("make; cat out").Prints("old\n")
 	})
 }
+
+func TestADraftMayClearALockThatGitLeftBehind(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Write("f", "old\n")
+		w.Commit()
+		w.Write(".git/index.lock", "")
+		in(w, "a", "rm .git/index.lock; git rm -q f").OK()
+		apply(w, "a").OK()
+		w.Sh("git commit -qm gone; git ls-files").Prints("")
+	})
+}

@@ -4,15 +4,34 @@ import (
 	"strings"
 
 	"guardfs/internal/classify"
+	"guardfs/internal/gitrepo"
 	"guardfs/internal/report"
 )
 
-// A SQLite database and its journal are one thing. SQLite would play either
-// side's journal over the other side's database, and corrupt it.
+// Some changes conflict because of a file beside them. Each function here
+// returns such a conflict, or "".
+
+// lockedByGit finds a git that is about to rename its own version over the path.
+func (d *Draft) lockedByGit(c Change) string {
+	if !classify.InGit(c.Path) || gitrepo.ObjectStore(c.Path) != "" {
+		return ""
+	}
+	// One that the draft has removed was left behind.
+	if lock, _ := look(d.real, c.Path+".lock"); !lock.exists() || d.removes(c.Path+".lock") {
+		return ""
+	}
+	return "is locked by a git in the real directory. Let it end, or remove " + report.Path(c.Path+".lock").String()
+}
+
+func (d *Draft) removes(file string) bool {
+	own, _ := look(d.upper, file)
+	return !own.exists() && d.Covers(file)
+}
 
 var journalSuffixes = []string{"-wal", "-journal"}
 
-// splitDatabase returns the conflict of a change that would pair the two sides, or "".
+// splitDatabase keeps a SQLite database and its journal one thing. SQLite would
+// play either side's journal over the other side's database, and corrupt it.
 func (d *Draft) splitDatabase(c Change, bases map[string]base) string {
 	for _, suffix := range journalSuffixes {
 		database, isJournal := strings.CutSuffix(c.Path, suffix)
