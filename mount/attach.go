@@ -16,11 +16,15 @@ const device = "/dev/fuse"
 
 // Check reports what this machine lacks for a mount, and the fix.
 func Check() error {
-	switch err := unix.Access(device, unix.R_OK|unix.W_OK); {
+	fd, err := unix.Open(device, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err == nil {
+		unix.Close(fd)
+	}
+	switch {
 	case err == unix.ENOENT:
 		return errors.New(device + " does not exist: load FUSE (sudo modprobe fuse), or start the container with --device " + device)
 	case err != nil:
-		return fmt.Errorf("%s cannot be opened (%w): allow it with sudo chmod 0666 %[1]s", device, err)
+		return fmt.Errorf("%s cannot be opened (%w): allow it with sudo chmod 0666 %[1]s, or start the container with --device %[1]s", device, err)
 	case os.Geteuid() == 0:
 		return nil
 	}

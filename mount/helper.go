@@ -35,14 +35,27 @@ func SearchPath(source, point string) []string {
 // helperCommand returns the helper's command for the mount of source at point.
 func helperCommand(source, point string, flags ...string) *exec.Cmd {
 	for _, dir := range SearchPath(source, point) {
-		if program, err := exec.LookPath(filepath.Join(dir, helper)); err == nil {
+		program, err := filepath.EvalSymlinks(filepath.Join(dir, helper))
+		if err == nil && filepath.Base(program) == helper && installed(program) {
 			return exec.Command(program, append(flags, "--", point)...)
 		}
 	}
 	return &exec.Cmd{Err: errNoHelper}
 }
 
-var errNoHelper = errors.New(helper + " is not installed: install the fuse3 package (sudo apt-get install fuse3)")
+// installed reports whether only root can have put a program there. $PATH may
+// hold a writable root, and the real helper is root's anyway.
+func installed(program string) bool {
+	var st unix.Stat_t
+	for path := program; path != "/"; path = filepath.Dir(path) {
+		if unix.Lstat(path, &st) != nil || st.Uid != 0 || st.Mode&unix.S_IWOTH != 0 {
+			return false
+		}
+	}
+	return unix.Access(program, unix.X_OK) == nil
+}
+
+var errNoHelper = errors.New("no " + helper + " of root's is on $PATH: install the fuse3 package (sudo apt-get install fuse3), and start guardfs outside other sandboxes")
 
 // attachByHelper has fusermount3 mount, and pass the descriptor back.
 func attachByHelper(source, point string, options []string) (int, error) {
