@@ -132,8 +132,12 @@ func (r *request) admit(d *draft.Draft, skip []report.Path, landed *Landed) (arr
 		return arrivals, nil
 	}
 	*landed = Landed{Steps: refused}
+	otherwise := "merge by hand from"
+	if code == gate.SandboxDenied {
+		otherwise = "land them with --mode danger-full-access, once you have read them in"
+	}
 	return nil, &report.Error{Code: code, Path: refused[0].Path, Message: fmt.Sprintf("nothing was applied, and the draft is kept. "+
-		"Leave those paths out with --skip PATH, or merge by hand from: guardfs draft diff %s", d.Name)}
+		"Leave those paths out with --skip PATH, or %s: guardfs draft diff %s", otherwise, d.Name)}
 }
 
 // inUse returns the conflict if someone is changing a real file, or "".

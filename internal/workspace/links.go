@@ -33,6 +33,8 @@ func (r *request) containLinks(s subject) ([]string, error) {
 	paths := slices.DeleteFunc(slices.Clone(s.paths), func(path string) bool { return !r.w.leadsTo(path, s.id) })
 	paths = r.w.allNames(&st, paths)
 	switch {
+	case len(paths) == 0 && r.w.draft != nil:
+		return s.paths, nil // a real file keeps its count when a draft removes it
 	// No write in a draft reaches a real file.
 	case len(paths) >= int(st.Nlink), r.scanned && r.w.draft != nil:
 		return paths, r.contain(paths...)

@@ -135,7 +135,7 @@ func TestApplyRespectsProtectedPaths(t *testing.T) {
 		w.Commit()
 		in(w, "a", "echo harmless > f; "+c.plant, "--mode", "danger-full-access").OK()
 		leftAlone(w, func() {
-			apply(w, "a").Exits(1).Says("guardfs: " + c.path + ".*protected").Says("FS_SANDBOX_DENIED: nothing was applied")
+			apply(w, "a").Exits(1).Says("guardfs: " + c.path + ".*protected").Says("FS_SANDBOX_DENIED: nothing was applied.*--mode danger-full-access")
 		})
 		apply(w, "a", "--mode", "danger-full-access").OK()
 		w.Holds("f", "harmless\n")

@@ -227,3 +227,13 @@ func TestAReaderOfALinkedFileSeesNoZerosAfterTheCopy(t *testing.T) {
 		in(w, "a", "for i in $(seq 20); do exec 3< g$i; cat f$i > /dev/null; echo 2 >> f$i; cat <&3; done | tr -d '12\n' | wc -c").Prints("0\n")
 	})
 }
+
+// The overlay cannot copy it any more, and still gives it a link count of 1.
+func TestARemovedRealFileCanStillBeRead(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Write("d/f", "old\n")
+		in(w, "a", `exec 3< d/f 4< d; cat d/f; rm d/f; ! chmod 600 /dev/fd/3 2> /dev/null; rmdir d; ! touch /dev/fd/4 2> /dev/null; cat <&3; ls`).Prints("old\nold\n")
+		apply(w, "a").OK()
+		w.Lacks("d")
+	})
+}
