@@ -1,12 +1,9 @@
 package daemon
 
 import (
-	"bufio"
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"sync"
 
@@ -155,7 +152,7 @@ func (k keeper) create(name draft.Name, limit int64) (err error) {
 		return err
 	}
 	defer func() {
-		if err != nil {
+		if err != nil && k.holdings()[name] == h {
 			k.forget(name)
 		}
 	}()
@@ -175,6 +172,10 @@ func (k keeper) create(name draft.Name, limit int64) (err error) {
 		return refusal(gate.IOError, "%v.", err)
 	}
 	h.draft = fresh
+	if err := k.serveDraft(h); err != nil {
+		k.drop(h, "could not be mounted")
+		return err
+	}
 	return nil
 }
 
@@ -247,6 +248,8 @@ func (k keeper) Apply(c workspace.Caller, name draft.Name, q workspace.Landing) 
 		}
 		if landed, err = k.ws.Apply(c, h.draft, q); err == nil && landed.Whole {
 			k.drop(h, "applied")
+		} else if failed := k.ready(h, 0); failed != nil {
+			k.log.WithError(failed).Warn("the draft stays without a mount until its next run")
 		}
 		return err
 	})
@@ -256,10 +259,9 @@ func (k keeper) Apply(c workspace.Caller, name draft.Name, q workspace.Landing) 
 func (k keeper) Discard(name draft.Name) (discarded report.Draft, err error) {
 	found := false
 	err = k.with(name, alone, func(h *held) error {
-		if found = true; h.site != nil {
-			if err := h.quiet(); err != nil {
-				return err
-			}
+		found = true
+		if err := h.quiet(); err != nil {
+			return err
 		}
 		discarded = h.describe()
 		k.drop(h, "discarded")
@@ -278,9 +280,6 @@ func errLive(name draft.Name, runs int) error {
 // quiet ends the draft's site, so that nothing changes the draft any more.
 func (h *held) quiet() error {
 	site := h.site
-	if site == nil {
-		return nil
-	}
 	site.end("its draft is applied or discarded", func() bool { return site.runs == 0 })
 	if now, runs := h.state(); now != exiting {
 		return errLive(h.draft.Name, runs)
@@ -300,42 +299,4 @@ func (k keeper) drop(h *held, why string) {
 		h.users.Wait()
 		gone.Close()
 	}()
-}
-
-// abandonDrafts is the daemon's last act. Unless the user has given the drafts
-// up, each stays on the roster, with its patch.
-func (d *daemon) abandonDrafts() {
-	for name, h := range d.holdings() {
-		h.turn.Lock() // for good
-		if h.site != nil {
-			h.site.end("the daemon is exiting", always)
-			h.site.server.Close()
-		}
-		switch log := d.log.WithField("draft", string(name)); {
-		case h.draft == nil:
-		case d.forced.Load():
-			d.roster.Strike(name)
-			log.Info("discarded")
-		default:
-			log.WithError(d.rescue(h.draft)).WithField("patch", d.roster.Path(name)).Warn("an unapplied draft is lost")
-		}
-	}
-}
-
-func (d *daemon) rescue(lost *draft.Draft) error {
-	file, err := os.OpenFile(d.roster.Path(lost.Name), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	self, out := d.ws.Identify(os.Getpid()), bufio.NewWriter(file)
-	defer self.Done()
-	err = d.ws.DiffDraft(self, lost, nil, func(m history.Message) error {
-		// git apply passes over the lines between patches.
-		if remark := m.Problem + m.Note; remark != "" {
-			fmt.Fprintln(out, "#", remark)
-		}
-		_, err := out.Write(m.Patch)
-		return err
-	})
-	return errors.Join(err, out.Flush(), file.Close())
 }

@@ -80,12 +80,12 @@ func (d *Draft) Usage() (used, limit int64) {
 
 // Grow raises the limit. A lower one changes nothing.
 func (d *Draft) Grow(limit int64) error {
-	limit = sandbox.MemoryLimit(limit)
-	if _, now := d.Usage(); limit <= now {
+	_, now := d.Usage()
+	if limit <= now || sandbox.MemoryLimit(limit) <= now {
 		return nil
 	}
 	tap := d.overlay[memoryTap]
-	return errors.Join(configure(tap, sized(limit)), unix.FsconfigReconfigure(tap))
+	return errors.Join(configure(tap, sized(sandbox.MemoryLimit(limit))), unix.FsconfigReconfigure(tap))
 }
 
 // Explain returns what an errno means in a draft, or "" if nothing special.

@@ -59,7 +59,7 @@ func (r Roster) Missing(name Name) (lost bool, _ error) {
 			continue
 		}
 		if lost, text = true, "It is gone"; one.Patch != "" {
-			text = "Its changes were saved as a patch, for git apply: " + one.Patch.String()
+			text = "Its changes are in the patch " + one.Patch.String() + ", for git apply. Discarding deletes that"
 		}
 		text = fmt.Sprintf("the draft %s was lost when its daemon ended. %s. To free the name: guardfs draft discard %[1]s", name, text)
 	}

@@ -27,7 +27,7 @@ type applier struct {
 // tempName is where a file is put together. A resumed undo uses it again.
 func (a *applier) tempName() string {
 	if a.content != nil {
-		return ".guardfs-apply"
+		return ".guardfs-" + a.session // a name that nothing else can have
 	}
 	return ".guardfs-undo"
 }

@@ -112,6 +112,7 @@ func TestSkippedPathsStayInTheDraft(t *testing.T) {
 		})
 		apply(w, "a", "--skip", "f", "--skip", "n").OK()
 		w.Sh("cat f g; ls").Prints("real\ndraft\nf\ng\n")
+		w.Sh("cat " + harness.Quote(string(list(w)[0].Mountpoint)) + "/f").Prints("draft\n")
 
 		in(w, "a", "sed -i s/draft/again/ g; cat n/1").Prints("1\n")
 		w.Write("f", "old\n")

@@ -34,6 +34,6 @@ func TestADraftThatCannotBeMountedLeaksNothing(t *testing.T) {
 			}
 			return watchers == 1
 		})
-		w.Guardfs("unmount", "--force").Exits(0)
+		holdsDrafts(w, 0)
 	})
 }
