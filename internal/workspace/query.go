@@ -118,13 +118,19 @@ func (w *Workspace) Versions() []report.File {
 	for _, path := range slices.Sorted(maps.Keys(paths)) {
 		r := w.bySocket(c)
 		r.survey = survey
-		// What has been deleted since has no version.
-		_ = r.atPath(path, func(s subject) error {
-			if s.file != nil {
+		// Walking the path costs as much again, and only finds links.
+		walks, found := false, len(files)
+		add := func(s subject) error { //nolint:unparam // It is a step.
+			if s.file != nil && (walks || s.st.Nlink == 1) {
 				files = append(files, r.describe(s, sessions))
 			}
 			return nil
-		})
+		}
+		// What has been deleted since has no version.
+		if _ = w.withFileAt(path, nil, add); len(files) == found {
+			walks = true
+			_ = r.atPath(path, add)
+		}
 	}
 	return files
 }

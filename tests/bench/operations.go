@@ -131,7 +131,7 @@ var endpointOperations = []operation{
 	{name: "POST restore", before: changed, action: request("POST", "restore", `{"path": "work/$N"}`), after: content, want: `\{"end":true\}\nold\n$`},
 	{name: "PUT drafts", action: request("PUT", "drafts/d$N", ""), after: dropped, want: `"socket":"/`},
 	{name: "GET drafts", before: inDraft, action: request("GET", "drafts", ""), after: dropped, want: `"name":"d$N"`},
-	{name: "GET drafts/NAME", before: inDraft, action: request("GET", "drafts/d$N", ""), after: dropped, want: `^\{"patch":`},
+	{name: "GET drafts (a diff)", before: inDraft, action: request("GET", "drafts/d$N", ""), after: dropped, want: `^\{"patch":`},
 	{name: "POST drafts", before: inDraft, action: request("POST", "drafts/d$N", ""), after: content, want: `\{"end":true\}\nnew\n$`},
 	{name: "DELETE drafts", before: inDraft, action: request("DELETE", "drafts/d$N", ""), after: noDrafts, want: `\n\[\]\n$`},
 	{name: "POST runs", action: startRun, want: `^run-\d+$`},
