@@ -99,7 +99,7 @@ func TestDeepSeekLosesNoUpdate(t *testing.T) {
 			await write(env, unrelated);
 			await fs.editText(env, { oldString: "abc123", newString: "xyz789", replaceAll: false });
 			await fs.readText(f);
-			await harness.Think();
+			await think();
 			await write(env, unrelated);
 			await new Promise((resume) => {
 				const alive = setInterval(() => {}, 1000);
@@ -110,7 +110,7 @@ func TestDeepSeekLosesNoUpdate(t *testing.T) {
 			await fs.editText(f, { oldString: "hello", newString: "goodbye", replaceAll: false });
 			await write(f, oldCopy);
 			process.stdout.write(await fs.readText(env) + await fs.readText(f));
-			await harness.Think();
+			await think();
 			await write(env, unrelated);
 			await write(f, oldCopy);`)
 		p := w.Start(w.Command("guardfs", "run", "--no-net", "--", "node", script, unrelated, oldCopy))

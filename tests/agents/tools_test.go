@@ -75,7 +75,7 @@ func TestDeepSeekFileSystem(t *testing.T) {
 		script := deepSeek(w, `
 			const f = await fs.resolve("f");
 			process.stdout.write(await fs.readText(f));
-			await harness.Think();
+			await think();
 			await fs.editText(f, { oldString: "one", newString: "two", replaceAll: false });
 			await fs.writeText(f, await fs.readText(f) + "three\n");
 			await fs.writeText(await fs.resolve("sub/new"), "new\n", { kind: "createIfAbsent" });
