@@ -14,7 +14,8 @@ type Caller struct {
 
 // identity is what a process is until it calls exec or setsid. It never changes.
 type identity struct {
-	Author  gate.Author
+	// Author is apart, since files keep it long after the rights are of use.
+	Author  *gate.Author
 	Session *Session
 	Rights  *Rights
 	// Run is nil for a process under no run.

@@ -139,7 +139,7 @@ func (t *Table) As(c Caller, name string) (Caller, error) {
 		}
 	}
 	return Caller{identity: &identity{
-		Author:  gate.Author{Session: &s.Session, Program: c.Author.Program},
+		Author:  &gate.Author{Session: &s.Session, Program: c.Author.Program},
 		Session: s, Rights: s.rights, PID: c.PID, member: t.newMemberLocked(s, nil), table: t,
 	}}, nil
 }

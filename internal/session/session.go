@@ -73,7 +73,7 @@ func (t *Table) retireLocked(m *member) {
 func (t *Table) endLocked(s *Session) {
 	s.ended.Store(true)
 	s.Close()
-	s.scopes = nil
+	s.scopes, s.rights = nil, t.plain // its files keep the session itself
 	t.unlistLocked(s)
 }
 

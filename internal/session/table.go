@@ -71,7 +71,7 @@ func (t *Table) Close() { _, _ = unix.Write(t.stop, binary.NativeEndian.AppendUi
 func (t *Table) unidentified(rights *Rights) *identity {
 	s := &Session{Session: gate.Session{Name: "unidentified"}, named: true}
 	return &identity{
-		Author: gate.Author{Session: &s.Session}, Session: s, Rights: rights,
+		Author: &gate.Author{Session: &s.Session}, Session: s, Rights: rights,
 		role: gate.Searcher, member: t.newMemberLocked(s, nil), table: t,
 	}
 }
@@ -143,7 +143,7 @@ func (t *Table) learn(tid int32, operand script) (c Caller, fresh *Session) {
 	}
 	s := p.member.session
 	p.identity = &identity{
-		Author:  gate.Author{Session: &s.Session, Program: string(program)},
+		Author:  &gate.Author{Session: &s.Session, Program: string(program)},
 		Session: s, Rights: rights, Run: p.run, PID: p.pid,
 		role: rights.role(string(program), operand), member: p.member, table: t,
 	}

@@ -238,7 +238,7 @@ func (r *request) observe(s subject) {
 	if scope == gate.WholeSession {
 		s.uncounted = nil
 	} else {
-		s.uncounted = &r.Author
+		s.uncounted = r.Author
 	}
 	if scope != gate.Nobody {
 		s.observer = r.Session

@@ -72,7 +72,7 @@ func (h *Handle) continuesLocked() bool {
 // beginPartialLocked makes the handle a writer of the file, and returns the version
 // that its changes go into.
 func (h *Handle) beginPartialLocked(now gate.Time) *gate.Version {
-	f, author := h.file, &h.caller.Author
+	f, author := h.file, h.caller.Author
 	if f.partial == nil {
 		f.partial = &partial{began: now}
 	}

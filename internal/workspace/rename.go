@@ -239,7 +239,7 @@ func (r *request) arrived(source, target *end) {
 		r.actor().Linked(source.path(), target.path(), source.version)
 	}
 	// At its new path, the content is this session's work.
-	source.version.Author, source.version.Made = &r.Author, r.now
+	source.version.Author, source.version.Made = r.Author, r.now
 	if r.actor().Role&gate.Searcher == 0 {
 		arrival := subject{file: source.file, fd: source.fd, paths: []string{target.path()}}
 		r.w.hashSoon(arrival, r.Rights)

@@ -163,7 +163,7 @@ func (r *request) replaceName(p *putting, t *target, path string) (err error) {
 
 // installed records the new file, which is now at paths, and returns its version.
 func (r *request) installed(p *putting, paths []string) *gate.Version {
-	version := &gate.Version{Author: &r.Author, Made: r.now}
+	version := &gate.Version{Author: r.Author, Made: r.now}
 	version.SetHash(p.hash)
 	st := p.fresh.finish()
 	s := subject{file: r.w.files.acquire(tree.IDOf(st)), fd: p.fresh.fd, st: st, paths: paths}
