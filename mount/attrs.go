@@ -102,6 +102,11 @@ func (m *mirror) StatFs(_ <-chan struct{}, in *fuse.InHeader, out *fuse.StatfsOu
 }
 
 func (m *mirror) GetXAttr(_ <-chan struct{}, in *fuse.InHeader, name string, dest []byte) (uint32, fuse.Status) {
+	if name == "security.capability" {
+		// The kernel asks for this ahead of a truncation, and drops an ESTALE.
+		// The truncation must not then pass for the thread's repeated call.
+		in.Pid = 0
+	}
 	return m.readXAttr(in, func(path string) (int, error) { return unix.Getxattr(path, name, dest) })
 }
 

@@ -237,3 +237,11 @@ func TestARemovedRealFileCanStillBeRead(t *testing.T) {
 		w.Lacks("d")
 	})
 }
+
+// Before a truncation the kernel asks for an attribute, and drops the error.
+func TestTruncatingAnotherNameOfAFileThatWasJustCopied(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Sh("mkdir d; echo old > f; ln f d/g").OK()
+		in(w, "a", `python3 -c 'import os; os.stat("f"); os.rename("d", "e"); os.truncate("f", 1)'; cat e/g`, "--gate", "off").Prints("o")
+	})
+}
