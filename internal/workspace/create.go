@@ -43,10 +43,34 @@ func (w *Workspace) Create(c Caller, file New, flags Flags, found *Found) (h *Ha
 		return nil
 	})
 	if err == unix.EEXIST && !flags.has(unix.O_EXCL) {
-		// It appeared outside. Opening it is another request, with another check.
-		return nil, r.sendBack(nil)
+		return r.openInstead(file, flags, found)
 	}
 	return h, err
+}
+
+// openInstead opens a file that appeared outside just before it was to be made.
+func (r *request) openInstead(file New, flags Flags, found *Found) (*Handle, error) {
+	w := r.w
+	// The kernel repeats a call only once. On a shared mount it must see the file, to check its permissions.
+	if sentBack, _ := r.repeating(nil); !sentBack || w.mount.Load().Shared {
+		return nil, r.sendBack(nil)
+	}
+	switch err := w.Lookup(r.Thread, file.Dir, file.Name, found); {
+	case err == unix.ENOENT: // gone again
+		return w.Create(r.Caller, file, flags, found)
+	case err != nil:
+		return nil, err
+	case !found.Node.IsRegular():
+		w.Forget(found.Node, 1)
+		return nil, r.sendBack(nil)
+	}
+	h, err := w.OpenFile(r.Caller, found.Node, flags, true)
+	if err != nil {
+		w.Forget(found.Node, 1)
+		return nil, err
+	}
+	_ = unix.Fstat(h.FD, &found.Stat) // it may have been truncated
+	return h, nil
 }
 
 // CreateUnnamed makes and opens a file with no name, as O_TMPFILE does.

@@ -193,3 +193,18 @@ for i in range(1, 60):
             assert (got := f.read()) == str(i), f"read {got} after {i} was saved"`, w.Mount()).Wait().OK()
 	})
 }
+
+// SQLite's side files come and go like this when both sides use a database.
+func TestCreatingAFileThatComesAndGoesOutside(t *testing.T) {
+	const program = `import contextlib, os, random, time
+for _ in range(4000):
+    os.close(os.open("app.db-wal", os.O_RDWR | os.O_CREAT, 0o644))
+    time.sleep(random.random() / 2000)
+    with contextlib.suppress(FileNotFoundError):
+        random.random() < 0.5 and os.unlink("app.db-wal")`
+	harness.Run(t, func(w *harness.World) {
+		for _, p := range []*harness.Process{inside.python(w, program), outside.python(w, program)} {
+			p.Wait().OK()
+		}
+	})
+}
