@@ -34,6 +34,7 @@ type Node struct {
 	behind              bool // it changed outside, and the kernel has not asked since
 	hasPages, pagesTrue bool
 	moved               uint32 // when it last lost a name, in Unix seconds
+	dropped             uint32 // marks the stamp for which its pages were last dropped
 	first               Name
 	more                *[]Name // its other names, for hard links
 	refs                uint64

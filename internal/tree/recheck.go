@@ -57,6 +57,7 @@ func (d Dir) recheck(name string, blind bool) {
 	}
 	if err == nil && n != nil && n.matches(&st) {
 		if n.newsLocked(&st) {
+			n.dropped = markOf(&st)
 			t.staleNodeLocked(n)
 		}
 		t.mu.Unlock()

@@ -17,7 +17,7 @@ func (t *Tree) Told(n *Node, st *unix.Stat_t) {
 func (t *Tree) toldLocked(n *Node, st *unix.Stat_t) {
 	if n.newsLocked(st) {
 		if n.held != nil || !n.IsRegular() {
-			t.staleNodeLocked(n)
+			t.staleOnceLocked(n, st)
 		}
 		n.told, n.pagesTrue = StampOf(st), false
 	}
@@ -33,9 +33,25 @@ func (t *Tree) Saw(n *Node, st *unix.Stat_t) {
 
 func (t *Tree) sawLocked(n *Node, st *unix.Stat_t) {
 	if n.newsLocked(st) {
-		t.staleNodeLocked(n)
+		t.staleOnceLocked(n, st)
 		n.behind, n.pagesTrue = true, false
 	}
+}
+
+// staleOnceLocked has the node dropped, unless it was for these very attributes.
+// A second drop could cross the reply that brings them. The kernel then tells the
+// program the new length but keeps the old, and a mapping of the rest faults.
+func (t *Tree) staleOnceLocked(n *Node, st *unix.Stat_t) {
+	if mark := markOf(st); n.dropped != mark || !n.IsRegular() {
+		n.dropped = mark
+		t.staleNodeLocked(n)
+	}
+}
+
+// markOf is a stamp in the little room that a node has.
+func markOf(st *unix.Stat_t) uint32 {
+	const spread = 0x9e3779b97f4a7c15
+	return uint32((uint64(st.Ctim.Nano())*spread + uint64(st.Size)) * spread >> 32)
 }
 
 // newsLocked reports whether st shows a change made outside. It may have been
