@@ -57,6 +57,15 @@ func (r *Root) Open(path string, flags int) (int, error) {
 	return OpenBeneath(dir, path, flags, 0)
 }
 
+// OpenFile opens path for reading. It does not wait if a FIFO has taken the file's place.
+func (r *Root) OpenFile(path string) (*os.File, error) {
+	fd, err := r.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), path), nil
+}
+
 // OpenBeneath opens path below the directory descriptor dir, as Root.Open does.
 func OpenBeneath(dir int, path string, flags int, mode uint32) (int, error) {
 	return openQuietly(flags, func(flags int) (int, error) {

@@ -12,6 +12,3 @@ func MountingAttributes() *syscall.SysProcAttr { return namespaceAttributes(fals
 func Relinquish(capability int) error {
 	return dropCapabilities(effectiveCapabilities() &^ (1 << capability))
 }
-
-// MemoryLimit returns how many of the bytes asked for a tmpfs may have.
-func MemoryLimit(asked int64) int64 { return storeLimit(asked) }

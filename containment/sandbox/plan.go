@@ -138,7 +138,7 @@ func planNamespaces(s Spec, h host, mount string) plan {
 	a := survey(s, h, mount)
 	p.Anchor = a.anchor()
 	l, state := arrange(a, h)
-	p.State, p.StoreLimit = state, storeLimit(s.CacheLimit)
+	p.State, p.StoreLimit = state, MemoryLimit(s.CacheLimit)
 	p.Env = newView(Namespaces, a, l, state).export(p.Env)
 	l.add(opBind, s.Workspace, mount)
 	if a.ownMount {

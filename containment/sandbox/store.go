@@ -34,8 +34,8 @@ func openStore(limit int64) (*store, error) {
 	return s, nil
 }
 
-// storeLimit is the lesser of what was asked for and half of the memory.
-func storeLimit(asked int64) int64 {
+// MemoryLimit is the lesser of what was asked for and half of the memory.
+func MemoryLimit(asked int64) int64 {
 	var info unix.Sysinfo_t
 	_ = unix.Sysinfo(&info) // it fails only on a bad pointer
 	half := int64(info.Totalram) * int64(info.Unit) / 2

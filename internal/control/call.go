@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"time"
@@ -55,7 +54,7 @@ func (c *call) body(limit int64) ([]byte, error) {
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return nil, errBodyOver(limit)
 	} else if err != nil {
-		return nil, failure(BadRequest, "cannot read the body: %v. Send all of it within %s.", err, patience)
+		return nil, report.Errorf(BadRequest, "cannot read the body: %v. Send all of it within %s.", err, patience)
 	}
 	return body.Bytes(), nil
 }
@@ -69,7 +68,7 @@ func parse[T request](body []byte) (request T, err error) {
 		}
 	}
 	if err != nil {
-		return request, failure(BadRequest, "cannot read the body: %v. Send one JSON object with this endpoint's fields.", err)
+		return request, report.Errorf(BadRequest, "cannot read the body: %v. Send one JSON object with this endpoint's fields.", err)
 	}
 	return request, nil
 }
@@ -92,7 +91,7 @@ func reply[T answer](c *call, status int, body T) error {
 func (c *call) fail(err error) {
 	coded, ok := errors.AsType[*report.Error](err)
 	if !ok {
-		coded = failure(gate.IOError, "%v. Retry.", err)
+		coded = report.Errorf(gate.IOError, "%v. Retry.", err)
 	}
 	// A client that is still sending would see a broken pipe, and not the answer.
 	if size := c.r.ContentLength; size > 0 && size <= maxContent && c.r.Header.Get("Expect") == "" {
@@ -102,12 +101,9 @@ func (c *call) fail(err error) {
 	_ = reply(c, cmp.Or(c.status, httpStatus(coded.Code)), coded)
 }
 
-func failure(code gate.Code, format string, args ...any) *report.Error {
-	return &report.Error{Code: code, Message: fmt.Sprintf(format, args...)}
-}
-
-func errLeaving() error {
-	return failure(Aborted, "this daemon is leaving the workspace. Connect again, then retry.")
+// ErrLeaving tells a client to try the daemon's successor.
+func ErrLeaving() error {
+	return report.Errorf(Aborted, "this daemon is leaving the workspace. Connect again, then retry.")
 }
 
 func httpStatus(code gate.Code) int {

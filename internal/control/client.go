@@ -171,7 +171,7 @@ func (c Client) send(method, target string, body []byte) (x exchange, err error)
 	case http.StatusSwitchingProtocols:
 		return exchange{conn, json.NewDecoder(reader)}, nil
 	}
-	refusal := failure(BadRequest, "the daemon answered %s. Shorten the request.", response.Status)
+	refusal := report.Errorf(BadRequest, "the daemon answered %s. Shorten the request.", response.Status)
 	if _ = x.body.Decode(refusal); refusal.Code == Aborted {
 		return x, ErrNoDaemon
 	}

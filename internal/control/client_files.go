@@ -222,20 +222,20 @@ func (f Files) open(ctx context.Context, r fileRequest) (Stream, error) {
 		return Stream{response.Body, response.ContentLength, gate.Token(strings.Trim(response.Header.Get("ETag"), `"`))}, nil
 	}
 	defer response.Body.Close()
-	refusal := failure(BadRequest, "the daemon answered %s. Shorten the request.", response.Status)
+	refusal := report.Errorf(BadRequest, "the daemon answered %s. Shorten the request.", response.Status)
 	body, _ := io.ReadAll(response.Body)
 	_ = json.Unmarshal(body, refusal) // a fault in the HTTP itself gets plain text
 	return Stream{}, refusal
 }
 
 func errBodyOver(limit int64) error {
-	return failure(gate.TooLarge, "the body is over %d bytes. Split the request, or write a large file through the mount.", limit)
+	return report.Errorf(gate.TooLarge, "the body is over %d bytes. Split the request, or write a large file through the mount.", limit)
 }
 
 func unanswered(ctx context.Context, err error) error {
 	switch {
 	case ctx.Err() != nil:
-		return failure(Aborted, "the request was cancelled. Read the file before you retry a change.")
+		return report.Errorf(Aborted, "the request was cancelled. Read the file before you retry a change.")
 	case errors.Is(err, ErrNoDaemon):
 		return ErrNoDaemon
 	}

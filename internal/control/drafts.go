@@ -36,10 +36,10 @@ type DraftRequest struct {
 // outsideOnly refuses a caller that may not steer the daemon itself.
 func (s *Server) outsideOnly(c *call, action string) error {
 	if c.caller.Confined() {
-		return failure(gate.SandboxDenied, "a process inside a run or another sandbox may not %s. Do it from outside.", action)
+		return report.Errorf(gate.SandboxDenied, "a process inside a run or another sandbox may not %s. Do it from outside.", action)
 	}
 	if info := s.host.Info(); info.Draft != "" {
-		return failure(BadRequest, "this is the draft %s, which cannot %s. Do it in %s.", info.Draft, action, info.Workspace)
+		return report.Errorf(BadRequest, "this is the draft %s, which cannot %s. Do it in %s.", info.Draft, action, info.Workspace)
 	}
 	return nil
 }
@@ -59,7 +59,7 @@ func onDraft(action string, handle func(*Server, *call, draft.Name) error) handl
 		}
 		name, err := draft.ParseName(c.path)
 		if err != nil {
-			return failure(BadRequest, "%v.", err)
+			return report.Errorf(BadRequest, "%v.", err)
 		}
 		return handle(s, c, name)
 	}
@@ -70,7 +70,7 @@ func (s *Server) draftRequest(c *call) (q DraftRequest, p policy.Policy, err err
 		return q, p, err
 	}
 	if s.ws.Displaced() {
-		return q, p, failure(gate.NotFound, "the workspace has been moved or deleted. Move it back, or take a draft's changes from: guardfs draft diff NAME")
+		return q, p, report.Errorf(gate.NotFound, "the workspace has been moved or deleted. Move it back, or take a draft's changes from: guardfs draft diff NAME")
 	}
 	if q.Policy == nil {
 		p, err = policy.Load(policy.Sources{Workspace: s.ws.Dir()})

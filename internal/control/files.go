@@ -36,7 +36,7 @@ func service(handle func(*Server, fileCall) error, parameters ...string) handler
 		info := s.host.Info()
 		terms.Private = info.Private
 		if writes := c.r.Method == http.MethodPut || c.r.Method == http.MethodPatch; writes && info.Private && terms.Session == "" && c.caller.Run == nil {
-			return failure(gate.SandboxDenied, "the caller is in no run, so it has no session that may write. Add ?session=NAME, or start it with guardfs run.")
+			return report.Errorf(gate.SandboxDenied, "the caller is in no run, so it has no session that may write. Add ?session=NAME, or start it with guardfs run.")
 		}
 		return s.ws.Serve(c.caller, terms, func(client workspace.Caller) error {
 			if c.path, err = s.local(c.path); err != nil {
@@ -52,20 +52,20 @@ func service(handle func(*Server, fileCall) error, parameters ...string) handler
 func parseQuery(raw string, parameters []string) (query url.Values, terms workspace.Terms, err error) {
 	known := append([]string{"session", "scope", "mode"}, parameters...)
 	if query, err = url.ParseQuery(raw); err != nil {
-		return nil, terms, failure(BadRequest, "cannot read the query: %v. Percent-encode it.", err)
+		return nil, terms, report.Errorf(BadRequest, "cannot read the query: %v. Percent-encode it.", err)
 	}
 	for name, values := range query {
 		if !slices.Contains(known, name) || len(values) > 1 {
-			return nil, terms, failure(BadRequest, "the parameter %.40q is unknown or repeated. Use each of %s at most once.", name, strings.Join(known, ", "))
+			return nil, terms, report.Errorf(BadRequest, "the parameter %.40q is unknown or repeated. Use each of %s at most once.", name, strings.Join(known, ", "))
 		}
 	}
 	terms = workspace.Terms{Session: query.Get("session"), Scope: query.Get("scope")}
 	if query.Has("scope") && !session.ValidScope(terms.Scope) {
-		return nil, terms, failure(BadRequest, "%.140q cannot name a scope. Use 1 to 128 printable characters.", terms.Scope)
+		return nil, terms, report.Errorf(BadRequest, "%.140q cannot name a scope. Use 1 to 128 printable characters.", terms.Scope)
 	}
 	if query.Has("mode") {
 		if err := terms.Mode.UnmarshalText([]byte(query.Get("mode"))); err != nil {
-			return nil, terms, failure(BadRequest, "%v.", err)
+			return nil, terms, report.Errorf(BadRequest, "%v.", err)
 		}
 	}
 	return query, terms, nil
@@ -78,13 +78,13 @@ func (c fileCall) flag(name string, otherwise bool) (bool, error) {
 	case value == "true" || value == "false":
 		return value == "true", nil
 	}
-	return false, failure(BadRequest, "the parameter %s has no such value. Use true or false.", name)
+	return false, report.Errorf(BadRequest, "the parameter %s has no such value. Use true or false.", name)
 }
 
 // local turns a path below the mountpoint into the workspace's own.
 func (s *Server) local(target string) (string, error) {
 	if len(target) >= unix.PathMax {
-		return "", failure(gate.TooLarge, "the path is over %d bytes. Shorten it.", unix.PathMax-1)
+		return "", report.Errorf(gate.TooLarge, "the path is over %d bytes. Shorten it.", unix.PathMax-1)
 	}
 	if point := string(s.host.Info().Mountpoint); containment.Within(point, target) {
 		return "." + target[len(point):], nil
@@ -111,7 +111,7 @@ func (s *Server) resolve(c fileCall) error {
 
 func (s *Server) contains(c fileCall) error {
 	if c.query.Get("child") == "" {
-		return failure(BadRequest, "the request names no child. Add ?child=PATH.")
+		return report.Errorf(BadRequest, "the request names no child. Add ?child=PATH.")
 	}
 	child, err := s.local(c.query.Get("child"))
 	if err != nil {

@@ -43,9 +43,9 @@ func parseEdit(body []byte) (*workspace.Replacement, error) {
 	case err != nil:
 		return nil, err
 	case request.Old == "" || request.New == nil:
-		return nil, failure(BadRequest, `the edit lacks "old" or "new". Send {"old": "TEXT", "new": "TEXT"}, with some text in "old".`)
+		return nil, report.Errorf(BadRequest, `the edit lacks "old" or "new". Send {"old": "TEXT", "new": "TEXT"}, with some text in "old".`)
 	case !utf8.Valid(body) || !report.IsText([]byte(*request.New)):
-		return nil, failure(gate.NotText, "the edit is not UTF-8 text. Write the file as bytes instead.")
+		return nil, report.Errorf(gate.NotText, "the edit is not UTF-8 text. Write the file as bytes instead.")
 	}
 	return &workspace.Replacement{Old: []byte(request.Old), New: []byte(*request.New), All: request.All}, nil
 }
@@ -58,13 +58,13 @@ func (c fileCall) putRequest(show Show) (q workspace.Put, err error) {
 	case err != nil:
 		return q, err
 	case noneMatch.versions != nil || noneMatch.any && (edits || match.given()):
-		return q, failure(BadRequest, "the conditions do not fit this request. Send If-Match with a version, or on a PUT If-None-Match: *, or neither.")
+		return q, report.Errorf(BadRequest, "the conditions do not fit this request. Send If-Match with a version, or on a PUT If-None-Match: *, or neither.")
 	case c.r.Header.Get("Content-Range") != "" || c.r.Header.Get("Content-Encoding") != "":
-		return q, failure(BadRequest, "the body is a part, or encoded. Send all of it, as it is.")
+		return q, report.Errorf(BadRequest, "the body is a part, or encoded. Send all of it, as it is.")
 	}
 	var known bool
 	if q.BeforeLimit, known = map[Show]int64{ShowNothing: -1, ShowText: maxShown, ShowDiff: maxContent}[show]; !known {
-		return q, failure(BadRequest, "show has no such value. Use %s, %s or %s.", ShowText, ShowDiff, ShowNothing)
+		return q, report.Errorf(BadRequest, "show has no such value. Use %s, %s or %s.", ShowText, ShowDiff, ShowNothing)
 	}
 	if !edits {
 		q.Content, err = c.body(maxContent)

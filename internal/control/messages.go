@@ -100,7 +100,7 @@ func (p Policy) Unpack() policy.Policy {
 func (p Policy) check() (policy.Policy, error) {
 	plain := p.Unpack()
 	if err := plain.Validate(); err != nil {
-		return plain, failure(BadRequest, "the policy is not valid: %v. Send what `guardfs policy --json` prints.", err)
+		return plain, report.Errorf(BadRequest, "the policy is not valid: %v. Send what `guardfs policy --json` prints.", err)
 	}
 	return plain, nil
 }

@@ -48,9 +48,9 @@ func (s *Server) observe(c *call) error {
 	case err != nil:
 		return err
 	case len(request.Paths) == 0:
-		return failure(BadRequest, `the request names no path. Send {"paths": ["PATH"]}.`)
+		return report.Errorf(BadRequest, `the request names no path. Send {"paths": ["PATH"]}.`)
 	case len(request.Paths) > maxPaths:
-		return failure(gate.TooLarge, "the request names over %d paths. Split it.", maxPaths)
+		return report.Errorf(gate.TooLarge, "the request names over %d paths. Split it.", maxPaths)
 	}
 	if request.Session == "" {
 		request.Session = c.r.URL.Query().Get("session")

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"guardfs/gate"
+	"guardfs/internal/report"
 	"guardfs/internal/workspace"
 )
 
@@ -100,12 +101,12 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) dispatch(c *call) error {
 	if c.peer.uid != os.Geteuid() {
-		return failure(gate.PermissionDenied, "this daemon serves another user. Connect as its owner.")
+		return report.Errorf(gate.PermissionDenied, "this daemon serves another user. Connect as its owner.")
 	}
 	s.busy.RLock()
 	defer s.busy.RUnlock()
 	if s.drained {
-		return errLeaving()
+		return ErrLeaving()
 	}
 	handle, err := c.route()
 	if err != nil {
@@ -121,9 +122,9 @@ func (s *Server) dispatch(c *call) error {
 	switch standing := s.host.Standing(); {
 	case standing == Current || c.caller.Confined():
 	case standing == Leaving:
-		return errLeaving()
+		return ErrLeaving()
 	case c.r.URL.Path != statusPath && !strings.HasPrefix(c.r.URL.Path, draftsPath):
-		return failure(gate.IOError, "the workspace has been moved, deleted or unmounted, and its daemon stays only for its drafts. "+
+		return report.Errorf(gate.IOError, "the workspace has been moved, deleted or unmounted, and its daemon stays only for its drafts. "+
 			"Apply or discard them, then retry. See: guardfs draft list")
 	}
 	return handle(s, c)

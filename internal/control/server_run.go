@@ -24,19 +24,19 @@ func (s *Server) run(c *call) error {
 		return err
 	}
 	if !strings.EqualFold(c.r.Header.Get("Upgrade"), runProtocol) {
-		return failure(BadRequest, "a run keeps its connection. Send the header Upgrade: %s.", runProtocol)
+		return report.Errorf(BadRequest, "a run keeps its connection. Send the header Upgrade: %s.", runProtocol)
 	}
 	rules, err := request.Policy.check()
 	if err != nil {
 		return err
 	}
 	if c.caller.Run == nil && !c.peer.sharesPIDs() {
-		return failure(gate.SandboxDenied, "the workspace's daemon is in another pid namespace. "+
+		return report.Errorf(gate.SandboxDenied, "the workspace's daemon is in another pid namespace. "+
 			"Start the run where the daemon is, or stop the daemon there with `guardfs unmount`.")
 	}
 	release, ok := s.host.Hold()
 	if !ok {
-		return errLeaving()
+		return ErrLeaving()
 	}
 	release = sync.OnceFunc(release)
 	defer release()

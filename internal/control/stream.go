@@ -28,7 +28,7 @@ func (s *Server) stream(c *call, follow bool, work func(context.Context, history
 	if !follow {
 		release, ok := s.host.Hold()
 		if !ok {
-			return errLeaving()
+			return ErrLeaving()
 		}
 		defer release()
 	}
@@ -57,7 +57,7 @@ func (s *Server) stream(c *call, follow bool, work func(context.Context, history
 	if coded, ok := errors.AsType[*report.Error](err); ok {
 		last.Error = coded
 	} else if err != nil {
-		last.Error = failure(gate.IOError, "%v.", err)
+		last.Error = report.Errorf(gate.IOError, "%v.", err)
 	}
 	if ctx.Err() == nil {
 		_ = encoder.Encode(last) // a client that has gone needs no answer

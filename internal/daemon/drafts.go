@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -40,10 +39,6 @@ func (d *daemon) Drafts() control.Drafts { return keeper{d} }
 // Roster returns the record of a workspace's drafts.
 func Roster(workspace string) draft.Roster {
 	return draft.Roster(statepath.Roster(statepath.Dir(), workspace))
-}
-
-func refusal(code gate.Code, format string, args ...any) error {
-	return &report.Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
 func (k keeper) List() []report.Draft {
@@ -122,7 +117,7 @@ func (k keeper) Open(name draft.Name, limit int64) (opened report.Draft, err err
 func (k keeper) ready(h *held, limit int64) error {
 	switch now, _ := h.state(); now {
 	case aside:
-		return refusal(gate.IOError, "the mount of the draft %s was removed under its live runs. End them, then retry.", h.draft.Name)
+		return report.Errorf(gate.IOError, "the mount of the draft %s was removed under its live runs. End them, then retry.", h.draft.Name)
 	case exiting:
 		if err := k.serveDraft(h); err != nil {
 			return err
@@ -140,10 +135,10 @@ func (k keeper) create(name draft.Name, limit int64) (err error) {
 	_, exists := k.drafts[name]
 	switch {
 	case k.phase != serving:
-		err = refusal(gate.Aborted, "this daemon is leaving the workspace. Connect again, then retry.")
+		err = control.ErrLeaving()
 	case exists:
 	case len(k.drafts) >= maxDrafts:
-		err = refusal(gate.TooLarge, "the workspace has %d drafts already. Apply or discard one. See: guardfs draft list", maxDrafts)
+		err = report.Errorf(gate.TooLarge, "the workspace has %d drafts already. Apply or discard one. See: guardfs draft list", maxDrafts)
 	default:
 		k.drafts[name] = h
 	}
@@ -165,11 +160,11 @@ func (k keeper) create(name draft.Name, limit int64) (err error) {
 	}
 	fresh, err := k.ws.NewDraft(name, limit)
 	if err != nil {
-		return refusal(gate.IOError, "%v.", err)
+		return report.Errorf(gate.IOError, "%v.", err)
 	}
 	if err := k.roster.Enter(name); err != nil {
 		fresh.Close()
-		return refusal(gate.IOError, "%v.", err)
+		return report.Errorf(gate.IOError, "%v.", err)
 	}
 	h.draft = fresh
 	if err := k.serveDraft(h); err != nil {
@@ -274,7 +269,7 @@ func (k keeper) Discard(name draft.Name) (discarded report.Draft, err error) {
 }
 
 func errLive(name draft.Name, runs int) error {
-	return refusal(gate.PermissionDenied, "the draft %s is in use (live runs: %d). Let them end, then retry.", name, runs)
+	return report.Errorf(gate.PermissionDenied, "the draft %s is in use (live runs: %d). Let them end, then retry.", name, runs)
 }
 
 // quiet ends the draft's site, so that nothing changes the draft any more.

@@ -75,9 +75,9 @@ func (a Address) checkLayer() error {
 	for _, m := range mounts() {
 		switch inPlace := m.Mountpoint == a.Workspace; {
 		case inPlace && containment.IsMount(m.FSType):
-			return refusal(gate.IOError, "%s is mounted in place, which hides it from a draft. First run: guardfs unmount %[1]s", report.Path(a.Workspace))
+			return report.Errorf(gate.IOError, "%s is mounted in place, which hides it from a draft. First run: guardfs unmount %[1]s", report.Path(a.Workspace))
 		case !inPlace && containment.Within(a.Workspace, m.Mountpoint):
-			return refusal(gate.IOError, "%s is another file system, which a draft would show as empty. Unmount it, or work without a draft.", report.Path(m.Mountpoint))
+			return report.Errorf(gate.IOError, "%s is another file system, which a draft would show as empty. Unmount it, or work without a draft.", report.Path(m.Mountpoint))
 		}
 	}
 	return nil

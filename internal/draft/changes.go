@@ -175,7 +175,7 @@ func (d *Draft) newcomers(dir string, bases map[string]base) (found []Change) {
 
 // Content opens the draft's file at a changed path.
 func (d *Draft) Content(file string) (*os.File, error) {
-	f, err := open(d.upper, file)
+	f, err := d.upper.OpenFile(file)
 	if err != nil {
 		return nil, d.unreadable(file, err)
 	}

@@ -2,7 +2,6 @@ package draft
 
 import (
 	"io"
-	"os"
 
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sys/unix"
@@ -61,17 +60,9 @@ func look(root *containment.Root, file string) (side, error) {
 	return side{State: history.StateOf(fd, &st), ctime: st.Ctim.Nano(), blocks: st.Blocks}, nil
 }
 
-func open(root *containment.Root, file string) (*os.File, error) {
-	fd, err := root.Open(file, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
-	if err != nil {
-		return nil, err
-	}
-	return os.NewFile(uintptr(fd), file), nil
-}
-
 // read returns up to size bytes of a file.
 func read(root *containment.Root, file string, size int64) ([]byte, error) {
-	f, err := open(root, file)
+	f, err := root.OpenFile(file)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +87,7 @@ func (s *side) hash(root *containment.Root, file string) error {
 		}
 		return err
 	}
-	f, err := open(root, file)
+	f, err := root.OpenFile(file)
 	if err != nil {
 		return err
 	}

@@ -150,7 +150,7 @@ func (b *book) unpatch(edit *Record, to *os.File) error {
 }
 
 func copyLive(root *containment.Root, path string, want State, to *os.File) error {
-	f, err := openLive(root, path)
+	f, err := root.OpenFile(path)
 	if err != nil {
 		return errBroken
 	}
@@ -165,14 +165,6 @@ func copyLive(root *containment.Root, path string, want State, to *os.File) erro
 		return err
 	}
 	return cmp.Or(copyFile(int(to.Fd()), int(f.Fd()), want.Size), check())
-}
-
-func openLive(root *containment.Root, path string) (*os.File, error) {
-	fd, err := root.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
-	if err != nil {
-		return nil, err
-	}
-	return os.NewFile(uintptr(fd), path), nil
 }
 
 func describe(fd int) (State, error) {

@@ -153,7 +153,7 @@ func (t *trace) contentOf(s side) (content []byte, changed bool, err error) {
 	}
 	var f *os.File
 	if s.image == nil {
-		f, err = openLive(t.root, s.live)
+		f, err = t.root.OpenFile(s.live)
 	} else if content, ok := t.inlined(s.image.Before); ok {
 		return content, false, nil
 	} else {

@@ -2,12 +2,10 @@ package history
 
 import (
 	"cmp"
-	"crypto/rand"
 	"fmt"
 	"io"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sys/unix"
@@ -54,7 +52,7 @@ func (a Arrival) Type() report.FileType { return cmp.Or(a.Want.fileType(), a.Fou
 // name it returns. Content opens what a file is to hold. After an error, undoing
 // that session takes back what has landed.
 func (s *Store) Land(root *containment.Root, by string, arrivals []Arrival, content func(path string) (*os.File, error)) (session string, err error) {
-	session = by + "@" + strings.ToLower(rand.Text()[:5])
+	session = by + "@" + newTag()
 	a := &applier{book: &book{store: s}, root: root, session: session, program: "guardfs", restored: map[*inode]string{}, content: content}
 	for _, next := range planLanding(arrivals) {
 		// A directory that holds what was left out stays, unless a file needs its name.
@@ -139,7 +137,7 @@ func (p *planner) stagesTheSame(it *item, now State) bool {
 	if !now.isFile() || !it.left.Sum.known() || !gitrepo.IsIndex(it.pathNow(), now.Size) {
 		return false
 	}
-	f, err := openLive(p.root, it.pathNow())
+	f, err := p.root.OpenFile(it.pathNow())
 	if err != nil {
 		return false
 	}

@@ -106,7 +106,7 @@ func (b *book) writtenSince(ino uint64, id ID) bool {
 }
 
 func (p *planner) holds(live string, now State, sum Sum) bool {
-	f, err := openLive(p.root, live)
+	f, err := p.root.OpenFile(live)
 	if err != nil {
 		return false
 	}

@@ -2,11 +2,9 @@ package history
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -36,7 +34,7 @@ type Step struct {
 
 // revert is undo and restore.
 func (b *book) revert(ctx context.Context, root *containment.Root, command Command, q Request, answer Answer) (err error) {
-	plan := &Plan{As: string(command) + "@" + strings.ToLower(rand.Text()[:5])}
+	plan := &Plan{As: string(command) + "@" + newTag()}
 	var steps []step
 	if command == UndoCommand {
 		plan.Session, steps, err = b.planUndo(root, q)

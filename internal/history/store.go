@@ -52,7 +52,7 @@ type Store struct {
 
 // Open opens the store at dir, and makes it if need be.
 func Open(dir string) (*Store, error) {
-	s := &Store{path: dir, tag: strings.ToLower(rand.Text()[:5]), inline: map[Sum]struct{}{}}
+	s := &Store{path: dir, tag: newTag(), inline: map[Sum]struct{}{}}
 	if err := s.open(); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("the history in %s cannot be used: %w. Move it away to start a new one, or set XDG_STATE_HOME", report.Path(dir), report.Cause(err))
@@ -116,6 +116,9 @@ func (s *Store) Close() {
 		s.held.Close()
 	}
 }
+
+// newTag returns what follows the @ in a session's lasting name.
+func newTag() string { return strings.ToLower(rand.Text()[:5]) }
 
 // Unique turns a name that another daemon may give out too into a lasting one.
 func (s *Store) Unique(name string) string { return name + "@" + s.tag }

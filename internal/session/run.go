@@ -35,7 +35,7 @@ func numbered(name string) bool {
 }
 
 func denied(format string, args ...any) error {
-	return &report.Error{Code: gate.SandboxDenied, Message: fmt.Sprintf(format, args...)}
+	return report.Errorf(gate.SandboxDenied, format, args...)
 }
 
 // StartRun makes the caller and its descendants a run. Inside another run it

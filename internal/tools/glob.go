@@ -28,7 +28,7 @@ type globArgs struct {
 
 func (t *toolbox) glob(ctx context.Context, args globArgs) (string, error) {
 	if len(args.Pattern) > maxPattern || strings.Count(args.Pattern, ",") > maxAlternatives {
-		return "", refuse(gate.TooLarge, "the pattern is over %d bytes or %d commas. Split it into several calls.", maxPattern, maxAlternatives)
+		return "", report.Errorf(gate.TooLarge, "the pattern is over %d bytes or %d commas. Split it into several calls.", maxPattern, maxAlternatives)
 	}
 	if args.Pattern == "" || !doublestar.ValidatePattern(args.Pattern) {
 		return "", misuse("%q is not a glob pattern. Close each [ and {, as in **/*.{js,ts}.", args.Pattern)
@@ -45,7 +45,7 @@ func (t *toolbox) glob(ctx context.Context, args globArgs) (string, error) {
 		return "", err
 	}
 	if kind != report.Directory {
-		return "", refuse(gate.NotDirectory, "%s is not a directory. Start the pattern in one.", report.Path(start))
+		return "", report.Errorf(gate.NotDirectory, "%s is not a directory. Start the pattern in one.", report.Path(start))
 	}
 
 	found := listing{limit: args.Limit.or(defaultMatches)}

@@ -63,7 +63,7 @@ func (a grepArgs) flags() []string {
 func (t *toolbox) grep(ctx context.Context, args grepArgs) (string, error) {
 	switch {
 	case len(args.Pattern) > maxOutput || len(args.Glob) > maxPattern:
-		return "", refuse(gate.TooLarge, "the pattern is over %d bytes, or the glob over %d. Shorten it.", maxOutput, maxPattern)
+		return "", report.Errorf(gate.TooLarge, "the pattern is over %d bytes, or the glob over %d. Shorten it.", maxOutput, maxPattern)
 	case strings.ContainsRune(args.Pattern+args.Glob, 0):
 		return "", misuse("a pattern cannot hold a NUL. Leave it out.")
 	case args.Context > maxContext:
@@ -74,9 +74,9 @@ func (t *toolbox) grep(ctx context.Context, args grepArgs) (string, error) {
 	case err != nil:
 		return "", err
 	case kind != report.Directory && kind != report.Regular:
-		return "", refuse(gate.NotRegularFile, "%s is neither a file nor a directory. Search another path.", args.Path)
+		return "", report.Errorf(gate.NotRegularFile, "%s is neither a file nor a directory. Search another path.", args.Path)
 	case kind == report.Regular && t.hides(start):
-		return "", refuse(gate.SandboxDenied, "%s is hidden from this session. Ask the user for what you need from it.", args.Path)
+		return "", report.Errorf(gate.SandboxDenied, "%s is hidden from this session. Ask the user for what you need from it.", args.Path)
 	}
 	program, err := t.ripgrep()
 	if err != nil {
@@ -98,7 +98,7 @@ func (t *toolbox) grep(ctx context.Context, args grepArgs) (string, error) {
 		err = rg.Start()
 	}
 	if err != nil {
-		return "", refuse(gate.IOError, "cannot start ripgrep: %v. Ask the user to reinstall it.", report.Cause(err))
+		return "", report.Errorf(gate.IOError, "cannot start ripgrep: %v. Ask the user to reinstall it.", report.Cause(err))
 	}
 	found := t.matches(out, dir, args)
 	if found.more {
@@ -115,7 +115,7 @@ func (t *toolbox) grep(ctx context.Context, args grepArgs) (string, error) {
 	case found.lines == 0 && said != "":
 		return "", misuse("ripgrep says: %s\nCorrect the pattern or the glob, or set literal.", clip(strings.TrimSpace(said)))
 	case !found.more && !rg.ProcessState.Exited():
-		return "", refuse(gate.IOError, "ripgrep did not finish (%v). Search a smaller path.", err)
+		return "", report.Errorf(gate.IOError, "ripgrep did not finish (%v). Search a smaller path.", err)
 	}
 	return found.text("No match.", "Narrow the search, or raise limit."), nil
 }
@@ -166,5 +166,5 @@ func (t *toolbox) ripgrep() (string, error) {
 			return program, nil
 		}
 	}
-	return "", refuse(gate.NotFound, "grep needs ripgrep, and there is no rg on the PATH outside the workspace. Ask the user to install ripgrep; until then use glob and read.")
+	return "", report.Errorf(gate.NotFound, "grep needs ripgrep, and there is no rg on the PATH outside the workspace. Ask the user to install ripgrep; until then use glob and read.")
 }

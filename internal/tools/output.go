@@ -61,12 +61,10 @@ func clip(line string) string {
 	return line[:end] + cutMark
 }
 
-func refuse(code gate.Code, format string, args ...any) error {
-	return &report.Error{Code: code, Message: fmt.Sprintf(format, args...)}
-}
-
 // misuse is a fault in a call's arguments.
-func misuse(format string, args ...any) error { return refuse(control.BadRequest, format, args...) }
+func misuse(format string, args ...any) error {
+	return report.Errorf(control.BadRequest, format, args...)
+}
 
 func hasCode(err error, code gate.Code) bool {
 	refusal, ok := errors.AsType[*report.Error](err)

@@ -33,7 +33,7 @@ func (t *toolbox) target(given report.Path) (report.Path, error) {
 	case path == "":
 		return "", misuse("the path is empty. Name a file in the workspace.")
 	case len(path) >= unix.PathMax:
-		return "", refuse(gate.TooLarge, "the path is over %d bytes. Give a shorter one.", unix.PathMax-1)
+		return "", report.Errorf(gate.TooLarge, "the path is over %d bytes. Give a shorter one.", unix.PathMax-1)
 	case !filepath.IsAbs(path):
 		path = t.place.Dir + "/" + path
 	}
@@ -49,7 +49,7 @@ func (t *toolbox) target(given report.Path) (report.Path, error) {
 	if inside, err := t.place.Relative(path); err == nil {
 		return inside, nil
 	}
-	return "", refuse(gate.SandboxDenied, "%s is outside the workspace %s. Name a path inside it.", given, report.Path(t.place.Workspace))
+	return "", report.Errorf(gate.SandboxDenied, "%s is outside the workspace %s. Name a path inside it.", given, report.Path(t.place.Workspace))
 }
 
 // locate returns what a model's path leads to, and its path in the workspace
@@ -65,7 +65,7 @@ func (t *toolbox) locate(ctx context.Context, given report.Path) (string, report
 	}
 	info, err := t.files.Stat(ctx, resolved.Path)
 	if err == nil && !info.Exists {
-		err = refuse(gate.NotFound, "%s does not exist. Check the path, or find it with glob.", given)
+		err = report.Errorf(gate.NotFound, "%s does not exist. Check the path, or find it with glob.", given)
 	}
 	return string(resolved.Path), info.Type, err
 }

@@ -106,11 +106,11 @@ func appendLine(out []byte, number int, line []byte) []byte {
 }
 
 func errNotText(path report.Path) error {
-	return refuse(gate.NotText, "%s is not UTF-8 text. Use read_image for an image, or another program.", path)
+	return report.Errorf(gate.NotText, "%s is not UTF-8 text. Use read_image for an image, or another program.", path)
 }
 
 func errCutOff() error {
-	return refuse(gate.Aborted, "the file changed while it was read. Read it again.")
+	return report.Errorf(gate.Aborted, "the file changed while it was read. Read it again.")
 }
 
 type imageArgs struct {
@@ -124,7 +124,7 @@ func (t *toolbox) readImage(ctx context.Context, args imageArgs) (mcp.Content, e
 	}
 	content, err := t.aside().ReadBytes(ctx, path, maxImage)
 	if hasCode(err, gate.TooLarge) {
-		return nil, refuse(gate.TooLarge, "%s is over %d MiB. Scale a copy down, and read that.", args.Path, maxImage>>20)
+		return nil, report.Errorf(gate.TooLarge, "%s is over %d MiB. Scale a copy down, and read that.", args.Path, maxImage>>20)
 	} else if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"guardfs/internal/control"
 	"guardfs/internal/policy"
 	"guardfs/internal/protect"
+	"guardfs/internal/report"
 )
 
 // Config is the workspace as the server's run sees it.
@@ -106,7 +107,7 @@ func add[Args any](s server, name string, does effect, run func(context.Context,
 			content, err = run(ctx, args)
 		}
 		if errors.Is(err, control.ErrNoDaemon) {
-			err = refuse(gate.IOError, "the guardfs daemon has stopped. Finished writes are on disk. Ask the user to restart this session.")
+			err = report.Errorf(gate.IOError, "the guardfs daemon has stopped. Finished writes are on disk. Ask the user to restart this session.")
 		}
 		if err != nil {
 			content = &mcp.TextContent{Text: err.Error()}

@@ -21,7 +21,7 @@ func (t *toolbox) walk(ctx context.Context, dir string, depth int, visit func(fi
 	enter = func(current, prefix string, depth int) (bool, error) {
 		entries, err := t.readDir(current)
 		if err != nil && prefix == "" {
-			return false, refuse(gate.PermissionDenied, "cannot list %s: %v. Name another directory.", t.show(current), report.Cause(err))
+			return false, report.Errorf(gate.PermissionDenied, "cannot list %s: %v. Name another directory.", t.show(current), report.Cause(err))
 		}
 		for _, entry := range entries {
 			if entry.Name() == ".git" {
