@@ -4,7 +4,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
-	"guardfs/internal/locks"
+	"guardfs/internal/disk/locks"
 	"guardfs/internal/workspace"
 )
 

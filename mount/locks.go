@@ -6,7 +6,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
-	"guardfs/internal/locks"
+	"guardfs/internal/disk/locks"
 )
 
 func (m *mirror) lockRequest(h *handle, in *fuse.LkIn) locks.Request {

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/gate"
-	"guardfs/internal/locks"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
+	"guardfs/internal/disk/locks"
 	"guardfs/internal/table"
 	"guardfs/internal/workspace"
 )
@@ -41,7 +41,7 @@ func status(err error) fuse.Status {
 	if err == nil {
 		return fuse.OK
 	}
-	if refusal, ok := errors.AsType[*report.Error](err); ok {
+	if refusal, ok := errors.AsType[*api.Error](err); ok {
 		switch {
 		case refusal.Hidden:
 			return fuse.EACCES

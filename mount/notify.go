@@ -7,7 +7,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
-	"guardfs/internal/tree"
+	"guardfs/internal/disk/tree"
 )
 
 // notifier controls the kernel's cache. What may wait goes by the courier. A

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"guardfs"
-	"guardfs/internal/policy"
+	"guardfs/internal/rules/policy"
 )
 
 // addCompletions tells the shell what to offer, for cmd and all below it,

@@ -4,9 +4,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"guardfs/containment/sandbox"
-	"guardfs/internal/confine"
 	"guardfs/internal/daemon"
-	"guardfs/internal/policy"
+	"guardfs/internal/rules/confine"
+	"guardfs/internal/rules/policy"
 )
 
 // confinement returns what the sandbox enforces, and what the daemon does.

@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"guardfs/containment"
+	"guardfs/internal/api"
 	"guardfs/internal/control"
 	"guardfs/internal/daemon"
 	"guardfs/internal/draft"
-	"guardfs/internal/policy"
-	"guardfs/internal/report"
+	"guardfs/internal/rules/policy"
 	"guardfs/internal/statepath"
 )
 
@@ -75,7 +75,7 @@ func (t target) ask(request func() error) error {
 	}
 	// One may have been starting.
 	if err = request(); errors.Is(err, control.ErrNoDaemon) {
-		return fmt.Errorf("%w for %s. `guardfs run` and `guardfs mount` start one", err, report.Path(t.place.Workspace))
+		return fmt.Errorf("%w for %s. `guardfs run` and `guardfs mount` start one", err, api.Path(t.place.Workspace))
 	}
 	return err
 }
@@ -90,7 +90,7 @@ func (t target) demand(request func() error) error {
 			return err
 		}
 	}
-	return fmt.Errorf("the daemon exits as soon as it starts. See %s", report.Path(statepath.Log()))
+	return fmt.Errorf("the daemon exits as soon as it starts. See %s", api.Path(statepath.Log()))
 }
 
 func (t target) startPrivate() error {
@@ -118,8 +118,8 @@ func (t target) startPrivate() error {
 
 func (t target) config(plain policy.Policy) daemon.Config {
 	return daemon.Config{
-		Workspace: report.Path(t.address.Workspace),
-		Runtime:   report.Path(t.address.Runtime),
+		Workspace: api.Path(t.address.Workspace),
+		Runtime:   api.Path(t.address.Runtime),
 		Plain:     control.Pack(plain),
 	}
 }

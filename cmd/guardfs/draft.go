@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"guardfs/internal/api"
 	"guardfs/internal/control"
 	"guardfs/internal/daemon"
 	"guardfs/internal/draft"
 	"guardfs/internal/history"
-	"guardfs/internal/report"
 )
 
 func (c *cli) draftCommand() *cobra.Command {
@@ -48,13 +48,13 @@ func (c *cli) completeDraft(cmd *cobra.Command, args []string, _ string) (names 
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
-func (t target) drafts() (drafts []report.Draft, err error) {
+func (t target) drafts() (drafts []api.Draft, err error) {
 	err = t.ask(func() (err error) {
 		drafts, err = t.client.Drafts()
 		return err
 	})
 	if errors.Is(err, control.ErrNoDaemon) {
-		return append([]report.Draft{}, daemon.Roster(t.place.Workspace).Lost()...), nil
+		return append([]api.Draft{}, daemon.Roster(t.place.Workspace).Lost()...), nil
 	}
 	return drafts, err
 }
@@ -75,7 +75,7 @@ func (c *cli) onDraft(typed string, request func(target, draft.Name) error) erro
 	return err
 }
 
-func (t target) relative(paths []string) (inside []report.Path, err error) {
+func (t target) relative(paths []string) (inside []api.Path, err error) {
 	for _, path := range paths {
 		one, err := t.place.Relative(path)
 		if err != nil {
@@ -110,7 +110,7 @@ func (c *cli) draftListCommand() *cobra.Command {
 	return cmd
 }
 
-func draftLine(d report.Draft) string {
+func draftLine(d api.Draft) string {
 	switch {
 	case d.Lost && d.Patch != "":
 		return fmt.Sprintf("%s: lost when its daemon ended, and saved as a patch in %s", d.Name, d.Patch)

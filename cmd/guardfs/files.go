@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"guardfs/internal/api"
 	"guardfs/internal/control"
-	"guardfs/internal/report"
 )
 
 func (c *cli) statCommand() *cobra.Command {
@@ -42,7 +42,7 @@ func (c *cli) observeCommand() *cobra.Command {
 			if c.session == "" && t.sessionless() {
 				return errors.New("there is no session to observe for. Use this under `guardfs run` or on a mount, or give --session NAME")
 			}
-			return c.eachFile(t, args, control.Client.Observe, func(report.File) {})
+			return c.eachFile(t, args, control.Client.Observe, func(api.File) {})
 		},
 	}
 	c.sessionFlag(cmd)
@@ -51,17 +51,17 @@ func (c *cli) observeCommand() *cobra.Command {
 }
 
 // eachFile asks about each path. As with cat, one bad path does not stop the rest.
-func (c *cli) eachFile(t target, paths []string, ask func(control.Client, string, report.Path) (report.File, error), show func(report.File)) (failed error) {
+func (c *cli) eachFile(t target, paths []string, ask func(control.Client, string, api.Path) (api.File, error), show func(api.File)) (failed error) {
 	for _, given := range paths {
 		path, err := t.place.Relative(given)
-		var file report.File
+		var file api.File
 		if err == nil {
 			err = t.demand(func() (err error) {
 				file, err = ask(t.client, c.session, path)
 				return err
 			})
 			// Anything but a fault of this path would come again for each one.
-			if refusal, ok := errors.AsType[*report.Error](err); err != nil && (!ok || refusal.Path == "") {
+			if refusal, ok := errors.AsType[*api.Error](err); err != nil && (!ok || refusal.Path == "") {
 				return err
 			}
 		}
@@ -80,9 +80,9 @@ func (c *cli) eachFile(t target, paths []string, ask func(control.Client, string
 	return failed
 }
 
-func printFile(file report.File) {
+func printFile(file api.File) {
 	fmt.Println(file.Path)
-	if file.Type == report.Regular {
+	if file.Type == api.Regular {
 		field("version", "%s", file.Version)
 		field("size", "%d", file.Size)
 	} else {

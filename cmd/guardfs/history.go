@@ -16,10 +16,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
+	"guardfs/internal/api"
 	"guardfs/internal/control"
 	"guardfs/internal/daemon"
 	"guardfs/internal/history"
-	"guardfs/internal/report"
 	"guardfs/internal/statepath"
 )
 
@@ -143,8 +143,8 @@ func logLine(e *history.Entry) string {
 	return inert(fmt.Sprintf("%s  %-12s %-8s %-8s %s", e.Time.Local().Format(time.DateTime), e.Session, e.Program, e.Action, strings.Join(words, " ")))
 }
 
-func shownPath(path report.Path, kind report.FileType) string {
-	if kind == report.Directory {
+func shownPath(path api.Path, kind api.FileType) string {
+	if kind == api.Directory {
 		path += "/"
 	}
 	return path.String()

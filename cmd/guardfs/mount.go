@@ -11,9 +11,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
+	"guardfs/internal/api"
 	"guardfs/internal/control"
 	"guardfs/internal/daemon"
-	"guardfs/internal/report"
 )
 
 func (c *cli) mountCommand() *cobra.Command {
@@ -37,11 +37,11 @@ func (c *cli) mountCommand() *cobra.Command {
 			}
 			for _, dir := range flags.writable {
 				if _, err := t.place.Relative(dir); err != nil {
-					return fmt.Errorf("--writable %s is outside the directory, and a mount governs nothing else. Name a subdirectory, or use `guardfs run`", report.Path(dir))
+					return fmt.Errorf("--writable %s is outside the directory, and a mount governs nothing else. Name a subdirectory, or use `guardfs run`", api.Path(dir))
 				}
 			}
 			config := t.config(plain)
-			config.Mountpoint, config.AllowOther = report.Path(mountpoint), allowOther
+			config.Mountpoint, config.AllowOther = api.Path(mountpoint), allowOther
 			if err := config.Check(); err != nil {
 				return err
 			}
@@ -74,7 +74,7 @@ func (c *cli) mountTarget(cmd *cobra.Command, args []string) (t target, mountpoi
 		return t, "", err
 	}
 	if slices.Contains(daemon.Address{Workspace: source.Workspace}.Mountpoints(), source.Mountpoint) {
-		return t, "", errMounted(report.Path(source.Workspace), report.Path(source.Mountpoint))
+		return t, "", errMounted(api.Path(source.Workspace), api.Path(source.Mountpoint))
 	}
 	mountpoint = source.Dir
 	if len(args) == 2 {
@@ -87,7 +87,7 @@ func (c *cli) mountTarget(cmd *cobra.Command, args []string) (t target, mountpoi
 			return t, "", err
 		}
 		if at.Mountpoint != "" {
-			return t, "", errMounted(report.Path(at.Workspace), report.Path(at.Mountpoint))
+			return t, "", errMounted(api.Path(at.Workspace), api.Path(at.Mountpoint))
 		}
 		mountpoint = at.Dir
 	}
@@ -95,7 +95,7 @@ func (c *cli) mountTarget(cmd *cobra.Command, args []string) (t target, mountpoi
 	return t, mountpoint, err
 }
 
-func errMounted(workspace, mountpoint report.Path) error {
+func errMounted(workspace, mountpoint api.Path) error {
 	return fmt.Errorf("%s is already mounted at %s. Use that mount, or first run: guardfs unmount %[2]s", workspace, mountpoint)
 }
 

@@ -12,7 +12,7 @@ import (
 	"guardfs/gate"
 	"guardfs/internal/control"
 	"guardfs/internal/daemon"
-	"guardfs/internal/policy"
+	"guardfs/internal/rules/policy"
 )
 
 // policyFlags are the last two layers of the policy.

@@ -8,12 +8,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"guardfs/containment/sandbox"
-	"guardfs/internal/confine"
 	"guardfs/internal/control"
 	"guardfs/internal/daemon"
 	"guardfs/internal/draft"
 	"guardfs/internal/notice"
-	"guardfs/internal/policy"
+	"guardfs/internal/rules/confine"
+	"guardfs/internal/rules/policy"
 )
 
 const sessionEnv = "GUARDFS_SESSION"

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"guardfs/internal/api"
 	"guardfs/internal/history"
-	"guardfs/internal/report"
 )
 
 const (
@@ -57,7 +57,7 @@ func (c *cli) restoreCommand() *cobra.Command {
 func (c *cli) revert(command history.Command, q history.Request, args []string) error {
 	var plan history.Plan
 	var steps, skipped, conflicts int
-	changed, spoke := map[report.Path]bool{}, time.Now()
+	changed, spoke := map[api.Path]bool{}, time.Now()
 	err := c.consult(command, q, args, func(m history.Message) error {
 		if m.Plan != nil {
 			plan = *m.Plan
@@ -90,7 +90,7 @@ func (c *cli) revert(command history.Command, q history.Request, args []string) 
 		}
 		return nil
 	})
-	session := report.Path(plan.Session)
+	session := api.Path(plan.Session)
 	switch {
 	case c.json || plan.As == "" || q.DryRun && len(changed) > 0:
 	case len(changed) > 0:

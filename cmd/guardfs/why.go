@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"guardfs/containment/sandbox"
-	"guardfs/internal/confine"
+	"guardfs/internal/api"
 	"guardfs/internal/control"
-	"guardfs/internal/policy"
-	"guardfs/internal/report"
+	"guardfs/internal/rules/confine"
+	"guardfs/internal/rules/policy"
 )
 
 func (c *cli) whyCommand() *cobra.Command {
@@ -42,7 +42,7 @@ func (c *cli) whyCommand() *cobra.Command {
 }
 
 func (c *cli) refusals(t target) error {
-	events := []report.Event{}
+	events := []api.Event{}
 	err := t.ask(func() error {
 		latest, err := t.client.Refusals()
 		events = append(events, latest...)
@@ -52,18 +52,18 @@ func (c *cli) refusals(t target) error {
 	if err != nil && !noDaemon {
 		return err
 	}
-	events = slices.DeleteFunc(events, func(e report.Event) bool { return c.session != "" && e.Session != c.session })
+	events = slices.DeleteFunc(events, func(e api.Event) bool { return c.session != "" && e.Session != c.session })
 	switch {
 	case c.json:
 		return printJSON(events)
 	case noDaemon:
-		fmt.Printf("No refusals: no daemon is running for %s.\n", report.Path(t.place.Workspace))
+		fmt.Printf("No refusals: no daemon is running for %s.\n", api.Path(t.place.Workspace))
 	case len(events) == 0:
 		fmt.Println("No refusals.")
 	}
 	for _, e := range events {
 		outcome := ""
-		if e.Kind == report.Warned {
+		if e.Kind == api.Warned {
 			outcome = " (let through: warn mode)"
 		}
 		fmt.Println(inert(fmt.Sprintf("%s %s (%s)%s: %s: %s", e.Time.Local().Format(time.TimeOnly), e.Session, e.Program, outcome, e.Code, e.Message)))
@@ -99,7 +99,7 @@ func (c *cli) why(cmd *cobra.Command, flags *policyFlags, t target, given string
 		_, enforced := t.confinement(effective)
 		fresh = &enforced
 	}
-	var why report.Why
+	var why api.Why
 	err := t.demand(func() (err error) {
 		if fresh != nil {
 			run, err := t.client.StartRun("", *fresh, control.RunEvents{})
@@ -134,7 +134,7 @@ func viewOf(cmd *cobra.Command, flags *policyFlags, t target) (view sandbox.View
 	return view, "", err
 }
 
-func (c *cli) printWhy(why report.Why, fresh bool) error {
+func (c *cli) printWhy(why api.Why, fresh bool) error {
 	if c.json {
 		return printJSON(why)
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"guardfs/containment"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 // Spec describes one command and what it may touch. Every path is absolute.
@@ -92,7 +92,7 @@ func (s Spec) validate() error {
 }
 
 // quote keeps a file name from acting on the terminal.
-func quote(path string) string { return report.Path(path).String() }
+func quote(path string) string { return api.Path(path).String() }
 
 // getenv returns the first value of name in env, as the C library does.
 func getenv(env []string, name string) (string, bool) {

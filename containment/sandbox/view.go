@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"guardfs/containment"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 // viewEnv carries a run's View to its command, for `guardfs why`. Nothing is
@@ -40,9 +40,9 @@ const (
 
 // View is a plan as the command meets it.
 type View struct {
-	Backend Backend                `json:"backend"`
-	Zones   map[Zone][]report.Path `json:"zones"`
-	Outer   *View                  `json:"outer,omitempty"`
+	Backend Backend             `json:"backend"`
+	Zones   map[Zone][]api.Path `json:"zones"`
+	Outer   *View               `json:"outer,omitempty"`
 }
 
 // Preview returns the View that Run would give, and changes nothing. The mount
@@ -79,7 +79,7 @@ func (v View) export(env []string) []string {
 }
 
 func fullView(backend Backend) View {
-	return View{Backend: backend, Zones: map[Zone][]report.Path{ZoneWritable: {"/"}}}
+	return View{Backend: backend, Zones: map[Zone][]api.Path{ZoneWritable: {"/"}}}
 }
 
 func newView(backend Backend, a areas, l layout, state []statePlan) View {
@@ -109,9 +109,9 @@ func newView(backend Backend, a areas, l layout, state []statePlan) View {
 	if backend == Landlock && a.mount != a.workspace {
 		zones[a.workspace] = ZoneWorkspace
 	}
-	v := View{Backend: backend, Zones: map[Zone][]report.Path{}}
+	v := View{Backend: backend, Zones: map[Zone][]api.Path{}}
 	for path, zone := range zones {
-		v.Zones[zone] = append(v.Zones[zone], report.Path(path))
+		v.Zones[zone] = append(v.Zones[zone], api.Path(path))
 	}
 	return v
 }
@@ -152,10 +152,10 @@ func (a areas) zoneOf(s step, backend Backend) Zone {
 
 // Verdict is what a View makes of one path.
 type Verdict struct {
-	Path report.Path // symlink-free
+	Path api.Path // symlink-free
 	Zone Zone
 	// Top is where the zone starts. For ZoneSplit it is the hole.
-	Top     report.Path
+	Top     api.Path
 	Backend Backend
 	// Outer is true if an enclosing run decides.
 	Outer bool
@@ -186,8 +186,8 @@ func (v Verdict) Reachable(landlock int) bool {
 // At judges an absolute path, which need not exist.
 func (v View) At(path string) Verdict {
 	p := locator{}.locate(path)
-	verdict := Verdict{Path: report.Path(p.path), Zone: ZoneReadOnly, Backend: v.Backend}
-	var hole report.Path
+	verdict := Verdict{Path: api.Path(p.path), Zone: ZoneReadOnly, Backend: v.Backend}
+	var hole api.Path
 	for zone, tops := range v.Zones {
 		for _, top := range tops {
 			if containment.Within(string(top), p.path) && len(top) > len(verdict.Top) {

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"guardfs/gate"
+	"guardfs/internal/api"
 	"guardfs/internal/history"
-	"guardfs/internal/report"
 	"guardfs/internal/workspace"
 )
 
@@ -54,7 +54,7 @@ func (c *call) body(limit int64) ([]byte, error) {
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return nil, errBodyOver(limit)
 	} else if err != nil {
-		return nil, report.Errorf(BadRequest, "cannot read the body: %v. Send all of it within %s.", err, patience)
+		return nil, api.Errorf(BadRequest, "cannot read the body: %v. Send all of it within %s.", err, patience)
 	}
 	return body.Bytes(), nil
 }
@@ -68,15 +68,15 @@ func parse[T request](body []byte) (request T, err error) {
 		}
 	}
 	if err != nil {
-		return request, report.Errorf(BadRequest, "cannot read the body: %v. Send one JSON object with this endpoint's fields.", err)
+		return request, api.Errorf(BadRequest, "cannot read the body: %v. Send one JSON object with this endpoint's fields.", err)
 	}
 	return request, nil
 }
 
 // answer is what the socket sends as a body.
 type answer interface {
-	Status | Self | Stopped | report.File | report.Why | []report.File | []report.Session | []report.Event |
-		report.Draft | []report.Draft | *report.Error | fileAnswer
+	Status | Self | Stopped | api.File | api.Why | []api.File | []api.Session | []api.Event |
+		api.Draft | []api.Draft | *api.Error | fileAnswer
 }
 
 func reply[T answer](c *call, status int, body T) error {
@@ -89,9 +89,9 @@ func reply[T answer](c *call, status int, body T) error {
 }
 
 func (c *call) fail(err error) {
-	coded, ok := errors.AsType[*report.Error](err)
+	coded, ok := errors.AsType[*api.Error](err)
 	if !ok {
-		coded = report.Errorf(gate.IOError, "%v. Retry.", err)
+		coded = api.Errorf(gate.IOError, "%v. Retry.", err)
 	}
 	// A client that is still sending would see a broken pipe, and not the answer.
 	if size := c.r.ContentLength; size > 0 && size <= maxContent && c.r.Header.Get("Expect") == "" {
@@ -103,7 +103,7 @@ func (c *call) fail(err error) {
 
 // ErrLeaving tells a client to try the daemon's successor.
 func ErrLeaving() error {
-	return report.Errorf(Aborted, "this daemon is leaving the workspace. Connect again, then retry.")
+	return api.Errorf(Aborted, "this daemon is leaving the workspace. Connect again, then retry.")
 }
 
 func httpStatus(code gate.Code) int {
@@ -132,7 +132,7 @@ func httpStatus(code gate.Code) int {
 }
 
 // list makes an empty list [] in JSON, not null.
-func list[T report.File | report.Session | report.Event | report.Draft](items []T) []T {
+func list[T api.File | api.Session | api.Event | api.Draft](items []T) []T {
 	if items == nil {
 		return []T{}
 	}

@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 // ErrNoDaemon means that nobody listens on the socket, or that the daemon left
@@ -29,7 +29,7 @@ var errOtherVersion = errors.New("the workspace's daemon is another version of g
 const answerPatience = 30 * time.Second
 
 // Client talks to the daemon at a socket, on a new connection for each request.
-// A refusal comes back as a *report.Error.
+// A refusal comes back as a *api.Error.
 type Client struct {
 	Socket string
 }
@@ -48,23 +48,23 @@ func (c Client) Listening() bool {
 func (c Client) Status() (Status, error) { return get[Status](c, statusPath) }
 
 // Refusals returns the latest refusals, oldest first.
-func (c Client) Refusals() ([]report.Event, error) { return get[[]report.Event](c, "/v1/refusals") }
+func (c Client) Refusals() ([]api.Event, error) { return get[[]api.Event](c, "/v1/refusals") }
 
 // Stat describes a path. Here and below, session "" is the caller's own.
-func (c Client) Stat(session string, path report.Path) (report.File, error) {
-	return get[report.File](c, "/v1/stat/"+path.URL()+"?session="+url.QueryEscape(session))
+func (c Client) Stat(session string, path api.Path) (api.File, error) {
+	return get[api.File](c, "/v1/stat/"+path.URL()+"?session="+url.QueryEscape(session))
 }
 
 // Why tells what a write to a path would meet.
-func (c Client) Why(session string, path report.Path) (report.Why, error) {
-	return get[report.Why](c, "/v1/why/"+path.URL()+"?session="+url.QueryEscape(session))
+func (c Client) Why(session string, path api.Path) (api.Why, error) {
+	return get[api.Why](c, "/v1/why/"+path.URL()+"?session="+url.QueryEscape(session))
 }
 
 // Observe observes a path for a session.
-func (c Client) Observe(session string, path report.Path) (report.File, error) {
-	files, err := finish[[]report.File](post(c, "/v1/observe", observeRequest{Paths: []report.Path{path}, Session: session}))
+func (c Client) Observe(session string, path api.Path) (api.File, error) {
+	files, err := finish[[]api.File](post(c, "/v1/observe", observeRequest{Paths: []api.Path{path}, Session: session}))
 	if err != nil || len(files) == 0 {
-		return report.File{}, err
+		return api.File{}, err
 	}
 	return files[0], nil
 }
@@ -88,13 +88,13 @@ func (c Client) dial() (*peerConn, error) {
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ECONNREFUSED) || errors.Is(err, unix.ECONNRESET) {
 		return nil, ErrNoDaemon
 	} else if err != nil {
-		return nil, fmt.Errorf("cannot reach the daemon at %s: %w. Check the socket's owner and mode", report.Path(c.Socket), errors.Unwrap(err))
+		return nil, fmt.Errorf("cannot reach the daemon at %s: %w. Check the socket's owner and mode", api.Path(c.Socket), errors.Unwrap(err))
 	}
 	daemon, err := peerOf(conn)
 	known := &peerConn{conn, daemon}
 	if err != nil || daemon.uid != os.Geteuid() {
 		known.Close()
-		return nil, fmt.Errorf("%s is not a socket of yours. Run as its owner, or remove it", report.Path(c.Socket))
+		return nil, fmt.Errorf("%s is not a socket of yours. Run as its owner, or remove it", api.Path(c.Socket))
 	}
 	return known, nil
 }
@@ -171,7 +171,7 @@ func (c Client) send(method, target string, body []byte) (x exchange, err error)
 	case http.StatusSwitchingProtocols:
 		return exchange{conn, json.NewDecoder(reader)}, nil
 	}
-	refusal := report.Errorf(BadRequest, "the daemon answered %s. Shorten the request.", response.Status)
+	refusal := api.Errorf(BadRequest, "the daemon answered %s. Shorten the request.", response.Status)
 	if _ = x.body.Decode(refusal); refusal.Code == Aborted {
 		return x, ErrNoDaemon
 	}

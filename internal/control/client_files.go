@@ -15,12 +15,12 @@ import (
 	"time"
 
 	"guardfs/gate"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 // Files is a client of the file service. It keeps its connections, and is safe
 // for concurrent use. A copy with other fields shares them. A refusal comes back
-// as a *report.Error. Paths are relative to the workspace, or absolute inside it.
+// as a *api.Error. Paths are relative to the workspace, or absolute inside it.
 type Files struct {
 	// Session is the session to act for, from outside any run. "" is the caller's.
 	Session string
@@ -87,27 +87,27 @@ type Stream struct {
 }
 
 // Resolve says where a path leads.
-func (f Files) Resolve(ctx context.Context, path report.Path) (report.Resolved, error) {
-	return ask[report.Resolved](ctx, f, fileRequest{endpoint: "resolve", path: path})
+func (f Files) Resolve(ctx context.Context, path api.Path) (api.Resolved, error) {
+	return ask[api.Resolved](ctx, f, fileRequest{endpoint: "resolve", path: path})
 }
 
 // Stat describes what a path leads to. Absence is an answer, not an error.
-func (f Files) Stat(ctx context.Context, path report.Path) (report.Info, error) {
-	return ask[report.Info](ctx, f, fileRequest{endpoint: "info", path: path})
+func (f Files) Stat(ctx context.Context, path api.Path) (api.Info, error) {
+	return ask[api.Info](ctx, f, fileRequest{endpoint: "info", path: path})
 }
 
 // ReadText reads and observes a file that is UTF-8 with no NUL byte.
-func (f Files) ReadText(ctx context.Context, path report.Path) (Content, error) {
+func (f Files) ReadText(ctx context.Context, path api.Path) (Content, error) {
 	return f.readAll(ctx, path, url.Values{"text": {"true"}})
 }
 
 // ReadBytes reads and observes a file of up to limit bytes.
-func (f Files) ReadBytes(ctx context.Context, path report.Path, limit int64) (Content, error) {
+func (f Files) ReadBytes(ctx context.Context, path api.Path, limit int64) (Content, error) {
 	return f.readAll(ctx, path, url.Values{"max_bytes": {strconv.FormatInt(limit, 10)}})
 }
 
 // Stream opens and observes a file of any size, from offset on.
-func (f Files) Stream(ctx context.Context, path report.Path, offset int64) (Stream, error) {
+func (f Files) Stream(ctx context.Context, path api.Path, offset int64) (Stream, error) {
 	request := fileRequest{endpoint: "files", path: path}
 	if offset != 0 {
 		request.header = http.Header{"Range": {fmt.Sprintf("bytes=%d-", offset)}}
@@ -116,27 +116,27 @@ func (f Files) Stream(ctx context.Context, path report.Path, offset int64) (Stre
 }
 
 // Write replaces or creates a file, and its parent directories, atomically.
-func (f Files) Write(ctx context.Context, path report.Path, content []byte, options WriteOptions) (report.Change, error) {
-	return ask[report.Change](ctx, f, options.request(http.MethodPut, path, content))
+func (f Files) Write(ctx context.Context, path api.Path, content []byte, options WriteOptions) (api.Change, error) {
+	return ask[api.Change](ctx, f, options.request(http.MethodPut, path, content))
 }
 
 // Edit reads, checks and writes a text file as one step.
-func (f Files) Edit(ctx context.Context, path report.Path, edit Edit, options WriteOptions) (report.Change, error) {
+func (f Files) Edit(ctx context.Context, path api.Path, edit Edit, options WriteOptions) (api.Change, error) {
 	body, err := json.Marshal(edit)
 	if err != nil {
-		return report.Change{}, err
+		return api.Change{}, err
 	}
-	return ask[report.Change](ctx, f, options.request(http.MethodPatch, path, body))
+	return ask[api.Change](ctx, f, options.request(http.MethodPatch, path, body))
 }
 
 // StreamText is ReadText for a caller that may stop early.
-func (f Files) StreamText(ctx context.Context, path report.Path) (Stream, error) {
+func (f Files) StreamText(ctx context.Context, path api.Path) (Stream, error) {
 	return f.open(ctx, fileRequest{endpoint: "files", path: path, query: url.Values{"text": {"true"}}})
 }
 
 // Observe observes a file that the caller knows at this version, and sends no
 // content. At any other version it is refused as stale, and observes nothing.
-func (f Files) Observe(ctx context.Context, path report.Path, version gate.Token) error {
+func (f Files) Observe(ctx context.Context, path api.Path, version gate.Token) error {
 	stream, err := f.open(ctx, fileRequest{endpoint: "files", path: path,
 		header: http.Header{"If-Match": {etag(version)}, "If-None-Match": {etag(version)}}})
 	if err != nil {
@@ -147,13 +147,13 @@ func (f Files) Observe(ctx context.Context, path report.Path, version gate.Token
 
 type fileRequest struct {
 	method, endpoint string
-	path             report.Path
+	path             api.Path
 	query            url.Values
 	header           http.Header
 	body             []byte
 }
 
-func (o WriteOptions) request(method string, path report.Path, body []byte) fileRequest {
+func (o WriteOptions) request(method string, path api.Path, body []byte) fileRequest {
 	if o.Show == "" {
 		o.Show = ShowNothing
 	}
@@ -167,7 +167,7 @@ func (o WriteOptions) request(method string, path report.Path, body []byte) file
 	return fileRequest{method, "files", path, url.Values{"show": {string(o.Show)}}, header, body}
 }
 
-func ask[T report.Resolved | report.Info | report.Change](ctx context.Context, f Files, request fileRequest) (result T, err error) {
+func ask[T api.Resolved | api.Info | api.Change](ctx context.Context, f Files, request fileRequest) (result T, err error) {
 	stream, err := f.open(ctx, request)
 	if err != nil {
 		return result, err
@@ -181,7 +181,7 @@ func ask[T report.Resolved | report.Info | report.Change](ctx context.Context, f
 	return result, json.Unmarshal(body, &result)
 }
 
-func (f Files) readAll(ctx context.Context, path report.Path, query url.Values) (Content, error) {
+func (f Files) readAll(ctx context.Context, path api.Path, query url.Values) (Content, error) {
 	stream, err := f.open(ctx, fileRequest{endpoint: "files", path: path, query: query})
 	if err != nil {
 		return Content{}, err
@@ -189,7 +189,7 @@ func (f Files) readAll(ctx context.Context, path report.Path, query url.Values) 
 	defer stream.Close()
 	content := Content{make([]byte, max(stream.Size, 0)), stream.Version}
 	if _, err := io.ReadFull(stream, content.Bytes); err != nil {
-		return Content{}, &report.Error{Code: Aborted, Path: path, Message: path.String() + " changed, or the read was cut off. Read it again."}
+		return Content{}, &api.Error{Code: Aborted, Path: path, Message: path.String() + " changed, or the read was cut off. Read it again."}
 	}
 	return content, nil
 }
@@ -222,20 +222,20 @@ func (f Files) open(ctx context.Context, r fileRequest) (Stream, error) {
 		return Stream{response.Body, response.ContentLength, gate.Token(strings.Trim(response.Header.Get("ETag"), `"`))}, nil
 	}
 	defer response.Body.Close()
-	refusal := report.Errorf(BadRequest, "the daemon answered %s. Shorten the request.", response.Status)
+	refusal := api.Errorf(BadRequest, "the daemon answered %s. Shorten the request.", response.Status)
 	body, _ := io.ReadAll(response.Body)
 	_ = json.Unmarshal(body, refusal) // a fault in the HTTP itself gets plain text
 	return Stream{}, refusal
 }
 
 func errBodyOver(limit int64) error {
-	return report.Errorf(gate.TooLarge, "the body is over %d bytes. Split the request, or write a large file through the mount.", limit)
+	return api.Errorf(gate.TooLarge, "the body is over %d bytes. Split the request, or write a large file through the mount.", limit)
 }
 
 func unanswered(ctx context.Context, err error) error {
 	switch {
 	case ctx.Err() != nil:
-		return report.Errorf(Aborted, "the request was cancelled. Read the file before you retry a change.")
+		return api.Errorf(Aborted, "the request was cancelled. Read the file before you retry a change.")
 	case errors.Is(err, ErrNoDaemon):
 		return ErrNoDaemon
 	}

@@ -6,7 +6,7 @@ import (
 	"os"
 	"time"
 
-	"guardfs/internal/policy"
+	"guardfs/internal/rules/policy"
 )
 
 // Run is the caller's side of a run. The calling process and its descendants

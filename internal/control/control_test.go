@@ -22,8 +22,8 @@ import (
 
 	"guardfs/containment"
 	"guardfs/gate"
-	"guardfs/internal/policy"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
+	"guardfs/internal/rules/policy"
 	"guardfs/internal/workspace"
 )
 
@@ -60,7 +60,7 @@ func (b *bench) Standing() Standing {
 
 type noDrafts struct{ Drafts }
 
-func (noDrafts) List() []report.Draft { return nil }
+func (noDrafts) List() []api.Draft { return nil }
 
 func newBench(t *testing.T) *bench {
 	root := must(filepath.EvalSymlinks(must(os.MkdirTemp("", "g"))))
@@ -94,7 +94,7 @@ func (b *bench) http(t *testing.T, method, target, body string) (int, http.Heade
 
 func wantCode(t *testing.T, err error, code gate.Code) {
 	t.Helper()
-	if refusal, ok := errors.AsType[*report.Error](err); !ok || refusal.Code != code {
+	if refusal, ok := errors.AsType[*api.Error](err); !ok || refusal.Code != code {
 		t.Errorf("got %v, want %s", err, code)
 	}
 }
@@ -121,7 +121,7 @@ func TestEveryFailureIsAnErrorObject(t *testing.T) {
 		{"POST", "/v1/runs", `{}`, 400, BadRequest},
 	} {
 		status, _, body := b.http(t, c.method, c.target, c.body)
-		var got report.Error
+		var got api.Error
 		if err := json.NewDecoder(body).Decode(&got); err != nil || status != c.status || got.Code != c.code || got.Message == "" {
 			t.Errorf("%s %s %.40s: got %d %+v, %v", c.method, c.target, c.body, status, got, err)
 		}
@@ -132,7 +132,7 @@ func TestAnyNameIsObservedAndHasAnETag(t *testing.T) {
 	b := newBench(t)
 	_, _, events := b.http(t, "GET", "/v1/events", "")
 	stream := json.NewDecoder(events)
-	for _, name := range []report.Path{"a b?c#d%2F", "\xff\n", "...", "+&="} {
+	for _, name := range []api.Path{"a b?c#d%2F", "\xff\n", "...", "+&="} {
 		must(0, os.WriteFile(b.dir+"/"+string(name), nil, 0o600))
 		observed, file := must(b.Observe("a&b", name)), must(b.Stat("", name))
 		if file.Path != name || file.Version != observed.Version || !reflect.DeepEqual(file.Current, []string{"a&b"}) {
@@ -144,8 +144,8 @@ func TestAnyNameIsObservedAndHasAnETag(t *testing.T) {
 		if _, header, _ := b.http(t, "HEAD", "/v1/stat/"+name.URL(), ""); header.Get("ETag") != `"`+string(file.Version)+`"` {
 			t.Errorf("%s: the ETag is %s", name, header.Get("ETag"))
 		}
-		var event report.Event
-		if err := stream.Decode(&event); err != nil || event.Kind != report.Observed || event.Path != name {
+		var event api.Event
+		if err := stream.Decode(&event); err != nil || event.Kind != api.Observed || event.Path != name {
 			t.Errorf("%s: the event is %+v, %v", name, event, err)
 		}
 	}

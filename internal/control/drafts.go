@@ -6,10 +6,10 @@ import (
 	"net/url"
 
 	"guardfs/gate"
+	"guardfs/internal/api"
 	"guardfs/internal/draft"
 	"guardfs/internal/history"
-	"guardfs/internal/policy"
-	"guardfs/internal/report"
+	"guardfs/internal/rules/policy"
 	"guardfs/internal/workspace"
 )
 
@@ -17,29 +17,29 @@ const draftsPath = "/v1/drafts"
 
 // Drafts is the drafts that a daemon holds.
 type Drafts interface {
-	List() []report.Draft
+	List() []api.Draft
 	// Open starts the draft if need be, and has it served. Limit is in bytes.
-	Open(name draft.Name, limit int64) (report.Draft, error)
-	Diff(c workspace.Caller, name draft.Name, paths []report.Path, answer history.Answer) error
+	Open(name draft.Name, limit int64) (api.Draft, error)
+	Diff(c workspace.Caller, name draft.Name, paths []api.Path, answer history.Answer) error
 	Apply(c workspace.Caller, name draft.Name, q workspace.Landing) (workspace.Landed, error)
-	Discard(name draft.Name) (report.Draft, error)
+	Discard(name draft.Name) (api.Draft, error)
 }
 
 // DraftRequest holds the arguments of opening or applying a draft.
 type DraftRequest struct {
 	// Policy, if left out, is the workspace's own.
-	Policy *Policy       `json:"policy,omitempty"`
-	Skip   []report.Path `json:"skip,omitempty"`
-	DryRun bool          `json:"dry_run,omitempty"`
+	Policy *Policy    `json:"policy,omitempty"`
+	Skip   []api.Path `json:"skip,omitempty"`
+	DryRun bool       `json:"dry_run,omitempty"`
 }
 
 // outsideOnly refuses a caller that may not steer the daemon itself.
 func (s *Server) outsideOnly(c *call, action string) error {
 	if c.caller.Confined() {
-		return report.Errorf(gate.SandboxDenied, "a process inside a run or another sandbox may not %s. Do it from outside.", action)
+		return api.Errorf(gate.SandboxDenied, "a process inside a run or another sandbox may not %s. Do it from outside.", action)
 	}
 	if info := s.host.Info(); info.Draft != "" {
-		return report.Errorf(BadRequest, "this is the draft %s, which cannot %s. Do it in %s.", info.Draft, action, info.Workspace)
+		return api.Errorf(BadRequest, "this is the draft %s, which cannot %s. Do it in %s.", info.Draft, action, info.Workspace)
 	}
 	return nil
 }
@@ -59,7 +59,7 @@ func onDraft(action string, handle func(*Server, *call, draft.Name) error) handl
 		}
 		name, err := draft.ParseName(c.path)
 		if err != nil {
-			return report.Errorf(BadRequest, "%v.", err)
+			return api.Errorf(BadRequest, "%v.", err)
 		}
 		return handle(s, c, name)
 	}
@@ -70,7 +70,7 @@ func (s *Server) draftRequest(c *call) (q DraftRequest, p policy.Policy, err err
 		return q, p, err
 	}
 	if s.ws.Displaced() {
-		return q, p, report.Errorf(gate.NotFound, "the workspace has been moved or deleted. Move it back, or take a draft's changes from: guardfs draft diff NAME")
+		return q, p, api.Errorf(gate.NotFound, "the workspace has been moved or deleted. Move it back, or take a draft's changes from: guardfs draft diff NAME")
 	}
 	if q.Policy == nil {
 		p, err = policy.Load(policy.Sources{Workspace: s.ws.Dir()})
@@ -93,7 +93,7 @@ func (s *Server) openDraft(c *call, name draft.Name) error {
 }
 
 func (s *Server) diffDraft(c *call, name draft.Name) error {
-	paths := convert[report.Path](c.r.URL.Query()["path"])
+	paths := convert[api.Path](c.r.URL.Query()["path"])
 	if err := checkPaths(paths...); err != nil {
 		return err
 	}
@@ -135,16 +135,16 @@ func (s *Server) discardDraft(c *call, name draft.Name) error {
 func draftURL(name draft.Name) string { return draftsPath + "/" + string(name) }
 
 // Drafts lists the workspace's drafts.
-func (c Client) Drafts() ([]report.Draft, error) { return get[[]report.Draft](c, draftsPath) }
+func (c Client) Drafts() ([]api.Draft, error) { return get[[]api.Draft](c, draftsPath) }
 
 // OpenDraft starts a draft unless it exists, and returns where it is served.
-func (c Client) OpenDraft(name draft.Name, p policy.Policy) (report.Draft, error) {
+func (c Client) OpenDraft(name draft.Name, p policy.Policy) (api.Draft, error) {
 	packed := Pack(p)
-	return finish[report.Draft](sendJSON(c, http.MethodPut, draftURL(name), DraftRequest{Policy: &packed}))
+	return finish[api.Draft](sendJSON(c, http.MethodPut, draftURL(name), DraftRequest{Policy: &packed}))
 }
 
 // DiffDraft passes on a draft's patch.
-func (c Client) DiffDraft(name draft.Name, paths []report.Path, answer history.Answer) error {
+func (c Client) DiffDraft(name draft.Name, paths []api.Path, answer history.Answer) error {
 	x, err := c.send(http.MethodGet, draftURL(name)+"?"+url.Values{"path": convert[string](paths)}.Encode(), nil)
 	if err != nil {
 		return err
@@ -163,6 +163,6 @@ func (c Client) ApplyDraft(name draft.Name, q DraftRequest, answer history.Answe
 
 // DiscardDraft drops a draft.
 func (c Client) DiscardDraft(name draft.Name) error {
-	_, err := finish[report.Draft](c.send(http.MethodDelete, draftURL(name), nil))
+	_, err := finish[api.Draft](c.send(http.MethodDelete, draftURL(name), nil))
 	return err
 }

@@ -13,7 +13,7 @@ import (
 
 	"guardfs/containment"
 	"guardfs/gate"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 	"guardfs/internal/session"
 	"guardfs/internal/workspace"
 )
@@ -36,7 +36,7 @@ func service(handle func(*Server, fileCall) error, parameters ...string) handler
 		info := s.host.Info()
 		terms.Private = info.Private
 		if writes := c.r.Method == http.MethodPut || c.r.Method == http.MethodPatch; writes && info.Private && terms.Session == "" && c.caller.Run == nil {
-			return report.Errorf(gate.SandboxDenied, "the caller is in no run, so it has no session that may write. Add ?session=NAME, or start it with guardfs run.")
+			return api.Errorf(gate.SandboxDenied, "the caller is in no run, so it has no session that may write. Add ?session=NAME, or start it with guardfs run.")
 		}
 		return s.ws.Serve(c.caller, terms, func(client workspace.Caller) error {
 			if c.path, err = s.local(c.path); err != nil {
@@ -52,20 +52,20 @@ func service(handle func(*Server, fileCall) error, parameters ...string) handler
 func parseQuery(raw string, parameters []string) (query url.Values, terms workspace.Terms, err error) {
 	known := append([]string{"session", "scope", "mode"}, parameters...)
 	if query, err = url.ParseQuery(raw); err != nil {
-		return nil, terms, report.Errorf(BadRequest, "cannot read the query: %v. Percent-encode it.", err)
+		return nil, terms, api.Errorf(BadRequest, "cannot read the query: %v. Percent-encode it.", err)
 	}
 	for name, values := range query {
 		if !slices.Contains(known, name) || len(values) > 1 {
-			return nil, terms, report.Errorf(BadRequest, "the parameter %.40q is unknown or repeated. Use each of %s at most once.", name, strings.Join(known, ", "))
+			return nil, terms, api.Errorf(BadRequest, "the parameter %.40q is unknown or repeated. Use each of %s at most once.", name, strings.Join(known, ", "))
 		}
 	}
 	terms = workspace.Terms{Session: query.Get("session"), Scope: query.Get("scope")}
 	if query.Has("scope") && !session.ValidScope(terms.Scope) {
-		return nil, terms, report.Errorf(BadRequest, "%.140q cannot name a scope. Use 1 to 128 printable characters.", terms.Scope)
+		return nil, terms, api.Errorf(BadRequest, "%.140q cannot name a scope. Use 1 to 128 printable characters.", terms.Scope)
 	}
 	if query.Has("mode") {
 		if err := terms.Mode.UnmarshalText([]byte(query.Get("mode"))); err != nil {
-			return nil, terms, report.Errorf(BadRequest, "%v.", err)
+			return nil, terms, api.Errorf(BadRequest, "%v.", err)
 		}
 	}
 	return query, terms, nil
@@ -78,13 +78,13 @@ func (c fileCall) flag(name string, otherwise bool) (bool, error) {
 	case value == "true" || value == "false":
 		return value == "true", nil
 	}
-	return false, report.Errorf(BadRequest, "the parameter %s has no such value. Use true or false.", name)
+	return false, api.Errorf(BadRequest, "the parameter %s has no such value. Use true or false.", name)
 }
 
 // local turns a path below the mountpoint into the workspace's own.
 func (s *Server) local(target string) (string, error) {
 	if len(target) >= unix.PathMax {
-		return "", report.Errorf(gate.TooLarge, "the path is over %d bytes. Shorten it.", unix.PathMax-1)
+		return "", api.Errorf(gate.TooLarge, "the path is over %d bytes. Shorten it.", unix.PathMax-1)
 	}
 	if point := string(s.host.Info().Mountpoint); containment.Within(point, target) {
 		return "." + target[len(point):], nil
@@ -104,14 +104,14 @@ func (s *Server) resolve(c fileCall) error {
 	if !info.Private && c.caller.Run == nil || containment.Within(string(info.Mountpoint), cwd) {
 		root = info.Mountpoint
 	}
-	resolved.ProcessPath = report.Path(path.Join(string(root), string(resolved.Path)))
+	resolved.ProcessPath = api.Path(path.Join(string(root), string(resolved.Path)))
 	resolved.URL = "file://" + resolved.ProcessPath.URL()
 	return reply(c.call, http.StatusOK, resolved)
 }
 
 func (s *Server) contains(c fileCall) error {
 	if c.query.Get("child") == "" {
-		return report.Errorf(BadRequest, "the request names no child. Add ?child=PATH.")
+		return api.Errorf(BadRequest, "the request names no child. Add ?child=PATH.")
 	}
 	child, err := s.local(c.query.Get("child"))
 	if err != nil {
@@ -158,5 +158,5 @@ type dropped struct {
 
 // fileAnswer is what the file service sends as JSON.
 type fileAnswer interface {
-	report.Resolved | containsAnswer | report.Info | []report.Entry | report.Change | dropped
+	api.Resolved | containsAnswer | api.Info | []api.Entry | api.Change | dropped
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 // maxCompared is the most that is compared of each side, from the first line
@@ -15,7 +15,7 @@ const maxCompared = 1 << 20
 // diff returns a unified diff. It is not ok for too large a change, or one that
 // is not text. Only the lines around the change are split and compared, so a
 // small edit of a large file stays cheap.
-func diff(path report.Path, before, after []byte) (text string, ok bool) {
+func diff(path api.Path, before, after []byte) (text string, ok bool) {
 	head := commonPrefix(before, after)
 	if head == len(before) && head == len(after) {
 		return "", true
@@ -31,7 +31,7 @@ func diff(path report.Path, before, after []byte) (text string, ok bool) {
 		head++
 	}
 	from, to := before[head:len(before)-tail], after[head:len(after)-tail]
-	if max(len(from), len(to)) > maxCompared || !report.IsText(from) || !report.IsText(to) {
+	if max(len(from), len(to)) > maxCompared || !api.IsText(from) || !api.IsText(to) {
 		return "", false
 	}
 	old := string(from)

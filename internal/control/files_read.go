@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"guardfs/gate"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 	"guardfs/internal/workspace"
 )
 
@@ -36,7 +36,7 @@ func parseTags(header http.Header, name string) (t tags, err error) {
 			tag = strings.TrimSpace(tag)
 			version := gate.Token(strings.Trim(tag, `"`))
 			if version == "" || tag != etag(version) {
-				return tags{}, report.Errorf(BadRequest, `%s has %.40q, which is not a version. Send the ETag as it came, in its double quotes.`, name, tag)
+				return tags{}, api.Errorf(BadRequest, `%s has %.40q, which is not a version. Send the ETag as it came, in its double quotes.`, name, tag)
 			}
 			t.versions = append(t.versions, version)
 		}
@@ -78,7 +78,7 @@ func (c fileCall) readRequest() (q workspace.Read, err error) {
 	q = workspace.Read{Path: c.path, Limit: math.MaxInt64, Peek: c.r.Method == http.MethodHead}
 	if c.query.Has("max_bytes") {
 		if q.Limit, err = strconv.ParseInt(c.query.Get("max_bytes"), 10, 64); err != nil || q.Limit < 0 {
-			return q, report.Errorf(BadRequest, "max_bytes is not a size. Give a whole number of bytes.")
+			return q, api.Errorf(BadRequest, "max_bytes is not a size. Give a whole number of bytes.")
 		}
 	}
 	if q.Text, err = c.flag("text", false); q.Text {
@@ -148,7 +148,7 @@ func (s *Server) read(c fileCall) error {
 }
 
 func (c fileCall) problem(code gate.Code, text string) error {
-	return &report.Error{Code: code, Path: report.Path(c.path), Message: report.Path(c.path).String() + " " + text}
+	return &api.Error{Code: code, Path: api.Path(c.path), Message: api.Path(c.path).String() + " " + text}
 }
 
 // patientWriter gives the client its time anew for each chunk.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 func FuzzFileRequest(f *testing.F) {
@@ -21,7 +21,7 @@ func FuzzFileRequest(f *testing.F) {
 		tags, tagsErr := parseTags(http.Header{"If-Match": {condition}}, "If-Match")
 		edit, editErr := parseEdit([]byte(body))
 		for _, err := range []error{queryErr, tagsErr, editErr} {
-			if refusal, ok := errors.AsType[*report.Error](err); err != nil && (!ok || httpStatus(refusal.Code)/100 != 4) {
+			if refusal, ok := errors.AsType[*api.Error](err); err != nil && (!ok || httpStatus(refusal.Code)/100 != 4) {
 				t.Errorf("%v is no 4xx", err)
 			}
 		}

@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 
 	"guardfs/gate"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 	"guardfs/internal/workspace"
 )
 
@@ -43,9 +43,9 @@ func parseEdit(body []byte) (*workspace.Replacement, error) {
 	case err != nil:
 		return nil, err
 	case request.Old == "" || request.New == nil:
-		return nil, report.Errorf(BadRequest, `the edit lacks "old" or "new". Send {"old": "TEXT", "new": "TEXT"}, with some text in "old".`)
-	case !utf8.Valid(body) || !report.IsText([]byte(*request.New)):
-		return nil, report.Errorf(gate.NotText, "the edit is not UTF-8 text. Write the file as bytes instead.")
+		return nil, api.Errorf(BadRequest, `the edit lacks "old" or "new". Send {"old": "TEXT", "new": "TEXT"}, with some text in "old".`)
+	case !utf8.Valid(body) || !api.IsText([]byte(*request.New)):
+		return nil, api.Errorf(gate.NotText, "the edit is not UTF-8 text. Write the file as bytes instead.")
 	}
 	return &workspace.Replacement{Old: []byte(request.Old), New: []byte(*request.New), All: request.All}, nil
 }
@@ -58,13 +58,13 @@ func (c fileCall) putRequest(show Show) (q workspace.Put, err error) {
 	case err != nil:
 		return q, err
 	case noneMatch.versions != nil || noneMatch.any && (edits || match.given()):
-		return q, report.Errorf(BadRequest, "the conditions do not fit this request. Send If-Match with a version, or on a PUT If-None-Match: *, or neither.")
+		return q, api.Errorf(BadRequest, "the conditions do not fit this request. Send If-Match with a version, or on a PUT If-None-Match: *, or neither.")
 	case c.r.Header.Get("Content-Range") != "" || c.r.Header.Get("Content-Encoding") != "":
-		return q, report.Errorf(BadRequest, "the body is a part, or encoded. Send all of it, as it is.")
+		return q, api.Errorf(BadRequest, "the body is a part, or encoded. Send all of it, as it is.")
 	}
 	var known bool
 	if q.BeforeLimit, known = map[Show]int64{ShowNothing: -1, ShowText: maxShown, ShowDiff: maxContent}[show]; !known {
-		return q, report.Errorf(BadRequest, "show has no such value. Use %s, %s or %s.", ShowText, ShowDiff, ShowNothing)
+		return q, api.Errorf(BadRequest, "show has no such value. Use %s, %s or %s.", ShowText, ShowDiff, ShowNothing)
 	}
 	if !edits {
 		q.Content, err = c.body(maxContent)
@@ -84,7 +84,7 @@ func (s *Server) write(c fileCall) error {
 		return err
 	}
 	written, err := s.ws.Put(c.r.Context(), c.caller, q)
-	if refusal, ok := errors.AsType[*report.Error](err); ok {
+	if refusal, ok := errors.AsType[*api.Error](err); ok {
 		if refusal.Code == gate.NotObserved && q.MustBeNew {
 			c.status = http.StatusPreconditionFailed
 		}
@@ -93,14 +93,14 @@ func (s *Server) write(c fileCall) error {
 		return err
 	}
 	c.w.Header().Set("ETag", etag(written.Version))
-	if written.Operation == report.Create {
+	if written.Operation == api.Create {
 		return reply(c.call, http.StatusCreated, shown(written, show))
 	}
 	return reply(c.call, http.StatusOK, shown(written, show))
 }
 
 // withChange adds to a stale refusal who changed the file, and how.
-func (s *Server) withChange(caller workspace.Caller, refusal report.Error) error {
+func (s *Server) withChange(caller workspace.Caller, refusal api.Error) error {
 	if refusal.Code != gate.StaleVersion {
 		return &refusal
 	}
@@ -113,11 +113,11 @@ func (s *Server) withChange(caller workspace.Caller, refusal report.Error) error
 	return &refusal
 }
 
-func shown(written workspace.Written, show Show) report.Change {
+func shown(written workspace.Written, show Show) api.Change {
 	change := written.Change
-	unread := written.Before == nil && change.Operation == report.Update
+	unread := written.Before == nil && change.Operation == api.Update
 	text := func(content []byte) *string {
-		if len(content) > maxShown || !report.IsText(content) {
+		if len(content) > maxShown || !api.IsText(content) {
 			change.Omitted = true
 			return nil
 		}

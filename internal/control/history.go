@@ -4,8 +4,8 @@ import (
 	"context"
 	"path/filepath"
 
+	"guardfs/internal/api"
 	"guardfs/internal/history"
-	"guardfs/internal/report"
 )
 
 func historyHandler(command history.Command) handler {
@@ -18,7 +18,7 @@ func historyHandler(command history.Command) handler {
 			return err
 		}
 		if field := q.Surplus(command); field != "" {
-			return report.Errorf(BadRequest, "%s does not take %q. Leave it out.", command, field)
+			return api.Errorf(BadRequest, "%s does not take %q. Leave it out.", command, field)
 		}
 		return s.stream(c, q.Follow, func(ctx context.Context, answer history.Answer) error {
 			return s.ws.History(ctx, c.caller, command, q, answer)
@@ -26,10 +26,10 @@ func historyHandler(command history.Command) handler {
 	}
 }
 
-func checkPaths(paths ...report.Path) error {
+func checkPaths(paths ...api.Path) error {
 	for _, path := range convert[string](paths) {
 		if !filepath.IsLocal(path) || filepath.Clean(path) != path {
-			return report.Errorf(BadRequest, "%q is not a path in the workspace. Give a clean, relative one.", path)
+			return api.Errorf(BadRequest, "%q is not a path in the workspace. Give a clean, relative one.", path)
 		}
 	}
 	return nil

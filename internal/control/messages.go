@@ -4,9 +4,9 @@ import (
 	"time"
 
 	"guardfs/gate"
+	"guardfs/internal/api"
 	"guardfs/internal/draft"
-	"guardfs/internal/policy"
-	"guardfs/internal/report"
+	"guardfs/internal/rules/policy"
 )
 
 // The codes of failures that concern the request, not a file.
@@ -18,10 +18,10 @@ const (
 
 // Info describes a daemon.
 type Info struct {
-	PID        int         `json:"pid"`
-	Socket     report.Path `json:"socket"`
-	Workspace  report.Path `json:"workspace"`
-	Mountpoint report.Path `json:"mountpoint"`
+	PID        int      `json:"pid"`
+	Socket     api.Path `json:"socket"`
+	Workspace  api.Path `json:"workspace"`
+	Mountpoint api.Path `json:"mountpoint"`
 	// Draft is set if the socket and the mount are a draft's.
 	Draft draft.Name `json:"draft,omitempty"`
 	// Device is the st_dev of the mount, by which a client recognises it.
@@ -34,9 +34,9 @@ type Info struct {
 // Status is the answer to GET /v1/status.
 type Status struct {
 	Info
-	Sessions []report.Session `json:"sessions"`
-	Drafts   []report.Draft   `json:"drafts,omitempty"`
-	Counters report.Counters  `json:"counters"`
+	Sessions []api.Session `json:"sessions"`
+	Drafts   []api.Draft   `json:"drafts,omitempty"`
+	Counters api.Counters  `json:"counters"`
 	// Requests counts FUSE requests by opcode.
 	Requests map[string]uint64 `json:"requests"`
 }
@@ -59,8 +59,8 @@ type StopRequest struct {
 }
 
 type observeRequest struct {
-	Paths   []report.Path `json:"paths"`
-	Session string        `json:"session,omitempty"`
+	Paths   []api.Path `json:"paths"`
+	Session string     `json:"session,omitempty"`
 }
 
 type runRequest struct {
@@ -77,14 +77,14 @@ type Policy struct {
 // containmentPolicy's own fields hide the embedded ones from JSON.
 type containmentPolicy struct {
 	policy.Containment
-	Writable []report.Path `json:"writable"`
-	Temp     []report.Path `json:"temp"`
+	Writable []api.Path `json:"writable"`
+	Temp     []api.Path `json:"temp"`
 }
 
 // Pack prepares p for JSON.
 func Pack(p policy.Policy) Policy {
 	c := p.Containment
-	return Policy{p, containmentPolicy{c, convert[report.Path](c.Writable), convert[report.Path](c.Temp)}}
+	return Policy{p, containmentPolicy{c, convert[api.Path](c.Writable), convert[api.Path](c.Temp)}}
 }
 
 // Unpack undoes Pack.
@@ -100,7 +100,7 @@ func (p Policy) Unpack() policy.Policy {
 func (p Policy) check() (policy.Policy, error) {
 	plain := p.Unpack()
 	if err := plain.Validate(); err != nil {
-		return plain, report.Errorf(BadRequest, "the policy is not valid: %v. Send what `guardfs policy --json` prints.", err)
+		return plain, api.Errorf(BadRequest, "the policy is not valid: %v. Send what `guardfs policy --json` prints.", err)
 	}
 	return plain, nil
 }
@@ -124,10 +124,10 @@ type runStarted struct {
 
 // runMessage is each later line: a refusal to pass on, or a farewell.
 type runMessage struct {
-	ID       uint64      `json:"id,omitempty"`
-	PID      int         `json:"pid,omitempty"`
-	Line     report.Path `json:"line,omitempty"`
-	Stopping bool        `json:"stopping,omitempty"`
+	ID       uint64   `json:"id,omitempty"`
+	PID      int      `json:"pid,omitempty"`
+	Line     api.Path `json:"line,omitempty"`
+	Stopping bool     `json:"stopping,omitempty"`
 	// Ended confirms the run's own close, which tells that from a daemon's death.
 	Ended bool `json:"ended,omitempty"`
 }

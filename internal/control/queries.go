@@ -4,7 +4,7 @@ import (
 	"net/http"
 
 	"guardfs/gate"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 // What the gate knows, and observing without a read.
@@ -48,9 +48,9 @@ func (s *Server) observe(c *call) error {
 	case err != nil:
 		return err
 	case len(request.Paths) == 0:
-		return report.Errorf(BadRequest, `the request names no path. Send {"paths": ["PATH"]}.`)
+		return api.Errorf(BadRequest, `the request names no path. Send {"paths": ["PATH"]}.`)
 	case len(request.Paths) > maxPaths:
-		return report.Errorf(gate.TooLarge, "the request names over %d paths. Split it.", maxPaths)
+		return api.Errorf(gate.TooLarge, "the request names over %d paths. Split it.", maxPaths)
 	}
 	if request.Session == "" {
 		request.Session = c.r.URL.Query().Get("session")
@@ -60,7 +60,7 @@ func (s *Server) observe(c *call) error {
 		return err
 	}
 	defer caller.Done()
-	files := make([]report.File, len(request.Paths))
+	files := make([]api.File, len(request.Paths))
 	for i, path := range request.Paths {
 		if files[i], err = s.ws.Observe(caller, string(path)); err != nil {
 			return err

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"guardfs/gate"
+	"guardfs/internal/api"
 	"guardfs/internal/history"
-	"guardfs/internal/report"
 )
 
 type handler func(*Server, *call) error
@@ -74,7 +74,7 @@ func (c *call) route() (handler, error) {
 	if methods := strings.Join(allowed, ", "); methods != "" {
 		c.w.Header().Set("Allow", methods)
 		c.status = http.StatusMethodNotAllowed
-		return nil, report.Errorf(BadRequest, "%s does not take %s. Use %s.", report.Path(c.r.URL.Path), c.r.Method, methods)
+		return nil, api.Errorf(BadRequest, "%s does not take %s. Use %s.", api.Path(c.r.URL.Path), c.r.Method, methods)
 	}
 	known := make([]string, len(routes))
 	for i, route := range routes {
@@ -82,5 +82,5 @@ func (c *call) route() (handler, error) {
 			known[i] += "PATH"
 		}
 	}
-	return nil, report.Errorf(gate.NotFound, "there is no endpoint %s. Use one of %s.", report.Path(c.r.URL.Path), strings.Join(slices.Compact(known), ", "))
+	return nil, api.Errorf(gate.NotFound, "there is no endpoint %s. Use one of %s.", api.Path(c.r.URL.Path), strings.Join(slices.Compact(known), ", "))
 }

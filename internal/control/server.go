@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"guardfs/gate"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 	"guardfs/internal/workspace"
 )
 
@@ -101,7 +101,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) dispatch(c *call) error {
 	if c.peer.uid != os.Geteuid() {
-		return report.Errorf(gate.PermissionDenied, "this daemon serves another user. Connect as its owner.")
+		return api.Errorf(gate.PermissionDenied, "this daemon serves another user. Connect as its owner.")
 	}
 	s.busy.RLock()
 	defer s.busy.RUnlock()
@@ -124,7 +124,7 @@ func (s *Server) dispatch(c *call) error {
 	case standing == Leaving:
 		return ErrLeaving()
 	case c.r.URL.Path != statusPath && !strings.HasPrefix(c.r.URL.Path, draftsPath):
-		return report.Errorf(gate.IOError, "the workspace has been moved, deleted or unmounted, and its daemon stays only for its drafts. "+
+		return api.Errorf(gate.IOError, "the workspace has been moved, deleted or unmounted, and its daemon stays only for its drafts. "+
 			"Apply or discard them, then retry. See: guardfs draft list")
 	}
 	return handle(s, c)

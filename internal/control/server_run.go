@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"guardfs/gate"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 // ackPatience is how long a refused request waits for its line to be written.
@@ -24,14 +24,14 @@ func (s *Server) run(c *call) error {
 		return err
 	}
 	if !strings.EqualFold(c.r.Header.Get("Upgrade"), runProtocol) {
-		return report.Errorf(BadRequest, "a run keeps its connection. Send the header Upgrade: %s.", runProtocol)
+		return api.Errorf(BadRequest, "a run keeps its connection. Send the header Upgrade: %s.", runProtocol)
 	}
 	rules, err := request.Policy.check()
 	if err != nil {
 		return err
 	}
 	if c.caller.Run == nil && !c.peer.sharesPIDs() {
-		return report.Errorf(gate.SandboxDenied, "the workspace's daemon is in another pid namespace. "+
+		return api.Errorf(gate.SandboxDenied, "the workspace's daemon is in another pid namespace. "+
 			"Start the run where the daemon is, or stop the daemon there with `guardfs unmount`.")
 	}
 	release, ok := s.host.Hold()
@@ -141,7 +141,7 @@ func (l *runLink) explain(pid int, line string) {
 	defer l.settle(id)
 
 	select {
-	case l.outbox <- runMessage{ID: id, PID: pid, Line: report.Path(line)}:
+	case l.outbox <- runMessage{ID: id, PID: pid, Line: api.Path(line)}:
 	default:
 		return
 	}

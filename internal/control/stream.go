@@ -8,15 +8,15 @@ import (
 	"time"
 
 	"guardfs/gate"
+	"guardfs/internal/api"
 	"guardfs/internal/history"
-	"guardfs/internal/report"
 )
 
 // historyLine is one line of an answer from the history. The last has End.
 type historyLine struct {
 	history.Message
-	End   bool          `json:"end,omitempty"`
-	Error *report.Error `json:"error,omitempty"`
+	End   bool       `json:"end,omitempty"`
+	Error *api.Error `json:"error,omitempty"`
 }
 
 // flushEvery bounds how long a step of a long undo waits in the buffer.
@@ -54,10 +54,10 @@ func (s *Server) stream(c *call, follow bool, work func(context.Context, history
 		return stream.Flush()
 	})
 	last := historyLine{End: true}
-	if coded, ok := errors.AsType[*report.Error](err); ok {
+	if coded, ok := errors.AsType[*api.Error](err); ok {
 		last.Error = coded
 	} else if err != nil {
-		last.Error = report.Errorf(gate.IOError, "%v.", err)
+		last.Error = api.Errorf(gate.IOError, "%v.", err)
 	}
 	if ctx.Err() == nil {
 		_ = encoder.Encode(last) // a client that has gone needs no answer

@@ -11,9 +11,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
+	"guardfs/internal/api"
 	"guardfs/internal/control"
 	"guardfs/internal/draft"
-	"guardfs/internal/report"
 	"guardfs/internal/statepath"
 )
 
@@ -106,7 +106,7 @@ func runtimeDir() string {
 
 func verifyPrivate(dir string) error {
 	var st unix.Stat_t
-	name := report.Path(dir)
+	name := api.Path(dir)
 	switch err := unix.Lstat(dir, &st); {
 	case err != nil:
 		return fmt.Errorf("cannot use the runtime directory %s: %w. Set XDG_RUNTIME_DIR to a directory of your own", name, err)
@@ -122,10 +122,10 @@ func verifyPrivate(dir string) error {
 func (a Address) prepare() error {
 	if containment.Within(a.Workspace, a.Runtime) || containment.Within(a.Runtime, a.Workspace) {
 		return fmt.Errorf("the runtime directory %s overlaps the workspace %s. Set XDG_RUNTIME_DIR to a directory outside it",
-			report.Path(a.Runtime), report.Path(a.Workspace))
+			api.Path(a.Runtime), api.Path(a.Workspace))
 	}
 	if err := unix.Mkdir(a.Runtime, 0o700); err != nil && err != unix.EEXIST {
-		return fmt.Errorf("cannot make the runtime directory %s: %w. Set XDG_RUNTIME_DIR to a directory of your own", report.Path(a.Runtime), err)
+		return fmt.Errorf("cannot make the runtime directory %s: %w. Set XDG_RUNTIME_DIR to a directory of your own", api.Path(a.Runtime), err)
 	}
 	return verifyPrivate(a.Runtime)
 }

@@ -7,10 +7,10 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"guardfs/containment"
+	"guardfs/internal/api"
 	"guardfs/internal/control"
 	"guardfs/internal/draft"
-	"guardfs/internal/report"
-	"guardfs/internal/resume"
+	"guardfs/internal/session/resume"
 	"guardfs/internal/statepath"
 	"guardfs/internal/workspace"
 	"guardfs/mount"
@@ -18,9 +18,9 @@ import (
 
 // Config is what a daemon is started with. Its paths are real paths.
 type Config struct {
-	Workspace, Runtime report.Path
+	Workspace, Runtime api.Path
 	// Mountpoint is empty for a private daemon, which mounts in Runtime.
-	Mountpoint report.Path
+	Mountpoint api.Path
 	AllowOther bool
 	// Plain is the policy for processes under no run.
 	Plain control.Policy

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 func must[T any](value T, err error) T {
@@ -69,7 +69,7 @@ func TestRelative(t *testing.T) {
 	must(0, os.Symlink("ws", root+"/alias"))
 	must(0, os.Symlink("a/b", root+"/ws/deep"))
 	place := Place{Workspace: root + "/ws", Dir: root + "/ws/a"}
-	for given, want := range map[string]report.Path{
+	for given, want := range map[string]api.Path{
 		"f": "a/f", ".": "a", "..": ".", "../deep/../f": "a/f", root + "/alias/new/f": "new/f", "\xff": "a/\xff",
 	} {
 		if got, err := place.Relative(given); err != nil || got != want {
@@ -120,7 +120,7 @@ func TestTheRuntimeDirectoryMustBePrivate(t *testing.T) {
 }
 
 func TestMountpointsThatWouldHang(t *testing.T) {
-	for mountpoint, text := range map[report.Path]string{"/a/ws/sub": "inside the directory", "/a": "inside the mountpoint", "/r": "would cover"} {
+	for mountpoint, text := range map[api.Path]string{"/a/ws/sub": "inside the directory", "/a": "inside the mountpoint", "/r": "would cover"} {
 		wantError(t, Config{Workspace: "/a/ws", Runtime: "/r/guardfs", Mountpoint: mountpoint}.Check(), text)
 	}
 }

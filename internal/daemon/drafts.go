@@ -8,11 +8,11 @@ import (
 
 	"guardfs/containment"
 	"guardfs/gate"
+	"guardfs/internal/api"
 	"guardfs/internal/control"
 	"guardfs/internal/draft"
 	"guardfs/internal/history"
-	"guardfs/internal/policy"
-	"guardfs/internal/report"
+	"guardfs/internal/rules/policy"
 	"guardfs/internal/statepath"
 	"guardfs/internal/workspace"
 )
@@ -41,8 +41,8 @@ func Roster(workspace string) draft.Roster {
 	return draft.Roster(statepath.Roster(statepath.Dir(), workspace))
 }
 
-func (k keeper) List() []report.Draft {
-	all := map[string]report.Draft{}
+func (k keeper) List() []api.Draft {
+	all := map[string]api.Draft{}
 	for _, one := range k.roster.Lost() {
 		all[one.Name] = one
 	}
@@ -53,7 +53,7 @@ func (k keeper) List() []report.Draft {
 		}
 		h.turn.RUnlock()
 	}
-	return slices.SortedFunc(maps.Values(all), func(a, b report.Draft) int { return cmp.Compare(a.Name, b.Name) })
+	return slices.SortedFunc(maps.Values(all), func(a, b api.Draft) int { return cmp.Compare(a.Name, b.Name) })
 }
 
 func (d *daemon) holdings() map[draft.Name]*held {
@@ -62,8 +62,8 @@ func (d *daemon) holdings() map[draft.Name]*held {
 	return maps.Clone(d.drafts)
 }
 
-func (h *held) describe() report.Draft {
-	one := report.Draft{Name: string(h.draft.Name), Started: h.draft.Started}
+func (h *held) describe() api.Draft {
+	one := api.Draft{Name: string(h.draft.Name), Started: h.draft.Started}
 	one.Bytes, one.Limit = h.draft.Usage()
 	var now phase
 	if now, one.Runs = h.state(); now == serving {
@@ -97,7 +97,7 @@ func (k keeper) with(name draft.Name, lock func(*sync.RWMutex) sync.Locker, work
 
 func alone(turn *sync.RWMutex) sync.Locker { return turn }
 
-func (k keeper) Open(name draft.Name, limit int64) (opened report.Draft, err error) {
+func (k keeper) Open(name draft.Name, limit int64) (opened api.Draft, err error) {
 	// It may be applied or discarded between the two steps.
 	for found := false; !found; {
 		if err := k.create(name, limit); err != nil {
@@ -117,7 +117,7 @@ func (k keeper) Open(name draft.Name, limit int64) (opened report.Draft, err err
 func (k keeper) ready(h *held, limit int64) error {
 	switch now, _ := h.state(); now {
 	case aside:
-		return report.Errorf(gate.IOError, "the mount of the draft %s was removed under its live runs. End them, then retry.", h.draft.Name)
+		return api.Errorf(gate.IOError, "the mount of the draft %s was removed under its live runs. End them, then retry.", h.draft.Name)
 	case exiting:
 		if err := k.serveDraft(h); err != nil {
 			return err
@@ -138,7 +138,7 @@ func (k keeper) create(name draft.Name, limit int64) (err error) {
 		err = control.ErrLeaving()
 	case exists:
 	case len(k.drafts) >= maxDrafts:
-		err = report.Errorf(gate.TooLarge, "the workspace has %d drafts already. Apply or discard one. See: guardfs draft list", maxDrafts)
+		err = api.Errorf(gate.TooLarge, "the workspace has %d drafts already. Apply or discard one. See: guardfs draft list", maxDrafts)
 	default:
 		k.drafts[name] = h
 	}
@@ -160,11 +160,11 @@ func (k keeper) create(name draft.Name, limit int64) (err error) {
 	}
 	fresh, err := k.ws.NewDraft(name, limit)
 	if err != nil {
-		return report.Errorf(gate.IOError, "%v.", err)
+		return api.Errorf(gate.IOError, "%v.", err)
 	}
 	if err := k.roster.Enter(name); err != nil {
 		fresh.Close()
-		return report.Errorf(gate.IOError, "%v.", err)
+		return api.Errorf(gate.IOError, "%v.", err)
 	}
 	h.draft = fresh
 	if err := k.serveDraft(h); err != nil {
@@ -187,7 +187,7 @@ func (k keeper) forget(name draft.Name) {
 
 // serveDraft gives a draft a mount and a socket, as the real directory has.
 func (k keeper) serveDraft(h *held) error {
-	config := Config{Workspace: k.info.Workspace, Runtime: report.Path(k.address.Runtime), draft: h.draft, Plain: k.plain}
+	config := Config{Workspace: k.info.Workspace, Runtime: api.Path(k.address.Runtime), draft: h.draft, Plain: k.plain}
 	// Whoever finds the mount without being under a run may only read.
 	plain := config.Plain.Unpack()
 	plain.Containment = policy.Containment{Mode: containment.ReadOnly}
@@ -211,7 +211,7 @@ func (k keeper) serveDraft(h *held) error {
 	return nil
 }
 
-func (k keeper) Diff(c workspace.Caller, name draft.Name, paths []report.Path, answer history.Answer) error {
+func (k keeper) Diff(c workspace.Caller, name draft.Name, paths []api.Path, answer history.Answer) error {
 	// A pager may take its time, so it does not keep the turn.
 	var d *draft.Draft
 	var users *sync.WaitGroup
@@ -251,7 +251,7 @@ func (k keeper) Apply(c workspace.Caller, name draft.Name, q workspace.Landing) 
 	return landed, err
 }
 
-func (k keeper) Discard(name draft.Name) (discarded report.Draft, err error) {
+func (k keeper) Discard(name draft.Name) (discarded api.Draft, err error) {
 	found := false
 	err = k.with(name, alone, func(h *held) error {
 		found = true
@@ -263,13 +263,13 @@ func (k keeper) Discard(name draft.Name) (discarded report.Draft, err error) {
 		return nil
 	})
 	if !found && k.roster.Strike(name) {
-		return report.Draft{Name: string(name), Lost: true}, nil
+		return api.Draft{Name: string(name), Lost: true}, nil
 	}
 	return discarded, err
 }
 
 func errLive(name draft.Name, runs int) error {
-	return report.Errorf(gate.PermissionDenied, "the draft %s is in use (live runs: %d). Let them end, then retry.", name, runs)
+	return api.Errorf(gate.PermissionDenied, "the draft %s is in use (live runs: %d). Let them end, then retry.", name, runs)
 }
 
 // quiet ends the draft's site, so that nothing changes the draft any more.

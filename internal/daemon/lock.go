@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 // lockPatience is far longer than any start or stop that is making progress.
@@ -21,7 +21,7 @@ func (a Address) lock() (unlock func(), err error) {
 	for {
 		file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|unix.O_NOFOLLOW, 0o600)
 		if err != nil {
-			return nil, fmt.Errorf("cannot lock %s: %w. Set XDG_RUNTIME_DIR to a writable directory of your own", report.Path(path), report.Cause(err))
+			return nil, fmt.Errorf("cannot lock %s: %w. Set XDG_RUNTIME_DIR to a writable directory of your own", api.Path(path), api.Cause(err))
 		}
 		locked := make(chan error, 1)
 		fd := int(file.Fd())
@@ -31,7 +31,7 @@ func (a Address) lock() (unlock func(), err error) {
 		case <-timeout:
 			// The waiting flock holds the file until it returns, and then unlocks it.
 			file.Close()
-			return nil, fmt.Errorf("another guardfs is stuck holding %s. End that process, then retry", report.Path(path))
+			return nil, fmt.Errorf("another guardfs is stuck holding %s. End that process, then retry", api.Path(path))
 		}
 		var st unix.Stat_t
 		if err == nil {
@@ -42,7 +42,7 @@ func (a Address) lock() (unlock func(), err error) {
 		}
 		file.Close()
 		if err != nil && err != unix.EINTR {
-			return nil, fmt.Errorf("cannot lock %s: %w. Set XDG_RUNTIME_DIR to a directory on a local file system", report.Path(path), err)
+			return nil, fmt.Errorf("cannot lock %s: %w. Set XDG_RUNTIME_DIR to a directory on a local file system", api.Path(path), err)
 		}
 	}
 }

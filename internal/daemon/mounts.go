@@ -13,8 +13,8 @@ import (
 
 	"guardfs/containment"
 	"guardfs/gate"
+	"guardfs/internal/api"
 	"guardfs/internal/control"
-	"guardfs/internal/report"
 )
 
 // mounts lists this namespace's mounts, oldest first, without touching any.
@@ -75,9 +75,9 @@ func (a Address) checkLayer() error {
 	for _, m := range mounts() {
 		switch inPlace := m.Mountpoint == a.Workspace; {
 		case inPlace && containment.IsMount(m.FSType):
-			return report.Errorf(gate.IOError, "%s is mounted in place, which hides it from a draft. First run: guardfs unmount %[1]s", report.Path(a.Workspace))
+			return api.Errorf(gate.IOError, "%s is mounted in place, which hides it from a draft. First run: guardfs unmount %[1]s", api.Path(a.Workspace))
 		case !inPlace && containment.Within(a.Workspace, m.Mountpoint):
-			return report.Errorf(gate.IOError, "%s is another file system, which a draft would show as empty. Unmount it, or work without a draft.", report.Path(m.Mountpoint))
+			return api.Errorf(gate.IOError, "%s is another file system, which a draft would show as empty. Unmount it, or work without a draft.", api.Path(m.Mountpoint))
 		}
 	}
 	return nil
@@ -87,7 +87,7 @@ func (a Address) checkLayer() error {
 // anything else over the workspace would leave a command unguarded.
 func Reach(daemon control.Info) (string, error) {
 	// Inside a run, the mount is already over the workspace.
-	for _, path := range []report.Path{daemon.Workspace, daemon.Mountpoint} {
+	for _, path := range []api.Path{daemon.Workspace, daemon.Mountpoint} {
 		var st unix.Statx_t
 		err := unix.Statx(unix.AT_FDCWD, string(path), unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE, &st)
 		if err == nil && unix.Mkdev(st.Dev_major, st.Dev_minor) == daemon.Device {

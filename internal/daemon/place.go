@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
+	"guardfs/internal/api"
 	"guardfs/internal/draft"
-	"guardfs/internal/report"
 )
 
 // Place is a workspace and a directory in it, by their real paths.
@@ -58,7 +58,7 @@ func guess() (Place, error) {
 	home, _ := filepath.EvalSymlinks(os.Getenv("HOME"))
 	tooWide := func(dir string) bool { return dir == "/" || containment.Within(dir, home) }
 	if tooWide(place.Dir) {
-		return place, fmt.Errorf("%s is too wide to take as the workspace by guess. Change to a project's directory, or name one with -C DIR", report.Path(place.Dir))
+		return place, fmt.Errorf("%s is too wide to take as the workspace by guess. Change to a project's directory, or name one with -C DIR", api.Path(place.Dir))
 	}
 	place.Workspace = place.Dir
 	for dir := place.Dir; !tooWide(dir); dir = filepath.Dir(dir) {
@@ -99,7 +99,7 @@ func Resolve(dir string) (Place, error) {
 	}
 	// A mount outlives its directory, and must still be found to be unmounted.
 	if err != nil && (place.Mountpoint == "" || exists(place.Workspace)) {
-		return place, fmt.Errorf("cannot use %s: %w. Name a directory that exists", report.Path(dir), report.Cause(err))
+		return place, fmt.Errorf("cannot use %s: %w. Name a directory that exists", api.Path(dir), api.Cause(err))
 	}
 	return place, nil
 }
@@ -176,7 +176,7 @@ func workingDir() (string, error) {
 
 // Relative turns a path that the user gave into one relative to the workspace.
 // The path need not exist.
-func (p Place) Relative(path string) (report.Path, error) {
+func (p Place) Relative(path string) (api.Path, error) {
 	if path == "" {
 		return "", errors.New("the path is empty. Name a file in the workspace")
 	}
@@ -189,10 +189,10 @@ func (p Place) Relative(path string) (report.Path, error) {
 		full = realPath(full)
 	}
 	if full = filepath.Clean(full); !containment.Within(p.Workspace, full) {
-		return "", fmt.Errorf("%s is outside the workspace %s. Name a path inside it, or another workspace with -C DIR", report.Path(path), report.Path(p.Workspace))
+		return "", fmt.Errorf("%s is outside the workspace %s. Name a path inside it, or another workspace with -C DIR", api.Path(path), api.Path(p.Workspace))
 	}
 	relative, err := filepath.Rel(p.Workspace, full)
-	return report.Path(relative), err
+	return api.Path(relative), err
 }
 
 // realPath translates as much of an absolute path as exists.

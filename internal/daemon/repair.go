@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"guardfs/internal/api"
 	"guardfs/internal/draft"
-	"guardfs/internal/report"
 	"guardfs/mount"
 )
 
@@ -71,7 +71,7 @@ func (a Address) repairLocked() error {
 			continue
 		}
 		if err := mount.Unmount(a.Workspace, mountpoint); err != nil {
-			return fmt.Errorf("the daemon of the mount at %s is gone, and the mount cannot be removed: %w", report.Path(mountpoint), err)
+			return fmt.Errorf("the daemon of the mount at %s is gone, and the mount cannot be removed: %w", api.Path(mountpoint), err)
 		}
 	}
 	if !a.Client().Listening() {
@@ -92,7 +92,7 @@ func (a Address) vacateLocked() error {
 			}
 		case a.Workspace:
 			return fmt.Errorf("%s is mounted by a daemon whose socket is not in %s. Use the same user and XDG_RUNTIME_DIR as it does, or run: guardfs unmount %[1]s",
-				report.Path(mountpoint), report.Path(a.Runtime))
+				api.Path(mountpoint), api.Path(a.Runtime))
 		}
 	}
 	return nil

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 	"guardfs/internal/statepath"
 )
 
@@ -49,7 +49,7 @@ func Start(config Config) error {
 	var result outcome
 	switch {
 	case json.Unmarshal(output, &result) != nil:
-		return fmt.Errorf("the daemon died while starting. See %s", report.Path(statepath.Log()))
+		return fmt.Errorf("the daemon died while starting. See %s", api.Path(statepath.Log()))
 	case result.Running:
 		return ErrRunning
 	case result.Error != "":

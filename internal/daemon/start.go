@@ -10,9 +10,9 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"guardfs/internal/api"
 	"guardfs/internal/control"
 	"guardfs/internal/draft"
-	"guardfs/internal/report"
 	"guardfs/mount"
 )
 
@@ -38,7 +38,7 @@ func start(config Config, logger *logrus.Entry) (*daemon, error) {
 	}
 	d := &daemon{address: a, idle: config.Idle, log: logger, done: make(chan struct{}), info: control.Info{
 		PID:        os.Getpid(),
-		Socket:     report.Path(a.Socket()),
+		Socket:     api.Path(a.Socket()),
 		Workspace:  config.Workspace,
 		Draft:      a.Draft,
 		Mountpoint: config.Mountpoint,
@@ -91,9 +91,9 @@ func (d *daemon) closeDraft() {
 // publishLocked makes the mount, then the socket. It needs the runtime lock.
 func (d *daemon) publishLocked(options mount.Options) (listener *net.UnixListener, err error) {
 	if d.info.Private {
-		d.info.Mountpoint = report.Path(d.address.file(mountSuffix))
+		d.info.Mountpoint = api.Path(d.address.file(mountSuffix))
 		if err := os.MkdirAll(string(d.info.Mountpoint), 0o700); err != nil {
-			return nil, fmt.Errorf("cannot make %s: %w. Make room in the runtime directory", d.info.Mountpoint, report.Cause(err))
+			return nil, fmt.Errorf("cannot make %s: %w. Make room in the runtime directory", d.info.Mountpoint, api.Cause(err))
 		}
 	}
 	if d.mount, err = mount.Mount(d.ws, string(d.info.Mountpoint), options); err != nil {

@@ -11,7 +11,7 @@ import (
 
 	"guardfs/containment"
 	"guardfs/containment/sandbox"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 // sockets lists the bound sockets that a run could connect to.
@@ -29,7 +29,7 @@ func sockets(spec sandbox.Spec, support sandbox.Support) Check {
 	var open []string
 	for _, name := range boundNames(string(table)) {
 		if name[0] == '@' && abstract || name[0] == '/' && isSocket(name) && view.At(name).Reachable(support.LandlockABI) {
-			open = append(open, report.Path(name).String())
+			open = append(open, api.Path(name).String())
 		}
 	}
 	if len(open) == 0 {

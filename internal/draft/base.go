@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
-	"guardfs/internal/classify"
 	"guardfs/internal/gitrepo"
+	"guardfs/internal/rules/classify"
 )
 
 const (

@@ -12,10 +12,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
+	"guardfs/internal/api"
+	"guardfs/internal/disk/tree"
 	"guardfs/internal/gitrepo"
 	"guardfs/internal/history"
-	"guardfs/internal/report"
-	"guardfs/internal/tree"
 )
 
 // Change is one path at which the draft differs from its base, and from the
@@ -82,7 +82,7 @@ func hasDir(root *containment.Root, dir string) bool {
 }
 
 func (d *Draft) unreadable(file string, err error) error {
-	return fmt.Errorf("%s cannot be read in the draft (%w). Open it up with: guardfs run --draft %s -- chmod u+rX %[1]s", report.Path(file), err, d.Name)
+	return fmt.Errorf("%s cannot be read in the draft (%w). Open it up with: guardfs run --draft %s -- chmod u+rX %[1]s", api.Path(file), err, d.Name)
 }
 
 // compare judges one path.

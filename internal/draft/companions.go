@@ -3,9 +3,9 @@ package draft
 import (
 	"strings"
 
-	"guardfs/internal/classify"
+	"guardfs/internal/api"
 	"guardfs/internal/gitrepo"
-	"guardfs/internal/report"
+	"guardfs/internal/rules/classify"
 )
 
 // Some changes conflict because of a file beside them. Each function here
@@ -20,7 +20,7 @@ func (d *Draft) lockedByGit(c Change) string {
 	if lock, _ := look(d.real, c.Path+".lock"); !lock.exists() || d.removes(c.Path+".lock") {
 		return ""
 	}
-	return "is locked by a git in the real directory. Let it end, or remove " + report.Path(c.Path+".lock").String()
+	return "is locked by a git in the real directory. Let it end, or remove " + api.Path(c.Path+".lock").String()
 }
 
 func (d *Draft) removes(file string) bool {
@@ -51,7 +51,7 @@ func (d *Draft) splitDatabase(c Change, bases map[string]base) string {
 		}
 		_ = now.hash(d.real, other) // one that cannot be read is like no other
 		if conflict := bases[other].conflict(now); conflict != "" {
-			return "is one database with " + report.Path(other).String() + ", which " + conflict
+			return "is one database with " + api.Path(other).String() + ", which " + conflict
 		}
 	}
 	return ""

@@ -10,7 +10,7 @@ import (
 
 	"guardfs/containment"
 	"guardfs/containment/sandbox"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 // Draft is one copy-on-write view of a real directory.
@@ -40,7 +40,7 @@ func Open(name Name, root *containment.Root, path string, limit int64) (*Draft, 
 	d := &Draft{Name: name, Started: time.Now(), real: root, bases: map[string]*base{}, spare: keptInAll, pins: map[uint64]pin{}}
 	if d.overlay, err = mountOverlay(path, lower, sandbox.MemoryLimit(limit)); err != nil {
 		return nil, fmt.Errorf("no draft can be made of %s: %w. Drafts need overlayfs and tmpfs, from Linux 6.6, "+
-			"and root or user namespaces. Use a copy such as a git worktree instead", report.Path(path), err)
+			"and root or user namespaces. Use a copy such as a git worktree instead", api.Path(path), err)
 	}
 	d.view, d.upper = containment.RootAt(d.overlay[viewFD]), containment.RootAt(d.overlay[upperFD])
 	top, err := look(d.upper, ".")

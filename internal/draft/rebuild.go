@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
-	"guardfs/internal/tree"
+	"guardfs/internal/disk/tree"
 )
 
 // Carrier surrounds the move of one name, from the path that it has in the draft.

@@ -5,7 +5,7 @@ import (
 	"os"
 
 	"guardfs/gate"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 // Roster is a directory with a file for each draft of a workspace that has been
@@ -36,14 +36,14 @@ func (r Roster) Strike(name Name) bool {
 }
 
 // Lost describes each draft as it would be if no daemon held it.
-func (r Roster) Lost() (lost []report.Draft) {
+func (r Roster) Lost() (lost []api.Draft) {
 	entries, _ := os.ReadDir(string(r)) // mostly there is no such directory
 	for _, entry := range entries {
 		name, err := ParseName(entry.Name())
 		if info, gone := entry.Info(); err == nil && gone == nil {
-			one := report.Draft{Name: string(name), Started: info.ModTime(), Lost: true}
+			one := api.Draft{Name: string(name), Started: info.ModTime(), Lost: true}
 			if info.Size() > 0 {
-				one.Patch = report.Path(r.Path(name))
+				one.Patch = api.Path(r.Path(name))
 			}
 			lost = append(lost, one)
 		}
@@ -63,5 +63,5 @@ func (r Roster) Missing(name Name) (lost bool, _ error) {
 		}
 		text = fmt.Sprintf("the draft %s was lost when its daemon ended. %s. To free the name: guardfs draft discard %[1]s", name, text)
 	}
-	return lost, &report.Error{Code: gate.NotFound, Message: text}
+	return lost, &api.Error{Code: gate.NotFound, Message: text}
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 // book is the journal as it was at one moment. Each question reads the parts
@@ -99,7 +99,7 @@ func (b *book) openSegments(except string) ([]string, error) {
 func (b *book) damaged(name string, offset int64) {
 	if b.damage == nil && offset >= 0 {
 		b.damage = fmt.Errorf("the history is damaged at byte %d of %s, so some changes may be missing. Check the result yourself",
-			offset, report.Path(b.store.path+"/"+journalDir+"/"+name))
+			offset, api.Path(b.store.path+"/"+journalDir+"/"+name))
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 var (
@@ -190,7 +190,7 @@ func (b *book) extracted(r *Record, root *containment.Root, live string) (*os.Fi
 	name := heldDir + "/" + b.store.next().name() + unfinished
 	f, err := b.store.root.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
-		return nil, fmt.Errorf("it cannot be unpacked: %w", report.Cause(err))
+		return nil, fmt.Errorf("it cannot be unpacked: %w", api.Cause(err))
 	}
 	_ = b.store.root.Remove(name) // or else pruning does
 	if err := b.extract(r, root, live, f); err != nil {

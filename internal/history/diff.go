@@ -14,9 +14,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
+	"guardfs/internal/api"
+	"guardfs/internal/disk/tree"
 	"guardfs/internal/patch"
-	"guardfs/internal/report"
-	"guardfs/internal/tree"
 )
 
 // side is a file before or after a session.
@@ -120,12 +120,12 @@ func (t *trace) compare(file string, before, after side, answer Answer) error {
 	for i, s := range []side{before, after} {
 		content, changed, err := t.contentOf(s)
 		if err != nil {
-			return answer(Message{Problem: fmt.Sprintf("%s is left out: %v", report.Path(file), report.Cause(err))})
+			return answer(Message{Problem: fmt.Sprintf("%s is left out: %v", api.Path(file), api.Cause(err))})
 		}
 		files[i], mixed = patch.File{Mode: s.Mode, Content: content}, mixed || changed || t.meddledWith(s.item)
 	}
 	if mixed {
-		note := fmt.Sprintf("someone else has changed %s too, so its diff may not be the session's work alone.", report.Path(file))
+		note := fmt.Sprintf("someone else has changed %s too, so its diff may not be the session's work alone.", api.Path(file))
 		if err := answer(Message{Note: note}); err != nil {
 			return err
 		}

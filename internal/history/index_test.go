@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 // longJournal has two writers in turn. It returns the records that stand.
@@ -68,8 +68,8 @@ func checkLookups(t *testing.T, s *Store, standing []*Record) {
 		for k, wanted := range map[key]func(*Record) bool{
 			sessionKey(r.Session):         func(o *Record) bool { return o.Session == r.Session },
 			stemKey(stem):                 func(o *Record) bool { return o.hasStem(stem) },
-			pathKey(r.Path):               Request{Path: report.Path(r.Path)}.touches,
-			pathKey(filepath.Dir(r.Path)): Request{Path: report.Path(filepath.Dir(r.Path))}.touches,
+			pathKey(r.Path):               Request{Path: api.Path(r.Path)}.touches,
+			pathKey(filepath.Dir(r.Path)): Request{Path: api.Path(filepath.Dir(r.Path))}.touches,
 		} {
 			want := ids(standing, wanted)
 			ask("a search", func(b *book) bool { return slices.Equal(ids(b.matching(k, 0, wanted), wanted), want) })

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
+	"guardfs/internal/api"
 	"guardfs/internal/gitrepo"
-	"guardfs/internal/report"
 )
 
 // summedOnLanding is the largest file that an undo knows again after a touch.
@@ -46,7 +46,7 @@ func (a Arrival) Action() Action {
 }
 
 // Type returns the kind of thing that arrives, or leaves.
-func (a Arrival) Type() report.FileType { return cmp.Or(a.Want.fileType(), a.Found.fileType()) }
+func (a Arrival) Type() api.FileType { return cmp.Or(a.Want.fileType(), a.Found.fileType()) }
 
 // Land makes changes, given in the order of their paths, as a new session whose
 // name it returns. Content opens what a file is to hold. After an error, undoing
@@ -57,7 +57,7 @@ func (s *Store) Land(root *containment.Root, by string, arrivals []Arrival, cont
 	for _, next := range planLanding(arrivals) {
 		// A directory that holds what was left out stays, unless a file needs its name.
 		if err := a.make(next); err != nil && (err != unix.ENOTEMPTY || next.want.exists()) {
-			return session, fmt.Errorf("%s could not be changed: %w", report.Path(next.path), report.Cause(err))
+			return session, fmt.Errorf("%s could not be changed: %w", api.Path(next.path), api.Cause(err))
 		}
 	}
 	return session, nil

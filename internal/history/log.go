@@ -9,7 +9,7 @@ import (
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sys/unix"
 
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 // followPause is how often a followed journal is looked at.
@@ -36,14 +36,14 @@ func (r *Record) shown() bool {
 
 // Entry is one line of the log.
 type Entry struct {
-	Time    time.Time   `json:"time"`
-	Session string      `json:"session"`
-	Program report.Path `json:"program"`
-	Action  Action      `json:"action"`
-	Path    report.Path `json:"path,omitempty"`
+	Time    time.Time `json:"time"`
+	Session string    `json:"session"`
+	Program api.Path  `json:"program"`
+	Action  Action    `json:"action"`
+	Path    api.Path  `json:"path,omitempty"`
 	// Type is "file", "directory", "symlink" or "fifo".
-	Type report.FileType `json:"type,omitempty"`
-	To   report.Path     `json:"to,omitempty"`
+	Type api.FileType `json:"type,omitempty"`
+	To   api.Path     `json:"to,omitempty"`
 	// Version is set if what the change replaced can be restored.
 	Version Version `json:"version,omitempty"`
 	Detail  string  `json:"detail,omitempty"`
@@ -68,7 +68,7 @@ func (r *Record) entry() *Entry {
 		Create: "create", Write: "write", Remove: Delete, Replace: "replace", Alter: Chmod,
 		Rename: Move, Exchange: "exchange", Refuse: "refuse", Undo: "undo",
 	}
-	e := &Entry{Time: time.Unix(0, int64(r.ID)), Session: r.Session, Program: report.Path(r.Program), Path: report.Path(r.Path)}
+	e := &Entry{Time: time.Unix(0, int64(r.ID)), Session: r.Session, Program: api.Path(r.Program), Path: api.Path(r.Path)}
 	if int(r.Op) < len(actions) {
 		e.Action = actions[r.Op]
 	}
@@ -77,7 +77,7 @@ func (r *Record) entry() *Entry {
 	case Create:
 		state = r.After
 	case Rename, Exchange:
-		e.To = report.Path(r.To)
+		e.To = api.Path(r.To)
 	case Refuse, Undo:
 		e.Detail = r.To
 	case Alter:
@@ -95,14 +95,14 @@ func (r *Record) entry() *Entry {
 	return e
 }
 
-func (s State) fileType() report.FileType {
+func (s State) fileType() api.FileType {
 	switch s.kind() {
 	case unix.S_IFREG:
-		return report.Regular
+		return api.Regular
 	case unix.S_IFDIR:
-		return report.Directory
+		return api.Directory
 	case unix.S_IFLNK:
-		return report.Symlink
+		return api.Symlink
 	case unix.S_IFIFO:
 		return "fifo"
 	}

@@ -10,7 +10,7 @@ import (
 
 	"guardfs/containment"
 	"guardfs/gate"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 // Command is what a user asks of the history.
@@ -29,9 +29,9 @@ func (c Command) Reverts() bool { return c == UndoCommand || c == RestoreCommand
 
 // Request holds a command's arguments. Each command reads its own.
 type Request struct {
-	Session string      `json:"session,omitempty"`
-	Path    report.Path `json:"path,omitempty"`
-	Version Version     `json:"version,omitempty"`
+	Session string   `json:"session,omitempty"`
+	Path    api.Path `json:"path,omitempty"`
+	Version Version  `json:"version,omitempty"`
 	// After leaves out the log up to that time.
 	After  time.Time `json:"after,omitzero"`
 	Follow bool      `json:"follow,omitempty"`
@@ -118,9 +118,9 @@ func (s *Store) Do(ctx context.Context, root *containment.Root, command Command,
 
 func notFound(format string, args ...string) error {
 	for _, arg := range args {
-		format = strings.Replace(format, "%s", report.Path(arg).String(), 1)
+		format = strings.Replace(format, "%s", api.Path(arg).String(), 1)
 	}
-	return &report.Error{Code: gate.NotFound, Message: format}
+	return &api.Error{Code: gate.NotFound, Message: format}
 }
 
 // reportDamage tells of the damage that has been met, once.

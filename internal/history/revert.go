@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 // Plan announces an undo or a restore.
@@ -22,10 +22,10 @@ type Plan struct {
 
 // Step is what became of one path.
 type Step struct {
-	Action Action          `json:"action"`
-	Path   report.Path     `json:"path"`
-	Type   report.FileType `json:"type,omitempty"`
-	From   report.Path     `json:"from,omitempty"`
+	Action Action       `json:"action"`
+	Path   api.Path     `json:"path"`
+	Type   api.FileType `json:"type,omitempty"`
+	From   api.Path     `json:"from,omitempty"`
 	// Reason is why the path was skipped.
 	Reason string `json:"reason,omitempty"`
 	// Conflict is set if Force would not have skipped it.
@@ -78,7 +78,7 @@ func (b *book) revert(ctx context.Context, root *containment.Root, command Comma
 }
 
 func (s step) report() *Step {
-	out := &Step{Action: s.action, Path: report.Path(s.path), Type: s.want.fileType()}
+	out := &Step{Action: s.action, Path: api.Path(s.path), Type: s.want.fileType()}
 	if out.Type == "" {
 		out.Type = s.found.fileType()
 	}
@@ -86,9 +86,9 @@ func (s step) report() *Step {
 	case s.problem == unix.ENOTEMPTY:
 		out.Action = Leave
 	case s.problem != nil:
-		out.Action, out.Reason, out.Conflict = Skip, report.Cause(s.problem).Error(), errors.Is(s.problem, errChanged)
+		out.Action, out.Reason, out.Conflict = Skip, api.Cause(s.problem).Error(), errors.Is(s.problem, errChanged)
 	case s.action == Move:
-		out.From = report.Path(s.live)
+		out.From = api.Path(s.live)
 	}
 	return out
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sys/unix"
 
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 const (
@@ -55,7 +55,7 @@ func Open(dir string) (*Store, error) {
 	s := &Store{path: dir, tag: newTag(), inline: map[Sum]struct{}{}}
 	if err := s.open(); err != nil {
 		s.Close()
-		return nil, fmt.Errorf("the history in %s cannot be used: %w. Move it away to start a new one, or set XDG_STATE_HOME", report.Path(dir), report.Cause(err))
+		return nil, fmt.Errorf("the history in %s cannot be used: %w. Move it away to start a new one, or set XDG_STATE_HOME", api.Path(dir), api.Cause(err))
 	}
 	return s, nil
 }

@@ -1,6 +1,6 @@
 package session
 
-import "guardfs/internal/policy"
+import "guardfs/internal/rules/policy"
 
 // Under returns the caller with another policy's rights, for one request from
 // outside any sandbox. It needs no Done of its own.

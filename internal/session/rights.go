@@ -6,9 +6,9 @@ import (
 
 	"guardfs/containment"
 	"guardfs/gate"
-	"guardfs/internal/classify"
-	"guardfs/internal/policy"
-	"guardfs/internal/protect"
+	"guardfs/internal/rules/classify"
+	"guardfs/internal/rules/policy"
+	"guardfs/internal/rules/protect"
 )
 
 // Rights is a policy, ready for use.

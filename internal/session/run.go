@@ -10,8 +10,8 @@ import (
 
 	"guardfs/containment"
 	"guardfs/gate"
-	"guardfs/internal/policy"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
+	"guardfs/internal/rules/policy"
 )
 
 // Run is one `guardfs run`: a process tree with its own rights.
@@ -35,7 +35,7 @@ func numbered(name string) bool {
 }
 
 func denied(format string, args ...any) error {
-	return report.Errorf(gate.SandboxDenied, format, args...)
+	return api.Errorf(gate.SandboxDenied, format, args...)
 }
 
 // StartRun makes the caller and its descendants a run. Inside another run it
@@ -113,7 +113,7 @@ func (t *Table) sessionLocked(name string) (*Session, error) {
 		t.serial++
 		return t.newSessionLocked(runPrefix + strconv.Itoa(t.serial)), nil
 	case !validName().MatchString(name) || numbered(name):
-		return nil, &report.Error{Code: gate.PermissionDenied, Message: fmt.Sprintf(
+		return nil, &api.Error{Code: gate.PermissionDenied, Message: fmt.Sprintf(
 			"%.140q cannot name a session. Use up to 128 printable characters, other than %sN and %sN.", name, runPrefix, posixPrefix)}
 	case t.sessions[name] == nil:
 		t.newSessionLocked(name).named = true

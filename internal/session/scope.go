@@ -5,7 +5,7 @@ import (
 
 	"guardfs/containment"
 	"guardfs/gate"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 // maxScopes is how many scopes one session may have at once.
@@ -33,7 +33,7 @@ func (t *Table) Scoped(c Caller, scope string, mode containment.Mode) (Caller, e
 	s := c.Session
 	if s.scopes[scope] == nil {
 		if len(s.scopes) >= maxScopes {
-			return Caller{}, &report.Error{Code: gate.TooLarge, Message: fmt.Sprintf(
+			return Caller{}, &api.Error{Code: gate.TooLarge, Message: fmt.Sprintf(
 				"session %q has %d scopes already. Drop those that are finished.", s.Name, maxScopes)}
 		}
 		if s.scopes == nil {

@@ -12,8 +12,8 @@ import (
 
 	"guardfs/containment"
 	"guardfs/gate"
-	"guardfs/internal/policy"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
+	"guardfs/internal/rules/policy"
 )
 
 // Table knows the processes that use one workspace.
@@ -167,13 +167,13 @@ func (t *Table) Sessions() []*Session {
 
 // Describe reports on the sessions. A POSIX session that has observed nothing
 // is left out: every shell that asks for the list has one.
-func (t *Table) Describe() []report.Session {
-	list := []report.Session{}
+func (t *Table) Describe() []api.Session {
+	list := []api.Session{}
 	for _, s := range t.Sessions() {
 		observed := s.Count()
 		t.mu.RLock()
 		if s.alive == nil || observed > 0 {
-			list = append(list, report.Session{
+			list = append(list, api.Session{
 				Name: s.Name, Started: time.Unix(0, int64(s.Began())), Runs: s.runs, Observed: observed,
 				Mode: s.rights.Rules.Mode, Gate: s.rights.Policy.Gate.Mode,
 			})

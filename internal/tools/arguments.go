@@ -11,7 +11,7 @@ import (
 	"github.com/segmentio/encoding/json"
 
 	"guardfs/gate"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 // arguments are those of one call, by name, not yet decoded.
@@ -73,7 +73,7 @@ func (s signature[Args]) decode(given arguments) (args Args, err error) {
 		field, property := reflect.ValueOf(&args).Elem().Field(index), s.schema.Properties[name]
 		if err := set(field, value); err != nil {
 			if value[0] == '"' && property.Type == "string" {
-				return args, report.Errorf(gate.NotText, "%s is not valid Unicode. Send text with no lone surrogate.", name)
+				return args, api.Errorf(gate.NotText, "%s is not valid Unicode. Send text with no lone surrogate.", name)
 			}
 			kind := property.Type
 			if property.Minimum != nil {

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"guardfs/gate"
+	"guardfs/internal/api"
 	"guardfs/internal/control"
-	"guardfs/internal/report"
 )
 
 const (
@@ -21,21 +21,21 @@ const (
 var withDiff = control.WriteOptions{Show: control.ShowDiff}
 
 type writeArgs struct {
-	Path    report.Path `json:"path"`
-	Content string      `json:"content" jsonschema:"the whole new content"`
+	Path    api.Path `json:"path"`
+	Content string   `json:"content" jsonschema:"the whole new content"`
 }
 
 func (t *toolbox) write(ctx context.Context, args writeArgs) (string, error) {
-	return t.change(ctx, args.Path, func(path report.Path) (report.Change, error) {
+	return t.change(ctx, args.Path, func(path api.Path) (api.Change, error) {
 		return t.files.Write(ctx, path, []byte(args.Content), withDiff)
 	})
 }
 
 type editArgs struct {
-	Path report.Path `json:"path"`
-	Old  string      `json:"old_string" jsonschema:"exact text to replace, without line numbers"`
-	New  string      `json:"new_string"`
-	All  bool        `json:"replace_all,omitempty" jsonschema:"replace every match"`
+	Path api.Path `json:"path"`
+	Old  string   `json:"old_string" jsonschema:"exact text to replace, without line numbers"`
+	New  string   `json:"new_string"`
+	All  bool     `json:"replace_all,omitempty" jsonschema:"replace every match"`
 }
 
 func (t *toolbox) edit(ctx context.Context, args editArgs) (string, error) {
@@ -43,24 +43,24 @@ func (t *toolbox) edit(ctx context.Context, args editArgs) (string, error) {
 }
 
 // replace makes an edit. orAll is the tool's other remedy for several matches.
-func (t *toolbox) replace(ctx context.Context, given report.Path, edit control.Edit, orAll string) (string, error) {
+func (t *toolbox) replace(ctx context.Context, given api.Path, edit control.Edit, orAll string) (string, error) {
 	switch edit.Old {
 	case "":
 		return "", misuse("the text to replace is empty. Quote text from the file.")
 	case edit.New:
 		return "", misuse("the old and the new text are the same. Change the new one.")
 	}
-	text, err := t.change(ctx, given, func(path report.Path) (report.Change, error) {
+	text, err := t.change(ctx, given, func(path api.Path) (api.Change, error) {
 		return t.files.Edit(ctx, path, edit, withDiff)
 	})
-	if refusal, ok := errors.AsType[*report.Error](err); ok && refusal.Code == gate.AmbiguousEdit {
+	if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Code == gate.AmbiguousEdit {
 		refusal.Message = fact(refusal.Message) + " Quote more of the lines around it" + orAll + "."
 	}
 	return text, err
 }
 
 // change makes one change, and puts its result or its refusal into words.
-func (t *toolbox) change(ctx context.Context, given report.Path, do func(report.Path) (report.Change, error)) (string, error) {
+func (t *toolbox) change(ctx context.Context, given api.Path, do func(api.Path) (api.Change, error)) (string, error) {
 	path, err := t.target(given)
 	if err != nil {
 		return "", err
@@ -68,7 +68,7 @@ func (t *toolbox) change(ctx context.Context, given report.Path, do func(report.
 	t.changing.Lock()
 	defer t.changing.Unlock()
 	done, err := do(path)
-	if refusal, ok := errors.AsType[*report.Error](err); ok {
+	if refusal, ok := errors.AsType[*api.Error](err); ok {
 		switch {
 		case refusal.Code == gate.StaleVersion && refusal.Diff != "":
 			t.catchUp(ctx, path, refusal)
@@ -82,7 +82,7 @@ func (t *toolbox) change(ctx context.Context, given report.Path, do func(report.
 
 	name := t.show(string(done.Path))
 	summary := fmt.Sprintf("Updated %s.", name)
-	if done.Operation == report.Create {
+	if done.Operation == api.Create {
 		summary = fmt.Sprintf("Created %s (%d bytes).", name, done.Size)
 	} else if done.Replacements > 1 {
 		summary = fmt.Sprintf("Updated %s in %d places.", name, done.Replacements)
@@ -96,7 +96,7 @@ func (t *toolbox) change(ctx context.Context, given report.Path, do func(report.
 
 // catchUp adds the change to a stale refusal. If all of it fits, the model knows
 // the file again, so the session observes it.
-func (t *toolbox) catchUp(ctx context.Context, path report.Path, refusal *report.Error) {
+func (t *toolbox) catchUp(ctx context.Context, path api.Path, refusal *api.Error) {
 	diff, whole := excerpt(refusal.Diff, maxNews)
 	remedy := "That is only part of the change. Read the file again, then retry."
 	// If the file has changed once more, nothing is observed, and the retry brings that news.

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"guardfs/gate"
+	"guardfs/internal/api"
 	"guardfs/internal/control"
-	"guardfs/internal/report"
 )
 
 const maxEntries = 1000
@@ -22,7 +22,7 @@ func (editorCommand) choices() []string { return []string{"view", "create", "str
 
 type editorArgs struct {
 	Command    editorCommand `json:"command"`
-	Path       report.Path   `json:"path"`
+	Path       api.Path      `json:"path"`
 	ViewRange  []int         `json:"view_range,omitempty" jsonschema:"view: [first, last] line, counting from 1; a last of -1 is the end"`
 	FileText   *string       `json:"file_text,omitempty" jsonschema:"create: the content"`
 	Old        *string       `json:"old_str,omitempty" jsonschema:"str_replace: exact text to replace, without line numbers"`
@@ -50,14 +50,14 @@ func (t *toolbox) editor(ctx context.Context, args editorArgs) (string, error) {
 		} else if text == nil {
 			return "", missing("new_str")
 		}
-		return t.change(ctx, args.Path, func(path report.Path) (report.Change, error) {
+		return t.change(ctx, args.Path, func(path api.Path) (api.Change, error) {
 			return t.insert(ctx, path, int(*args.InsertLine), *text)
 		})
 	}
 	return t.view(ctx, args.Path, args.ViewRange)
 }
 
-func (t *toolbox) view(ctx context.Context, given report.Path, lines []int) (string, error) {
+func (t *toolbox) view(ctx context.Context, given api.Path, lines []int) (string, error) {
 	first, limit := 1, defaultLines
 	if len(lines) > 0 {
 		if len(lines) != 2 || lines[0] < 1 || lines[1] < lines[0] && lines[1] != -1 {
@@ -72,7 +72,7 @@ func (t *toolbox) view(ctx context.Context, given report.Path, lines []int) (str
 		return text, err
 	}
 	dir, kind, _ := t.locate(ctx, given)
-	if kind != report.Directory {
+	if kind != api.Directory {
 		return "", err
 	}
 	found := listing{limit: maxEntries}
@@ -85,8 +85,8 @@ func (t *toolbox) view(ctx context.Context, given report.Path, lines []int) (str
 	return found.text("[The directory is empty.]", "View a directory below it."), err
 }
 
-func (t *toolbox) create(ctx context.Context, given report.Path, text string) (string, error) {
-	return t.change(ctx, given, func(path report.Path) (report.Change, error) {
+func (t *toolbox) create(ctx context.Context, given api.Path, text string) (string, error) {
+	return t.change(ctx, given, func(path api.Path) (api.Change, error) {
 		done, err := t.files.Write(ctx, path, []byte(text), control.WriteOptions{IfAbsent: true, Show: control.ShowDiff})
 		if hasCode(err, gate.NotObserved) || hasCode(err, gate.StaleVersion) {
 			if info, _ := t.files.Stat(ctx, path); info.Exists {
@@ -99,18 +99,18 @@ func (t *toolbox) create(ctx context.Context, given report.Path, text string) (s
 
 // insert adds lines to a file. A line number means something only in the version
 // that the model saw, so the read that insert needs must not count as the model's.
-func (t *toolbox) insert(ctx context.Context, path report.Path, after int, text string) (report.Change, error) {
+func (t *toolbox) insert(ctx context.Context, path api.Path, after int, text string) (api.Change, error) {
 	content, err := t.aside().ReadText(ctx, path)
 	if err != nil {
-		return report.Change{}, err
+		return api.Change{}, err
 	}
 	// An edit that cannot match asks for the gate's verdict, and changes nothing.
 	if _, err := t.files.Edit(ctx, path, control.Edit{Old: rand.Text()}, control.WriteOptions{}); !hasCode(err, gate.EditNotFound) {
-		return report.Change{}, err
+		return api.Change{}, err
 	}
 	changed, err := insertAfter(content.Bytes, after, text)
 	if err != nil {
-		return report.Change{}, err
+		return api.Change{}, err
 	}
 	return t.files.Write(ctx, path, changed, control.WriteOptions{IfVersion: content.Version, Show: control.ShowDiff})
 }

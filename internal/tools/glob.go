@@ -10,7 +10,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"guardfs/gate"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 const (
@@ -21,14 +21,14 @@ const (
 )
 
 type globArgs struct {
-	Pattern string      `json:"pattern" jsonschema:"such as **/*.go or src/*.{js,ts}; * stays in one directory, ** crosses any number"`
-	Path    report.Path `json:"path,omitempty" jsonschema:"directory that the pattern starts in (default: the current one)"`
-	Limit   count       `json:"limit,omitempty" jsonschema:"most paths to return (default 200)"`
+	Pattern string   `json:"pattern" jsonschema:"such as **/*.go or src/*.{js,ts}; * stays in one directory, ** crosses any number"`
+	Path    api.Path `json:"path,omitempty" jsonschema:"directory that the pattern starts in (default: the current one)"`
+	Limit   count    `json:"limit,omitempty" jsonschema:"most paths to return (default 200)"`
 }
 
 func (t *toolbox) glob(ctx context.Context, args globArgs) (string, error) {
 	if len(args.Pattern) > maxPattern || strings.Count(args.Pattern, ",") > maxAlternatives {
-		return "", report.Errorf(gate.TooLarge, "the pattern is over %d bytes or %d commas. Split it into several calls.", maxPattern, maxAlternatives)
+		return "", api.Errorf(gate.TooLarge, "the pattern is over %d bytes or %d commas. Split it into several calls.", maxPattern, maxAlternatives)
 	}
 	if args.Pattern == "" || !doublestar.ValidatePattern(args.Pattern) {
 		return "", misuse("%q is not a glob pattern. Close each [ and {, as in **/*.{js,ts}.", args.Pattern)
@@ -40,12 +40,12 @@ func (t *toolbox) glob(ctx context.Context, args globArgs) (string, error) {
 	} else {
 		start, pattern = start+"/"+base, rest
 	}
-	dir, kind, err := t.locate(ctx, report.Path(start))
+	dir, kind, err := t.locate(ctx, api.Path(start))
 	if err != nil {
 		return "", err
 	}
-	if kind != report.Directory {
-		return "", report.Errorf(gate.NotDirectory, "%s is not a directory. Start the pattern in one.", report.Path(start))
+	if kind != api.Directory {
+		return "", api.Errorf(gate.NotDirectory, "%s is not a directory. Start the pattern in one.", api.Path(start))
 	}
 
 	found := listing{limit: args.Limit.or(defaultMatches)}

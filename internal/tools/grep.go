@@ -15,7 +15,7 @@ import (
 
 	"guardfs/containment"
 	"guardfs/gate"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 const maxContext = 100
@@ -25,16 +25,16 @@ type grepOutput string
 func (grepOutput) choices() []string { return []string{"content", "files", "count"} }
 
 type grepArgs struct {
-	Pattern    string      `json:"pattern" jsonschema:"regular expression, in ripgrep's syntax"`
-	Path       report.Path `json:"path,omitempty" jsonschema:"file or directory to search (default: the current directory)"`
-	Glob       string      `json:"glob,omitempty" jsonschema:"search only files that match, such as *.go or src/** (from path); a leading ! excludes"`
-	Output     grepOutput  `json:"output,omitempty" jsonschema:"content: path:line:text (default); files: paths; count: path:count"`
-	Context    count       `json:"context,omitempty" jsonschema:"lines to show around each match"`
-	IgnoreCase bool        `json:"ignore_case,omitempty"`
-	Literal    bool        `json:"literal,omitempty" jsonschema:"take the pattern as plain text"`
-	Multiline  bool        `json:"multiline,omitempty" jsonschema:"let a match span lines"`
-	Ignored    bool        `json:"include_ignored,omitempty" jsonschema:"also search files that .gitignore excludes"`
-	Limit      count       `json:"limit,omitempty" jsonschema:"most lines to return (default 200)"`
+	Pattern    string     `json:"pattern" jsonschema:"regular expression, in ripgrep's syntax"`
+	Path       api.Path   `json:"path,omitempty" jsonschema:"file or directory to search (default: the current directory)"`
+	Glob       string     `json:"glob,omitempty" jsonschema:"search only files that match, such as *.go or src/** (from path); a leading ! excludes"`
+	Output     grepOutput `json:"output,omitempty" jsonschema:"content: path:line:text (default); files: paths; count: path:count"`
+	Context    count      `json:"context,omitempty" jsonschema:"lines to show around each match"`
+	IgnoreCase bool       `json:"ignore_case,omitempty"`
+	Literal    bool       `json:"literal,omitempty" jsonschema:"take the pattern as plain text"`
+	Multiline  bool       `json:"multiline,omitempty" jsonschema:"let a match span lines"`
+	Ignored    bool       `json:"include_ignored,omitempty" jsonschema:"also search files that .gitignore excludes"`
+	Limit      count      `json:"limit,omitempty" jsonschema:"most lines to return (default 200)"`
 }
 
 // flags gives every value in one word with its flag, so none can pass for a flag.
@@ -63,7 +63,7 @@ func (a grepArgs) flags() []string {
 func (t *toolbox) grep(ctx context.Context, args grepArgs) (string, error) {
 	switch {
 	case len(args.Pattern) > maxOutput || len(args.Glob) > maxPattern:
-		return "", report.Errorf(gate.TooLarge, "the pattern is over %d bytes, or the glob over %d. Shorten it.", maxOutput, maxPattern)
+		return "", api.Errorf(gate.TooLarge, "the pattern is over %d bytes, or the glob over %d. Shorten it.", maxOutput, maxPattern)
 	case strings.ContainsRune(args.Pattern+args.Glob, 0):
 		return "", misuse("a pattern cannot hold a NUL. Leave it out.")
 	case args.Context > maxContext:
@@ -73,10 +73,10 @@ func (t *toolbox) grep(ctx context.Context, args grepArgs) (string, error) {
 	switch {
 	case err != nil:
 		return "", err
-	case kind != report.Directory && kind != report.Regular:
-		return "", report.Errorf(gate.NotRegularFile, "%s is neither a file nor a directory. Search another path.", args.Path)
-	case kind == report.Regular && t.hides(start):
-		return "", report.Errorf(gate.SandboxDenied, "%s is hidden from this session. Ask the user for what you need from it.", args.Path)
+	case kind != api.Directory && kind != api.Regular:
+		return "", api.Errorf(gate.NotRegularFile, "%s is neither a file nor a directory. Search another path.", args.Path)
+	case kind == api.Regular && t.hides(start):
+		return "", api.Errorf(gate.SandboxDenied, "%s is hidden from this session. Ask the user for what you need from it.", args.Path)
 	}
 	program, err := t.ripgrep()
 	if err != nil {
@@ -87,7 +87,7 @@ func (t *toolbox) grep(ctx context.Context, args grepArgs) (string, error) {
 	defer stop()
 	// ripgrep takes a glob as relative to where it runs.
 	dir, name := start, "."
-	if kind == report.Regular {
+	if kind == api.Regular {
 		dir, name = filepath.Split(start)
 	}
 	rg := exec.CommandContext(search, program, append(args.flags(), "--", "./"+name)...)
@@ -98,7 +98,7 @@ func (t *toolbox) grep(ctx context.Context, args grepArgs) (string, error) {
 		err = rg.Start()
 	}
 	if err != nil {
-		return "", report.Errorf(gate.IOError, "cannot start ripgrep: %v. Ask the user to reinstall it.", report.Cause(err))
+		return "", api.Errorf(gate.IOError, "cannot start ripgrep: %v. Ask the user to reinstall it.", api.Cause(err))
 	}
 	found := t.matches(out, dir, args)
 	if found.more {
@@ -115,7 +115,7 @@ func (t *toolbox) grep(ctx context.Context, args grepArgs) (string, error) {
 	case found.lines == 0 && said != "":
 		return "", misuse("ripgrep says: %s\nCorrect the pattern or the glob, or set literal.", clip(strings.TrimSpace(said)))
 	case !found.more && !rg.ProcessState.Exited():
-		return "", report.Errorf(gate.IOError, "ripgrep did not finish (%v). Search a smaller path.", err)
+		return "", api.Errorf(gate.IOError, "ripgrep did not finish (%v). Search a smaller path.", err)
 	}
 	return found.text("No match.", "Narrow the search, or raise limit."), nil
 }
@@ -166,5 +166,5 @@ func (t *toolbox) ripgrep() (string, error) {
 			return program, nil
 		}
 	}
-	return "", report.Errorf(gate.NotFound, "grep needs ripgrep, and there is no rg on the PATH outside the workspace. Ask the user to install ripgrep; until then use glob and read.")
+	return "", api.Errorf(gate.NotFound, "grep needs ripgrep, and there is no rg on the PATH outside the workspace. Ask the user to install ripgrep; until then use glob and read.")
 }

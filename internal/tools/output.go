@@ -7,8 +7,8 @@ import (
 	"unicode/utf8"
 
 	"guardfs/gate"
+	"guardfs/internal/api"
 	"guardfs/internal/control"
-	"guardfs/internal/report"
 )
 
 const (
@@ -63,10 +63,10 @@ func clip(line string) string {
 
 // misuse is a fault in a call's arguments.
 func misuse(format string, args ...any) error {
-	return report.Errorf(control.BadRequest, format, args...)
+	return api.Errorf(control.BadRequest, format, args...)
 }
 
 func hasCode(err error, code gate.Code) bool {
-	refusal, ok := errors.AsType[*report.Error](err)
+	refusal, ok := errors.AsType[*api.Error](err)
 	return ok && refusal.Code == code
 }

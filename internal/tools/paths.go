@@ -10,7 +10,7 @@ import (
 
 	"guardfs/containment"
 	"guardfs/gate"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 // Place is where the server runs.
@@ -18,22 +18,22 @@ type Place struct {
 	// Workspace and the current directory, Dir, are free of symlinks.
 	Workspace, Dir string
 	// Relative finds a path in the workspace that is named some other way.
-	Relative func(path string) (report.Path, error)
+	Relative func(path string) (api.Path, error)
 }
 
 // target turns a model's path into the service's. Symlinks, ".." and the
 // workspace's edge are left to the daemon.
-func (t *toolbox) target(given report.Path) (report.Path, error) {
+func (t *toolbox) target(given api.Path) (api.Path, error) {
 	path := string(given)
 	// A name that is not plain text was shown in quotes, and comes back so.
-	if unquoted, err := strconv.Unquote(path); err == nil && report.Path(unquoted).String() == path {
+	if unquoted, err := strconv.Unquote(path); err == nil && api.Path(unquoted).String() == path {
 		path = unquoted
 	}
 	switch {
 	case path == "":
 		return "", misuse("the path is empty. Name a file in the workspace.")
 	case len(path) >= unix.PathMax:
-		return "", report.Errorf(gate.TooLarge, "the path is over %d bytes. Give a shorter one.", unix.PathMax-1)
+		return "", api.Errorf(gate.TooLarge, "the path is over %d bytes. Give a shorter one.", unix.PathMax-1)
 	case !filepath.IsAbs(path):
 		path = t.place.Dir + "/" + path
 	}
@@ -42,19 +42,19 @@ func (t *toolbox) target(given report.Path) (report.Path, error) {
 			if below = strings.TrimLeft(strings.TrimSuffix(below, "/"), "/"); below == "" {
 				return ".", nil
 			}
-			return report.Path(below), nil
+			return api.Path(below), nil
 		}
 	}
 	// The workspace may have been named through a symlink.
 	if inside, err := t.place.Relative(path); err == nil {
 		return inside, nil
 	}
-	return "", report.Errorf(gate.SandboxDenied, "%s is outside the workspace %s. Name a path inside it.", given, report.Path(t.place.Workspace))
+	return "", api.Errorf(gate.SandboxDenied, "%s is outside the workspace %s. Name a path inside it.", given, api.Path(t.place.Workspace))
 }
 
 // locate returns what a model's path leads to, and its path in the workspace
 // free of symlinks.
-func (t *toolbox) locate(ctx context.Context, given report.Path) (string, report.FileType, error) {
+func (t *toolbox) locate(ctx context.Context, given api.Path) (string, api.FileType, error) {
 	path, err := t.target(given)
 	if err != nil {
 		return "", "", err
@@ -65,7 +65,7 @@ func (t *toolbox) locate(ctx context.Context, given report.Path) (string, report
 	}
 	info, err := t.files.Stat(ctx, resolved.Path)
 	if err == nil && !info.Exists {
-		err = report.Errorf(gate.NotFound, "%s does not exist. Check the path, or find it with glob.", given)
+		err = api.Errorf(gate.NotFound, "%s does not exist. Check the path, or find it with glob.", given)
 	}
 	return string(resolved.Path), info.Type, err
 }
@@ -77,7 +77,7 @@ func (t *toolbox) show(file string) string {
 			file, _ = filepath.Rel(t.place.Dir, file)
 		}
 	}
-	return report.Path(file).String()
+	return api.Path(file).String()
 }
 
 func (t *toolbox) hides(file string) bool {

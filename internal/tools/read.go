@@ -15,8 +15,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"guardfs/gate"
+	"guardfs/internal/api"
 	"guardfs/internal/control"
-	"guardfs/internal/report"
 )
 
 const (
@@ -27,9 +27,9 @@ const (
 )
 
 type readArgs struct {
-	Path   report.Path `json:"path"`
-	Offset count       `json:"offset,omitempty" jsonschema:"first line to show, counting from 1"`
-	Limit  count       `json:"limit,omitempty" jsonschema:"most lines to show"`
+	Path   api.Path `json:"path"`
+	Offset count    `json:"offset,omitempty" jsonschema:"first line to show, counting from 1"`
+	Limit  count    `json:"limit,omitempty" jsonschema:"most lines to show"`
 }
 
 func (t *toolbox) read(ctx context.Context, args readArgs) (string, error) {
@@ -37,7 +37,7 @@ func (t *toolbox) read(ctx context.Context, args readArgs) (string, error) {
 }
 
 // page shows lines of a file. next is the format of the argument that asks for more.
-func (t *toolbox) page(ctx context.Context, given report.Path, first, limit int, next string) (string, error) {
+func (t *toolbox) page(ctx context.Context, given api.Path, first, limit int, next string) (string, error) {
 	path, err := t.target(given)
 	if err != nil {
 		return "", err
@@ -62,7 +62,7 @@ func (t *toolbox) page(ctx context.Context, given report.Path, first, limit int,
 	switch {
 	case err != nil || observed:
 		return text, err
-	case !report.IsText([]byte(text)):
+	case !api.IsText([]byte(text)):
 		return "", errNotText(given)
 	}
 	return text, t.shown(ctx, path, stream.Version)
@@ -105,16 +105,16 @@ func appendLine(out []byte, number int, line []byte) []byte {
 	return append(append(out, line...), '\n')
 }
 
-func errNotText(path report.Path) error {
-	return report.Errorf(gate.NotText, "%s is not UTF-8 text. Use read_image for an image, or another program.", path)
+func errNotText(path api.Path) error {
+	return api.Errorf(gate.NotText, "%s is not UTF-8 text. Use read_image for an image, or another program.", path)
 }
 
 func errCutOff() error {
-	return report.Errorf(gate.Aborted, "the file changed while it was read. Read it again.")
+	return api.Errorf(gate.Aborted, "the file changed while it was read. Read it again.")
 }
 
 type imageArgs struct {
-	Path report.Path `json:"path"`
+	Path api.Path `json:"path"`
 }
 
 func (t *toolbox) readImage(ctx context.Context, args imageArgs) (mcp.Content, error) {
@@ -124,7 +124,7 @@ func (t *toolbox) readImage(ctx context.Context, args imageArgs) (mcp.Content, e
 	}
 	content, err := t.aside().ReadBytes(ctx, path, maxImage)
 	if hasCode(err, gate.TooLarge) {
-		return nil, report.Errorf(gate.TooLarge, "%s is over %d MiB. Scale a copy down, and read that.", args.Path, maxImage>>20)
+		return nil, api.Errorf(gate.TooLarge, "%s is over %d MiB. Scale a copy down, and read that.", args.Path, maxImage>>20)
 	} else if err != nil {
 		return nil, err
 	}
@@ -143,7 +143,7 @@ func (t *toolbox) aside() control.Files {
 }
 
 // shown observes the version that was read aside, now that the model gets it.
-func (t *toolbox) shown(ctx context.Context, path report.Path, version gate.Token) error {
+func (t *toolbox) shown(ctx context.Context, path api.Path, version gate.Token) error {
 	err := t.files.Observe(ctx, path, version)
 	if hasCode(err, gate.StaleVersion) {
 		return errCutOff()

@@ -10,10 +10,10 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"guardfs/gate"
+	"guardfs/internal/api"
 	"guardfs/internal/control"
-	"guardfs/internal/policy"
-	"guardfs/internal/protect"
-	"guardfs/internal/report"
+	"guardfs/internal/rules/policy"
+	"guardfs/internal/rules/protect"
 )
 
 // Config is the workspace as the server's run sees it.
@@ -107,7 +107,7 @@ func add[Args any](s server, name string, does effect, run func(context.Context,
 			content, err = run(ctx, args)
 		}
 		if errors.Is(err, control.ErrNoDaemon) {
-			err = report.Errorf(gate.IOError, "the guardfs daemon has stopped. Finished writes are on disk. Ask the user to restart this session.")
+			err = api.Errorf(gate.IOError, "the guardfs daemon has stopped. Finished writes are on disk. Ask the user to restart this session.")
 		}
 		if err != nil {
 			content = &mcp.TextContent{Text: err.Error()}

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/gate"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 // walk visits what lies up to depth levels below dir, in the order of the names,
@@ -21,7 +21,7 @@ func (t *toolbox) walk(ctx context.Context, dir string, depth int, visit func(fi
 	enter = func(current, prefix string, depth int) (bool, error) {
 		entries, err := t.readDir(current)
 		if err != nil && prefix == "" {
-			return false, report.Errorf(gate.PermissionDenied, "cannot list %s: %v. Name another directory.", t.show(current), report.Cause(err))
+			return false, api.Errorf(gate.PermissionDenied, "cannot list %s: %v. Name another directory.", t.show(current), api.Cause(err))
 		}
 		for _, entry := range entries {
 			if entry.Name() == ".git" {

@@ -4,9 +4,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
-	"guardfs/internal/protect"
-	"guardfs/internal/report"
-	"guardfs/internal/tree"
+	"guardfs/internal/api"
+	"guardfs/internal/disk/tree"
+	"guardfs/internal/rules/protect"
 )
 
 // New describes a file to be made.
@@ -201,7 +201,7 @@ func (w *Workspace) Link(c Caller, n *Node, file New, found *Found) error {
 		} else {
 			r.actor().Linked(s.paths[0], path, s.version)
 		}
-		w.events.emit(report.Wrote, c, dir.Join(file.Name), s.token)
+		w.events.emit(api.Wrote, c, dir.Join(file.Name), s.token)
 		return nil
 	})
 }

@@ -8,7 +8,7 @@
 // inside do (request.go), which does whatever may take long with no lock held:
 // waiting for a half-written file, and explaining a refusal.
 //
-// Errors are a unix.Errno from the real directory, or a *report.Error.
+// Errors are a unix.Errno from the real directory, or a *api.Error.
 //
 // Lock order:
 //

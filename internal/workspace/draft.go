@@ -9,9 +9,9 @@ import (
 
 	"guardfs/containment"
 	"guardfs/gate"
+	"guardfs/internal/disk/tree"
 	"guardfs/internal/draft"
-	"guardfs/internal/policy"
-	"guardfs/internal/tree"
+	"guardfs/internal/rules/policy"
 )
 
 // A workspace whose root is a draft's differs only by what is in this file. The

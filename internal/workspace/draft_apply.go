@@ -13,11 +13,11 @@ import (
 
 	"guardfs/containment"
 	"guardfs/gate"
+	"guardfs/internal/api"
 	"guardfs/internal/draft"
 	"guardfs/internal/history"
-	"guardfs/internal/policy"
-	"guardfs/internal/protect"
-	"guardfs/internal/report"
+	"guardfs/internal/rules/policy"
+	"guardfs/internal/rules/protect"
 )
 
 // Landing is a request to apply a draft.
@@ -25,7 +25,7 @@ type Landing struct {
 	// Policy says what may be changed.
 	Policy policy.Policy
 	// Skip has paths that are left out, with all below them.
-	Skip   []report.Path
+	Skip   []api.Path
 	DryRun bool
 }
 
@@ -77,7 +77,7 @@ func (w *Workspace) Apply(c Caller, d *draft.Draft, q Landing) (landed Landed, e
 }
 
 // admit judges each change, and returns those that land. If any is refused, none does.
-func (r *request) admit(d *draft.Draft, skip []report.Path, landed *Landed) (arrivals []history.Arrival, err error) {
+func (r *request) admit(d *draft.Draft, skip []api.Path, landed *Landed) (arrivals []history.Arrival, err error) {
 	changes, err := d.Changes()
 	if err != nil {
 		return nil, err
@@ -93,7 +93,7 @@ func (r *request) admit(d *draft.Draft, skip []report.Path, landed *Landed) (arr
 	var code gate.Code
 	refuse := func(c draft.Change, as gate.Code, reason string) {
 		code = cmp.Or(code, as)
-		refused = append(refused, history.Step{Action: history.Skip, Path: report.Path(c.Path), Type: c.Type(), Reason: reason, Conflict: as == gate.StaleVersion})
+		refused = append(refused, history.Step{Action: history.Skip, Path: api.Path(c.Path), Type: c.Type(), Reason: reason, Conflict: as == gate.StaleVersion})
 	}
 	var landing []draft.Change
 	then := map[string]bool{}
@@ -101,9 +101,9 @@ func (r *request) admit(d *draft.Draft, skip []report.Path, landed *Landed) (arr
 		if c.Conflict == "" && c.Found.Mode&unix.S_IFMT == unix.S_IFREG {
 			c.Conflict = r.w.inUse(c)
 		}
-		left := history.Step{Action: history.Leave, Path: report.Path(c.Path), Type: c.Type()}
+		left := history.Step{Action: history.Leave, Path: api.Path(c.Path), Type: c.Type()}
 		switch {
-		case slices.ContainsFunc(skip, func(dir report.Path) bool { return containment.Within(string(dir), c.Path) }):
+		case slices.ContainsFunc(skip, func(dir api.Path) bool { return containment.Within(string(dir), c.Path) }):
 			landed.Steps, landed.Whole = append(landed.Steps, left), false
 		case c.Conflict == "":
 			landing, then[c.Path] = append(landing, c), c.Want.Mode != 0
@@ -121,12 +121,12 @@ func (r *request) admit(d *draft.Draft, skip []report.Path, landed *Landed) (arr
 		return r.w.has(file)
 	}
 	for _, c := range landing {
-		if denial, ok := errors.AsType[*report.Error](r.mayLand(d, c, has)); ok {
-			refuse(c, denial.Code, strings.TrimPrefix(denial.Message, report.Path(c.Path).String()+" "))
+		if denial, ok := errors.AsType[*api.Error](r.mayLand(d, c, has)); ok {
+			refuse(c, denial.Code, strings.TrimPrefix(denial.Message, api.Path(c.Path).String()+" "))
 		}
 		c.KeepTime = c.Want.Mode&unix.S_IFMT == unix.S_IFREG && r.regenerable(c)
 		arrivals = append(arrivals, c.Arrival)
-		landed.Steps = append(landed.Steps, history.Step{Action: c.Action(), Path: report.Path(c.Path), Type: c.Type()})
+		landed.Steps = append(landed.Steps, history.Step{Action: c.Action(), Path: api.Path(c.Path), Type: c.Type()})
 	}
 	if len(refused) == 0 {
 		return arrivals, nil
@@ -136,7 +136,7 @@ func (r *request) admit(d *draft.Draft, skip []report.Path, landed *Landed) (arr
 	if code == gate.SandboxDenied {
 		otherwise = "land them with --mode danger-full-access, once you have read them in"
 	}
-	return nil, &report.Error{Code: code, Path: refused[0].Path, Message: fmt.Sprintf("nothing was applied, and the draft is kept. "+
+	return nil, &api.Error{Code: code, Path: refused[0].Path, Message: fmt.Sprintf("nothing was applied, and the draft is kept. "+
 		"Leave those paths out with --skip PATH, or %s: guardfs draft diff %s", otherwise, d.Name)}
 }
 
@@ -184,7 +184,7 @@ func (r *request) outdateBuild(d *draft.Draft, arrivals []history.Arrival) {
 }
 
 func (r *request) isScratch(c draft.Change) bool {
-	if c.Type() == report.Directory {
+	if c.Type() == api.Directory {
 		return r.scratchDir(c.Path)
 	}
 	return r.Rights.Classifier.Scratch(c.Path, r.scratchDir(path.Dir(c.Path)))
@@ -199,7 +199,7 @@ func (r *request) regenerable(c draft.Change) bool {
 // The draft's own sessions may have had wider rights, or met another tree.
 func (r *request) mayLand(d *draft.Draft, c draft.Change, then protect.Has) error {
 	err := r.judgeLanding(d, c, then)
-	if _, refusal := errors.AsType[*report.Error](err); err != nil && !refusal {
+	if _, refusal := errors.AsType[*api.Error](err); err != nil && !refusal {
 		return problem(gate.IOError, c.Path, "cannot be checked: "+err.Error())
 	}
 	return err
@@ -253,7 +253,7 @@ func (w *Workspace) haveRoom(arrivals []history.Arrival) error {
 	if unix.Fstatfs(fd, &st) != nil || st.Blocks == 0 || need <= int64(st.Bavail)*st.Bsize {
 		return nil
 	}
-	return &report.Error{Code: gate.IOError, Message: fmt.Sprintf("nothing was applied: the draft needs %d KiB, and the disk has %d KiB free. Make room, then retry.",
+	return &api.Error{Code: gate.IOError, Message: fmt.Sprintf("nothing was applied: the draft needs %d KiB, and the disk has %d KiB free. Make room, then retry.",
 		need>>10, int64(st.Bavail)*st.Bsize>>10)}
 }
 
@@ -267,8 +267,8 @@ func (w *Workspace) takeBack(session string, cause error) error {
 		return nil
 	})
 	outcome := "Nothing was applied, and the draft is kept. Correct that, then retry."
-	if none, ok := errors.AsType[*report.Error](err); left > 0 || err != nil && (!ok || none.Code != gate.NotFound) {
+	if none, ok := errors.AsType[*api.Error](err); left > 0 || err != nil && (!ok || none.Code != gate.NotFound) {
 		outcome = "The draft is kept, but part of it has landed. Correct that, then apply it again, or run: guardfs undo --session " + session
 	}
-	return &report.Error{Code: gate.IOError, Message: cause.Error() + ". " + outcome}
+	return &api.Error{Code: gate.IOError, Message: cause.Error() + ". " + outcome}
 }

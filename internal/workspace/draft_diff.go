@@ -11,10 +11,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
-	"guardfs/internal/classify"
+	"guardfs/internal/api"
 	"guardfs/internal/draft"
 	"guardfs/internal/history"
-	"guardfs/internal/report"
+	"guardfs/internal/rules/classify"
 )
 
 // namedPlaces is how many places a note names.
@@ -22,7 +22,7 @@ const namedPlaces = 10
 
 // DiffDraft answers with a draft's changes as a patch, at and below the paths.
 // With no path it leaves out .git and what a build brings back, and notes that.
-func (w *Workspace) DiffDraft(c Caller, d *draft.Draft, paths []report.Path, answer history.Answer) error {
+func (w *Workspace) DiffDraft(c Caller, d *draft.Draft, paths []api.Path, answer history.Answer) error {
 	changes, unread := d.Changes()
 	if unread != nil {
 		if err := answer(history.Message{Problem: unread.Error()}); err != nil {
@@ -36,16 +36,16 @@ func (w *Workspace) DiffDraft(c Caller, d *draft.Draft, paths []report.Path, ans
 	}
 	var untold []string
 	for _, change := range changes {
-		isDir := change.Type() == report.Directory
+		isDir := change.Type() == api.Directory
 		beyond := change.BeyondPatch() || isDir && !parents[change.Path]
 		switch {
 		case isDir && !beyond && cmp.Or(change.Found.Mode, unix.S_IFDIR)&unix.S_IFMT == unix.S_IFDIR: // its files tell of it
-		case len(paths) > 0 && !slices.ContainsFunc(paths, func(dir report.Path) bool { return containment.Within(string(dir), change.Path) }):
+		case len(paths) > 0 && !slices.ContainsFunc(paths, func(dir api.Path) bool { return containment.Within(string(dir), change.Path) }):
 		case len(paths) == 0 && (classify.InGit(change.Path) || r.regenerable(change)):
 			omitted[r.placeOf(change.Path)]++
 		default:
 			if beyond {
-				untold = append(untold, report.Path(change.Path).String())
+				untold = append(untold, api.Path(change.Path).String())
 			}
 			if err := showChange(d, change, answer); err != nil {
 				return err
@@ -63,7 +63,7 @@ func (w *Workspace) DiffDraft(c Caller, d *draft.Draft, paths []report.Path, ans
 	}
 	var places []string
 	for _, place := range slices.Sorted(maps.Keys(omitted)) {
-		places = append(places, fmt.Sprintf("%s (%d)", report.Path(place), omitted[place]))
+		places = append(places, fmt.Sprintf("%s (%d)", api.Path(place), omitted[place]))
 	}
 	return answer(history.Message{Note: fmt.Sprintf("apply also lands files in .git, scratch or ignored by git: %s. To see all: guardfs draft diff %s .",
 		firstFew(places), d.Name)})
@@ -72,7 +72,7 @@ func (w *Workspace) DiffDraft(c Caller, d *draft.Draft, paths []report.Path, ans
 func showChange(d *draft.Draft, c draft.Change, answer history.Answer) error {
 	patch, err := d.Patch(c)
 	if err != nil {
-		return answer(history.Message{Problem: fmt.Sprintf("%s is left out: %v", report.Path(c.Path), err)})
+		return answer(history.Message{Problem: fmt.Sprintf("%s is left out: %v", api.Path(c.Path), err)})
 	} else if patch == nil {
 		return nil
 	}

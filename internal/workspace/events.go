@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 const (
@@ -22,24 +22,24 @@ type events struct {
 
 	mu        sync.Mutex
 	listeners map[*listener]struct{}
-	refused   []report.Event
+	refused   []api.Event
 }
 
 type listener struct {
-	backlog chan report.Event
+	backlog chan api.Event
 	missed  uint64 // since the backlog filled up; guarded by events.mu
 }
 
-func newEvent(kind report.EventKind, c Caller, path string) report.Event {
-	return report.Event{
-		Time: time.Now(), Kind: kind, Path: report.Path(path),
-		Session: c.Session.Name, Program: report.Path(c.Author.Program), PID: c.PID,
+func newEvent(kind api.EventKind, c Caller, path string) api.Event {
+	return api.Event{
+		Time: time.Now(), Kind: kind, Path: api.Path(path),
+		Session: c.Session.Name, Program: api.Path(c.Author.Program), PID: c.PID,
 	}
 }
 
 // emit reports an observation or a change.
-func (es *events) emit(kind report.EventKind, c Caller, path string, token uint64) {
-	if kind == report.Observed {
+func (es *events) emit(kind api.EventKind, c Caller, path string, token uint64) {
+	if kind == api.Observed {
 		es.observations.Add(1)
 	} else {
 		es.writes.Add(1)
@@ -53,8 +53,8 @@ func (es *events) emit(kind report.EventKind, c Caller, path string, token uint6
 	}
 }
 
-func (es *events) emitRefusal(event report.Event) {
-	if event.Kind == report.Warned {
+func (es *events) emitRefusal(event api.Event) {
+	if event.Kind == api.Warned {
 		es.warnings.Add(1)
 	} else {
 		es.refusals.Add(1)
@@ -65,7 +65,7 @@ func (es *events) emitRefusal(event report.Event) {
 	es.sendLocked(event)
 }
 
-func (es *events) sendLocked(event report.Event) {
+func (es *events) sendLocked(event api.Event) {
 	for l := range es.listeners {
 		if l.missed > 0 || len(l.backlog) == cap(l.backlog) {
 			l.missed++
@@ -76,12 +76,12 @@ func (es *events) sendLocked(event report.Event) {
 }
 
 // forward passes a listener its events, and marks each gap where it is.
-func (es *events) forward(l *listener, stream chan<- report.Event, stop <-chan struct{}) {
+func (es *events) forward(l *listener, stream chan<- api.Event, stop <-chan struct{}) {
 	for {
-		var event report.Event
+		var event api.Event
 		es.mu.Lock()
 		if len(l.backlog) == 0 && l.missed > 0 {
-			l.backlog <- report.Event{Time: time.Now(), Kind: report.Dropped, Count: l.missed}
+			l.backlog <- api.Event{Time: time.Now(), Kind: api.Dropped, Count: l.missed}
 			l.missed = 0
 		}
 		es.mu.Unlock()
@@ -98,8 +98,8 @@ func (es *events) forward(l *listener, stream chan<- report.Event, stop <-chan s
 	}
 }
 
-func (es *events) counters() report.Counters {
-	return report.Counters{
+func (es *events) counters() api.Counters {
+	return api.Counters{
 		Observations: es.observations.Load(), Writes: es.writes.Load(),
 		Refusals: es.refusals.Load(), Warnings: es.warnings.Load(),
 	}
@@ -107,9 +107,9 @@ func (es *events) counters() report.Counters {
 
 // Subscribe returns a stream of events. A listener that falls behind misses
 // some, and is told how many.
-func (w *Workspace) Subscribe() (events <-chan report.Event, cancel func()) {
-	es, l := &w.events, &listener{backlog: make(chan report.Event, listenerBacklog)}
-	stream, stop := make(chan report.Event, 64), make(chan struct{})
+func (w *Workspace) Subscribe() (events <-chan api.Event, cancel func()) {
+	es, l := &w.events, &listener{backlog: make(chan api.Event, listenerBacklog)}
+	stream, stop := make(chan api.Event, 64), make(chan struct{})
 	es.mu.Lock()
 	defer es.mu.Unlock()
 	if es.listeners == nil {
@@ -128,8 +128,8 @@ func (w *Workspace) Subscribe() (events <-chan report.Event, cancel func()) {
 }
 
 // Refusals returns the latest refusals and warnings, oldest first.
-func (w *Workspace) Refusals() []report.Event {
+func (w *Workspace) Refusals() []api.Event {
 	w.events.mu.Lock()
 	defer w.events.mu.Unlock()
-	return append([]report.Event{}, w.events.refused...)
+	return append([]api.Event{}, w.events.refused...)
 }

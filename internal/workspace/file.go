@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/gate"
+	"guardfs/internal/disk/tree"
 	"guardfs/internal/session"
-	"guardfs/internal/tree"
 )
 
 // file is what is known of a regular file's content. Hard links share one.

@@ -3,9 +3,9 @@ package workspace
 import (
 	"sync"
 
+	"guardfs/internal/disk/tree"
 	"guardfs/internal/session"
 	"guardfs/internal/table"
-	"guardfs/internal/tree"
 )
 
 // files holds the state of each regular file that has been opened or changed.

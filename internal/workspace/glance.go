@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/gate"
-	"guardfs/internal/overwrite"
+	"guardfs/internal/rules/overwrite"
 )
 
 // The lost-update check. An agent that has only glanced at a file may edit it,

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/gate"
-	"guardfs/internal/tree"
+	"guardfs/internal/disk/tree"
 )
 
 // Handle is an open regular file. Requests on it belong to whoever opened it.

@@ -8,8 +8,8 @@ import (
 
 	"guardfs/containment"
 	"guardfs/gate"
+	"guardfs/internal/disk/tree"
 	"guardfs/internal/session"
-	"guardfs/internal/tree"
 )
 
 const (

@@ -9,9 +9,9 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
-	"guardfs/internal/protect"
+	"guardfs/internal/disk/tree"
+	"guardfs/internal/rules/protect"
 	"guardfs/internal/session"
-	"guardfs/internal/tree"
 )
 
 // hidden follows hidden files through the renames of sessions that may see

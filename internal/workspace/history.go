@@ -16,10 +16,10 @@ import (
 
 	"guardfs/containment"
 	"guardfs/gate"
-	"guardfs/internal/classify"
+	"guardfs/internal/api"
 	"guardfs/internal/history"
 	"guardfs/internal/patch"
-	"guardfs/internal/report"
+	"guardfs/internal/rules/classify"
 	"guardfs/internal/session"
 	"guardfs/internal/statepath"
 )
@@ -157,7 +157,7 @@ func (r *request) unkept(cause error) {
 func (r *request) noteRefusal(n refusal) {
 	if r.w.history.store != nil && r.Rights.Policy.History.Enabled {
 		record := r.record(history.Refuse, string(n.Path), history.State{})
-		if record.To = n.Error.Error(); n.kind == report.Warned {
+		if record.To = n.Error.Error(); n.kind == api.Warned {
 			record.To = "(let through) " + record.To
 		}
 		_ = r.w.history.store.Append(record) // the caller has been told
@@ -168,11 +168,11 @@ func (r *request) noteRefusal(n refusal) {
 // than it could have through the mount.
 func (w *Workspace) History(ctx context.Context, c Caller, command history.Command, q history.Request, answer history.Answer) error {
 	h, confined, rules := &w.history, c.Confined(), c.Rights.Protection()
-	denied := func(text string) error { return &report.Error{Code: gate.SandboxDenied, Message: text} }
+	denied := func(text string) error { return &api.Error{Code: gate.SandboxDenied, Message: text} }
 	own := q.Session == "" || q.Session == c.Session.Name
 	switch {
 	case w.draft != nil && (command != history.DiffCommand || q.Session != "" || q.Path == ""):
-		return &report.Error{Code: gate.NotFound, Message: fmt.Sprintf("a draft keeps no history. See its changes from outside, with: guardfs draft diff %s", w.draft.Name)}
+		return &api.Error{Code: gate.NotFound, Message: fmt.Sprintf("a draft keeps no history. See its changes from outside, with: guardfs draft diff %s", w.draft.Name)}
 	case w.draft != nil:
 		return w.diffSeen(c, string(q.Path), answer)
 	case !confined:
@@ -201,7 +201,7 @@ func (w *Workspace) History(ctx context.Context, c Caller, command history.Comma
 	}
 	q.Session = h.lasting(c.Session)
 	err := h.store.Do(ctx, w.root, command, q, answer)
-	if missing, ok := errors.AsType[*report.Error](err); ok && missing.Code == gate.NotFound {
+	if missing, ok := errors.AsType[*api.Error](err); ok && missing.Code == gate.NotFound {
 		return nil // it has changed nothing yet
 	}
 	return err

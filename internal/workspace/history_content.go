@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/gate"
+	"guardfs/internal/api"
 	"guardfs/internal/history"
-	"guardfs/internal/report"
 	"guardfs/internal/session"
 )
 
@@ -87,7 +87,7 @@ func (r *request) mayLose(s subject, file string, cause error) error {
 	// This holds in every gate mode, and ESTALE would ask for a plain retry.
 	r.notices = append(r.notices, refusal{problem(code, file, fmt.Sprintf(
 		"has not been read, and cannot be kept for undo: %s. Ask the user to make room, or if it may be lost, read it (head -c1 %s) and retry.",
-		why, r.typed(file))), report.Refused})
+		why, r.typed(file))), api.Refused})
 	return errno
 }
 

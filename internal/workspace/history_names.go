@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
+	"guardfs/internal/disk/tree"
 	"guardfs/internal/history"
-	"guardfs/internal/tree"
 )
 
 // foretold is the records written for a change that is about to be made.

@@ -7,8 +7,8 @@ import (
 
 	"guardfs/containment"
 	"guardfs/gate"
+	"guardfs/internal/disk/tree"
 	"guardfs/internal/session"
-	"guardfs/internal/tree"
 )
 
 // contain is the containment check, for every change to a path.

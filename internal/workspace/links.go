@@ -7,7 +7,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
-	"guardfs/internal/tree"
+	"guardfs/internal/disk/tree"
 )
 
 // linkIndex has the names of the workspace's hard-linked files, as of the last

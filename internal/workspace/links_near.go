@@ -6,7 +6,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
-	"guardfs/internal/tree"
+	"guardfs/internal/disk/tree"
 )
 
 // nearEntries is how many entries around a file are searched for its other names.

@@ -13,16 +13,16 @@ import (
 
 	"guardfs/containment"
 	"guardfs/gate"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 // problem returns an error about a path. Its message is the path, then text.
-func problem(code gate.Code, path, text string) *report.Error {
-	return &report.Error{Code: code, Path: report.Path(path), Message: report.Path(path).String() + " " + text}
+func problem(code gate.Code, path, text string) *api.Error {
+	return &api.Error{Code: code, Path: api.Path(path), Message: api.Path(path).String() + " " + text}
 }
 
 // explain words a verdict: what happened, then what to do next.
-func (r *request) explain(s subject, v gate.Verdict) *report.Error {
+func (r *request) explain(s subject, v gate.Verdict) *api.Error {
 	path := s.paths[0]
 	readFirst := "Read it first (cat " + r.typed(path) + "), then retry."
 	if r.served {
@@ -59,9 +59,9 @@ func (r *request) byWhom(v *gate.Version) string {
 	case v.Author == nil:
 		return "outside guardfs"
 	case v.By(r.Author.Session):
-		return fmt.Sprintf("by %s in your own session", report.Path(v.Author.Program))
+		return fmt.Sprintf("by %s in your own session", api.Path(v.Author.Program))
 	}
-	return fmt.Sprintf("by session %q (%s)", v.Author.Session.Name, report.Path(v.Author.Program))
+	return fmt.Sprintf("by session %q (%s)", v.Author.Session.Name, api.Path(v.Author.Program))
 }
 
 // uncountedRead says so if the session did read the file, to no effect.
@@ -72,7 +72,7 @@ func (r *request) uncountedRead(s subject) string {
 	if s.uncounted.Program == r.Author.Program && r.actor().Role&gate.Agent != 0 {
 		return " (a read just before the write allows only an edit)"
 	}
-	return fmt.Sprintf(" (the read by %s did not count)", report.Path(s.uncounted.Program))
+	return fmt.Sprintf(" (the read by %s did not count)", api.Path(s.uncounted.Program))
 }
 
 func (r *request) diffHint(path string, v gate.Verdict) string {
@@ -106,7 +106,7 @@ func (r *request) typed(path string) string {
 	if strings.HasPrefix(path, "-") {
 		path = "./" + path
 	}
-	switch text := report.Path(path).String(); {
+	switch text := api.Path(path).String(); {
 	case text != path:
 		return "$'" + strings.ReplaceAll(text[1:len(text)-1], "'", `\'`) + "'"
 	case strings.ContainsAny(path, " !#$&'()*;<>?[]^`{|}~"):
@@ -115,7 +115,7 @@ func (r *request) typed(path string) string {
 	return path
 }
 
-func (r *request) notWritable(path string) *report.Error {
+func (r *request) notWritable(path string) *api.Error {
 	if !r.Identified() && r.Thread != 0 {
 		return problem(gate.SandboxDenied, path, "cannot be changed by a process whose run is over or unknown. Start it again with guardfs run.")
 	}
@@ -124,25 +124,25 @@ func (r *request) notWritable(path string) *report.Error {
 		r.Rights.Rules.Mode, containment.WorkspaceWrite))
 }
 
-func protected(path, why string) *report.Error {
+func protected(path, why string) *api.Error {
 	return problem(gate.SandboxDenied, path,
 		"is protected, because it could run something outside the sandbox: "+why+". Ask the user to make this change.")
 }
 
-func hiddenFile(path, pattern string) *report.Error {
+func hiddenFile(path, pattern string) *api.Error {
 	e := problem(gate.SandboxDenied, path, "is hidden from this session: protect.hidden has "+pattern+". Ask the user for what you need from it.")
 	e.Hidden = true
 	return e
 }
 
-func linkedOutside(path string) *report.Error {
+func linkedOutside(path string) *api.Error {
 	return problem(gate.SandboxDenied, path,
 		"is a hard link to a file outside the workspace, which a write would change too. Write a new file and rename it onto this one.")
 }
 
 // coded gives a failure at path its code and its remedy.
 func coded(path string, err error) error {
-	if _, ok := errors.AsType[*report.Error](err); ok || err == nil {
+	if _, ok := errors.AsType[*api.Error](err); ok || err == nil {
 		return err
 	}
 	if _, ok := errors.AsType[absent](err); ok {

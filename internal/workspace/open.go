@@ -7,8 +7,8 @@ import (
 
 	"guardfs/containment"
 	"guardfs/gate"
-	"guardfs/internal/report"
-	"guardfs/internal/tree"
+	"guardfs/internal/api"
+	"guardfs/internal/disk/tree"
 )
 
 // Flags are the flags of open(2).
@@ -246,6 +246,6 @@ func (r *request) observe(s subject) {
 			r.w.keep(s, r.Caller)
 		}
 		r.w.hashSoon(s, r.Rights)
-		r.w.events.emit(report.Observed, r.Caller, s.paths[0], s.token)
+		r.w.events.emit(api.Observed, r.Caller, s.paths[0], s.token)
 	}
 }

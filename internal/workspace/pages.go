@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/gate"
-	"guardfs/internal/tree"
+	"guardfs/internal/disk/tree"
 )
 
 // Kernel is the mount's cache.

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/gate"
-	"guardfs/internal/report"
-	"guardfs/internal/tree"
+	"guardfs/internal/api"
+	"guardfs/internal/disk/tree"
 )
 
 const (
@@ -126,7 +126,7 @@ func (d *partial) dropHasher() {
 func (h *Handle) finishPartialLocked() {
 	w, f, d := h.w, h.file, h.file.partial
 	s := subject{file: f, fd: h.FD, paths: w.tree.Paths(h.Node)}
-	w.events.emit(report.Wrote, h.caller, s.paths[0], f.token)
+	w.events.emit(api.Wrote, h.caller, s.paths[0], f.token)
 	if d.writers--; d.writers > 0 {
 		return
 	}

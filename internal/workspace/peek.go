@@ -4,8 +4,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
-	"guardfs/internal/protect"
-	"guardfs/internal/tree"
+	"guardfs/internal/disk/tree"
+	"guardfs/internal/rules/protect"
 )
 
 // Looks at the real directory that make no node, take no lock and observe nothing.

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
-	"guardfs/internal/protect"
-	"guardfs/internal/tree"
+	"guardfs/internal/disk/tree"
+	"guardfs/internal/rules/protect"
 )
 
 // The checks in this file keep a session from planting what later runs outside.

@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"guardfs/internal/protect"
+	"guardfs/internal/rules/protect"
 )
 
 // The protected paths that a session may write, if what they then hold is harmless.

@@ -8,10 +8,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"guardfs/internal/policy"
-	"guardfs/internal/protect"
+	"guardfs/internal/disk/tree"
+	"guardfs/internal/rules/policy"
+	"guardfs/internal/rules/protect"
 	"guardfs/internal/session"
-	"guardfs/internal/tree"
 )
 
 // unmounted opens a workspace of these files, which no kernel uses.

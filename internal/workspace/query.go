@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/gate"
-	"guardfs/internal/classify"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
+	"guardfs/internal/rules/classify"
 	"guardfs/internal/session"
 )
 
@@ -21,7 +21,7 @@ func (r *request) query(path string, step func(subject) error) error {
 }
 
 // Stat describes a path. It observes nothing.
-func (w *Workspace) Stat(c Caller, path string) (file report.File, err error) {
+func (w *Workspace) Stat(c Caller, path string) (file api.File, err error) {
 	r := w.bySocket(c)
 	err = r.query(path, func(s subject) error {
 		file = r.describe(s, w.sessions.Sessions())
@@ -31,7 +31,7 @@ func (w *Workspace) Stat(c Caller, path string) (file report.File, err error) {
 }
 
 // Observe makes the caller's session current on a file.
-func (w *Workspace) Observe(c Caller, path string) (file report.File, err error) {
+func (w *Workspace) Observe(c Caller, path string) (file api.File, err error) {
 	r := w.bySocket(c)
 	err = r.query(path, func(s subject) error {
 		if s.file == nil {
@@ -52,7 +52,7 @@ func (w *Workspace) Observe(c Caller, path string) (file report.File, err error)
 		s.hash()
 		w.keep(s, c)
 		s.uncounted, s.observer = nil, c.Session
-		w.events.emit(report.Observed, c, s.paths[0], s.token)
+		w.events.emit(api.Observed, c, s.paths[0], s.token)
 		file = r.describe(s, w.sessions.Sessions())
 		return nil
 	})
@@ -60,7 +60,7 @@ func (w *Workspace) Observe(c Caller, path string) (file report.File, err error)
 }
 
 // Why says what a write to path would meet, and changes nothing.
-func (w *Workspace) Why(c Caller, path string) (report.Why, error) {
+func (w *Workspace) Why(c Caller, path string) (api.Why, error) {
 	r := w.bySocket(c)
 	r.dry = true
 	var paths []string
@@ -93,10 +93,10 @@ func (w *Workspace) Why(c Caller, path string) (report.Why, error) {
 		}
 	}
 	if paths == nil || err != nil && len(r.notices) == 0 {
-		return report.Why{}, coded(path, err)
+		return api.Why{}, coded(path, err)
 	}
 	class := r.class(paths)
-	why := report.Why{Path: report.Path(paths[0]), Session: c.Session.Name, Class: class.Class, Rule: class.Rule, Allowed: err == nil}
+	why := api.Why{Path: api.Path(paths[0]), Session: c.Session.Name, Class: class.Class, Rule: class.Rule, Allowed: err == nil}
 	for _, n := range r.notices {
 		why.Code, why.Message = n.Code, n.Message
 	}
@@ -104,7 +104,7 @@ func (w *Workspace) Why(c Caller, path string) (report.Why, error) {
 }
 
 // Versions describes every file that a session has observed.
-func (w *Workspace) Versions() []report.File {
+func (w *Workspace) Versions() []api.File {
 	sessions := w.sessions.Sessions()
 	paths := map[string]struct{}{}
 	for _, s := range sessions {
@@ -114,7 +114,7 @@ func (w *Workspace) Versions() []report.File {
 	}
 	c := w.Identify(0)
 	defer c.Done()
-	files, survey := []report.File{}, c.Rights.Classifier.Survey()
+	files, survey := []api.File{}, c.Rights.Classifier.Survey()
 	for _, path := range slices.Sorted(maps.Keys(paths)) {
 		r := w.bySocket(c)
 		r.survey = survey
@@ -147,20 +147,20 @@ func (r *request) class(paths []string) classify.Result {
 	return strictest
 }
 
-func (r *request) describe(s subject, sessions []*session.Session) report.File {
-	file := report.File{Path: report.Path(s.paths[0]), Type: report.Other, Size: s.st.Size, Current: []string{}, Stale: []string{}}
+func (r *request) describe(s subject, sessions []*session.Session) api.File {
+	file := api.File{Path: api.Path(s.paths[0]), Type: api.Other, Size: s.st.Size, Current: []string{}, Stale: []string{}}
 	class := r.class(s.paths)
 	if s.st.Mode&unix.S_IFMT == unix.S_IFDIR {
-		file.Type, class = report.Directory, r.Rights.Classifier.Dir(s.paths[0])
+		file.Type, class = api.Directory, r.Rights.Classifier.Dir(s.paths[0])
 	}
 	file.Class, file.Rule = class.Class, class.Rule
 	if s.file == nil {
 		return file
 	}
-	file.Type, file.Version = report.Regular, tokenText(s.token)
+	file.Type, file.Version = api.Regular, tokenText(s.token)
 	if author := s.version.Author; author != nil {
-		file.LastWriter = &report.Writer{
-			Session: author.Session.Name, Program: report.Path(author.Program), Time: time.Unix(0, int64(s.version.Made)),
+		file.LastWriter = &api.Writer{
+			Session: author.Session.Name, Program: api.Path(author.Program), Time: time.Unix(0, int64(s.version.Made)),
 		}
 	}
 	for _, other := range sessions {

@@ -5,24 +5,24 @@ import (
 	"time"
 
 	"guardfs/gate"
+	"guardfs/internal/api"
 	"guardfs/internal/notice"
-	"guardfs/internal/report"
 )
 
 // refusal is a refused change, or in warn mode one that would be.
 type refusal struct {
-	*report.Error
-	kind report.EventKind
+	*api.Error
+	kind api.EventKind
 }
 
 // refuse returns the error for a refusal, which do announces afterwards. In
 // warn mode the gate's refusals are announced and let through.
-func (r *request) refuse(e *report.Error) error {
+func (r *request) refuse(e *api.Error) error {
 	if e.Code != gate.SandboxDenied && r.Rights.Policy.Gate.Mode == gate.Warn {
-		r.notices = append(r.notices, refusal{e, report.Warned})
+		r.notices = append(r.notices, refusal{e, api.Warned})
 		return nil
 	}
-	r.notices = append(r.notices, refusal{e, report.Refused})
+	r.notices = append(r.notices, refusal{e, api.Refused})
 	return e
 }
 
@@ -34,7 +34,7 @@ func (r *request) announce() {
 		r.warning = ""
 	}
 	for _, n := range r.notices {
-		if r.dry || r.retried && n.kind == report.Refused && n.Code != gate.SandboxDenied && r.w.lines.isRepeat(r.Thread, n.Error) {
+		if r.dry || r.retried && n.kind == api.Refused && n.Code != gate.SandboxDenied && r.w.lines.isRepeat(r.Thread, n.Error) {
 			continue
 		}
 		event := newEvent(n.kind, r.Caller, string(n.Path))
@@ -45,7 +45,7 @@ func (r *request) announce() {
 			continue
 		}
 		line := "guardfs: " + n.Error.Error()
-		if n.kind == report.Warned {
+		if n.kind == api.Warned {
 			line = "guardfs: warning (allowed): " + n.Error.Error()
 		}
 		r.w.tell(r.Thread, line)
@@ -81,12 +81,12 @@ type lineLimiter struct {
 }
 
 type toldOnce struct {
-	path report.Path
+	path api.Path
 	at   time.Time
 }
 
 // isRepeat reports whether this is the kernel's retry of the last refusal.
-func (l *lineLimiter) isRepeat(thread int32, e *report.Error) bool {
+func (l *lineLimiter) isRepeat(thread int32, e *api.Error) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if last, ok := l.last[thread]; ok && last.path == e.Path && time.Since(last.at) < retryLife {

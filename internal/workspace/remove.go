@@ -3,9 +3,9 @@ package workspace
 import (
 	"golang.org/x/sys/unix"
 
+	"guardfs/internal/api"
+	"guardfs/internal/disk/tree"
 	"guardfs/internal/history"
-	"guardfs/internal/report"
-	"guardfs/internal/tree"
 )
 
 // Remove is unlinkat(2): flags is 0 or AT_REMOVEDIR.
@@ -72,5 +72,5 @@ func (w *Workspace) lockEntry(e *tree.Entry) (subject, error) {
 // removed records that the file is no longer at its first path.
 func (r *request) removed(s subject) {
 	r.actor().Removed(s.paths[0], s.version)
-	r.w.events.emit(report.Removed, r.Caller, s.paths[0], s.token)
+	r.w.events.emit(api.Removed, r.Caller, s.paths[0], s.token)
 }

@@ -5,8 +5,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/gate"
-	"guardfs/internal/report"
-	"guardfs/internal/tree"
+	"guardfs/internal/api"
+	"guardfs/internal/disk/tree"
 )
 
 // end is one end of a rename. Its entry is nil if nothing is there.
@@ -245,5 +245,5 @@ func (r *request) arrived(source, target *end) {
 		r.w.hashSoon(arrival, r.Rights)
 		r.w.keep(arrival, r.Caller)
 	}
-	r.w.events.emit(report.Wrote, r.Caller, target.path(), source.token)
+	r.w.events.emit(api.Wrote, r.Caller, target.path(), source.token)
 }

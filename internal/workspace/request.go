@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/gate"
-	"guardfs/internal/classify"
-	"guardfs/internal/tree"
+	"guardfs/internal/disk/tree"
+	"guardfs/internal/rules/classify"
 )
 
 // request is one operation in progress.

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
-	"guardfs/internal/tree"
+	"guardfs/internal/disk/tree"
 )
 
 // maxSymlinks is the kernel's limit for one path.

@@ -7,8 +7,8 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"guardfs/gate"
-	"guardfs/internal/resume"
 	"guardfs/internal/session"
+	"guardfs/internal/session/resume"
 )
 
 // resumer saves named sessions, and restores each when it is first used.

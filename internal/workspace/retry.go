@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"guardfs/internal/tree"
+	"guardfs/internal/disk/tree"
 )
 
 // When the kernel's cache is behind the real directory, ESTALE makes it look

@@ -10,11 +10,11 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
-	"guardfs/internal/classify"
+	"guardfs/internal/disk/tree"
 	"guardfs/internal/gitrepo"
-	"guardfs/internal/protect"
+	"guardfs/internal/rules/classify"
+	"guardfs/internal/rules/protect"
 	"guardfs/internal/session"
-	"guardfs/internal/tree"
 )
 
 // obeyedLife is how long it may take until a hooks directory or a symlink that

@@ -8,7 +8,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"guardfs/gate"
-	"guardfs/internal/overwrite"
+	"guardfs/internal/rules/overwrite"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 
 	"guardfs/containment"
 	"guardfs/gate"
-	"guardfs/internal/policy"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
+	"guardfs/internal/rules/policy"
 )
 
 // The file service is the workspace for callers that name paths on the socket.
@@ -39,7 +39,7 @@ type Terms struct {
 // Serve runs work as a client of the file service.
 func (w *Workspace) Serve(c Caller, terms Terms, work func(Caller) error) error {
 	if c.Run == nil && c.Confined() {
-		return &report.Error{Code: gate.SandboxDenied,
+		return &api.Error{Code: gate.SandboxDenied,
 			Message: "the caller's run is over, or it is inside another sandbox. Start it with guardfs run."}
 	}
 	as, err := w.As(c, terms.Session)
@@ -50,7 +50,7 @@ func (w *Workspace) Serve(c Caller, terms Terms, work func(Caller) error) error 
 	if terms.Private {
 		endowed, err := w.sessions.Endow(as, func() (policy.Policy, error) { return policy.Load(policy.Sources{Workspace: w.dir}) })
 		if err != nil {
-			return &report.Error{Code: gate.IOError, Message: "the policy cannot be loaded: " + err.Error() + ". Correct it, then retry."}
+			return &api.Error{Code: gate.IOError, Message: "the policy cannot be loaded: " + err.Error() + ". Correct it, then retry."}
 		} else if endowed {
 			return w.Serve(c, terms, work)
 		}

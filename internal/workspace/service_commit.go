@@ -7,9 +7,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/gate"
+	"guardfs/internal/api"
+	"guardfs/internal/disk/tree"
 	"guardfs/internal/history"
-	"guardfs/internal/report"
-	"guardfs/internal/tree"
 )
 
 // commit gives the new file its name. No other path is in use meanwhile.
@@ -17,7 +17,7 @@ func (r *request) commit(p *putting, t *target) error {
 	switch {
 	case p.ctx.Err() != nil:
 		return problem(gate.Aborted, t.path, "was left as it is, because the request was cancelled. Send it again.")
-	case (t.file == nil) != (p.Operation == report.Create), t.path != string(p.Change.Path), p.Before != nil && t.token != p.token:
+	case (t.file == nil) != (p.Operation == api.Create), t.path != string(p.Change.Path), p.Before != nil && t.token != p.token:
 		r.notices = nil
 		return errOvertaken
 	case t.file == nil:
@@ -121,7 +121,7 @@ func (r *request) update(p *putting, t *target) (err error) {
 		r.actor().Wrote(old, r.installed(p, old.Paths))
 	}
 	if done > 0 && err != nil {
-		return problem(gate.IOError, t.path, "was written, but not its hard link "+report.Path(t.paths[done]).String()+". Read both, and link them again.")
+		return problem(gate.IOError, t.path, "was written, but not its hard link "+api.Path(t.paths[done]).String()+". Read both, and link them again.")
 	}
 	return err
 }
@@ -142,7 +142,7 @@ func (r *request) replaceName(p *putting, t *target, path string) (err error) {
 	var kept foretold
 	defer func() { r.conclude(&kept, err) }()
 	if err := r.willRemove(&kept, history.Replace, s, entry.Dir.FD, entry.Name); err != nil {
-		if len(r.notices) > 0 && r.notices[len(r.notices)-1].kind == report.Refused {
+		if len(r.notices) > 0 && r.notices[len(r.notices)-1].kind == api.Refused {
 			return r.notices[len(r.notices)-1].Error // it says more than the errno
 		}
 		return err
@@ -180,7 +180,7 @@ func (r *request) installed(p *putting, paths []string) *gate.Version {
 	for _, path := range paths {
 		r.appeared(path, s.fd, st)
 	}
-	r.w.events.emit(report.Wrote, r.Caller, paths[0], s.token)
+	r.w.events.emit(api.Wrote, r.Caller, paths[0], s.token)
 	p.Version, p.Size = tokenText(s.token), int64(len(p.After))
 	return version
 }

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"guardfs/gate"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 var unit = regexp.MustCompile(`(?s)\r\n|.`)
@@ -45,7 +45,7 @@ func checkEdit(t *testing.T, content, old, replacement string, all bool) {
 		want, count, wantCode = "", 0, gate.AmbiguousEdit
 	}
 	got, n, err := Replacement{[]byte(old), []byte(replacement), all}.apply("f", []byte(content), 1<<30)
-	if refusal, ok := errors.AsType[*report.Error](err); ok {
+	if refusal, ok := errors.AsType[*api.Error](err); ok {
 		code = refusal.Code
 	}
 	if string(got) != want || n != count || code != wantCode {
@@ -57,7 +57,7 @@ func FuzzEdit(f *testing.F) {
 	f.Add("a\r\nb\nc", "\nb\r\n", "\n\n", false)
 	f.Add("aaa", "aa", "", false)
 	f.Fuzz(func(t *testing.T, content, old, replacement string, all bool) {
-		if old != "" && len(content) < 200 && report.IsText([]byte(content)) && report.IsText([]byte(old)) {
+		if old != "" && len(content) < 200 && api.IsText([]byte(content)) && api.IsText([]byte(old)) {
 			checkEdit(t, content, old, replacement, all)
 		}
 	})
@@ -79,7 +79,7 @@ func TestEditOfEveryShortText(t *testing.T) {
 func TestAnEditCannotGrowPastTheLimit(t *testing.T) {
 	for _, content := range []string{"aaaa", "aa\r\n"} {
 		_, _, err := Replacement{[]byte("a"), []byte("\n\n"), true}.apply("f", []byte(content), 7)
-		if refusal, ok := errors.AsType[*report.Error](err); !ok || refusal.Code != gate.TooLarge {
+		if refusal, ok := errors.AsType[*api.Error](err); !ok || refusal.Code != gate.TooLarge {
 			t.Errorf("%q: got %v", content, err)
 		}
 	}

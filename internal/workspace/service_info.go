@@ -13,8 +13,8 @@ import (
 
 	"guardfs/containment"
 	"guardfs/gate"
-	"guardfs/internal/report"
-	"guardfs/internal/tree"
+	"guardfs/internal/api"
+	"guardfs/internal/disk/tree"
 )
 
 // maxEntries is the largest directory that is listed.
@@ -59,7 +59,7 @@ func (r *request) atPlace(target string, step func(*place) error) error {
 
 // Resolve returns the path free of symlinks, and a key that its aliases share.
 // The key is made from a name, since each write gives the file a new inode.
-func (w *Workspace) Resolve(c Caller, target string) (resolved report.Resolved, err error) {
+func (w *Workspace) Resolve(c Caller, target string) (resolved api.Resolved, err error) {
 	r := w.byService(c)
 	err = r.atPlace(target, func(at *place) (err error) {
 		names := []string{at.path}
@@ -69,7 +69,7 @@ func (w *Workspace) Resolve(c Caller, target string) (resolved report.Resolved, 
 			}
 		}
 		key := xxh3.HashString128(path.Join(w.dir, slices.Min(names)))
-		resolved = report.Resolved{Key: fmt.Sprintf("%x", key.Bytes()), Path: report.Path(at.path)}
+		resolved = api.Resolved{Key: fmt.Sprintf("%x", key.Bytes()), Path: api.Path(at.path)}
 		return nil
 	})
 	return resolved, coded(target, err)
@@ -103,14 +103,14 @@ func (w *Workspace) Contains(c Caller, parent, child string) (bool, error) {
 }
 
 // Info describes what is at a path, if anything. It observes nothing.
-func (w *Workspace) Info(c Caller, target string, follow bool) (info report.Info, err error) {
+func (w *Workspace) Info(c Caller, target string, follow bool) (info api.Info, err error) {
 	r := w.byService(c)
 	start, last := target, ""
 	if dir, name := path.Split(target); !follow && name != "" && name != "." && name != ".." && target != w.dir {
 		start, last = dir+".", name
 	}
 	err = r.atPlace(start, func(at *place) (err error) {
-		info = report.Info{Path: report.Path(path.Join(at.path, last))}
+		info = api.Info{Path: api.Path(path.Join(at.path, last))}
 		entry := at.entry
 		if entry != nil && last != "" {
 			dir := entry.AsDir()
@@ -131,7 +131,7 @@ func (w *Workspace) Info(c Caller, target string, follow bool) (info report.Info
 	return info, coded(target, err)
 }
 
-func (w *Workspace) fillInfo(info *report.Info, entry *tree.Entry) error {
+func (w *Workspace) fillInfo(info *api.Info, entry *tree.Entry) error {
 	s, err := w.lockEntry(entry)
 	if err != nil {
 		return err
@@ -140,30 +140,30 @@ func (w *Workspace) fillInfo(info *report.Info, entry *tree.Entry) error {
 	info.Exists, info.Type, info.Size = true, typeOf(s.st), s.st.Size
 	info.Mode, info.Modified = s.st.Mode&0o7777, time.Unix(s.st.Mtim.Unix())
 	switch info.Type {
-	case report.Regular:
+	case api.Regular:
 		info.Version = tokenText(s.token)
-	case report.Symlink:
+	case api.Symlink:
 		target, err := Readlink(s.fd)
-		info.Target = report.Path(target)
+		info.Target = api.Path(target)
 		return err
 	}
 	return nil
 }
 
-func typeOf(st *unix.Stat_t) report.FileType {
+func typeOf(st *unix.Stat_t) api.FileType {
 	switch st.Mode & unix.S_IFMT {
 	case unix.S_IFREG:
-		return report.Regular
+		return api.Regular
 	case unix.S_IFDIR:
-		return report.Directory
+		return api.Directory
 	case unix.S_IFLNK:
-		return report.Symlink
+		return api.Symlink
 	}
-	return report.Other
+	return api.Other
 }
 
 // Entries lists a directory, sorted by name. It observes nothing.
-func (w *Workspace) Entries(c Caller, target string) ([]report.Entry, error) {
+func (w *Workspace) Entries(c Caller, target string) ([]api.Entry, error) {
 	r := w.byService(c)
 	var dir tree.Dir
 	err := r.atPlace(target, func(at *place) (err error) {
@@ -197,11 +197,11 @@ func (w *Workspace) Entries(c Caller, target string) ([]report.Entry, error) {
 		err = problem(gate.TooLarge, target, fmt.Sprintf("has over %d entries. List it through the mount.", maxEntries))
 	}
 	slices.Sort(names)
-	entries := make([]report.Entry, 0, len(names))
+	entries := make([]api.Entry, 0, len(names))
 	for i := 0; i < len(names) && err == nil; i++ {
 		var st unix.Stat_t
 		if failed := unix.Fstatat(dir.FD, names[i], &st, unix.AT_SYMLINK_NOFOLLOW); failed == nil {
-			entries = append(entries, report.Entry{Name: report.Path(names[i]), Type: typeOf(&st), Size: st.Size})
+			entries = append(entries, api.Entry{Name: api.Path(names[i]), Type: typeOf(&st), Size: st.Size})
 		} else if failed != unix.ENOENT {
 			err = failed
 		}

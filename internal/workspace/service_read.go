@@ -12,8 +12,8 @@ import (
 
 	"guardfs/containment"
 	"guardfs/gate"
-	"guardfs/internal/report"
-	"guardfs/internal/tree"
+	"guardfs/internal/api"
+	"guardfs/internal/disk/tree"
 )
 
 // A file that changes outside during a read is read again, for this long.
@@ -98,7 +98,7 @@ func (r *request) read(s subject, q Read) (content Content, err error) {
 	}
 	if !q.Peek && r.observeForAll(s) {
 		r.w.keepBytes(s, content.Bytes)
-		r.w.events.emit(report.Observed, r.Caller, s.paths[0], s.token)
+		r.w.events.emit(api.Observed, r.Caller, s.paths[0], s.token)
 	}
 	return content, nil
 }
@@ -165,7 +165,7 @@ func (r *request) load(s subject) ([]byte, error) {
 
 func (r *request) loadText(s subject) ([]byte, error) {
 	content, err := r.load(s)
-	if err == nil && !report.IsText(content) {
+	if err == nil && !api.IsText(content) {
 		return nil, problem(gate.NotText, s.paths[0], "is not UTF-8 text. Read or write it as bytes.")
 	}
 	return content, err

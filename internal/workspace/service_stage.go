@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
+	"guardfs/internal/disk/tree"
 	"guardfs/internal/statepath"
-	"guardfs/internal/tree"
 )
 
 // tempPrefix starts the name that a new file has on its way into place.

@@ -12,7 +12,7 @@ import (
 
 	"guardfs/containment"
 	"guardfs/gate"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 // A write is judged twice. The first time gives a quick refusal, and the content
@@ -44,7 +44,7 @@ type Put struct {
 
 // Written is the result of a Put. Before is nil if it was not read.
 type Written struct {
-	report.Change
+	api.Change
 	Before, After []byte
 }
 
@@ -205,18 +205,18 @@ func (r *request) mayUpdate(p *putting, t *target) (err error) {
 }
 
 // insist refuses for want of the caller's own condition, in every gate mode.
-func (r *request) insist(e *report.Error) error {
-	r.notices = append(r.notices, refusal{e, report.Refused})
+func (r *request) insist(e *api.Error) error {
+	r.notices = append(r.notices, refusal{e, api.Refused})
 	return e
 }
 
 // prepare reads what is needed of the old file, and opens the new one.
 func (r *request) prepare(p *putting, t *target) (err error) {
 	r.notices = nil // a warning is given when the change is made
-	p.Change.Path = report.Path(t.path)
+	p.Change.Path = api.Path(t.path)
 	if t.file == nil {
 		dir := t.here().AsDir()
-		p.Operation = report.Create
+		p.Operation = api.Create
 		p.fresh, err = r.w.newFile(dir, dir.Mask(0o666, r.Umask()))
 		return err
 	}
@@ -229,7 +229,7 @@ func (r *request) prepare(p *putting, t *target) (err error) {
 		p.Before, err = r.load(t.subject)
 	}
 	if err == nil {
-		p.Operation, p.token = report.Update, t.token
+		p.Operation, p.token = api.Update, t.token
 		p.fresh, err = r.w.newFile(t.entry.Dir, 0o600)
 	}
 	return err

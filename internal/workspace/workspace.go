@@ -7,12 +7,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
+	"guardfs/internal/api"
+	"guardfs/internal/disk/tree"
 	"guardfs/internal/draft"
 	"guardfs/internal/gitrepo"
-	"guardfs/internal/policy"
-	"guardfs/internal/report"
+	"guardfs/internal/rules/policy"
 	"guardfs/internal/session"
-	"guardfs/internal/tree"
 )
 
 type (
@@ -155,10 +155,10 @@ func (w *Workspace) StartRun(c Caller, name string, p policy.Policy, explain fun
 }
 
 // Sessions describes the live sessions.
-func (w *Workspace) Sessions() []report.Session { return w.sessions.Describe() }
+func (w *Workspace) Sessions() []api.Session { return w.sessions.Describe() }
 
 // Counters returns the running totals and current sizes.
-func (w *Workspace) Counters() report.Counters {
+func (w *Workspace) Counters() api.Counters {
 	counters := w.events.counters()
 	counters.CachedFiles, counters.Watches, counters.Unwatched = w.tree.Sizes()
 	counters.OpenFiles, counters.Processes = int(w.openFiles.Load()), w.sessions.Processes()

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/gate"
-	"guardfs/internal/tree"
+	"guardfs/internal/disk/tree"
 )
 
 // copyLimit bounds one copy, which holds the file's lock. The caller goes on.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"guardfs/internal/api"
 	"guardfs/internal/doctor"
-	"guardfs/internal/report"
 	"guardfs/tests/harness"
 )
 
@@ -108,7 +108,7 @@ func TestWhyOutside(t *testing.T) {
 		} {
 			wrote := run(w, "touch "+path).Status == 0
 			for _, r := range []harness.Result{w.Guardfs("why", "--json", path), run(w, "guardfs why --json "+path)} {
-				if why := harness.Decode[report.Why](r); why.Allowed != wrote || !strings.Contains(why.Rule+why.Message, want) {
+				if why := harness.Decode[api.Why](r); why.Allowed != wrote || !strings.Contains(why.Rule+why.Message, want) {
 					w.Errorf("wrote: %v; want %q from %s", wrote, want, r)
 				}
 			}

@@ -17,7 +17,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"guardfs/internal/control"
-	"guardfs/internal/policy"
+	"guardfs/internal/rules/policy"
 )
 
 // action is what an operation times. It leaves its own preparation out.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"guardfs/gate"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 	"guardfs/tests/harness"
 )
 
@@ -92,7 +92,7 @@ func TestEvents(t *testing.T) {
 		b.Sh("cat f; rm f").OK()
 
 		var got []string
-		for _, e := range events.Until(report.Removed, "f") {
+		for _, e := range events.Until(api.Removed, "f") {
 			if e.Time.IsZero() || e.PID == 0 {
 				w.Errorf("no time or pid in %+v", e)
 			}
@@ -122,7 +122,7 @@ func TestAStoppedListenerDoesNotHoldUpTheMount(t *testing.T) {
     open(name, "w").close()
     os.unlink(name)`).OK()
 		events.Signal(syscall.SIGCONT)
-		if missed := events.Until(report.Dropped, ""); missed[len(missed)-1].Count == 0 {
+		if missed := events.Until(api.Dropped, ""); missed[len(missed)-1].Count == 0 {
 			w.Error("the listener was not told how much it missed")
 		}
 	})

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 	"guardfs/tests/harness"
 )
 
@@ -21,9 +21,9 @@ func apply(w *harness.World, name string, flags ...string) harness.Result {
 	return w.Guardfs(append([]string{"draft", "apply", name}, flags...)...)
 }
 
-func list(w *harness.World) []report.Draft {
+func list(w *harness.World) []api.Draft {
 	w.Helper()
-	return harness.Decode[[]report.Draft](w.Guardfs("draft", "list", "--json"))
+	return harness.Decode[[]api.Draft](w.Guardfs("draft", "list", "--json"))
 }
 
 func holdsDrafts(w *harness.World, want int) {
@@ -56,7 +56,7 @@ func conflicts(w *harness.World, name string, patterns ...string) {
 			w.Fatalf("want %d conflicts from: %s", len(patterns), r)
 		}
 	})
-	if !slices.ContainsFunc(list(w), func(d report.Draft) bool { return d.Name == name && !d.Lost }) {
+	if !slices.ContainsFunc(list(w), func(d api.Draft) bool { return d.Name == name && !d.Lost }) {
 		w.Fatal("the draft is gone")
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"guardfs/gate"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 	"guardfs/tests/harness"
 )
 
@@ -56,7 +56,7 @@ func TestClassTable(t *testing.T) {
 		}
 		for _, f := range files {
 			a := w.Session()
-			if got := harness.Decode[report.File](a.Sh("guardfs stat --json " + f.path)); got.Class != f.class {
+			if got := harness.Decode[api.File](a.Sh("guardfs stat --json " + f.path)); got.Class != f.class {
 				w.Errorf("%s is %s (%s), want %s", f.path, got.Class, got.Rule, f.class)
 			}
 			if f.class == gate.Guarded {

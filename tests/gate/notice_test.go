@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 	"guardfs/tests/harness"
 )
 
@@ -42,8 +42,8 @@ func TestARefusalIsReportedOnce(t *testing.T) {
 		}
 		a.Sh("echo > last").OK()
 		refusals := 0
-		for _, event := range events.Until(report.Wrote, "last") {
-			if event.Kind == report.Refused {
+		for _, event := range events.Until(api.Wrote, "last") {
+			if event.Kind == api.Refused {
 				refusals++
 			}
 		}

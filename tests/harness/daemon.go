@@ -4,15 +4,15 @@ import (
 	"encoding/json"
 	"strings"
 
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 )
 
 // Status is the documented part of `guardfs status --json`.
 type Status struct {
-	PID      int              `json:"pid"`
-	Socket   string           `json:"socket"`
-	Sessions []report.Session `json:"sessions"`
-	Counters report.Counters  `json:"counters"`
+	PID      int           `json:"pid"`
+	Socket   string        `json:"socket"`
+	Sessions []api.Session `json:"sessions"`
+	Counters api.Counters  `json:"counters"`
 }
 
 // Status asks the workspace's daemon, which must be running.
@@ -57,14 +57,14 @@ func (w *World) Events() Events {
 
 // Until waits for an event of this kind and path, and returns the events up to
 // and including it that no earlier call returned.
-func (e Events) Until(kind report.EventKind, path report.Path) (events []report.Event) {
+func (e Events) Until(kind api.EventKind, path api.Path) (events []api.Event) {
 	e.w.Helper()
 	for {
 		var line string
 		if !poll(e.w.Patience, func() (found bool) { line, found = e.stdout.cut("\n"); return found }) {
 			e.w.Fatalf("no %s event for %s among %d, which end %+v", kind, path, len(events), events[max(0, len(events)-10):])
 		}
-		var event report.Event
+		var event api.Event
 		e.w.Must(json.Unmarshal([]byte(line), &event))
 		events = append(events, event)
 		if event.Kind == kind && event.Path == path {

@@ -15,7 +15,7 @@ import (
 const top = "../.."
 
 // These serve development alone, and may import anything.
-var unlayered = []string{"tests", "internal/gitrepo/gittest", "internal/overwrite/replay"}
+var unlayered = []string{"tests", "internal/gitrepo/gittest", "internal/rules/overwrite/replay"}
 
 func statedLayers(t *testing.T) map[string]int {
 	page, err := os.ReadFile(top + "/docs/architecture.md")

@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 
 	"guardfs/gate"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 	"guardfs/tests/harness"
 )
 
@@ -102,7 +102,7 @@ func TestOddNamesAreInertInMessages(t *testing.T) {
 			r := inside.start(w, "python3", "-ISc", `import os, sys
 try: os.open(sys.argv[1], os.O_WRONLY | os.O_TRUNC)
 except OSError as e: sys.exit(e.errno)`, name).Wait().Exits(int(syscall.ESTALE))
-			if strings.Count(r.Stderr, "\n") != 1 || !strings.Contains(r.Stderr, report.Path(name).String()) {
+			if strings.Count(r.Stderr, "\n") != 1 || !strings.Contains(r.Stderr, api.Path(name).String()) {
 				w.Fatalf("want one line that names %q, got %q", name, r.Stderr)
 			}
 			inert(w, r.Stderr)
@@ -145,7 +145,7 @@ assert text in [f["path"] for f in ask("GET", "versions")]
 with open(name, "w") as f:
     f.write("new\n")`, name)).OK()
 			w.Holds(name, "new\n")
-			events.Until(report.Wrote, report.Path(name))
+			events.Until(api.Wrote, api.Path(name))
 		}
 	})
 }

@@ -82,7 +82,7 @@ func TestBuildingThisProject(t *testing.T) {
 		s := w.Session("--writable", cache)
 		// The second build replaces the output of the first.
 		s.Sh("go build -o bin/ ./cmd/guardfs; go build -o bin/ -ldflags=-s ./cmd/guardfs").OK()
-		s.Sh("go test -count=1 -vet=off ./gate ./internal/policy").OK()
+		s.Sh("go test -count=1 -vet=off ./gate ./internal/rules/policy").OK()
 		w.Sh("bin/guardfs policy").OK()
 		w.Sh("git status --short").Prints("")
 		expectNoRefusal(w)

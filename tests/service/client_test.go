@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"guardfs/gate"
+	"guardfs/internal/api"
 	"guardfs/internal/control"
-	"guardfs/internal/report"
 	"guardfs/tests/harness"
 )
 
@@ -20,7 +20,7 @@ func TestTheGoClient(t *testing.T) {
 		files.Session = "go"
 		refused := func(err error, code gate.Code) {
 			w.Helper()
-			if refusal, ok := errors.AsType[*report.Error](err); !ok || refusal.Code != code {
+			if refusal, ok := errors.AsType[*api.Error](err); !ok || refusal.Code != code {
 				w.Fatalf("got %v, want %s", err, code)
 			}
 		}
@@ -28,7 +28,7 @@ func TestTheGoClient(t *testing.T) {
 
 		made, err := files.Write(ctx, path, []byte("one\n"), control.WriteOptions{IfAbsent: true})
 		w.Must(err)
-		same(w, "the change", made, report.Change{Path: path, Operation: report.Create, Version: made.Version, Size: 4})
+		same(w, "the change", made, api.Change{Path: path, Operation: api.Create, Version: made.Version, Size: 4})
 		edited, err := files.Edit(ctx, path, control.Edit{Old: "one", New: "two"}, control.WriteOptions{IfVersion: made.Version, Show: control.ShowText})
 		w.Must(err)
 		same(w, "the texts", *edited.Before+*edited.After, "one\ntwo\n")
@@ -50,7 +50,7 @@ func TestTheGoClient(t *testing.T) {
 		stat, statErr := files.Stat(ctx, "link")
 		resolved, resolveErr := files.Resolve(ctx, "link")
 		w.Must(errors.Join(statErr, resolveErr))
-		same(w, "the type", stat.Type, report.Directory)
+		same(w, "the type", stat.Type, api.Directory)
 		same(w, "resolved", resolved.Path, "d")
 
 		scoped := files

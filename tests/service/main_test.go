@@ -17,7 +17,7 @@ import (
 	"github.com/getkin/kin-openapi/routers"
 
 	"guardfs/gate"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 	"guardfs/tests/harness"
 )
 
@@ -141,9 +141,9 @@ func (a answer) holds(want string) answer {
 	return a
 }
 
-func (a answer) refused(code gate.Code) report.Error {
+func (a answer) refused(code gate.Code) api.Error {
 	a.w.Helper()
-	var refusal report.Error
+	var refusal api.Error
 	if err := json.Unmarshal([]byte(a.body), &refusal); err != nil || refusal.Code != code || a.status < http.StatusBadRequest {
 		a.w.Fatalf("%s: got %d %s, want %s", a.request, a.status, a.body, code)
 	}

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"guardfs/gate"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 	"guardfs/tests/harness"
 )
 
@@ -18,14 +18,14 @@ func TestPaths(t *testing.T) {
 		w.Sh(`ln -s d link; ln "d/a b" hard; ln -s "$OUTSIDE" out; ln -s nowhere dangling; mkfifo d/pipe; touch d.txt; chmod 640 hard`).OK()
 		a := newAgent(w)
 
-		file := decode[report.Resolved](a.get("resolve/link/a%20b"))
-		same(w, "resolved", file, report.Resolved{
-			Key: file.Key, Path: "d/a b", ProcessPath: report.Path(w.Workspace + "/d/a b"), URL: "file://" + w.Workspace + "/d/a%20b",
+		file := decode[api.Resolved](a.get("resolve/link/a%20b"))
+		same(w, "resolved", file, api.Resolved{
+			Key: file.Key, Path: "d/a b", ProcessPath: api.Path(w.Workspace + "/d/a b"), URL: "file://" + w.Workspace + "/d/a%20b",
 		})
 		for target, equal := range map[string]bool{
 			"hard": true, "d/../d/a%20b": true, "none/../link/a%20b": true, w.Workspace + "/hard": true, "d.txt": false, "new": false,
 		} {
-			same(w, "the key of "+target, decode[report.Resolved](a.get("resolve/"+target)).Key == file.Key, equal)
+			same(w, "the key of "+target, decode[api.Resolved](a.get("resolve/"+target)).Key == file.Key, equal)
 		}
 		for target, want := range map[string]bool{
 			"d?child=link/new": true, "link?child=d": true, "?child=d": true, "d?child=d.txt": false, "?child=out/x": false, "d?child=d/..": false,
@@ -33,14 +33,14 @@ func TestPaths(t *testing.T) {
 			a.get("contains/" + target).holds(fmt.Sprintf("{\"contains\":%t}\n", want))
 		}
 
-		info := decode[report.Info](a.get("info/link/a%20b"))
-		same(w, "info", fmt.Sprint(info.Exists, info.Type, info.Size, info.Mode), fmt.Sprint(true, report.Regular, 5, 0o640))
+		info := decode[api.Info](a.get("info/link/a%20b"))
+		same(w, "info", fmt.Sprint(info.Exists, info.Type, info.Size, info.Mode), fmt.Sprint(true, api.Regular, 5, 0o640))
 		same(w, "version", `"`+string(info.Version)+`"`, a.get("files/hard").header.Get("ETag"))
-		same(w, "stat", decode[report.Info](a.get("info/link")).Type, report.Directory)
-		same(w, "lstat", decode[report.Info](a.get("info/dangling?follow=false")).Target, "nowhere")
-		same(w, "lstat", decode[report.Info](a.get("info/out?follow=false")).Type, report.Symlink)
+		same(w, "stat", decode[api.Info](a.get("info/link")).Type, api.Directory)
+		same(w, "lstat", decode[api.Info](a.get("info/dangling?follow=false")).Target, "nowhere")
+		same(w, "lstat", decode[api.Info](a.get("info/out?follow=false")).Type, api.Symlink)
 		for _, target := range []string{"dangling", "none/x", "none?follow=false", "none/x?follow=false"} {
-			same(w, target, decode[report.Info](a.get("info/"+target)).Exists, false)
+			same(w, target, decode[api.Info](a.get("info/"+target)).Exists, false)
 		}
 		a.get("info/hard/x").refused(gate.NotDirectory)
 		a.get("info/hard/x?follow=false").refused(gate.NotDirectory)

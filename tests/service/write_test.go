@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"guardfs/gate"
-	"guardfs/internal/report"
+	"guardfs/internal/api"
 	"guardfs/tests/harness"
 )
 
@@ -20,7 +20,7 @@ func TestTheSocketAndTheMountShareOneGate(t *testing.T) {
 			a.edit("f", "absent", "x").refused(gate.NotObserved)
 		})
 		a.Sh("cat f").OK()
-		change := decode[report.Change](a.put("f", "one\n2\n").ok())
+		change := decode[api.Change](a.put("f", "one\n2\n").ok())
 		same(w, "the change", string(change.Operation)+" "+*change.Before+*change.After, "update one\ntwo\none\n2\n")
 		a.Sh("echo 3 >> f").OK()
 		a.get("files/f").holds("one\n2\n3\n")
@@ -86,10 +86,10 @@ func TestEdit(t *testing.T) {
 		a.edit("f", "c", "x").refused(gate.EditNotFound)
 		a.edit("f", "b", "x").refused(gate.AmbiguousEdit)
 		a.edit("f", "a\nb", "1\n2\n3").ok()
-		all := decode[report.Change](a.ask(http.MethodPatch, "files/f?show=none", `{"old": "\n", "new": ";\n", "all": true}`))
-		same(w, "the change", all, report.Change{Path: "f", Operation: report.Update, Version: all.Version, Size: 20, Replacements: 5})
+		all := decode[api.Change](a.ask(http.MethodPatch, "files/f?show=none", `{"old": "\n", "new": ";\n", "all": true}`))
+		same(w, "the change", all, api.Change{Path: "f", Operation: api.Update, Version: all.Version, Size: 20, Replacements: 5})
 		w.Holds("f", "1;\r\n2;\r\n3;\r\nb;\r\nlf;\n")
-		same(w, "omitted", decode[report.Change](a.put("binary?show=diff", "text")).Omitted, true)
+		same(w, "omitted", decode[api.Change](a.put("binary?show=diff", "text")).Omitted, true)
 	})
 }
 

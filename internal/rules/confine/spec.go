@@ -1,0 +1,137 @@
+package confine
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"guardfs/containment"
+	"guardfs/containment/sandbox"
+	"guardfs/internal/api"
+	"guardfs/internal/rules/policy"
+)
+
+// Spec returns what p allows outside the workspace. It changes nothing. The
+// caller adds the mount and the command.
+func Spec(p policy.Policy, workspace string) sandbox.Spec {
+	box := p.Sandbox
+	s := sandbox.Spec{Workspace: workspace, Mode: p.Containment.Mode, NoNet: !box.Network, RootNesting: box.RootNesting}
+	if s.Mode == containment.FullAccess {
+		return s
+	}
+	var x policy.Locations
+	s.Writable = append(p.WritableRoots(), x.Chosen(box.StateDirs...)...)
+	s.Hidden, s.Masked, s.Revealed = x.Every(box.Hidden...), x.Every(box.Masked...), x.Every(box.Reveal...)
+	s.Redacted, s.SecretWords = x.Every(box.Redacted...), box.SecretWords
+	s.ReadOnly = append(x.Every(box.Reserved...), existing(x.Every(box.ReadOnly...))...)
+	for _, root := range p.Containment.Writable {
+		if !containment.Within(workspace, root) {
+			s.ReadOnly = append(s.ReadOnly, sealedAtTop(root, p.Protect.Paths)...)
+		}
+	}
+	s.Caches = slices.DeleteFunc(x.Chosen(box.Caches...), func(path string) bool { return !strings.HasSuffix(path, "/") && !exists(path) })
+	s.CacheLimit, s.CacheVariables = int64(box.CacheMiB)<<20, map[string]string{}
+	for _, entry := range box.CacheVariables {
+		name, usual, _ := strings.Cut(entry, "=")
+		if paths := x.Chosen("$"+name, usual); len(paths) > 0 {
+			s.CacheVariables[name] = paths[0]
+		}
+	}
+	s.State, s.StateKeys = x.Chosen(box.StateFiles...), map[string][]string{}
+	for _, entry := range box.StateKeys {
+		file, key, _ := strings.Cut(entry, ":")
+		s.StateKeys[file] = append(s.StateKeys[file], key)
+	}
+	if s.Mode == containment.WorkspaceWrite {
+		if repo, ok := outsideRepository(workspace); ok {
+			repo.grant(&s)
+		}
+	}
+	return s
+}
+
+// Prepare creates the state directories that a first run needs.
+func Prepare(p policy.Policy) error {
+	if p.Containment.Mode == containment.FullAccess {
+		return nil
+	}
+	for _, dir := range new(policy.Locations).Chosen(p.Sandbox.StateDirs...) {
+		// EROFS: an outer run has not granted it, so this one cannot.
+		if err := os.MkdirAll(dir, 0o700); err != nil && !errors.Is(err, syscall.EROFS) {
+			return fmt.Errorf("cannot create the state directory %s (%w): check $HOME, or pass --preset none", api.Path(dir), errors.Unwrap(err))
+		}
+	}
+	return nil
+}
+
+// ForDaemon returns the policy that the daemon enforces. The sandbox leaves the
+// workspace alone, so its paths that lie there, as in a workspace that is the
+// home or holds its dotfiles, become patterns.
+func ForDaemon(p policy.Policy, s sandbox.Spec) policy.Policy {
+	home := filepath.Clean(os.Getenv("HOME"))
+	realHome, _ := filepath.EvalSymlinks(home)
+	patterns := func(paths []string, follow bool) (inside []string) {
+		for _, path := range paths {
+			if path = filepath.Clean(path); realHome != "" && containment.Within(home, path) {
+				path = filepath.Join(realHome, strings.TrimPrefix(path, home))
+			}
+			names := []string{path}
+			if follow {
+				target, _ := filepath.EvalSymlinks(path)
+				names = append(names, target)
+			}
+			for _, name := range slices.Compact(names) {
+				if rest, ok := strings.CutPrefix(name, s.Workspace+"/"); ok {
+					inside = append(inside, "/"+literal(rest))
+				}
+			}
+		}
+		return inside
+	}
+	revealed := patterns(s.Revealed, false)
+	hidden := slices.DeleteFunc(patterns(slices.Concat(s.Hidden, s.Redacted), false), func(text string) bool { return slices.Contains(revealed, text) })
+	p.Protect.Hidden = slices.Concat(p.Protect.Hidden, hidden)
+	p.Protect.Paths = slices.Concat(p.Protect.Paths, patterns(s.ReadOnly, true))
+	// No .git file may lead to where the sandbox lets the run write. Landlock shares /dev/shm.
+	for _, path := range slices.Concat(s.Writable, s.Git.Writable, []string{"/dev/shm"}) {
+		if root := resolve("/", path); root != "" && !containment.Within(s.Workspace, root) && !slices.Contains(p.Containment.Writable, root) {
+			p.Containment.Writable = append(slices.Clip(p.Containment.Writable), root)
+		}
+	}
+	// The lists would only slow the handshake down.
+	p.Sandbox = policy.Sandbox{CacheMiB: p.Sandbox.CacheMiB}
+	return p
+}
+
+// literal returns the pattern that matches only name.
+func literal(name string) string {
+	return strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`).Replace(name)
+}
+
+// sealedAtTop returns the protected paths that exist at the top of root. A
+// missing one would need a placeholder to carry its mount.
+func sealedAtTop(root string, patterns []string) (paths []string) {
+	for _, pattern := range patterns {
+		pattern = strings.Trim(strings.TrimPrefix(strings.TrimPrefix(pattern, "**/"), "./"), "/")
+		if strings.Contains(pattern, "**") {
+			continue // it would take a walk of the whole root
+		}
+		matches, _ := doublestar.Glob(os.DirFS(root), pattern) // the policy has checked the pattern
+		for _, name := range matches {
+			paths = append(paths, filepath.Join(root, name))
+		}
+	}
+	return append(paths, gitSeals(root)...)
+}
+
+func exists(path string) bool { return syscall.Access(path, syscall.F_OK) == nil }
+
+func existing(paths []string) []string {
+	return slices.DeleteFunc(paths, func(path string) bool { return !exists(path) })
+}
