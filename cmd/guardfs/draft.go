@@ -13,7 +13,6 @@ import (
 	"guardfs/internal/control"
 	"guardfs/internal/daemon"
 	"guardfs/internal/draft"
-	"guardfs/internal/history"
 )
 
 func (c *cli) draftCommand() *cobra.Command {
@@ -187,24 +186,24 @@ func (c *cli) draftApplyCommand() *cobra.Command {
 func (c *cli) apply(t target, name draft.Name, q control.DraftRequest) error {
 	var session string
 	var changed, skipped, scratch int
-	err := t.client.ApplyDraft(name, q, func(m history.Message) error {
+	err := t.client.ApplyDraft(name, q, func(m api.Message) error {
 		if m.Plan != nil {
 			session = m.Plan.As
 			return nil
 		}
 		switch step := m.Step; {
-		case step.Action == history.Skip:
+		case step.Action == api.Skip:
 			say("%s %s", shownPath(step.Path, step.Type), step.Reason)
-		case step.Action == history.Leave && step.Reason != "":
+		case step.Action == api.Leave && step.Reason != "":
 			scratch++
-		case step.Action == history.Leave:
+		case step.Action == api.Leave:
 			skipped++
 		default:
 			changed++
 		}
 		if c.json {
 			return json.NewEncoder(os.Stdout).Encode(m.Step)
-		} else if q.DryRun && m.Step.Action != history.Skip {
+		} else if q.DryRun && m.Step.Action != api.Skip {
 			fmt.Printf("%-8s %s\n", m.Step.Action, shownPath(m.Step.Path, m.Step.Type))
 		}
 		return nil

@@ -25,7 +25,7 @@ import (
 
 // consult carries out a history command: in the daemon if one runs, since its
 // mount may cover the real directory, and otherwise here.
-func (c *cli) consult(command history.Command, q history.Request, args []string, show history.Answer) error {
+func (c *cli) consult(command api.HistoryCommand, q api.HistoryRequest, args []string, show api.Answer) error {
 	t, err := find(c.dir)
 	if err != nil {
 		return err
@@ -38,7 +38,7 @@ func (c *cli) consult(command history.Command, q history.Request, args []string,
 	var begun bool
 	var remarks remarks
 	show = remarks.before(show)
-	answer := func(m history.Message) error {
+	answer := func(m api.Message) error {
 		begun = true
 		if m.Entry != nil {
 			q.After = m.Entry.Time
@@ -49,7 +49,7 @@ func (c *cli) consult(command history.Command, q history.Request, args []string,
 	interrupted := errors.New("the daemon stopped before it had finished. Run the command again")
 	err = t.ask(func() error {
 		err := t.client.History(command, q, answer)
-		if errors.Is(err, control.ErrNoDaemon) && begun && command != history.LogCommand {
+		if errors.Is(err, control.ErrNoDaemon) && begun && command != api.LogCommand {
 			return interrupted
 		}
 		return err
@@ -64,8 +64,8 @@ func (c *cli) consult(command history.Command, q history.Request, args []string,
 type remarks struct{ failed error }
 
 // before returns an answer that passes the other messages on.
-func (r *remarks) before(show history.Answer) history.Answer {
-	return func(m history.Message) error {
+func (r *remarks) before(show api.Answer) api.Answer {
+	return func(m api.Message) error {
 		if m.Problem != "" {
 			r.failed = exitStatus(statusFailed)
 		} else if m.Note == "" {
@@ -79,7 +79,7 @@ func (r *remarks) before(show history.Answer) history.Answer {
 // after returns the command's outcome.
 func (r *remarks) after(err error) error { return cmp.Or(err, r.failed) }
 
-func (t target) consultStore(command history.Command, q history.Request, answer history.Answer) error {
+func (t target) consultStore(command api.HistoryCommand, q api.HistoryRequest, answer api.Answer) error {
 	store, err := history.Open(statepath.History(statepath.Dir(), t.place.Workspace))
 	if err != nil {
 		return err
@@ -99,7 +99,7 @@ func isTerminal(f *os.File) bool {
 }
 
 func (c *cli) logCommand() *cobra.Command {
-	var q history.Request
+	var q api.HistoryRequest
 	cmd := &cobra.Command{
 		Use:   "log [flags] [PATH]",
 		Short: "Show who changed what, and each refusal",
@@ -108,7 +108,7 @@ func (c *cli) logCommand() *cobra.Command {
 			out := bufio.NewWriter(os.Stdout)
 			encoder := json.NewEncoder(out)
 			encoder.SetEscapeHTML(false)
-			err := c.consult(history.LogCommand, q, args, func(m history.Message) (err error) {
+			err := c.consult(api.LogCommand, q, args, func(m api.Message) (err error) {
 				if c.json {
 					err = encoder.Encode(m.Entry)
 				} else {
@@ -128,7 +128,7 @@ func (c *cli) logCommand() *cobra.Command {
 	return cmd
 }
 
-func logLine(e *history.Entry) string {
+func logLine(e *api.LogEntry) string {
 	words := []string{shownPath(e.Path, e.Type)}
 	switch {
 	case e.Path == "" || e.Type == "":
@@ -156,16 +156,16 @@ func (c *cli) diffCommand() *cobra.Command {
 		Short: "Show a session's changes as a patch; in a run, what changed since PATH was read",
 		Args:  arguments(0, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			return c.consult(history.DiffCommand, history.Request{}, args, patchPrinter())
+			return c.consult(api.DiffCommand, api.HistoryRequest{}, args, patchPrinter())
 		},
 	}
 	cmd.Flags().StringVar(&c.session, "session", "", "show the session `NAME` (default: the latest that changed something)")
 	return cmd
 }
 
-func patchPrinter() history.Answer {
+func patchPrinter() api.Answer {
 	terminal := isTerminal(os.Stdout)
-	return func(m history.Message) error {
+	return func(m api.Message) error {
 		if terminal {
 			m.Patch = forTerminal(m.Patch, os.Getenv("NO_COLOR") == "")
 		}

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"guardfs/internal/api"
-	"guardfs/internal/history"
 )
 
 const (
@@ -21,12 +20,12 @@ const (
 )
 
 func (c *cli) undoCommand() *cobra.Command {
-	var q history.Request
+	var q api.HistoryRequest
 	cmd := &cobra.Command{
 		Use:   "undo [flags]",
 		Short: "Take back one session's changes, and leave everyone else's",
 		Args:  arguments(0, 0),
-		RunE:  func(*cobra.Command, []string) error { return c.revert(history.UndoCommand, q, nil) },
+		RunE:  func(*cobra.Command, []string) error { return c.revert(api.UndoCommand, q, nil) },
 	}
 	cmd.Flags().StringVar(&c.session, "session", "", "take back the session `NAME` (default: the latest that changed something)")
 	cmd.Flags().BoolVarP(&q.DryRun, "dry-run", "n", false, "list the steps, and change nothing")
@@ -36,7 +35,7 @@ func (c *cli) undoCommand() *cobra.Command {
 }
 
 func (c *cli) restoreCommand() *cobra.Command {
-	var q history.Request
+	var q api.HistoryRequest
 	cmd := &cobra.Command{
 		Use:   "restore [flags] PATH",
 		Short: "Bring back an earlier version of a file, or a removed directory",
@@ -45,7 +44,7 @@ func (c *cli) restoreCommand() *cobra.Command {
 			if cmd.Flag("version").Changed && q.Version == "" {
 				return usageError(cmd, errors.New("--version is empty"))
 			}
-			return c.revert(history.RestoreCommand, q, args)
+			return c.revert(api.RestoreCommand, q, args)
 		},
 	}
 	cmd.Flags().StringVar((*string)(&q.Version), "version", "", "the version `V` that the log shows (default: the one before the last change)")
@@ -54,11 +53,11 @@ func (c *cli) restoreCommand() *cobra.Command {
 	return cmd
 }
 
-func (c *cli) revert(command history.Command, q history.Request, args []string) error {
-	var plan history.Plan
+func (c *cli) revert(command api.HistoryCommand, q api.HistoryRequest, args []string) error {
+	var plan api.Plan
 	var steps, skipped, conflicts int
 	changed, spoke := map[api.Path]bool{}, time.Now()
-	err := c.consult(command, q, args, func(m history.Message) error {
+	err := c.consult(command, q, args, func(m api.Message) error {
 		if m.Plan != nil {
 			plan = *m.Plan
 			return nil
@@ -71,11 +70,11 @@ func (c *cli) revert(command history.Command, q history.Request, args []string) 
 		if step.Conflict {
 			conflicts++
 		}
-		if step.Action == history.Skip {
+		if step.Action == api.Skip {
 			if skipped++; skipped <= listedSkips || q.DryRun {
 				say("%s is left as it is: %s", step.Path, step.Reason)
 			}
-		} else if step.Action != history.Leave {
+		} else if step.Action != api.Leave {
 			changed[step.Path] = true
 		}
 		switch {
@@ -83,9 +82,9 @@ func (c *cli) revert(command history.Command, q history.Request, args []string) 
 			return json.NewEncoder(os.Stdout).Encode(step)
 		case step.From != "" && q.DryRun:
 			fmt.Printf("%-8s %s to %s\n", step.Action, shownPath(step.From, step.Type), shownPath(step.Path, step.Type))
-		case step.Action == history.Leave:
+		case step.Action == api.Leave:
 			fmt.Printf("%s stays: other files are in it.\n", shownPath(step.Path, step.Type))
-		case step.Action != history.Skip && q.DryRun:
+		case step.Action != api.Skip && q.DryRun:
 			fmt.Printf("%-8s %s\n", step.Action, shownPath(step.Path, step.Type))
 		}
 		return nil
@@ -101,7 +100,7 @@ func (c *cli) revert(command history.Command, q history.Request, args []string) 
 	switch {
 	case err != nil || skipped == 0:
 		return err
-	case conflicts > 0 && command == history.UndoCommand && !q.Force:
+	case conflicts > 0 && command == api.UndoCommand && !q.Force:
 		return fmt.Errorf("%s left alone. See `guardfs log PATH`, then undo the later session first, or add --force", count(skipped, "path"))
 	}
 	return fmt.Errorf("%s left alone. See `guardfs log PATH` for other versions", count(skipped, "path"))

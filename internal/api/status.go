@@ -30,6 +30,7 @@ type FileType string
 const (
 	Regular   FileType = "file"
 	Directory FileType = "directory"
+	FIFO      FileType = "fifo"
 	Other     FileType = "other"
 	Symlink   FileType = "symlink"
 )

@@ -11,7 +11,6 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/api"
-	"guardfs/internal/history"
 	"guardfs/internal/workspace"
 )
 
@@ -31,7 +30,7 @@ type call struct {
 
 // request is what the socket takes as a body.
 type request interface {
-	StopRequest | observeRequest | runRequest | history.Request | DraftRequest | editRequest
+	StopRequest | observeRequest | runRequest | api.HistoryRequest | DraftRequest | editRequest
 }
 
 // decode reads the request's body, which may be empty, into a T.

@@ -8,7 +8,6 @@ import (
 	"guardfs/gate"
 	"guardfs/internal/api"
 	"guardfs/internal/draft"
-	"guardfs/internal/history"
 	"guardfs/internal/rules/policy"
 	"guardfs/internal/workspace"
 )
@@ -20,7 +19,7 @@ type Drafts interface {
 	List() []api.Draft
 	// Open starts the draft if need be, and has it served. Limit is in bytes.
 	Open(name draft.Name, limit int64) (api.Draft, error)
-	Diff(c workspace.Caller, name draft.Name, paths []api.Path, answer history.Answer) error
+	Diff(c workspace.Caller, name draft.Name, paths []api.Path, answer api.Answer) error
 	Apply(c workspace.Caller, name draft.Name, q workspace.Landing) (workspace.Landed, error)
 	Discard(name draft.Name) (api.Draft, error)
 }
@@ -97,7 +96,7 @@ func (s *Server) diffDraft(c *call, name draft.Name) error {
 	if err := checkPaths(paths...); err != nil {
 		return err
 	}
-	return s.stream(c, false, func(_ context.Context, answer history.Answer) error {
+	return s.stream(c, false, func(_ context.Context, answer api.Answer) error {
 		return s.host.Drafts().Diff(c.caller, name, paths, answer)
 	})
 }
@@ -110,13 +109,13 @@ func (s *Server) applyDraft(c *call, name draft.Name) error {
 	if err != nil {
 		return err
 	}
-	return s.stream(c, false, func(_ context.Context, answer history.Answer) error {
+	return s.stream(c, false, func(_ context.Context, answer api.Answer) error {
 		landed, err := s.host.Drafts().Apply(c.caller, name, workspace.Landing{Policy: p, Skip: q.Skip, DryRun: q.DryRun})
 		if err == nil {
-			err = answer(history.Message{Plan: &history.Plan{Session: string(name), As: landed.Session, Steps: len(landed.Steps)}})
+			err = answer(api.Message{Plan: &api.Plan{Session: string(name), As: landed.Session, Steps: len(landed.Steps)}})
 		}
 		for _, step := range landed.Steps {
-			if lost := answer(history.Message{Step: &step}); lost != nil {
+			if lost := answer(api.Message{Step: &step}); lost != nil {
 				return lost
 			}
 		}
@@ -144,7 +143,7 @@ func (c Client) OpenDraft(name draft.Name, p policy.Policy) (api.Draft, error) {
 }
 
 // DiffDraft passes on a draft's patch.
-func (c Client) DiffDraft(name draft.Name, paths []api.Path, answer history.Answer) error {
+func (c Client) DiffDraft(name draft.Name, paths []api.Path, answer api.Answer) error {
 	x, err := c.send(http.MethodGet, draftURL(name)+"?"+url.Values{"path": convert[string](paths)}.Encode(), nil)
 	if err != nil {
 		return err
@@ -153,7 +152,7 @@ func (c Client) DiffDraft(name draft.Name, paths []api.Path, answer history.Answ
 }
 
 // ApplyDraft lands a draft, and passes on what became of each path.
-func (c Client) ApplyDraft(name draft.Name, q DraftRequest, answer history.Answer) error {
+func (c Client) ApplyDraft(name draft.Name, q DraftRequest, answer api.Answer) error {
 	x, err := post(c, draftURL(name), q)
 	if err != nil {
 		return err

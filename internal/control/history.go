@@ -5,13 +5,12 @@ import (
 	"path/filepath"
 
 	"guardfs/internal/api"
-	"guardfs/internal/history"
 )
 
-func historyHandler(command history.Command) handler {
+func historyHandler(command api.HistoryCommand) handler {
 	return func(s *Server, c *call) error {
-		q, err := decode[history.Request](c)
-		if err == nil && (q.Path != "" || command == history.RestoreCommand) {
+		q, err := decode[api.HistoryRequest](c)
+		if err == nil && (q.Path != "" || command == api.RestoreCommand) {
 			err = checkPaths(q.Path)
 		}
 		if err != nil {
@@ -20,7 +19,7 @@ func historyHandler(command history.Command) handler {
 		if field := q.Surplus(command); field != "" {
 			return api.Errorf(BadRequest, "%s does not take %q. Leave it out.", command, field)
 		}
-		return s.stream(c, q.Follow, func(ctx context.Context, answer history.Answer) error {
+		return s.stream(c, q.Follow, func(ctx context.Context, answer api.Answer) error {
 			return s.ws.History(ctx, c.caller, command, q, answer)
 		})
 	}
@@ -36,7 +35,7 @@ func checkPaths(paths ...api.Path) error {
 }
 
 // History has the daemon carry out a command, and passes on each message.
-func (c Client) History(command history.Command, q history.Request, answer history.Answer) error {
+func (c Client) History(command api.HistoryCommand, q api.HistoryRequest, answer api.Answer) error {
 	x, err := post(c, "/v1/"+string(command), q)
 	if err != nil {
 		return err

@@ -7,7 +7,6 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/api"
-	"guardfs/internal/history"
 )
 
 type handler func(*Server, *call) error
@@ -41,10 +40,10 @@ var routes = []struct {
 	{http.MethodPatch, "/v1/files/", service((*Server).write, "show")},
 	{http.MethodDelete, "/v1/scopes/", service((*Server).dropScope)},
 	{http.MethodPost, "/v1/observe", (*Server).observe},
-	{http.MethodPost, "/v1/log", historyHandler(history.LogCommand)},
-	{http.MethodPost, "/v1/diff", historyHandler(history.DiffCommand)},
-	{http.MethodPost, "/v1/undo", historyHandler(history.UndoCommand)},
-	{http.MethodPost, "/v1/restore", historyHandler(history.RestoreCommand)},
+	{http.MethodPost, "/v1/log", historyHandler(api.LogCommand)},
+	{http.MethodPost, "/v1/diff", historyHandler(api.DiffCommand)},
+	{http.MethodPost, "/v1/undo", historyHandler(api.UndoCommand)},
+	{http.MethodPost, "/v1/restore", historyHandler(api.RestoreCommand)},
 	{http.MethodGet, draftsPath, (*Server).drafts},
 	{http.MethodPut, draftsPath + "/", onDraft("start a draft", (*Server).openDraft)},
 	{http.MethodGet, draftsPath + "/", onDraft("show a draft", (*Server).diffDraft)},

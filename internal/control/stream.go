@@ -9,12 +9,11 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/api"
-	"guardfs/internal/history"
 )
 
 // historyLine is one line of an answer from the history. The last has End.
 type historyLine struct {
-	history.Message
+	api.Message
 	End   bool       `json:"end,omitempty"`
 	Error *api.Error `json:"error,omitempty"`
 }
@@ -24,7 +23,7 @@ const flushEvery = 50 * time.Millisecond
 
 // stream answers with a line for each of work's messages. With follow it may go
 // on for ever, so it does not keep the daemon alive.
-func (s *Server) stream(c *call, follow bool, work func(context.Context, history.Answer) error) error {
+func (s *Server) stream(c *call, follow bool, work func(context.Context, api.Answer) error) error {
 	if !follow {
 		release, ok := s.host.Hold()
 		if !ok {
@@ -46,7 +45,7 @@ func (s *Server) stream(c *call, follow bool, work func(context.Context, history
 	// A pager may keep its reader waiting for as long as it likes.
 	_ = errors.Join(stream.SetReadDeadline(time.Time{}), stream.SetWriteDeadline(time.Time{}), stream.Flush())
 	var flushed time.Time
-	err := work(ctx, func(m history.Message) error {
+	err := work(ctx, func(m api.Message) error {
 		if err := encoder.Encode(historyLine{Message: m}); err != nil || !follow && time.Since(flushed) < flushEvery {
 			return err
 		}
@@ -66,7 +65,7 @@ func (s *Server) stream(c *call, follow bool, work func(context.Context, history
 }
 
 // messages passes on each message of a stream, and closes it.
-func (x exchange) messages(answer history.Answer) error {
+func (x exchange) messages(answer api.Answer) error {
 	defer x.conn.Close()
 	_ = x.conn.SetDeadline(time.Time{})
 	for {

@@ -11,7 +11,6 @@ import (
 	"guardfs/internal/api"
 	"guardfs/internal/control"
 	"guardfs/internal/draft"
-	"guardfs/internal/history"
 	"guardfs/internal/rules/policy"
 	"guardfs/internal/statepath"
 	"guardfs/internal/workspace"
@@ -211,7 +210,7 @@ func (k keeper) serveDraft(h *held) error {
 	return nil
 }
 
-func (k keeper) Diff(c workspace.Caller, name draft.Name, paths []api.Path, answer history.Answer) error {
+func (k keeper) Diff(c workspace.Caller, name draft.Name, paths []api.Path, answer api.Answer) error {
 	// A pager may take its time, so it does not keep the turn.
 	var d *draft.Draft
 	var users *sync.WaitGroup

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"os"
 
+	"guardfs/internal/api"
 	"guardfs/internal/draft"
-	"guardfs/internal/history"
 )
 
 // abandonDrafts is the daemon's last act. Unless the user has given the drafts
@@ -37,7 +37,7 @@ func (d *daemon) rescue(lost *draft.Draft) error {
 	}
 	self, out := d.ws.Identify(os.Getpid()), bufio.NewWriter(file)
 	defer self.Done()
-	err = d.ws.DiffDraft(self, lost, nil, func(m history.Message) error {
+	err = d.ws.DiffDraft(self, lost, nil, func(m api.Message) error {
 		// git apply passes over the lines between patches.
 		if remark := m.Problem + m.Note; remark != "" {
 			fmt.Fprintln(out, "#", remark)

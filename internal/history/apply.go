@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
+	"guardfs/internal/api"
 )
 
 const ownerAll = 0o700
@@ -41,7 +42,7 @@ func (a *applier) record(op Op, file string, before State) *Record {
 func (a *applier) inDir(dir string, change func(fd int) error) error {
 	fd, err := a.root.Open(dir, unix.O_PATH|unix.O_DIRECTORY)
 	if err == unix.ENOENT && dir != "." {
-		if err = a.make(step{action: Restore, path: dir, want: State{Mode: unix.S_IFDIR | 0o755, UID: uint32(os.Geteuid()), GID: uint32(os.Getegid())}}); err == nil {
+		if err = a.make(step{action: api.Restore, path: dir, want: State{Mode: unix.S_IFDIR | 0o755, UID: uint32(os.Geteuid()), GID: uint32(os.Getegid())}}); err == nil {
 			fd, err = a.root.Open(dir, unix.O_PATH|unix.O_DIRECTORY)
 		}
 	}
@@ -60,7 +61,7 @@ func (a *applier) inDir(dir string, change func(fd int) error) error {
 
 // make makes one step.
 func (a *applier) make(s step) error {
-	if s.action == Move {
+	if s.action == api.Move {
 		if a.parked[s.item] == "" {
 			return errChanged
 		}
@@ -94,9 +95,9 @@ func (a *applier) make(s step) error {
 				a.parked[s.item] = temp
 			}
 			return err
-		case Chmod:
+		case api.Chmod:
 			return a.alter(s, fd, now)
-		case Delete:
+		case api.Delete:
 			return a.replace(Remove, s.path, now, Source{FD: fd, Dir: dir, Name: name}, func() error {
 				if now.isDir() {
 					return unix.Unlinkat(dir, name, unix.AT_REMOVEDIR)

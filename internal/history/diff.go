@@ -36,7 +36,7 @@ type sides struct {
 	renamed map[string]string
 }
 
-func (b *book) diff(root *containment.Root, q Request, answer Answer) error {
+func (b *book) diff(root *containment.Root, q api.HistoryRequest, answer api.Answer) error {
 	session, err := b.session(q)
 	if err != nil || session == "" {
 		return err
@@ -46,7 +46,7 @@ func (b *book) diff(root *containment.Root, q Request, answer Answer) error {
 	t.collectBefore(".", t.top, all)
 	t.collectAfter(".", t.top, all)
 	// git apply takes no path in .git.
-	shown := func(file string) bool { return q.covers(file) && !slices.Contains(strings.Split(file, "/"), ".git") }
+	shown := func(file string) bool { return covers(q, file) && !slices.Contains(strings.Split(file, "/"), ".git") }
 	files := slices.AppendSeq(slices.Collect(maps.Keys(all.before)), maps.Keys(all.after))
 	slices.Sort(files)
 	files = slices.Compact(files)
@@ -58,7 +58,7 @@ func (b *book) diff(root *containment.Root, q Request, answer Answer) error {
 		if text := patch.Rename(from, to, all.before[from].Mode, all.after[to].Mode); all.after[to].exists() {
 			delete(all.before, from)
 			delete(all.after, to)
-			if err := answer(Message{Patch: text}); err != nil {
+			if err := answer(api.Message{Patch: text}); err != nil {
 				return err
 			}
 		}
@@ -114,24 +114,24 @@ func (t *trace) collectAfter(file string, it *item, all sides) {
 	}
 }
 
-func (t *trace) compare(file string, before, after side, answer Answer) error {
+func (t *trace) compare(file string, before, after side, answer api.Answer) error {
 	var files [2]patch.File
 	var mixed bool
 	for i, s := range []side{before, after} {
 		content, changed, err := t.contentOf(s)
 		if err != nil {
-			return answer(Message{Problem: fmt.Sprintf("%s is left out: %v", api.Path(file), api.Cause(err))})
+			return answer(api.Message{Problem: fmt.Sprintf("%s is left out: %v", api.Path(file), api.Cause(err))})
 		}
 		files[i], mixed = patch.File{Mode: s.Mode, Content: content}, mixed || changed || t.meddledWith(s.item)
 	}
 	if mixed {
 		note := fmt.Sprintf("someone else has changed %s too, so its diff may not be the session's work alone.", api.Path(file))
-		if err := answer(Message{Note: note}); err != nil {
+		if err := answer(api.Message{Note: note}); err != nil {
 			return err
 		}
 	}
 	if text := patch.Diff(file, files[0], files[1]); text != nil {
-		return answer(Message{Patch: text})
+		return answer(api.Message{Patch: text})
 	}
 	return nil
 }

@@ -68,8 +68,8 @@ func checkLookups(t *testing.T, s *Store, standing []*Record) {
 		for k, wanted := range map[key]func(*Record) bool{
 			sessionKey(r.Session):         func(o *Record) bool { return o.Session == r.Session },
 			stemKey(stem):                 func(o *Record) bool { return o.hasStem(stem) },
-			pathKey(r.Path):               Request{Path: api.Path(r.Path)}.touches,
-			pathKey(filepath.Dir(r.Path)): Request{Path: api.Path(filepath.Dir(r.Path))}.touches,
+			pathKey(r.Path):               func(o *Record) bool { return touches(api.HistoryRequest{Path: api.Path(r.Path)}, o) },
+			pathKey(filepath.Dir(r.Path)): func(o *Record) bool { return touches(api.HistoryRequest{Path: api.Path(filepath.Dir(r.Path))}, o) },
 		} {
 			want := ids(standing, wanted)
 			ask("a search", func(b *book) bool { return slices.Equal(ids(b.matching(k, 0, wanted), wanted), want) })
@@ -109,7 +109,7 @@ func TestASmallQuestionReadsLittleOfALongJournal(t *testing.T) {
 	defer b.close()
 	root := must(containment.OpenRoot(workspace))
 	defer root.Close()
-	_, steps, err := b.planUndo(root, Request{})
+	_, steps, err := b.planUndo(root, api.HistoryRequest{})
 	read := slices.DeleteFunc(slices.Clone(b.parts), func(p *part) bool { return p.records == nil })
 	if err != nil || len(steps) != 1 || len(b.parts) < 20 || len(read) > 2 {
 		t.Fatalf("%d steps from %d of %d parts: %v", len(steps), len(read), len(b.parts), err)

@@ -33,14 +33,14 @@ type Arrival struct {
 }
 
 // Action returns what landing it comes to.
-func (a Arrival) Action() Action {
+func (a Arrival) Action() api.Action {
 	switch {
 	case !a.Want.exists():
-		return Delete
+		return api.Delete
 	case !a.Found.exists():
 		return "create"
 	case a.SameContent:
-		return Chmod
+		return api.Chmod
 	}
 	return "replace"
 }
@@ -67,23 +67,23 @@ func planLanding(arrivals []Arrival) []step {
 	var removals, dirs, files, modes []step
 	linked, made := map[uint64]*inode{}, map[string]bool{}
 	for _, a := range arrivals {
-		next := step{action: Restore, path: a.Path, found: a.Found, want: a.Want}
+		next := step{action: api.Restore, path: a.Path, found: a.Found, want: a.Want}
 		if !a.Found.exists() {
 			// Later commits may come to need a git object, so no undo takes it away.
 			store := gitrepo.ObjectStore(a.Path)
 			made[a.Path], next.forGood = true, store != "" && !made[store]
 		}
 		if a.Found.exists() && (!a.Want.exists() || a.Found.isDir() != a.Want.isDir()) {
-			removals, next.found = append(removals, step{action: Delete, path: a.Path, found: a.Found, want: a.Want}), State{}
+			removals, next.found = append(removals, step{action: api.Delete, path: a.Path, found: a.Found, want: a.Want}), State{}
 		}
 		switch {
 		case !a.Want.exists():
 		case a.SameContent:
-			next.action = Chmod
+			next.action = api.Chmod
 			modes = append(modes, next)
 		case a.Want.isDir():
 			if dirs = append(dirs, next); a.Want.Mode&ownerAll != ownerAll {
-				modes = append(modes, step{action: Chmod, path: a.Path, found: a.Want, want: a.Want})
+				modes = append(modes, step{action: api.Chmod, path: a.Path, found: a.Want, want: a.Want})
 			}
 		default:
 			if ino := a.Want.Ino; a.Want.Links > 1 {

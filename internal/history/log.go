@@ -15,11 +15,8 @@ import (
 // followPause is how often a followed journal is looked at.
 const followPause = 100 * time.Millisecond
 
-// Version names what one change replaced.
-type Version string
-
-func (r *Record) version() Version {
-	return Version(fmt.Sprintf("%08x", uint32(xxh3.Hash(binary.LittleEndian.AppendUint64(nil, uint64(r.ID))))))
+func (r *Record) version() api.KeptVersion {
+	return api.KeptVersion(fmt.Sprintf("%08x", uint32(xxh3.Hash(binary.LittleEndian.AppendUint64(nil, uint64(r.ID))))))
 }
 
 // restorable reports whether the record has what was at its path before.
@@ -34,41 +31,12 @@ func (r *Record) shown() bool {
 	return r.Op != Alter || b.Mode != a.Mode || b.UID != a.UID || b.GID != a.GID
 }
 
-// Entry is one line of the log.
-type Entry struct {
-	Time    time.Time `json:"time"`
-	Session string    `json:"session"`
-	Program api.Path  `json:"program"`
-	Action  Action    `json:"action"`
-	Path    api.Path  `json:"path,omitempty"`
-	// Type is "file", "directory", "symlink" or "fifo".
-	Type api.FileType `json:"type,omitempty"`
-	To   api.Path     `json:"to,omitempty"`
-	// Version is set if what the change replaced can be restored.
-	Version Version `json:"version,omitempty"`
-	Detail  string  `json:"detail,omitempty"`
-}
-
-// Action is a word for a change, in the log and in an undo.
-type Action string
-
-// The actions of an undo. The log has one for each Op that it shows.
-const (
-	Restore Action = "restore"
-	Delete  Action = "remove"
-	Move    Action = "rename"
-	Chmod   Action = "chmod"
-	Skip    Action = "skip"
-	Leave   Action = "leave" // a directory that the session made has other files
-	park    Action = "park"
-)
-
-func (r *Record) entry() *Entry {
-	actions := [...]Action{
-		Create: "create", Write: "write", Remove: Delete, Replace: "replace", Alter: Chmod,
-		Rename: Move, Exchange: "exchange", Refuse: "refuse", Undo: "undo",
+func (r *Record) entry() *api.LogEntry {
+	actions := [...]api.Action{
+		Create: "create", Write: "write", Remove: api.Delete, Replace: "replace", Alter: api.Chmod,
+		Rename: api.Move, Exchange: "exchange", Refuse: "refuse", Undo: "undo",
 	}
-	e := &Entry{Time: time.Unix(0, int64(r.ID)), Session: r.Session, Program: api.Path(r.Program), Path: api.Path(r.Path)}
+	e := &api.LogEntry{Time: time.Unix(0, int64(r.ID)), Session: r.Session, Program: api.Path(r.Program), Path: api.Path(r.Path)}
 	if int(r.Op) < len(actions) {
 		e.Action = actions[r.Op]
 	}
@@ -109,13 +77,13 @@ func (s State) fileType() api.FileType {
 	return ""
 }
 
-func (q Request) lists(r *Record) bool {
-	return r.shown() && q.touches(r) &&
+func lists(q api.HistoryRequest, r *Record) bool {
+	return r.shown() && touches(q, r) &&
 		(q.Session == "" || r.Session == q.Session || q.Follow && r.hasStem(q.Session)) &&
 		(q.Hides == nil || !q.Hides(r.Path) && (!r.moves() || !q.Hides(r.To)))
 }
 
-func (b *book) log(ctx context.Context, q Request, answer Answer) (err error) {
+func (b *book) log(ctx context.Context, q api.HistoryRequest, answer api.Answer) (err error) {
 	k := pathKey(string(q.Path))
 	if q.Session != "" && !q.Follow {
 		if q.Session, err = b.session(q); err != nil {
@@ -124,8 +92,8 @@ func (b *book) log(ctx context.Context, q Request, answer Answer) (err error) {
 		k = sessionKey(q.Session)
 	}
 	for after := ID(q.After.Sub(time.Unix(0, 0))); ; {
-		for _, r := range b.matching(k, after, q.lists) {
-			if err := answer(Message{Entry: r.entry()}); err != nil {
+		for _, r := range b.matching(k, after, func(r *Record) bool { return lists(q, r) }) {
+			if err := answer(api.Message{Entry: r.entry()}); err != nil {
 				return err
 			}
 			after = r.ID

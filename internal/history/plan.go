@@ -6,13 +6,15 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"guardfs/internal/api"
 )
 
 var errChanged = errors.New("someone else changed it afterwards")
 
 // A step is one change that an undo or a restore makes.
 type step struct {
-	action Action
+	action api.Action
 	// path is where it acts, once the earlier steps are done.
 	path string
 	// live is where found was when the plan was made.
@@ -133,7 +135,7 @@ func (p *planner) already(want *item, live string, now State) bool {
 func (p *planner) add(s step) { p.steps = append(p.steps, s) }
 
 func (p *planner) skip(file string, problem error) {
-	p.add(step{action: Skip, path: file, problem: problem})
+	p.add(step{action: api.Skip, path: file, problem: problem})
 }
 
 // reconcile plans for one name. Want was there at first, and the session left
@@ -167,7 +169,7 @@ func (p *planner) reconcile(file, live string, want, have *item, meddled bool) {
 		if now.exists() {
 			p.discard(file, live, have, now, ours)
 		}
-		p.add(step{action: Move, path: file, live: want.pathNow(), found: parked, item: want})
+		p.add(step{action: api.Move, path: file, live: want.pathNow(), found: parked, item: want})
 		p.settle(file, want.pathNow(), want, want, parked, true)
 	case want.displaced():
 		p.skip(file, errChanged)
@@ -189,7 +191,7 @@ func (p *planner) settle(file, live string, want, have *item, now State, ours bo
 			return
 		}
 		if ours {
-			p.add(step{action: Chmod, path: file, live: live, found: now, want: want.was})
+			p.add(step{action: api.Chmod, path: file, live: live, found: now, want: want.was})
 		} else {
 			p.skip(file, errChanged)
 		}
@@ -200,7 +202,7 @@ func (p *planner) settle(file, live string, want, have *item, now State, ours bo
 			p.discard(file, live, have, now, true)
 		}
 		if want.was.exists() {
-			p.add(step{action: Restore, path: file, want: want.was})
+			p.add(step{action: api.Restore, path: file, want: want.was})
 		}
 		p.directory(file, "", want, nil, State{Mode: want.was.Mode | ownerAll, UID: want.was.UID, GID: want.was.GID})
 	case want.was.isFile() && want.image == nil:
@@ -210,7 +212,7 @@ func (p *planner) settle(file, live string, want, have *item, now State, ours bo
 			p.discard(file, live, have, now, true)
 			now = State{}
 		}
-		p.add(step{action: Restore, path: file, live: live, found: now, want: want.was, image: want.image, item: want})
+		p.add(step{action: api.Restore, path: file, live: live, found: now, want: want.was, image: want.image, item: want})
 	}
 }
 
@@ -240,7 +242,7 @@ func (p *planner) directory(dir, live string, want, have *item, now State) {
 		return
 	}
 	if live == "" || have == nil || have.left.Mode == now.Mode || p.force {
-		p.add(step{action: Chmod, path: dir, live: live, found: now, want: want.was})
+		p.add(step{action: api.Chmod, path: dir, live: live, found: now, want: want.was})
 	}
 }
 
@@ -253,5 +255,7 @@ func (p *planner) discard(file, live string, have *item, now State, ours bool) {
 	if now.isDir() {
 		p.directory(file, live, nil, have, now)
 	}
-	p.add(step{action: Delete, path: file, live: live, found: now})
+	p.add(step{action: api.Delete, path: file, live: live, found: now})
 }
+
+const park api.Action = "park"

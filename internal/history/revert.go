@@ -12,31 +12,11 @@ import (
 	"guardfs/internal/api"
 )
 
-// Plan announces an undo or a restore.
-type Plan struct {
-	// Session is the one taken back, and As the one that takes it back.
-	Session string `json:"session"`
-	As      string `json:"as"`
-	Steps   int    `json:"steps"`
-}
-
-// Step is what became of one path.
-type Step struct {
-	Action Action       `json:"action"`
-	Path   api.Path     `json:"path"`
-	Type   api.FileType `json:"type,omitempty"`
-	From   api.Path     `json:"from,omitempty"`
-	// Reason is why the path was skipped.
-	Reason string `json:"reason,omitempty"`
-	// Conflict is set if Force would not have skipped it.
-	Conflict bool `json:"conflict,omitempty"`
-}
-
 // revert is undo and restore.
-func (b *book) revert(ctx context.Context, root *containment.Root, command Command, q Request, answer Answer) (err error) {
-	plan := &Plan{As: string(command) + "@" + newTag()}
+func (b *book) revert(ctx context.Context, root *containment.Root, command api.HistoryCommand, q api.HistoryRequest, answer api.Answer) (err error) {
+	plan := &api.Plan{As: string(command) + "@" + newTag()}
 	var steps []step
-	if command == UndoCommand {
+	if command == api.UndoCommand {
 		plan.Session, steps, err = b.planUndo(root, q)
 	} else {
 		plan.Session, steps, err = b.planRestore(root, q)
@@ -45,16 +25,16 @@ func (b *book) revert(ctx context.Context, root *containment.Root, command Comma
 		return err
 	}
 	resumed := b.interrupted(plan.Session)
-	if plan.Steps = len(steps); command == UndoCommand && resumed != "" {
+	if plan.Steps = len(steps); command == api.UndoCommand && resumed != "" {
 		plan.As = resumed
 	}
-	if err := answer(Message{Plan: plan}); err != nil {
+	if err := answer(api.Message{Plan: plan}); err != nil {
 		return err
 	}
 	a := &applier{book: b, root: root, session: plan.As, program: "guardfs", parked: map[*item]string{}, restored: map[*inode]string{}}
 	begin := a.record(Undo, "", State{})
 	begin.To = plan.Session
-	if command == UndoCommand && !q.DryRun && (resumed != "" || slices.ContainsFunc(steps, func(s step) bool { return s.action != Skip })) {
+	if command == api.UndoCommand && !q.DryRun && (resumed != "" || slices.ContainsFunc(steps, func(s step) bool { return s.action != api.Skip })) {
 		if err := b.store.Append(begin); err != nil {
 			return err
 		}
@@ -63,13 +43,13 @@ func (b *book) revert(ctx context.Context, root *containment.Root, command Comma
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if next.action != Skip && !q.DryRun {
+		if next.action != api.Skip && !q.DryRun {
 			next.problem = a.make(next)
 		}
 		if next.action == park && next.problem == nil {
 			continue
 		}
-		if err := answer(Message{Step: next.report()}); err != nil {
+		if err := answer(api.Message{Step: next.report()}); err != nil {
 			return err
 		}
 	}
@@ -77,24 +57,24 @@ func (b *book) revert(ctx context.Context, root *containment.Root, command Comma
 	return nil
 }
 
-func (s step) report() *Step {
-	out := &Step{Action: s.action, Path: api.Path(s.path), Type: s.want.fileType()}
+func (s step) report() *api.Step {
+	out := &api.Step{Action: s.action, Path: api.Path(s.path), Type: s.want.fileType()}
 	if out.Type == "" {
 		out.Type = s.found.fileType()
 	}
 	switch {
 	case s.problem == unix.ENOTEMPTY:
-		out.Action = Leave
+		out.Action = api.Leave
 	case s.problem != nil:
-		out.Action, out.Reason, out.Conflict = Skip, api.Cause(s.problem).Error(), errors.Is(s.problem, errChanged)
-	case s.action == Move:
+		out.Action, out.Reason, out.Conflict = api.Skip, api.Cause(s.problem).Error(), errors.Is(s.problem, errChanged)
+	case s.action == api.Move:
 		out.From = api.Path(s.live)
 	}
 	return out
 }
 
-func (b *book) planUndo(root *containment.Root, q Request) (string, []step, error) {
-	session, err := b.session(Request{Session: q.Session})
+func (b *book) planUndo(root *containment.Root, q api.HistoryRequest) (string, []step, error) {
+	session, err := b.session(api.HistoryRequest{Session: q.Session})
 	if err != nil {
 		return "", nil, err
 	} else if session == "" {
@@ -108,13 +88,13 @@ func (b *book) planUndo(root *containment.Root, q Request) (string, []step, erro
 
 // planRestore brings back a version of a file, or what the latest session to
 // remove something below a directory removed there.
-func (b *book) planRestore(root *containment.Root, q Request) (string, []step, error) {
+func (b *book) planRestore(root *containment.Root, q api.HistoryRequest) (string, []step, error) {
 	file := string(q.Path)
 	latest := b.latest(pathKey(file), func(r *Record) bool {
 		if q.Version != "" {
 			return r.Path == file && r.restorable() && r.version() == q.Version
 		}
-		return r.Path == file && r.destroys() || r.Op == Remove && q.covers(r.Path)
+		return r.Path == file && r.destroys() || r.Op == Remove && covers(q, r.Path)
 	})
 	switch {
 	case latest == nil && q.Version != "":
@@ -126,7 +106,7 @@ func (b *book) planRestore(root *containment.Root, q Request) (string, []step, e
 	whole := latest.Path != file || latest.Before.isDir()
 	if whole {
 		for _, r := range b.matching(pathKey(file), 0, func(r *Record) bool {
-			return r.ID <= latest.ID && r.Session == latest.Session && r.Op == Remove && q.covers(r.Path)
+			return r.ID <= latest.ID && r.Session == latest.Session && r.Op == Remove && covers(q, r.Path)
 		}) {
 			images[r.Path] = r
 		}
@@ -135,18 +115,18 @@ func (b *book) planRestore(root *containment.Root, q Request) (string, []step, e
 	for _, path := range slices.Sorted(maps.Keys(images)) {
 		r := images[path]
 		now, err := look(root, path)
-		next := step{action: Restore, path: path, live: path, found: now, want: r.Before}
+		next := step{action: api.Restore, path: path, live: path, found: now, want: r.Before}
 		switch {
 		case err != nil:
-			next.action, next.problem = Skip, err
+			next.action, next.problem = api.Skip, err
 		case whole && now.exists():
 			continue
 		case now.isDir():
-			next.action, next.problem = Skip, errors.New("a directory is there now")
+			next.action, next.problem = api.Skip, errors.New("a directory is there now")
 		case r.Before.isFile():
 			next.image = r
 		case r.Before.isDir() && r.Before.Mode&ownerAll != ownerAll:
-			modes = append(modes, step{action: Chmod, path: path, found: r.Before, want: r.Before})
+			modes = append(modes, step{action: api.Chmod, path: path, found: r.Before, want: r.Before})
 		}
 		steps = append(steps, next)
 	}

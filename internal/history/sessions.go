@@ -3,14 +3,16 @@ package history
 import (
 	"slices"
 	"strings"
+
+	"guardfs/internal/api"
 )
 
 // session returns the lasting name for what the user typed: that of the latest
 // session so called, or of the latest to change something that q covers.
-func (b *book) session(q Request) (string, error) {
+func (b *book) session(q api.HistoryRequest) (string, error) {
 	var r *Record
 	if q.Session == "" {
-		r = b.latest(pathKey(string(q.Path)), func(r *Record) bool { return r.changes() && r.shown() && q.touches(r) })
+		r = b.latest(pathKey(string(q.Path)), func(r *Record) bool { return r.changes() && r.shown() && touches(q, r) })
 	} else if r = b.latest(sessionKey(q.Session), func(r *Record) bool { return r.Session == q.Session }); r == nil {
 		r = b.latest(stemKey(q.Session), func(r *Record) bool { return r.hasStem(q.Session) })
 	}

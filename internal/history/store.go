@@ -55,7 +55,7 @@ func Open(dir string) (*Store, error) {
 	s := &Store{path: dir, tag: newTag(), inline: map[Sum]struct{}{}}
 	if err := s.open(); err != nil {
 		s.Close()
-		return nil, fmt.Errorf("the history in %s cannot be used: %w. Move it away to start a new one, or set XDG_STATE_HOME", api.Path(dir), api.Cause(err))
+		return nil, fmt.Errorf("the history in %s cannot be used: %w. api.Move it away to start a new one, or set XDG_STATE_HOME", api.Path(dir), api.Cause(err))
 	}
 	return s, nil
 }

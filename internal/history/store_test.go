@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
+	"guardfs/internal/api"
 )
 
 func must[T any](value T, err error) T {
@@ -27,11 +28,11 @@ func open(t *testing.T, dir string) *Store {
 }
 
 // do carries out a command, and returns its messages.
-func do(t *testing.T, s *Store, workspace string, command Command, q Request) (all []Message) {
+func do(t *testing.T, s *Store, workspace string, command api.HistoryCommand, q api.HistoryRequest) (all []api.Message) {
 	t.Helper()
 	root := must(containment.OpenRoot(workspace))
 	defer root.Close()
-	err := s.Do(context.Background(), root, command, q, func(m Message) error {
+	err := s.Do(context.Background(), root, command, q, func(m api.Message) error {
 		if all = append(all, m); m.Problem != "" || m.Step != nil && m.Step.Reason != "" {
 			t.Errorf("%s: %s %+v", command, m.Problem, m.Step)
 		}
@@ -60,8 +61,8 @@ func TestFormat1(t *testing.T) {
 	}
 	s := open(t, dir)
 	var log []string
-	var patched Version
-	for _, m := range do(t, s, workspace, LogCommand, Request{}) {
+	var patched api.KeptVersion
+	for _, m := range do(t, s, workspace, api.LogCommand, api.HistoryRequest{}) {
 		log = append(log, string(m.Entry.Action)+" "+string(m.Entry.Path))
 		if m.Entry.Action == "write" {
 			patched = m.Entry.Version
@@ -79,13 +80,13 @@ func TestFormat1(t *testing.T) {
 		}
 	}
 	data := strings.Repeat("0123456789", 3500)
-	do(t, s, workspace, UndoCommand, Request{Session: "fixture"})
+	do(t, s, workspace, api.UndoCommand, api.HistoryRequest{Session: "fixture"})
 	holds("data", data)
 	holds("dir/link", "first notes\n")
 	if mode := must(os.Stat(workspace + "/notes")).Mode(); mode != 0o640 {
 		t.Errorf("notes has the mode %v", mode)
 	}
-	do(t, s, workspace, RestoreCommand, Request{Path: "data", Version: patched})
+	do(t, s, workspace, api.RestoreCommand, api.HistoryRequest{Path: "data", Version: patched})
 	holds("data", "A"+data[1:])
 }
 
@@ -145,11 +146,11 @@ func TestPruningDropsWhatIsOldAndSparesRecentSource(t *testing.T) {
 		if err := s.prune(&Limits{Bytes: c.bytes, Age: 24 * time.Hour, Regenerable: func(string) bool { return false }}); err != nil {
 			t.Fatal(err)
 		}
-		if log, objects := do(t, s, workspace, LogCommand, Request{}), must(s.list(objectDir)); len(log) != c.left || len(objects) != c.left || s.Full() != c.full {
+		if log, objects := do(t, s, workspace, api.LogCommand, api.HistoryRequest{}), must(s.list(objectDir)); len(log) != c.left || len(objects) != c.left || s.Full() != c.full {
 			t.Fatalf("%+v: %d records and %d objects are left; full: %v", c, len(log), len(objects), s.Full())
 		}
 	}
-	do(t, s, workspace, UndoCommand, Request{})
+	do(t, s, workspace, api.UndoCommand, api.HistoryRequest{})
 	if string(must(os.ReadFile(workspace+"/recent"))) != "recent"+large {
 		t.Error("the recent file did not come back")
 	}
@@ -173,7 +174,7 @@ func TestALinkLeftByAKillIsTakenBack(t *testing.T) {
 	if err := unix.Stat(workspace+"/f", &st); err != nil || st.Nlink != 1 {
 		t.Fatalf("f has %d links: %v", st.Nlink, err)
 	}
-	do(t, next, workspace, UndoCommand, Request{})
+	do(t, next, workspace, api.UndoCommand, api.HistoryRequest{})
 }
 
 func TestPruningSparesTheContentOfASegmentThatItCannotOpen(t *testing.T) {
@@ -189,7 +190,7 @@ func TestPruningSparesTheContentOfASegmentThatItCannotOpen(t *testing.T) {
 		t.Error("it pruned all the same")
 	}
 	must(0, os.Rename(dir+"/aside", segment))
-	do(t, s, workspace, UndoCommand, Request{})
+	do(t, s, workspace, api.UndoCommand, api.HistoryRequest{})
 	if size := must(os.Stat(workspace + "/f")).Size(); size != 2*inlineLimit {
 		t.Errorf("f has %d bytes", size)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"guardfs/containment"
 	"guardfs/gate"
+	"guardfs/internal/disk/filestate"
 	"guardfs/internal/disk/tree"
 	"guardfs/internal/draft"
 	"guardfs/internal/rules/policy"
@@ -75,7 +76,7 @@ func (r *request) copyUp(s subject, n *Node) error {
 func (r *request) invisibly(s subject, step func() error) error {
 	err := step()
 	if s.file != nil && unix.Fstat(s.fd, s.st) == nil && s.st.Size == s.stamp.Size && s.st.Mtim.Nano() == s.stamp.Mtime {
-		s.stamp, s.changer = tree.StampOf(s.st), r.Session
+		s.stamp, s.changer = filestate.StampOf(s.st), r.Session
 	}
 	return err
 }

@@ -33,7 +33,7 @@ type Landing struct {
 type Landed struct {
 	// Session is the history's name for the changes. It is "" if none was made.
 	Session string
-	Steps   []history.Step
+	Steps   []api.Step
 	// Whole is set if the draft holds nothing more that is worth keeping.
 	Whole bool
 }
@@ -89,11 +89,11 @@ func (r *request) admit(d *draft.Draft, skip []api.Path, landed *Landed) (arriva
 		}
 	}
 	landed.Whole = true
-	var refused []history.Step
+	var refused []api.Step
 	var code gate.Code
 	refuse := func(c draft.Change, as gate.Code, reason string) {
 		code = cmp.Or(code, as)
-		refused = append(refused, history.Step{Action: history.Skip, Path: api.Path(c.Path), Type: c.Type(), Reason: reason, Conflict: as == gate.StaleVersion})
+		refused = append(refused, api.Step{Action: api.Skip, Path: api.Path(c.Path), Type: c.Type(), Reason: reason, Conflict: as == gate.StaleVersion})
 	}
 	var landing []draft.Change
 	then := map[string]bool{}
@@ -101,7 +101,7 @@ func (r *request) admit(d *draft.Draft, skip []api.Path, landed *Landed) (arriva
 		if c.Conflict == "" && c.Found.Mode&unix.S_IFMT == unix.S_IFREG {
 			c.Conflict = r.w.inUse(c)
 		}
-		left := history.Step{Action: history.Leave, Path: api.Path(c.Path), Type: c.Type()}
+		left := api.Step{Action: api.Leave, Path: api.Path(c.Path), Type: c.Type()}
 		switch {
 		case slices.ContainsFunc(skip, func(dir api.Path) bool { return containment.Within(string(dir), c.Path) }):
 			landed.Steps, landed.Whole = append(landed.Steps, left), false
@@ -126,7 +126,7 @@ func (r *request) admit(d *draft.Draft, skip []api.Path, landed *Landed) (arriva
 		}
 		c.KeepTime = c.Want.Mode&unix.S_IFMT == unix.S_IFREG && r.regenerable(c)
 		arrivals = append(arrivals, c.Arrival)
-		landed.Steps = append(landed.Steps, history.Step{Action: c.Action(), Path: api.Path(c.Path), Type: c.Type()})
+		landed.Steps = append(landed.Steps, api.Step{Action: c.Action(), Path: api.Path(c.Path), Type: c.Type()})
 	}
 	if len(refused) == 0 {
 		return arrivals, nil
@@ -260,8 +260,8 @@ func (w *Workspace) haveRoom(arrivals []history.Arrival) error {
 // takeBack undoes a landing that failed part of the way.
 func (w *Workspace) takeBack(session string, cause error) error {
 	var left int
-	err := w.history.store.Do(context.Background(), w.root, history.UndoCommand, history.Request{Session: session}, func(m history.Message) error {
-		if m.Step != nil && m.Step.Action == history.Skip {
+	err := w.history.store.Do(context.Background(), w.root, api.UndoCommand, api.HistoryRequest{Session: session}, func(m api.Message) error {
+		if m.Step != nil && m.Step.Action == api.Skip {
 			left++
 		}
 		return nil

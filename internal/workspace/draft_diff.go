@@ -13,7 +13,6 @@ import (
 	"guardfs/containment"
 	"guardfs/internal/api"
 	"guardfs/internal/draft"
-	"guardfs/internal/history"
 	"guardfs/internal/rules/classify"
 )
 
@@ -22,10 +21,10 @@ const namedPlaces = 10
 
 // DiffDraft answers with a draft's changes as a patch, at and below the paths.
 // With no path it leaves out .git and what a build brings back, and notes that.
-func (w *Workspace) DiffDraft(c Caller, d *draft.Draft, paths []api.Path, answer history.Answer) error {
+func (w *Workspace) DiffDraft(c Caller, d *draft.Draft, paths []api.Path, answer api.Answer) error {
 	changes, unread := d.Changes()
 	if unread != nil {
-		if err := answer(history.Message{Problem: unread.Error()}); err != nil {
+		if err := answer(api.Message{Problem: unread.Error()}); err != nil {
 			return err
 		}
 	}
@@ -54,7 +53,7 @@ func (w *Workspace) DiffDraft(c Caller, d *draft.Draft, paths []api.Path, answer
 	}
 	if len(untold) > 0 {
 		note := "apply also lands a mode, an owner, a FIFO or an empty directory that no patch shows: " + firstFew(untold) + "."
-		if err := answer(history.Message{Note: note}); err != nil {
+		if err := answer(api.Message{Note: note}); err != nil {
 			return err
 		}
 	}
@@ -65,18 +64,18 @@ func (w *Workspace) DiffDraft(c Caller, d *draft.Draft, paths []api.Path, answer
 	for _, place := range slices.Sorted(maps.Keys(omitted)) {
 		places = append(places, fmt.Sprintf("%s (%d)", api.Path(place), omitted[place]))
 	}
-	return answer(history.Message{Note: fmt.Sprintf("apply also lands files in .git, scratch or ignored by git: %s. To see all: guardfs draft diff %s .",
+	return answer(api.Message{Note: fmt.Sprintf("apply also lands files in .git, scratch or ignored by git: %s. To see all: guardfs draft diff %s .",
 		firstFew(places), d.Name)})
 }
 
-func showChange(d *draft.Draft, c draft.Change, answer history.Answer) error {
+func showChange(d *draft.Draft, c draft.Change, answer api.Answer) error {
 	patch, err := d.Patch(c)
 	if err != nil {
-		return answer(history.Message{Problem: fmt.Sprintf("%s is left out: %v", api.Path(c.Path), err)})
+		return answer(api.Message{Problem: fmt.Sprintf("%s is left out: %v", api.Path(c.Path), err)})
 	} else if patch == nil {
 		return nil
 	}
-	return answer(history.Message{Patch: patch})
+	return answer(api.Message{Patch: patch})
 }
 
 func firstFew(places []string) string {

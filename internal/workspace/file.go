@@ -10,19 +10,19 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/gate"
-	"guardfs/internal/disk/tree"
+	"guardfs/internal/disk/filestate"
 	"guardfs/internal/session"
 )
 
 // file is what is known of a regular file's content. Hard links share one.
 type file struct {
-	id tree.FileID
+	id filestate.ID
 	// reader is the thread that has read since the last cached write, or -1 for several.
 	reader atomic.Int32
 
 	// Guarded by mu.
 	mu       sync.Mutex
-	stamp    tree.Stamp // at which the real file held version
+	stamp    filestate.Stamp // at which the real file held version
 	version  *gate.Version
 	token    uint64
 	partial  *partial
@@ -55,7 +55,7 @@ type subject struct {
 }
 
 // lock locks the file behind fd and fills in st. Call unlock when finished.
-func (w *Workspace) lock(id tree.FileID, fd int, st *unix.Stat_t, paths []string) (subject, error) {
+func (w *Workspace) lock(id filestate.ID, fd int, st *unix.Stat_t, paths []string) (subject, error) {
 	s := subject{file: w.files.acquire(id), fd: fd, st: st, paths: paths}
 	s.mu.Lock()
 	unknown := s.version == nil
@@ -90,7 +90,7 @@ func (w *Workspace) withFileAt(path string, locked *file, step func(subject) err
 	if err := unix.Fstat(fd, s.st); err != nil {
 		return err
 	}
-	if id := tree.IDOf(s.st); s.st.Mode&unix.S_IFMT == unix.S_IFREG && (locked == nil || id != locked.id) {
+	if id := filestate.IDOf(s.st); s.st.Mode&unix.S_IFMT == unix.S_IFREG && (locked == nil || id != locked.id) {
 		if s, err = w.lock(id, fd, s.st, s.paths); err != nil {
 			return err
 		}
@@ -103,13 +103,13 @@ func (w *Workspace) withFileAt(path string, locked *file, step func(subject) err
 // refresh looks at the real file, and notices a change made outside.
 func (s subject) refresh() error {
 	// A stat taken before the lock will do if nothing has moved since.
-	if s.version != nil && s.st.Mode != 0 && tree.StampOf(s.st) == s.stamp {
+	if s.version != nil && s.st.Mode != 0 && filestate.StampOf(s.st) == s.stamp {
 		return nil
 	}
 	if err := unix.Fstat(s.fd, s.st); err != nil {
 		return err
 	}
-	stamp, old := tree.StampOf(s.st), s.version
+	stamp, old := filestate.StampOf(s.st), s.version
 	if old != nil && stamp == s.stamp {
 		return nil
 	}
@@ -169,6 +169,6 @@ func (r *request) touched(s subject, n *Node) {
 	r.w.tree.Changed(n, s.st)
 	r.w.releaseCopy(s)
 	if s.file != nil && s.st.Size == s.stamp.Size {
-		s.stamp, s.changer, s.unlinked = tree.StampOf(s.st), r.Session, s.st.Nlink == 0
+		s.stamp, s.changer, s.unlinked = filestate.StampOf(s.st), r.Session, s.st.Nlink == 0
 	}
 }

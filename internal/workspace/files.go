@@ -3,6 +3,7 @@ package workspace
 import (
 	"sync"
 
+	"guardfs/internal/disk/filestate"
 	"guardfs/internal/disk/tree"
 	"guardfs/internal/session"
 	"guardfs/internal/table"
@@ -13,11 +14,11 @@ import (
 // it: that session's own work would then look like a change from outside.
 type files struct {
 	mu   sync.Mutex // guards the rest
-	byID table.Map[tree.FileID, *file]
+	byID table.Map[filestate.ID, *file]
 	kept map[*session.Session][]*file
 }
 
-func (fs *files) acquire(id tree.FileID) *file {
+func (fs *files) acquire(id filestate.ID) *file {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	f := fs.byID.Get(id)
@@ -87,7 +88,7 @@ func (w *Workspace) shrinkFiles() {
 }
 
 // forgotten drops a file that has no node any more.
-func (w *Workspace) forgotten(id tree.FileID) {
+func (w *Workspace) forgotten(id filestate.ID) {
 	w.files.mu.Lock()
 	defer w.files.mu.Unlock()
 	if f := w.files.byID.Get(id); f != nil {

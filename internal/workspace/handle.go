@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/gate"
+	"guardfs/internal/disk/filestate"
 	"guardfs/internal/disk/tree"
 )
 
@@ -37,7 +38,7 @@ type Handle struct {
 	// watch is from when the tree had had that many moves.
 	watch   []watched
 	moves   uint64
-	touches tree.Stamp // of an unread, empty file that it truncated, until it tries a write
+	touches filestate.Stamp // of an unread, empty file that it truncated, until it tries a write
 	writing bool
 	held    *heldBack
 	unseen  bool   // its changes were allowed on a glance
@@ -127,7 +128,7 @@ func (h *Handle) Release() {
 	if h.writing {
 		h.finishPartialLocked()
 	}
-	if h.touches != (tree.Stamp{}) {
+	if h.touches != (filestate.Stamp{}) {
 		h.touchLocked()
 	}
 	h.countLocked(-1)

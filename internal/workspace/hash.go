@@ -8,7 +8,7 @@ import (
 
 	"guardfs/containment"
 	"guardfs/gate"
-	"guardfs/internal/disk/tree"
+	"guardfs/internal/disk/filestate"
 	"guardfs/internal/session"
 )
 
@@ -37,7 +37,7 @@ func newHasher() *xxh3.Hasher {
 // unchanged reports whether the real file still has the version's stamp.
 func (s subject) unchanged() bool {
 	var st unix.Stat_t
-	return unix.Fstat(s.fd, &st) == nil && tree.StampOf(&st) == s.stamp
+	return unix.Fstat(s.fd, &st) == nil && filestate.StampOf(&st) == s.stamp
 }
 
 // hash gives the version its hash now. It reports whether it has one.

@@ -9,6 +9,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
+	"guardfs/internal/disk/filestate"
 	"guardfs/internal/disk/tree"
 	"guardfs/internal/rules/protect"
 	"guardfs/internal/session"
@@ -21,7 +22,7 @@ type hidden struct {
 
 	mu       sync.Mutex                // guards the rest
 	policies map[string]*protect.Rules // each list of patterns seen so far
-	former   map[tree.FileID]formerNames
+	former   map[filestate.ID]formerNames
 }
 
 type formerNames struct {
@@ -36,7 +37,7 @@ func (h *hidden) learn(rights *session.Rights) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if !h.inUse.Swap(true) {
-		h.policies, h.former = map[string]*protect.Rules{}, map[tree.FileID]formerNames{}
+		h.policies, h.former = map[string]*protect.Rules{}, map[filestate.ID]formerNames{}
 	}
 	h.policies[strings.Join(rights.Policy.Protect.Hidden, "\n")] = rights.Protection()
 }
@@ -48,7 +49,7 @@ func born(fd int) unix.StatxTimestamp {
 }
 
 // namesOf returns the hidden names that the file has had.
-func (h *hidden) namesOf(id tree.FileID, fd int) []string {
+func (h *hidden) namesOf(id filestate.ID, fd int) []string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	names, ok := h.former[id]
@@ -98,10 +99,10 @@ func (w *Workspace) rememberHidden(path string, mode uint32) {
 	if unix.Fstat(fd, &st) != nil {
 		return
 	}
-	if paths := h.namesOf(tree.IDOf(&st), fd); !slices.Contains(paths, path) {
+	if paths := h.namesOf(filestate.IDOf(&st), fd); !slices.Contains(paths, path) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		h.former[tree.IDOf(&st)] = formerNames{born(fd), append(slices.Clip(paths), path)}
+		h.former[filestate.IDOf(&st)] = formerNames{born(fd), append(slices.Clip(paths), path)}
 	}
 }
 
@@ -126,7 +127,7 @@ func (r *request) mayOpen(fd int, st *unix.Stat_t, paths []string) error {
 			r.Rights.LinksScanned.Store(true) // not before: another open would pass meanwhile
 		})
 	}
-	for _, name := range slices.Concat(names, r.w.hidden.namesOf(tree.IDOf(st), fd)) {
+	for _, name := range slices.Concat(names, r.w.hidden.namesOf(filestate.IDOf(st), fd)) {
 		if pattern, ok := rules.Hidden(name); ok {
 			if len(paths) > 0 {
 				name = paths[0]

@@ -166,19 +166,19 @@ func (r *request) noteRefusal(n refusal) {
 
 // History answers log, diff, undo and restore. A confined caller gets no more
 // than it could have through the mount.
-func (w *Workspace) History(ctx context.Context, c Caller, command history.Command, q history.Request, answer history.Answer) error {
+func (w *Workspace) History(ctx context.Context, c Caller, command api.HistoryCommand, q api.HistoryRequest, answer api.Answer) error {
 	h, confined, rules := &w.history, c.Confined(), c.Rights.Protection()
 	denied := func(text string) error { return &api.Error{Code: gate.SandboxDenied, Message: text} }
 	own := q.Session == "" || q.Session == c.Session.Name
 	switch {
-	case w.draft != nil && (command != history.DiffCommand || q.Session != "" || q.Path == ""):
+	case w.draft != nil && (command != api.DiffCommand || q.Session != "" || q.Path == ""):
 		return &api.Error{Code: gate.NotFound, Message: fmt.Sprintf("a draft keeps no history. See its changes from outside, with: guardfs draft diff %s", w.draft.Name)}
 	case w.draft != nil:
 		return w.diffSeen(c, string(q.Path), answer)
 	case !confined:
-	case command == history.LogCommand:
+	case command == api.LogCommand:
 		q.Hides = func(file string) bool { _, hidden := rules.Hidden(file); return hidden }
-	case command != history.DiffCommand:
+	case command != api.DiffCommand:
 		return denied(fmt.Sprintf("guardfs %s is not allowed inside a run or another sandbox. Ask the user to run it from outside.", command))
 	case q.Session == "" && q.Path != "":
 		return w.diffSeen(c, string(q.Path), answer)
@@ -193,7 +193,7 @@ func (w *Workspace) History(ctx context.Context, c Caller, command history.Comma
 	if h.store == nil {
 		return h.broken
 	}
-	if !confined || command != history.DiffCommand {
+	if !confined || command != api.DiffCommand {
 		if command.Reverts() {
 			defer w.tree.Settle() // sessions see its changes as made outside
 		}
@@ -207,13 +207,13 @@ func (w *Workspace) History(ctx context.Context, c Caller, command history.Comma
 	return err
 }
 
-func (w *Workspace) diffSeen(c Caller, file string, answer history.Answer) error {
+func (w *Workspace) diffSeen(c Caller, file string, answer api.Answer) error {
 	seen, now, err := w.Seen(c, file)
 	if err != nil {
 		return err
 	}
 	if text := patch.Diff(file, patch.File{Mode: unix.S_IFREG, Content: seen}, patch.File{Mode: unix.S_IFREG, Content: now}); text != nil {
-		return answer(history.Message{Patch: text})
+		return answer(api.Message{Patch: text})
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
+	"guardfs/internal/disk/filestate"
 	"guardfs/internal/disk/tree"
 	"guardfs/internal/history"
 )
@@ -37,7 +38,7 @@ func (r *request) conclude(f *foretold, err error) {
 func (s subject) discountKeeping() {
 	var st unix.Stat_t
 	if s.file != nil && unix.Fstat(s.fd, &st) == nil && st.Size == s.stamp.Size && st.Mtim.Nano() == s.stamp.Mtime {
-		s.stamp = tree.StampOf(&st)
+		s.stamp = filestate.StampOf(&st)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
+	"guardfs/internal/disk/filestate"
 	"guardfs/internal/disk/tree"
 )
 
@@ -53,7 +54,7 @@ func (w *Workspace) allNames(st *unix.Stat_t, paths []string) []string {
 	suggested := w.links.byInode[st.Ino]
 	w.links.mu.Unlock()
 	for _, path := range suggested {
-		if !slices.Contains(paths, path) && w.leadsTo(path, tree.IDOf(st)) {
+		if !slices.Contains(paths, path) && w.leadsTo(path, filestate.IDOf(st)) {
 			paths = append(slices.Clip(paths), path)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
+	"guardfs/internal/disk/filestate"
 	"guardfs/internal/disk/tree"
 )
 
@@ -15,7 +16,7 @@ const nearEntries = 4096
 // seekNames postpones the request, to look for a file's other names. A build's
 // links lie close together, which spares listing the whole workspace.
 func (r *request) seekNames(st *unix.Stat_t, known string) error {
-	w, id, count := r.w, tree.IDOf(st), int(st.Nlink)
+	w, id, count := r.w, filestate.IDOf(st), int(st.Nlink)
 	return r.later(func() {
 		names := w.namesNear(id, count, known)
 		if len(names) < count {
@@ -33,7 +34,7 @@ func (r *request) seekNames(st *unix.Stat_t, known string) error {
 }
 
 // namesNear searches below a name's directory, then below each one above it.
-func (w *Workspace) namesNear(id tree.FileID, count int, known string) (names []string) {
+func (w *Workspace) namesNear(id filestate.ID, count int, known string) (names []string) {
 	top, searched := path.Dir(known), ""
 	for todo, left := []string{top}, nearEntries; len(todo) > 0 && left > 0 && len(names) < count; {
 		dir := todo[0]

@@ -8,7 +8,7 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/api"
-	"guardfs/internal/disk/tree"
+	"guardfs/internal/disk/filestate"
 )
 
 const (
@@ -93,7 +93,7 @@ func (h *Handle) beginPartialLocked(now gate.Time) *gate.Version {
 // if the change was a plain write.
 func (r *request) advance(s subject, offset int64, data []byte) {
 	d, before := s.partial, s.stamp
-	s.stamp, s.version.Made = tree.StampOf(s.st), r.now
+	s.stamp, s.version.Made = filestate.StampOf(s.st), r.now
 	if s.st.Nlink > 0 {
 		s.changer = r.Session
 	}

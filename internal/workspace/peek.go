@@ -4,7 +4,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
-	"guardfs/internal/disk/tree"
+	"guardfs/internal/disk/filestate"
 	"guardfs/internal/rules/protect"
 )
 
@@ -29,9 +29,9 @@ func (w *Workspace) has(path string) bool {
 	return err != unix.ENOENT && err != unix.ENOTDIR && err != unix.ELOOP
 }
 
-func (w *Workspace) leadsTo(path string, id tree.FileID) bool {
+func (w *Workspace) leadsTo(path string, id filestate.ID) bool {
 	var st unix.Stat_t
-	return w.statAt(path, &st) == nil && tree.IDOf(&st) == id
+	return w.statAt(path, &st) == nil && filestate.IDOf(&st) == id
 }
 
 // readSmall reads a regular file, up to just past what can be judged.

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"guardfs/internal/disk/tree"
+	"guardfs/internal/disk/filestate"
 	"guardfs/internal/rules/policy"
 	"guardfs/internal/rules/protect"
 	"guardfs/internal/session"
@@ -72,7 +72,7 @@ func TestHiddenNamesFollowTheFile(t *testing.T) {
 		must(t, err)
 		var st unix.Stat_t
 		must(t, unix.Fstat(fd, &st))
-		if got := w.hidden.namesOf(tree.IDOf(&st), fd); !slices.Equal(got, want) {
+		if got := w.hidden.namesOf(filestate.IDOf(&st), fd); !slices.Equal(got, want) {
 			t.Errorf("%s had the hidden names %q, want %q", path, got, want)
 		}
 		unix.Close(fd)

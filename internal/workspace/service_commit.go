@@ -8,6 +8,7 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/api"
+	"guardfs/internal/disk/filestate"
 	"guardfs/internal/disk/tree"
 	"guardfs/internal/history"
 )
@@ -166,13 +167,13 @@ func (r *request) installed(p *putting, paths []string) *gate.Version {
 	version := &gate.Version{Author: r.Author, Made: r.now}
 	version.SetHash(p.hash)
 	st := p.fresh.finish()
-	s := subject{file: r.w.files.acquire(tree.IDOf(st)), fd: p.fresh.fd, st: st, paths: paths}
+	s := subject{file: r.w.files.acquire(filestate.IDOf(st)), fd: p.fresh.fd, st: st, paths: paths}
 	s.mu.Lock()
 	defer r.w.unlock(s)
 	// The inode number may have been another file's.
 	r.w.endEdit(s.file)
 	s.uncounted, s.unlinked, s.wantHash, s.copied, s.archived = nil, false, false, false, false
-	s.stamp, s.version, s.changer, s.observer = tree.StampOf(st), version, r.Session, r.Session
+	s.stamp, s.version, s.changer, s.observer = filestate.StampOf(st), version, r.Session, r.Session
 	s.renewToken(false)
 	s.spoilPages()
 	r.w.remember(s.file)

@@ -13,7 +13,7 @@ import (
 	"guardfs/containment"
 	"guardfs/gate"
 	"guardfs/internal/api"
-	"guardfs/internal/disk/tree"
+	"guardfs/internal/disk/filestate"
 )
 
 // A file that changes outside during a read is read again, for this long.
@@ -181,7 +181,7 @@ type Stream struct {
 	file  *file
 	fd    int
 	token uint64
-	stamp tree.Stamp
+	stamp filestate.Stamp
 }
 
 func (r *request) stream(s subject) (*Stream, error) {

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/gate"
+	"guardfs/internal/disk/filestate"
 	"guardfs/internal/disk/tree"
 )
 
@@ -194,7 +195,7 @@ func (r *request) recheck(s subject, h *Handle) (err error) {
 
 // mayChange judges a change through an open handle.
 func (r *request) mayChange(s subject, h *Handle, e edit) error {
-	h.touches = tree.Stamp{}
+	h.touches = filestate.Stamp{}
 	// The watcher may not have seen a rename outside yet.
 	if !h.ungated && s.changer == nil && !r.caughtUp && !r.w.leadsTo(s.paths[0], s.id) {
 		return tree.ErrGone
@@ -257,7 +258,7 @@ func (r *request) apply(s subject, h *Handle, e edit) error {
 	if statErr := unix.Fstat(s.fd, s.st); statErr != nil {
 		return statErr
 	}
-	if err != nil && tree.StampOf(s.st) == s.stamp {
+	if err != nil && filestate.StampOf(s.st) == s.stamp {
 		return err
 	}
 	if !h.continuesLocked() {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"guardfs/internal/history"
+	"guardfs/internal/api"
 	"guardfs/internal/statepath"
 	"guardfs/tests/harness"
 )
@@ -44,10 +44,10 @@ func run(w *harness.World, script string, flags ...string) harness.Result {
 	return w.Guardfs(append(append([]string{"run"}, flags...), "--", "bash", "-ec", script)...)
 }
 
-func entries(w *harness.World, args ...string) (all []history.Entry) {
+func entries(w *harness.World, args ...string) (all []api.LogEntry) {
 	w.Helper()
 	for line := range strings.Lines(w.Guardfs(append([]string{"log", "--json"}, args...)...).OK().Stdout) {
-		var e history.Entry
+		var e api.LogEntry
 		w.Must(json.Unmarshal([]byte(line), &e))
 		all = append(all, e)
 	}

@@ -5,15 +5,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"guardfs/internal/disk/filestate"
 
-	"guardfs/internal/disk/tree"
+	"golang.org/x/sys/unix"
 )
 
 // Table holds the locks of one mount.
 type Table struct {
 	mu      sync.Mutex
-	files   map[tree.FileID]*file
+	files   map[filestate.ID]*file
 	count   atomic.Int32    // len(files)
 	waits   map[Owner]Owner // who waits for whom
 	changed chan struct{}   // closed when a lock is released; made by waiters
@@ -21,7 +21,7 @@ type Table struct {
 
 // Handle is an open file that takes locks.
 type Handle struct {
-	File tree.FileID
+	File filestate.ID
 	FD   int
 	// Flushes is set if the kernel reports each close, not only the last.
 	Flushes bool
@@ -39,7 +39,7 @@ const (
 )
 
 // Locked reports whether the file has fcntl locks taken through the mount.
-func (t *Table) Locked(id tree.FileID) bool {
+func (t *Table) Locked(id filestate.ID) bool {
 	if t.count.Load() == 0 {
 		return false
 	}

@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
-	"guardfs/internal/disk/tree"
+	"guardfs/internal/disk/filestate"
 )
 
 // Owner is the kernel's name for a process or an open file that holds locks.
@@ -14,7 +14,7 @@ type Owner uint64
 
 // file is a file with fcntl locks on it.
 type file struct {
-	id     tree.FileID
+	id     filestate.ID
 	owners map[Owner]*owner
 	// For a WAL index, claim holds the real file and standIn takes the locks.
 	// Otherwise both are -1.
@@ -166,7 +166,7 @@ func (t *Table) ownerLocked(req Request) (*file, *owner, error) {
 			}
 		}
 		if t.files == nil {
-			t.files = map[tree.FileID]*file{}
+			t.files = map[filestate.ID]*file{}
 		}
 		t.files[f.id] = f
 		t.count.Add(1)

@@ -2,6 +2,8 @@ package tree
 
 import (
 	"golang.org/x/sys/unix"
+
+	"guardfs/internal/disk/filestate"
 )
 
 // Dir is an open directory: the one way to a name in the real tree. It is
@@ -122,7 +124,7 @@ func (t *Tree) attachLocked(l Name, st *unix.Stat_t, watch int32) *Node {
 		}
 		t.loseLocked(old, l)
 	}
-	n := t.byFile.Get(IDOf(st))
+	n := t.byFile.Get(filestate.IDOf(st))
 	switch {
 	case n == nil:
 	case n.dir != nil && n.containsLocked(l.Dir):
@@ -164,7 +166,7 @@ func (n *Node) survives(st *unix.Stat_t, watch int32) bool {
 func (d Dir) Anonymous(st *unix.Stat_t) *Node {
 	d.t.mu.Lock()
 	defer d.t.mu.Unlock()
-	if old := d.t.byFile.Get(IDOf(st)); old != nil {
+	if old := d.t.byFile.Get(filestate.IDOf(st)); old != nil {
 		d.t.retireLocked(old)
 	}
 	n := d.t.newNodeLocked(st)

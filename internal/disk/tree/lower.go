@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
+	"guardfs/internal/disk/filestate"
 )
 
 // Lower is a real directory that shows through the root, as an overlay's lower
@@ -94,7 +95,7 @@ func (t *Tree) Reseat(n *Node) {
 		watch := parent.addWatch(name.Name, &st)
 		t.mu.Lock()
 		t.byFile.Delete(n.file, n)
-		n.file = IDOf(&st)
+		n.file = filestate.IDOf(&st)
 		t.byFile.Set(n.file, n)
 		t.setWatchLocked(n, watch)
 		t.staleNodeLocked(n)

@@ -6,24 +6,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"guardfs/internal/disk/filestate"
+
 	"golang.org/x/sys/unix"
 )
 
-// FileID identifies an inode in the real directory.
-type FileID struct{ Dev, Ino uint64 }
-
-// Stamp changes whenever an inode's content or attributes do.
-type Stamp struct{ Size, Mtime, Ctime int64 }
-
-// IDOf returns the identity in a stat result.
-func IDOf(st *unix.Stat_t) FileID { return FileID{st.Dev, st.Ino} }
-
-// StampOf returns the stamp in a stat result.
-func StampOf(st *unix.Stat_t) Stamp { return Stamp{st.Size, st.Mtim.Nano(), st.Ctim.Nano()} }
-
 // Node is an inode that the kernel, or a request in progress, refers to.
 type Node struct {
-	file FileID // changes only in Reseat, for a directory
+	file filestate.ID // changes only in Reseat, for a directory
 	id   uint32
 	kind uint16     // the S_IFMT bits
 	dir  *directory // nil for anything else
@@ -38,7 +28,7 @@ type Node struct {
 	first               Name
 	more                *[]Name // its other names, for hard links
 	refs                uint64
-	told                Stamp // the attributes that the kernel was last given
+	told                filestate.Stamp // the attributes that the kernel was last given
 	held                *Held
 }
 
@@ -67,7 +57,7 @@ type Held struct {
 func (n *Node) ID() uint64 { return uint64(n.id) }
 
 // File returns the node's inode.
-func (n *Node) File() FileID { return n.file }
+func (n *Node) File() filestate.ID { return n.file }
 
 // Kind returns the S_IFMT bits of the node's mode.
 func (n *Node) Kind() uint32 { return uint32(n.kind) }
@@ -79,7 +69,7 @@ func (n *Node) IsRegular() bool { return n.kind == unix.S_IFREG }
 func (n *Node) IsDir() bool { return n.dir != nil }
 
 func (n *Node) matches(st *unix.Stat_t) bool {
-	return n.file == IDOf(st) && uint32(n.kind) == st.Mode&unix.S_IFMT
+	return n.file == filestate.IDOf(st) && uint32(n.kind) == st.Mode&unix.S_IFMT
 }
 
 func (n *Node) linksLocked() []Name {

@@ -3,6 +3,8 @@ package tree
 import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
+
+	"guardfs/internal/disk/filestate"
 )
 
 // recheck compares names in a directory with the tree. With blind set, events
@@ -45,7 +47,7 @@ func (d Dir) recheck(name string, blind bool) {
 	}
 	t, l := d.t, Name{d.Node, name}
 	var watch int32
-	if blind && err == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR && t.Knows(IDOf(&st)) {
+	if blind && err == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR && t.Knows(filestate.IDOf(&st)) {
 		watch = d.addWatch(name, &st)
 	}
 
@@ -68,7 +70,7 @@ func (d Dir) recheck(name string, blind bool) {
 	} else {
 		t.staleEntryLocked(l)
 	}
-	moved := t.byFile.Get(IDOf(&st))
+	moved := t.byFile.Get(filestate.IDOf(&st))
 	follow := err == nil && moved != nil && t.nodes.Get(d.Node.ID()) == d.Node
 	if follow {
 		t.staleNodeLocked(moved)

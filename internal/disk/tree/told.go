@@ -3,6 +3,8 @@ package tree
 import (
 	"time"
 
+	"guardfs/internal/disk/filestate"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -19,7 +21,7 @@ func (t *Tree) toldLocked(n *Node, st *unix.Stat_t) {
 		if n.held != nil || !n.IsRegular() {
 			t.staleOnceLocked(n, st)
 		}
-		n.told, n.pagesTrue = StampOf(st), false
+		n.told, n.pagesTrue = filestate.StampOf(st), false
 	}
 	n.behind = false
 }
@@ -58,7 +60,7 @@ func markOf(st *unix.Stat_t) uint32 {
 // taken during, or just before, one of the mount's own.
 func (n *Node) newsLocked(st *unix.Stat_t) bool {
 	const lag = int64(time.Second) // beyond it, the clock was set back
-	stamp := StampOf(st)
+	stamp := filestate.StampOf(st)
 	return stamp != n.told && !n.changing && (stamp.Ctime >= n.told.Ctime || n.told.Ctime-stamp.Ctime > lag)
 }
 
@@ -73,7 +75,7 @@ func (t *Tree) Changing(n *Node) {
 func (t *Tree) Changed(n *Node, st *unix.Stat_t) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	n.told, n.changing, n.pagesTrue = StampOf(st), false, false
+	n.told, n.changing, n.pagesTrue = filestate.StampOf(st), false, false
 }
 
 // ParkPages notes that the kernel has pages of the node, and if they are true.
@@ -92,7 +94,7 @@ func (t *Tree) ParkedPages(n *Node) (has, areTrue bool) {
 }
 
 // UpToDate reports whether the stamp is what the kernel was last given.
-func (t *Tree) UpToDate(n *Node, stamp Stamp) bool {
+func (t *Tree) UpToDate(n *Node, stamp filestate.Stamp) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return n.told == stamp && !n.behind

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
+	"guardfs/internal/disk/filestate"
 	"guardfs/internal/table"
 )
 
@@ -21,7 +22,7 @@ type Tree struct {
 	root      *containment.Root
 	lower     Lower // nil unless the root is an overlay
 	top       *Node
-	forgotten func(FileID)
+	forgotten func(filestate.ID)
 	watcher
 	closer   closer
 	listings listings
@@ -31,13 +32,13 @@ type Tree struct {
 
 	mu     sync.Mutex // guards the rest
 	nodes  table.Slots[*Node]
-	byFile table.Map[FileID, *Node]
+	byFile table.Map[filestate.ID, *Node]
 	pins   map[*Node]*pin // descriptors that the tree itself holds
 }
 
 // New returns the tree of root. It calls forgotten, with no lock held, for
 // each regular file that it no longer knows.
-func New(root *containment.Root, lower Lower, forgotten func(FileID)) (*Tree, error) {
+func New(root *containment.Root, lower Lower, forgotten func(filestate.ID)) (*Tree, error) {
 	t := &Tree{root: root, lower: lower, forgotten: forgotten, pins: map[*Node]*pin{}}
 	fd, err := root.Open(".", unix.O_PATH)
 	if err != nil {
@@ -82,7 +83,7 @@ func (t *Tree) Node(id uint64) *Node {
 }
 
 // Knows reports whether the inode has a node.
-func (t *Tree) Knows(file FileID) bool {
+func (t *Tree) Knows(file filestate.ID) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.byFile.Get(file) != nil
@@ -194,7 +195,7 @@ func (t *Tree) Forget(n *Node, count uint64) {
 }
 
 func (t *Tree) newNodeLocked(st *unix.Stat_t) *Node {
-	n := &Node{file: IDOf(st), kind: uint16(st.Mode & unix.S_IFMT), nameless: true, told: StampOf(st)}
+	n := &Node{file: filestate.IDOf(st), kind: uint16(st.Mode & unix.S_IFMT), nameless: true, told: filestate.StampOf(st)}
 	if n.kind == unix.S_IFDIR {
 		n.dir = &directory{}
 		t.dirs++

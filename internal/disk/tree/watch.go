@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
+	"guardfs/internal/disk/filestate"
 	"guardfs/internal/table"
 )
 
@@ -93,7 +94,7 @@ func (d Dir) addWatch(name string, st *unix.Stat_t) (watch int32) {
 		watch = d.t.watchAt(d.FD, name, st.Dev, watchMask)
 	}
 	var now unix.Stat_t
-	if watch == 0 || unix.Fstatat(d.FD, name, &now, unix.AT_SYMLINK_NOFOLLOW) != nil || IDOf(&now) != IDOf(st) {
+	if watch == 0 || unix.Fstatat(d.FD, name, &now, unix.AT_SYMLINK_NOFOLLOW) != nil || filestate.IDOf(&now) != filestate.IDOf(st) {
 		return 0
 	}
 	*st = now
