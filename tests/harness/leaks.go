@@ -73,6 +73,7 @@ func (w *World) sweep() {
 		w.showLogs()
 	}
 	w.Must(w.backing.Close())
+	w.unmountDisks()
 	for _, dir := range w.scratch {
 		w.Must(removeTree(dir))
 	}
@@ -90,12 +91,15 @@ func (w *World) showLogs() {
 	}
 }
 
-// Mounts lists the mountpoints in the world's directories.
+// Mounts lists the mountpoints in the world's directories, apart from its disks.
 func (w *World) Mounts() (mountpoints []string) {
 	w.Helper()
 	mounts, err := mountinfo.GetMounts(nil)
 	w.Must(err)
 	for _, m := range mounts {
+		if slices.Contains(w.disks, m.Mountpoint) && !strings.HasPrefix(m.FSType, "fuse") {
+			continue
+		}
 		if slices.ContainsFunc(w.scratch, func(dir string) bool { return containment.Within(dir, m.Mountpoint) }) {
 			mountpoints = append(mountpoints, m.Mountpoint)
 		}

@@ -31,6 +31,8 @@ type World struct {
 	backing *os.File
 	// scratch lists the directories to check and remove afterwards.
 	scratch []string
+	// disks lists the mountpoints that [World.Disk] made.
+	disks []string
 }
 
 // Run runs test in a new world for each user, in parallel with other tests.
