@@ -9,6 +9,7 @@ import (
 	"guardfs/containment"
 	"guardfs/internal/api"
 	"guardfs/internal/control"
+	"guardfs/internal/control/client"
 	"guardfs/internal/daemon"
 	"guardfs/internal/draft"
 	"guardfs/internal/rules/policy"
@@ -26,7 +27,7 @@ const (
 type target struct {
 	place   daemon.Place
 	address daemon.Address
-	client  control.Client
+	client  client.Client
 }
 
 func find(dir string) (target, error) {
@@ -64,17 +65,17 @@ func targetAt(place daemon.Place) (target, error) {
 }
 
 // ask makes a request of a daemon that is running. If there is none, it clears
-// away what a killed one left, and returns an error that is control.ErrNoDaemon.
+// away what a killed one left, and returns an error that is client.ErrNoDaemon.
 func (t target) ask(request func() error) error {
 	err := request()
-	if !errors.Is(err, control.ErrNoDaemon) {
+	if !errors.Is(err, client.ErrNoDaemon) {
 		return err
 	}
 	if err := t.address.Repair(); err != nil {
 		return err
 	}
 	// One may have been starting.
-	if err = request(); errors.Is(err, control.ErrNoDaemon) {
+	if err = request(); errors.Is(err, client.ErrNoDaemon) {
 		return fmt.Errorf("%w for %s. `guardfs run` and `guardfs mount` start one", err, api.Path(t.place.Workspace))
 	}
 	return err
@@ -83,7 +84,7 @@ func (t target) ask(request func() error) error {
 // demand makes a request, and starts a private daemon if there is none.
 func (t target) demand(request func() error) error {
 	for range attempts {
-		if err := request(); !errors.Is(err, control.ErrNoDaemon) {
+		if err := request(); !errors.Is(err, client.ErrNoDaemon) {
 			return err
 		}
 		if err := t.startPrivate(); err != nil && !errors.Is(err, daemon.ErrRunning) {
@@ -131,5 +132,5 @@ func (t target) sessionless() bool {
 		return false
 	}
 	status, err := t.status()
-	return errors.Is(err, control.ErrNoDaemon) || err == nil && status.Private
+	return errors.Is(err, client.ErrNoDaemon) || err == nil && status.Private
 }

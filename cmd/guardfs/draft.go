@@ -11,6 +11,7 @@ import (
 
 	"guardfs/internal/api"
 	"guardfs/internal/control"
+	"guardfs/internal/control/client"
 	"guardfs/internal/daemon"
 	"guardfs/internal/draft"
 )
@@ -52,7 +53,7 @@ func (t target) drafts() (drafts []api.Draft, err error) {
 		drafts, err = t.client.Drafts()
 		return err
 	})
-	if errors.Is(err, control.ErrNoDaemon) {
+	if errors.Is(err, client.ErrNoDaemon) {
 		return append([]api.Draft{}, daemon.Roster(t.place.Workspace).Lost()...), nil
 	}
 	return drafts, err
@@ -68,7 +69,7 @@ func (c *cli) onDraft(typed string, request func(target, draft.Name) error) erro
 	if err != nil {
 		return err
 	}
-	if err = t.ask(func() error { return request(t, name) }); errors.Is(err, control.ErrNoDaemon) {
+	if err = t.ask(func() error { return request(t, name) }); errors.Is(err, client.ErrNoDaemon) {
 		_, err = daemon.Roster(t.place.Workspace).Missing(name)
 	}
 	return err
@@ -138,7 +139,7 @@ func (c *cli) draftDiffCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return t.client.DiffDraft(name, paths, remarks.before(patchPrinter()))
+				return t.client.DiffDraft(api.DraftName(name), paths, remarks.before(patchPrinter()))
 			})
 			return remarks.after(err)
 		},
@@ -186,7 +187,7 @@ func (c *cli) draftApplyCommand() *cobra.Command {
 func (c *cli) apply(t target, name draft.Name, q control.DraftRequest) error {
 	var session string
 	var changed, skipped, scratch int
-	err := t.client.ApplyDraft(name, q, func(m api.Message) error {
+	err := t.client.ApplyDraft(api.DraftName(name), q, func(m api.Message) error {
 		if m.Plan != nil {
 			session = m.Plan.As
 			return nil
@@ -236,8 +237,8 @@ func (c *cli) draftDiscardCommand() *cobra.Command {
 		ValidArgsFunction: c.completeDraft,
 		RunE: func(_ *cobra.Command, args []string) error {
 			return c.onDraft(args[0], func(t target, name draft.Name) error {
-				err := t.client.DiscardDraft(name)
-				if errors.Is(err, control.ErrNoDaemon) && daemon.Roster(t.place.Workspace).Strike(name) {
+				err := t.client.DiscardDraft(api.DraftName(name))
+				if errors.Is(err, client.ErrNoDaemon) && daemon.Roster(t.place.Workspace).Strike(name) {
 					return nil
 				}
 				return err
@@ -246,12 +247,12 @@ func (c *cli) draftDiscardCommand() *cobra.Command {
 	}
 }
 
-func draftNames(names []draft.Name) string {
+func draftNames(names []api.DraftName) string {
 	return fmt.Sprintf("%s (%s)", count(len(names), "unapplied draft"), strings.ReplaceAll(strings.Trim(fmt.Sprint(names), "[]"), " ", ", "))
 }
 
 // errDrafts says why a daemon stays.
-func errDrafts(names []draft.Name, otherwise string) error {
+func errDrafts(names []api.DraftName, otherwise string) error {
 	return fmt.Errorf("the daemon holds %s in memory. Keep each with `guardfs draft apply NAME` or drop it with `guardfs draft discard NAME`, %s",
 		draftNames(names), otherwise)
 }

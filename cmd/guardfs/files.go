@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"guardfs/internal/api"
-	"guardfs/internal/control"
+	"guardfs/internal/control/client"
 )
 
 func (c *cli) statCommand() *cobra.Command {
@@ -21,7 +21,7 @@ func (c *cli) statCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return c.eachFile(t, args, control.Client.Stat, printFile)
+			return c.eachFile(t, args, client.Client.Stat, printFile)
 		},
 	}
 	c.sessionFlag(cmd)
@@ -42,7 +42,7 @@ func (c *cli) observeCommand() *cobra.Command {
 			if c.session == "" && t.sessionless() {
 				return errors.New("there is no session to observe for. Use this under `guardfs run` or on a mount, or give --session NAME")
 			}
-			return c.eachFile(t, args, control.Client.Observe, func(api.File) {})
+			return c.eachFile(t, args, client.Client.Observe, func(api.File) {})
 		},
 	}
 	c.sessionFlag(cmd)
@@ -51,7 +51,7 @@ func (c *cli) observeCommand() *cobra.Command {
 }
 
 // eachFile asks about each path. As with cat, one bad path does not stop the rest.
-func (c *cli) eachFile(t target, paths []string, ask func(control.Client, string, api.Path) (api.File, error), show func(api.File)) (failed error) {
+func (c *cli) eachFile(t target, paths []string, ask func(client.Client, string, api.Path) (api.File, error), show func(api.File)) (failed error) {
 	for _, given := range paths {
 		path, err := t.place.Relative(given)
 		var file api.File

@@ -17,7 +17,7 @@ import (
 
 	"guardfs/containment"
 	"guardfs/internal/api"
-	"guardfs/internal/control"
+	"guardfs/internal/control/client"
 	"guardfs/internal/daemon"
 	"guardfs/internal/history"
 	"guardfs/internal/statepath"
@@ -49,12 +49,12 @@ func (c *cli) consult(command api.HistoryCommand, q api.HistoryRequest, args []s
 	interrupted := errors.New("the daemon stopped before it had finished. Run the command again")
 	err = t.ask(func() error {
 		err := t.client.History(command, q, answer)
-		if errors.Is(err, control.ErrNoDaemon) && begun && command != api.LogCommand {
+		if errors.Is(err, client.ErrNoDaemon) && begun && command != api.LogCommand {
 			return interrupted
 		}
 		return err
 	})
-	if errors.Is(err, control.ErrNoDaemon) && os.Getenv(daemon.SocketEnv) == "" {
+	if errors.Is(err, client.ErrNoDaemon) && os.Getenv(daemon.SocketEnv) == "" {
 		err = t.consultStore(command, q, answer)
 	}
 	return remarks.after(err)

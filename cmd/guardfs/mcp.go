@@ -12,7 +12,8 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/sys/unix"
 
-	"guardfs/internal/control"
+	"guardfs/internal/api"
+	"guardfs/internal/control/client"
 	"guardfs/internal/daemon"
 	"guardfs/internal/tools"
 )
@@ -34,7 +35,7 @@ func (c *cli) mcpCommand() *cobra.Command {
 			}
 			// Clients trim the environment, so only the daemon can tell.
 			self, err := t.client.Self()
-			if err != nil && (inner || !errors.Is(err, control.ErrNoDaemon)) {
+			if err != nil && (inner || !errors.Is(err, client.ErrNoDaemon)) {
 				return err
 			}
 			asksForRun := false
@@ -65,14 +66,14 @@ func (c *cli) mcpCommand() *cobra.Command {
 	return cmd
 }
 
-func (t target) serveTools(cmd *cobra.Command, self control.Self) error {
+func (t target) serveTools(cmd *cobra.Command, self api.Self) error {
 	status, err := t.client.Status()
 	if err != nil {
 		return err
 	}
 	place := tools.Place{Workspace: t.place.Workspace, Dir: t.place.Dir, Relative: t.place.Relative}
 	config := tools.Config{Place: place, Client: t.client, Hidden: self.Hidden, Version: version}
-	if config.Mount, err = daemon.Reach(status.Info); err != nil {
+	if config.Mount, err = daemon.Reach(status.Daemon); err != nil {
 		return err
 	}
 	// The server mostly passes messages on, which one thread does soonest.

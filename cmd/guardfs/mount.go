@@ -12,7 +12,7 @@ import (
 
 	"guardfs/containment"
 	"guardfs/internal/api"
-	"guardfs/internal/control"
+	"guardfs/internal/control/client"
 	"guardfs/internal/daemon"
 )
 
@@ -125,15 +125,15 @@ func (t target) mount(config daemon.Config, foreground bool) error {
 // makeWay stops a private daemon that has no live runs.
 func (t target) makeWay() error {
 	status, err := t.client.Status()
-	var result control.Stopped
+	var result api.Stopped
 	if err == nil {
 		if !status.Private {
 			return errMounted(status.Workspace, status.Mountpoint)
 		}
-		result, err = t.client.Stop(control.StopRequest{IfIdle: true})
+		result, err = t.client.Stop(api.StopRequest{IfIdle: true})
 	}
 	switch {
-	case errors.Is(err, control.ErrNoDaemon):
+	case errors.Is(err, client.ErrNoDaemon):
 		return nil
 	case err == nil && len(result.Drafts) > 0:
 		return errDrafts(result.Drafts, "then retry")

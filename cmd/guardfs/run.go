@@ -8,7 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"guardfs/containment/sandbox"
-	"guardfs/internal/control"
+	"guardfs/internal/api"
+	"guardfs/internal/control/client"
 	"guardfs/internal/daemon"
 	"guardfs/internal/draft"
 	"guardfs/internal/notice"
@@ -62,7 +63,7 @@ func (c *cli) run(outer target, effective policy.Policy, args []string) (err err
 		t = outer.inDraft(name)
 	}
 	var lost atomic.Bool
-	events := control.RunEvents{
+	events := client.RunEvents{
 		Explain: func(pid int, line string) { notice.Write(pid, line, t.place.Workspace) },
 		Lost: func(stopped bool) {
 			lost.Store(true)
@@ -76,10 +77,10 @@ func (c *cli) run(outer target, effective policy.Policy, args []string) (err err
 			say("the draft %s is in memory only. See it: guardfs draft diff %[1]s. Keep it: guardfs draft apply %[1]s. Drop it: guardfs draft discard %[1]s", t.address.Draft)
 		}
 	}()
-	var run *control.Run
+	var run *client.Run
 	err = outer.demand(func() (err error) {
 		if starts {
-			_, err = outer.client.OpenDraft(t.address.Draft, enforced)
+			_, err = outer.client.OpenDraft(api.DraftName(t.address.Draft), enforced)
 			opened = err == nil
 		}
 		if err == nil {

@@ -3,9 +3,9 @@ package main
 import (
 	"fmt"
 
-	"github.com/spf13/cobra"
+	"guardfs/internal/api"
 
-	"guardfs/internal/control"
+	"github.com/spf13/cobra"
 )
 
 func (c *cli) statusCommand() *cobra.Command {
@@ -33,7 +33,7 @@ func (c *cli) statusCommand() *cobra.Command {
 	return cmd
 }
 
-func (t target) status() (status control.Status, err error) {
+func (t target) status() (status api.Status, err error) {
 	err = t.ask(func() (err error) {
 		status, err = t.client.Status()
 		return err
@@ -41,7 +41,7 @@ func (t target) status() (status control.Status, err error) {
 	return status, err
 }
 
-func printStatus(status control.Status) {
+func printStatus(status api.Status) {
 	fmt.Println(status.Workspace)
 	field("pid", "%d (up %s)", status.PID, since(status.Started))
 	field("socket", "%s", status.Socket)

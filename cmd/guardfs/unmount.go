@@ -3,9 +3,10 @@ package main
 import (
 	"errors"
 
-	"github.com/spf13/cobra"
+	"guardfs/internal/api"
+	"guardfs/internal/control/client"
 
-	"guardfs/internal/control"
+	"github.com/spf13/cobra"
 )
 
 func (c *cli) unmountCommand() *cobra.Command {
@@ -36,13 +37,13 @@ func (c *cli) unmountCommand() *cobra.Command {
 }
 
 func (t target) unmount(force bool) error {
-	var result control.Stopped
+	var result api.Stopped
 	err := t.ask(func() (err error) {
-		result, err = t.client.Stop(control.StopRequest{Force: force})
+		result, err = t.client.Stop(api.StopRequest{Force: force})
 		return err
 	})
 	switch {
-	case err != nil && !errors.Is(err, control.ErrNoDaemon):
+	case err != nil && !errors.Is(err, client.ErrNoDaemon):
 		return err
 	case len(result.Drafts) > 0 && !result.Stopped:
 		return errDrafts(result.Drafts, "or drop all with --force")

@@ -12,7 +12,7 @@ import (
 
 	"guardfs/containment/sandbox"
 	"guardfs/internal/api"
-	"guardfs/internal/control"
+	"guardfs/internal/control/client"
 	"guardfs/internal/rules/confine"
 	"guardfs/internal/rules/policy"
 )
@@ -48,7 +48,7 @@ func (c *cli) refusals(t target) error {
 		events = append(events, latest...)
 		return err
 	})
-	noDaemon := errors.Is(err, control.ErrNoDaemon)
+	noDaemon := errors.Is(err, client.ErrNoDaemon)
 	if err != nil && !noDaemon {
 		return err
 	}
@@ -102,7 +102,7 @@ func (c *cli) why(cmd *cobra.Command, flags *policyFlags, t target, given string
 	var why api.Why
 	err := t.demand(func() (err error) {
 		if fresh != nil {
-			run, err := t.client.StartRun("", *fresh, control.RunEvents{})
+			run, err := t.client.StartRun("", *fresh, client.RunEvents{})
 			if err != nil {
 				return err
 			}

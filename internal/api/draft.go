@@ -2,6 +2,9 @@ package api
 
 import "time"
 
+// DraftName is a draft's name as it travels.
+type DraftName string
+
 // Draft describes one draft.
 type Draft struct {
 	Name    string    `json:"name"`

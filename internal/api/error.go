@@ -42,3 +42,10 @@ func Cause(err error) error {
 	}
 	return err
 }
+
+// The codes of failures that concern the request, not a file.
+const (
+	BadRequest gate.Code = "FS_BAD_REQUEST"
+	// Aborted means that this daemon is leaving; its successor can answer.
+	Aborted = gate.Aborted
+)

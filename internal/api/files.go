@@ -67,3 +67,30 @@ type Change struct {
 	// Omitted is set if one of them is left out: not text, or over its limit.
 	Omitted bool `json:"omitted,omitempty"`
 }
+
+// Show says what the result of a change carries.
+type Show string
+
+// The choices.
+const (
+	ShowNothing Show = "none"
+	ShowText    Show = "text"
+	ShowDiff    Show = "diff"
+)
+
+// Edit replaces a literal string: its one match or, with All, every match.
+type Edit struct {
+	Old string `json:"old"`
+	New string `json:"new"`
+	All bool   `json:"all,omitempty"`
+}
+
+// Contains is the answer to GET /v1/contains.
+type Contains struct {
+	Contains bool `json:"contains"`
+}
+
+// ScopeDropped is the answer to DELETE /v1/scopes.
+type ScopeDropped struct {
+	Dropped bool `json:"dropped"`
+}

@@ -116,3 +116,10 @@ type Step struct {
 	// Conflict is set if someone else's work is in the way.
 	Conflict bool `json:"conflict,omitempty"`
 }
+
+// HistoryLine is one line of an answer from the history. The last has End.
+type HistoryLine struct {
+	Message
+	End   bool   `json:"end,omitempty"`
+	Error *Error `json:"error,omitempty"`
+}

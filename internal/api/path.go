@@ -97,3 +97,12 @@ func (p *Path) UnmarshalJSON(data []byte) error {
 	*p = Path(name)
 	return nil
 }
+
+// Convert turns a list of one kind of string into another.
+func Convert[To, From ~string](from []From) []To {
+	to := make([]To, len(from))
+	for i, text := range from {
+		to[i] = To(text)
+	}
+	return to
+}

@@ -107,3 +107,9 @@ type Counters struct {
 	// Unwatched counts directories that fall back on short cache timeouts.
 	Unwatched int `json:"unwatched"`
 }
+
+// ObserveRequest is the body of POST /v1/observe.
+type ObserveRequest struct {
+	Paths   []Path `json:"paths"`
+	Session string `json:"session,omitempty"`
+}

@@ -1,8 +1,6 @@
-// Package control is the daemon's socket, HTTP and JSON, and its client.
-//
-// The daemon lives outside every sandbox, so the socket is the obvious way out
-// of one. The server knows a caller only by its peer credentials, and hands
-// each request to the workspace under that identity.
+// Package control holds what the two ends of the daemon's socket share, beyond
+// the wire types of package api: the peer of a connection, the limits, and the
+// requests that carry a policy. The socket speaks HTTP and JSON.
 //
 // A run is a connection. POST /v1/runs upgrades it to lines of JSON in both
 // directions, and the run ends when it closes, however its process ends.

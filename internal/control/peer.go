@@ -10,32 +10,33 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// peer is the process at the other end of a connection.
-type peer struct {
-	// pid is 0 if the process is not visible in this pid namespace.
-	pid int
-	uid int
+// Peer is the process at the other end of a connection.
+type Peer struct {
+	// PID is 0 if the process is not visible in this pid namespace.
+	PID int
+	UID int
 	// pidfd tells the process from a later one with its pid. It is nil if the
 	// process could not be held.
 	pidfd *os.File
 }
 
-func peerOf(conn *net.UnixConn) (peer, error) {
+// PeerOf takes hold of the process at the other end of conn.
+func PeerOf(conn *net.UnixConn) (Peer, error) {
 	raw, err := conn.SyscallConn()
 	if err != nil {
-		return peer{}, err
+		return Peer{}, err
 	}
-	var p peer
+	var p Peer
 	var credErr error
 	err = raw.Control(func(fd uintptr) {
 		var cred *unix.Ucred
 		if cred, credErr = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED); credErr != nil {
 			return
 		}
-		p.pid, p.uid = int(cred.Pid), int(cred.Uid)
+		p.PID, p.UID = int(cred.Pid), int(cred.Uid)
 		pidfd, err := unix.GetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_PEERPIDFD)
 		if err == unix.ENOPROTOOPT { // before Linux 6.5
-			pidfd, err = unix.PidfdOpen(p.pid, 0)
+			pidfd, err = unix.PidfdOpen(p.PID, 0)
 		}
 		if err == nil {
 			p.pidfd = os.NewFile(uintptr(pidfd), "pidfd")
@@ -44,14 +45,14 @@ func peerOf(conn *net.UnixConn) (peer, error) {
 	return p, errors.Join(err, credErr)
 }
 
-func (p peer) close() {
+func (p Peer) close() {
 	if p.pidfd != nil {
 		p.pidfd.Close()
 	}
 }
 
-// outlives reports whether the process is still there after wait.
-func (p peer) outlives(wait time.Duration) bool {
+// Outlives reports whether the process is still there after wait.
+func (p Peer) Outlives(wait time.Duration) bool {
 	if p.pidfd == nil {
 		return false
 	}
@@ -74,37 +75,39 @@ func (p peer) outlives(wait time.Duration) bool {
 	return alive
 }
 
-// sharesPIDs reports whether the process is in this one's pid namespace.
-func (p peer) sharesPIDs() bool {
+// SharesPIDs reports whether the process is in this one's pid namespace.
+func (p Peer) SharesPIDs() bool {
 	ours, err := os.Readlink("/proc/self/ns/pid")
-	theirs, _ := os.Readlink("/proc/" + strconv.Itoa(p.pid) + "/ns/pid")
+	theirs, _ := os.Readlink("/proc/" + strconv.Itoa(p.PID) + "/ns/pid")
 	return err == nil && ours == theirs
 }
 
-// peerConn is a connection together with its peer.
-type peerConn struct {
+// Conn is a connection together with its peer.
+type Conn struct {
 	*net.UnixConn
-	peer peer
+	Peer Peer
 }
 
-func (c *peerConn) Close() error {
-	c.peer.close()
+// Close lets go of the peer too.
+func (c *Conn) Close() error {
+	c.Peer.close()
 	return c.UnixConn.Close()
 }
 
-// peerListener takes hold of each peer as soon as it connects.
-type peerListener struct {
+// Listener takes hold of each peer as soon as it connects.
+type Listener struct {
 	*net.UnixListener
 }
 
-func (l peerListener) Accept() (net.Conn, error) {
+// Accept returns a *Conn.
+func (l Listener) Accept() (net.Conn, error) {
 	for {
 		conn, err := l.AcceptUnix()
 		if err != nil {
 			return nil, err
 		}
-		if p, err := peerOf(conn); err == nil {
-			return &peerConn{conn, p}, nil
+		if p, err := PeerOf(conn); err == nil {
+			return &Conn{conn, p}, nil
 		}
 		conn.Close()
 	}

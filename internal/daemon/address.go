@@ -12,7 +12,7 @@ import (
 
 	"guardfs/containment"
 	"guardfs/internal/api"
-	"guardfs/internal/control"
+	"guardfs/internal/control/client"
 	"guardfs/internal/draft"
 	"guardfs/internal/statepath"
 )
@@ -77,7 +77,7 @@ func (a Address) Socket() string { return a.file(socketSuffix) }
 func (a Address) inherited() bool { return os.Getenv(SocketEnv) == a.Socket() }
 
 // Client returns a client for the daemon, which may not be running.
-func (a Address) Client() control.Client { return control.Client{Socket: a.Socket()} }
+func (a Address) Client() client.Client { return client.Client{Socket: a.Socket()} }
 
 // runtimeDir picks the first base that is the user's own (su and sudo pass on
 // somebody else's) and leaves room for a socket's name.

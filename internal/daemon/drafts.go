@@ -10,6 +10,7 @@ import (
 	"guardfs/gate"
 	"guardfs/internal/api"
 	"guardfs/internal/control"
+	"guardfs/internal/control/server"
 	"guardfs/internal/draft"
 	"guardfs/internal/rules/policy"
 	"guardfs/internal/statepath"
@@ -30,10 +31,10 @@ type held struct {
 	users sync.WaitGroup // the sites that still have its root
 }
 
-// keeper implements control.Drafts for the real directory's daemon.
+// keeper implements server.Drafts for the real directory's daemon.
 type keeper struct{ *daemon }
 
-func (d *daemon) Drafts() control.Drafts { return keeper{d} }
+func (d *daemon) Drafts() server.Drafts { return keeper{d} }
 
 // Roster returns the record of a workspace's drafts.
 func Roster(workspace string) draft.Roster {
@@ -134,7 +135,7 @@ func (k keeper) create(name draft.Name, limit int64) (err error) {
 	_, exists := k.drafts[name]
 	switch {
 	case k.phase != serving:
-		err = control.ErrLeaving()
+		err = server.ErrLeaving()
 	case exists:
 	case len(k.drafts) >= maxDrafts:
 		err = api.Errorf(gate.TooLarge, "the workspace has %d drafts already. Apply or discard one. See: guardfs draft list", maxDrafts)

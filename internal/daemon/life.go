@@ -13,7 +13,9 @@ import (
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 
+	"guardfs/internal/api"
 	"guardfs/internal/control"
+	"guardfs/internal/control/server"
 	"guardfs/internal/draft"
 	"guardfs/internal/workspace"
 	"guardfs/mount"
@@ -31,14 +33,14 @@ const (
 )
 
 // daemon serves the real directory, or within that one's process a draft of it.
-// It implements control.Host.
+// It implements server.Host.
 type daemon struct {
 	address Address
-	info    control.Info
+	info    api.Daemon
 	socket  fs.FileInfo
 	ws      *workspace.Workspace
 	mount   *mount.Server
-	server  *control.Server
+	server  *server.Server
 	log     *logrus.Entry
 	idle    time.Duration
 	timer   *time.Timer
@@ -62,10 +64,10 @@ type daemon struct {
 	unmounted bool                 // guarded by mu
 }
 
-func (d *daemon) Info() control.Info          { return d.info }
+func (d *daemon) Info() api.Daemon            { return d.info }
 func (d *daemon) Requests() map[string]uint64 { return d.mount.Requests() }
 
-func (d *daemon) Standing() control.Standing {
+func (d *daemon) Standing() server.Standing {
 	displaced := d.ws.Displaced()
 	if displaced {
 		d.stepAside("the directory was moved or deleted")
@@ -74,11 +76,11 @@ func (d *daemon) Standing() control.Standing {
 	defer d.mu.Unlock()
 	switch d.usedLocked(); {
 	case d.phase != serving:
-		return control.Leaving
+		return server.Leaving
 	case displaced || d.unmounted:
-		return control.Stranded
+		return server.Stranded
 	}
-	return control.Current
+	return server.Current
 }
 
 func (d *daemon) Hold() (release func(), ok bool) {
@@ -102,9 +104,9 @@ func (d *daemon) release() {
 	}
 }
 
-func (d *daemon) Stop(how control.StopRequest) (result control.Stopped) {
+func (d *daemon) Stop(how api.StopRequest) (result api.Stopped) {
 	d.end("asked to stop", func() bool {
-		result = control.Stopped{Runs: d.runs, Drafts: slices.Sorted(maps.Keys(d.drafts))}
+		result = api.Stopped{Runs: d.runs, Drafts: api.Convert[api.DraftName](slices.Sorted(maps.Keys(d.drafts)))}
 		result.Stopped = (!how.IfIdle || d.runs == 0 && d.info.Private) && (how.Force || len(d.drafts) == 0)
 		d.forced.Store(result.Stopped)
 		return result.Stopped

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sirupsen/logrus"
+	"guardfs/internal/api"
 
-	"guardfs/internal/control"
+	"github.com/sirupsen/logrus"
 )
 
 // unmounted returns a daemon that has a socket but no mount.
@@ -18,7 +18,7 @@ func unmounted(t *testing.T, private bool, idle time.Duration) *daemon {
 	logger.SetOutput(io.Discard)
 	d := &daemon{
 		address: Address{Workspace: "/some/workspace", Runtime: tree(t)},
-		info:    control.Info{Private: private},
+		info:    api.Daemon{Private: private},
 		log:     logrus.NewEntry(logger),
 		idle:    idle,
 		done:    make(chan struct{}),
@@ -48,7 +48,7 @@ func TestIdleExitWaitsForTheLastRun(t *testing.T) {
 	release, _ := d.Hold()
 	// The timer may fire just as a run starts.
 	time.Sleep(2 * d.idle)
-	if d.expire(); d.exitsWithin(20*time.Millisecond) || d.Stop(control.StopRequest{IfIdle: true}).Stopped {
+	if d.expire(); d.exitsWithin(20*time.Millisecond) || d.Stop(api.StopRequest{IfIdle: true}).Stopped {
 		t.Fatal("the daemon left a live run")
 	}
 	if release(); !d.exitsWithin(10 * time.Second) {
@@ -65,7 +65,7 @@ func TestIdleExitWaitsForTheLastRun(t *testing.T) {
 func TestAPlainMountIsNeverIdle(t *testing.T) {
 	d := unmounted(t, false, time.Millisecond)
 	release, _ := d.Hold()
-	if release(); d.exitsWithin(50*time.Millisecond) || d.Stop(control.StopRequest{IfIdle: true}).Stopped {
+	if release(); d.exitsWithin(50*time.Millisecond) || d.Stop(api.StopRequest{IfIdle: true}).Stopped {
 		t.Error("the daemon left its mount")
 	}
 }

@@ -14,7 +14,6 @@ import (
 	"guardfs/containment"
 	"guardfs/gate"
 	"guardfs/internal/api"
-	"guardfs/internal/control"
 )
 
 // mounts lists this namespace's mounts, oldest first, without touching any.
@@ -85,7 +84,7 @@ func (a Address) checkLayer() error {
 
 // Reach returns a path at which this process sees the daemon's mount. To bind
 // anything else over the workspace would leave a command unguarded.
-func Reach(daemon control.Info) (string, error) {
+func Reach(daemon api.Daemon) (string, error) {
 	// Inside a run, the mount is already over the workspace.
 	for _, path := range []api.Path{daemon.Workspace, daemon.Mountpoint} {
 		var st unix.Statx_t

@@ -11,7 +11,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"guardfs/internal/api"
-	"guardfs/internal/control"
+	"guardfs/internal/control/server"
 	"guardfs/internal/draft"
 	"guardfs/mount"
 )
@@ -36,11 +36,11 @@ func start(config Config, logger *logrus.Entry) (*daemon, error) {
 	if err := a.vacateLocked(); err != nil {
 		return nil, err
 	}
-	d := &daemon{address: a, idle: config.Idle, log: logger, done: make(chan struct{}), info: control.Info{
+	d := &daemon{address: a, idle: config.Idle, log: logger, done: make(chan struct{}), info: api.Daemon{
 		PID:        os.Getpid(),
 		Socket:     api.Path(a.Socket()),
 		Workspace:  config.Workspace,
-		Draft:      a.Draft,
+		Draft:      api.DraftName(a.Draft),
 		Mountpoint: config.Mountpoint,
 		Private:    config.Mountpoint == "",
 		Started:    time.Now(),
@@ -58,7 +58,7 @@ func start(config Config, logger *logrus.Entry) (*daemon, error) {
 		return nil, err
 	}
 	d.timer = time.AfterFunc(time.Hour, d.expire)
-	d.server = control.NewServer(d.ws, d, log.Default())
+	d.server = server.New(d.ws, d, log.Default())
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.usedLocked()

@@ -8,7 +8,7 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/api"
-	"guardfs/internal/control"
+	"guardfs/internal/control/client"
 )
 
 const (
@@ -18,7 +18,7 @@ const (
 	maxNews = 32 << 10
 )
 
-var withDiff = control.WriteOptions{Show: control.ShowDiff}
+var withDiff = client.WriteOptions{Show: api.ShowDiff}
 
 type writeArgs struct {
 	Path    api.Path `json:"path"`
@@ -39,11 +39,11 @@ type editArgs struct {
 }
 
 func (t *toolbox) edit(ctx context.Context, args editArgs) (string, error) {
-	return t.replace(ctx, args.Path, control.Edit{Old: args.Old, New: args.New, All: args.All}, ", or set replace_all")
+	return t.replace(ctx, args.Path, api.Edit{Old: args.Old, New: args.New, All: args.All}, ", or set replace_all")
 }
 
 // replace makes an edit. orAll is the tool's other remedy for several matches.
-func (t *toolbox) replace(ctx context.Context, given api.Path, edit control.Edit, orAll string) (string, error) {
+func (t *toolbox) replace(ctx context.Context, given api.Path, edit api.Edit, orAll string) (string, error) {
 	switch edit.Old {
 	case "":
 		return "", misuse("the text to replace is empty. Quote text from the file.")

@@ -11,7 +11,7 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/api"
-	"guardfs/internal/control"
+	"guardfs/internal/control/client"
 )
 
 const maxEntries = 1000
@@ -42,7 +42,7 @@ func (t *toolbox) editor(ctx context.Context, args editorArgs) (string, error) {
 		if args.Old == nil {
 			return "", missing("old_str")
 		}
-		return t.replace(ctx, args.Path, control.Edit{Old: *args.Old, New: *cmp.Or(args.New, new(""))}, "")
+		return t.replace(ctx, args.Path, api.Edit{Old: *args.Old, New: *cmp.Or(args.New, new(""))}, "")
 	case "insert":
 		text := cmp.Or(args.InsertText, args.New)
 		if args.InsertLine == nil {
@@ -87,7 +87,7 @@ func (t *toolbox) view(ctx context.Context, given api.Path, lines []int) (string
 
 func (t *toolbox) create(ctx context.Context, given api.Path, text string) (string, error) {
 	return t.change(ctx, given, func(path api.Path) (api.Change, error) {
-		done, err := t.files.Write(ctx, path, []byte(text), control.WriteOptions{IfAbsent: true, Show: control.ShowDiff})
+		done, err := t.files.Write(ctx, path, []byte(text), client.WriteOptions{IfAbsent: true, Show: api.ShowDiff})
 		if hasCode(err, gate.NotObserved) || hasCode(err, gate.StaleVersion) {
 			if info, _ := t.files.Stat(ctx, path); info.Exists {
 				err = misuse("%s exists, and create replaces nothing. View it, then use str_replace or the write tool.", given)
@@ -105,14 +105,14 @@ func (t *toolbox) insert(ctx context.Context, path api.Path, after int, text str
 		return api.Change{}, err
 	}
 	// An edit that cannot match asks for the gate's verdict, and changes nothing.
-	if _, err := t.files.Edit(ctx, path, control.Edit{Old: rand.Text()}, control.WriteOptions{}); !hasCode(err, gate.EditNotFound) {
+	if _, err := t.files.Edit(ctx, path, api.Edit{Old: rand.Text()}, client.WriteOptions{}); !hasCode(err, gate.EditNotFound) {
 		return api.Change{}, err
 	}
 	changed, err := insertAfter(content.Bytes, after, text)
 	if err != nil {
 		return api.Change{}, err
 	}
-	return t.files.Write(ctx, path, changed, control.WriteOptions{IfVersion: content.Version, Show: control.ShowDiff})
+	return t.files.Write(ctx, path, changed, client.WriteOptions{IfVersion: content.Version, Show: api.ShowDiff})
 }
 
 // insertAfter adds whole lines, with the line ending of the file's first line.

@@ -8,7 +8,6 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/api"
-	"guardfs/internal/control"
 )
 
 const (
@@ -63,7 +62,7 @@ func clip(line string) string {
 
 // misuse is a fault in a call's arguments.
 func misuse(format string, args ...any) error {
-	return api.Errorf(control.BadRequest, format, args...)
+	return api.Errorf(api.BadRequest, format, args...)
 }
 
 func hasCode(err error, code gate.Code) bool {

@@ -16,7 +16,7 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/api"
-	"guardfs/internal/control"
+	"guardfs/internal/control/client"
 )
 
 const (
@@ -136,7 +136,7 @@ func (t *toolbox) readImage(ctx context.Context, args imageArgs) (mcp.Content, e
 }
 
 // aside returns a client whose reads license no write of the session's.
-func (t *toolbox) aside() control.Files {
+func (t *toolbox) aside() client.Files {
 	files := t.files
 	files.Scope = aside
 	return files

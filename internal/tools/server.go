@@ -11,7 +11,7 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/api"
-	"guardfs/internal/control"
+	"guardfs/internal/control/client"
 	"guardfs/internal/rules/policy"
 	"guardfs/internal/rules/protect"
 )
@@ -21,7 +21,7 @@ type Config struct {
 	Place Place
 	// Mount is where this process reaches the workspace's mount.
 	Mount  string
-	Client control.Client
+	Client client.Client
 	// Hidden holds the run's protect.hidden patterns.
 	Hidden []string
 	// Version is the server's own, for clients.
@@ -31,7 +31,7 @@ type Config struct {
 type toolbox struct {
 	place   Place
 	mount   *os.File
-	files   control.Files
+	files   client.Files
 	protect *protect.Rules
 	// changing keeps a client's parallel changes from making each other stale.
 	changing sync.Mutex
@@ -106,7 +106,7 @@ func add[Args any](s server, name string, does effect, run func(context.Context,
 		if err == nil {
 			content, err = run(ctx, args)
 		}
-		if errors.Is(err, control.ErrNoDaemon) {
+		if errors.Is(err, client.ErrNoDaemon) {
 			err = api.Errorf(gate.IOError, "the guardfs daemon has stopped. Finished writes are on disk. Ask the user to restart this session.")
 		}
 		if err != nil {

@@ -16,7 +16,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"guardfs/internal/control"
+	"guardfs/internal/control/client"
 	"guardfs/internal/rules/policy"
 )
 
@@ -128,7 +128,7 @@ func join(args []string) error {
 		return err
 	}
 	got, err := stopwatch(func() (string, error) {
-		run, err := control.Client{Socket: args[0]}.StartRun("", rules, control.RunEvents{})
+		run, err := client.Client{Socket: args[0]}.StartRun("", rules, client.RunEvents{})
 		if err != nil {
 			return "", err
 		}

@@ -8,14 +8,14 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/api"
-	"guardfs/internal/control"
+	"guardfs/internal/control/client"
 	"guardfs/tests/harness"
 )
 
 func TestTheGoClient(t *testing.T) {
 	harness.RunAs(t, "root", func(w *harness.World) {
 		w.Guardfs("run", "--", "true").OK()
-		files, ctx := control.Client{Socket: w.Status().Socket}.Files(), w.Context()
+		files, ctx := client.Client{Socket: w.Status().Socket}.Files(), w.Context()
 		defer files.Close()
 		files.Session = "go"
 		refused := func(err error, code gate.Code) {
@@ -26,13 +26,13 @@ func TestTheGoClient(t *testing.T) {
 		}
 		const path = "d/caf\xe9 ?#%"
 
-		made, err := files.Write(ctx, path, []byte("one\n"), control.WriteOptions{IfAbsent: true})
+		made, err := files.Write(ctx, path, []byte("one\n"), client.WriteOptions{IfAbsent: true})
 		w.Must(err)
 		same(w, "the change", made, api.Change{Path: path, Operation: api.Create, Version: made.Version, Size: 4})
-		edited, err := files.Edit(ctx, path, control.Edit{Old: "one", New: "two"}, control.WriteOptions{IfVersion: made.Version, Show: control.ShowText})
+		edited, err := files.Edit(ctx, path, api.Edit{Old: "one", New: "two"}, client.WriteOptions{IfVersion: made.Version, Show: api.ShowText})
 		w.Must(err)
 		same(w, "the texts", *edited.Before+*edited.After, "one\ntwo\n")
-		_, err = files.Write(ctx, path, nil, control.WriteOptions{IfVersion: made.Version})
+		_, err = files.Write(ctx, path, nil, client.WriteOptions{IfVersion: made.Version})
 		refused(err, gate.StaleVersion)
 
 		text, err := files.ReadText(ctx, path)
@@ -55,12 +55,12 @@ func TestTheGoClient(t *testing.T) {
 
 		scoped := files
 		scoped.Scope = "turn/1"
-		_, err = scoped.Write(ctx, path, nil, control.WriteOptions{})
+		_, err = scoped.Write(ctx, path, nil, client.WriteOptions{})
 		refused(err, gate.NotObserved)
 
 		cancelled, cancel := context.WithCancel(ctx)
 		cancel()
-		_, err = files.Write(cancelled, path, nil, control.WriteOptions{})
+		_, err = files.Write(cancelled, path, nil, client.WriteOptions{})
 		refused(err, gate.Aborted)
 		w.Holds(path, "two\n")
 	})

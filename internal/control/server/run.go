@@ -1,4 +1,4 @@
-package control
+package server
 
 import (
 	"bufio"
@@ -12,6 +12,7 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/api"
+	"guardfs/internal/control"
 )
 
 // ackPatience is how long a refused request waits for its line to be written.
@@ -19,18 +20,18 @@ const ackPatience = 100 * time.Millisecond
 
 // run keeps a run alive for as long as its connection is open.
 func (s *Server) run(c *call) error {
-	request, err := decode[runRequest](c)
+	request, err := decode[control.RunRequest](c)
 	if err != nil {
 		return err
 	}
-	if !strings.EqualFold(c.r.Header.Get("Upgrade"), runProtocol) {
-		return api.Errorf(BadRequest, "a run keeps its connection. Send the header Upgrade: %s.", runProtocol)
+	if !strings.EqualFold(c.r.Header.Get("Upgrade"), api.RunProtocol) {
+		return api.Errorf(api.BadRequest, "a run keeps its connection. Send the header Upgrade: %s.", api.RunProtocol)
 	}
-	rules, err := request.Policy.check()
+	rules, err := checkPolicy(request.Policy)
 	if err != nil {
 		return err
 	}
-	if c.caller.Run == nil && !c.peer.sharesPIDs() {
+	if c.caller.Run == nil && !c.peer.SharesPIDs() {
 		return api.Errorf(gate.SandboxDenied, "the workspace's daemon is in another pid namespace. "+
 			"Start the run where the daemon is, or stop the daemon there with `guardfs unmount`.")
 	}
@@ -53,18 +54,18 @@ func (s *Server) run(c *call) error {
 		return err
 	}
 	c.done()
-	link.serve(conn, buffered, runStarted{s.host.Info(), run.Session()}, s.closing)
+	link.serve(conn, buffered, api.RunStarted{Daemon: s.host.Info(), Session: run.Session()}, s.closing)
 	run.End()
 	release()
 	_ = conn.SetWriteDeadline(time.Now().Add(ackPatience))
-	_ = json.NewEncoder(conn).Encode(runMessage{Ended: true})
+	_ = json.NewEncoder(conn).Encode(api.RunMessage{Ended: true})
 	conn.Close()
 	return nil
 }
 
 // runLink carries refusal lines to a run, and its acknowledgements back.
 type runLink struct {
-	outbox chan runMessage
+	outbox chan api.RunMessage
 	ended  chan struct{}
 
 	mu      sync.Mutex
@@ -73,13 +74,13 @@ type runLink struct {
 }
 
 func newRunLink() *runLink {
-	return &runLink{outbox: make(chan runMessage, 64), ended: make(chan struct{}), waiting: map[uint64]chan struct{}{}}
+	return &runLink{outbox: make(chan api.RunMessage, 64), ended: make(chan struct{}), waiting: map[uint64]chan struct{}{}}
 }
 
 // serve returns when the run closes its side or the server closes.
-func (l *runLink) serve(conn net.Conn, buffered *bufio.ReadWriter, started runStarted, closing <-chan struct{}) {
+func (l *runLink) serve(conn net.Conn, buffered *bufio.ReadWriter, started api.RunStarted, closing <-chan struct{}) {
 	_ = conn.SetDeadline(time.Time{})
-	_, _ = buffered.WriteString("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: " + runProtocol + "\r\n\r\n")
+	_, _ = buffered.WriteString("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: " + api.RunProtocol + "\r\n\r\n")
 	_ = json.NewEncoder(buffered).Encode(started)
 	if buffered.Flush() != nil {
 		return
@@ -95,7 +96,7 @@ func (l *runLink) serve(conn net.Conn, buffered *bufio.ReadWriter, started runSt
 			case message := <-l.outbox:
 				_ = encoder.Encode(message)
 			case <-closing:
-				_ = encoder.Encode(runMessage{Stopping: true})
+				_ = encoder.Encode(api.RunMessage{Stopping: true})
 				return
 			case <-l.ended:
 				return
@@ -113,7 +114,7 @@ func (l *runLink) serve(conn net.Conn, buffered *bufio.ReadWriter, started runSt
 func (l *runLink) readAcks(r io.Reader) {
 	defer close(l.ended)
 	for lines := bufio.NewScanner(r); lines.Scan(); {
-		var ack runAck
+		var ack api.RunAck
 		if json.Unmarshal(lines.Bytes(), &ack) == nil {
 			l.settle(ack.ID)
 		}
@@ -141,7 +142,7 @@ func (l *runLink) explain(pid int, line string) {
 	defer l.settle(id)
 
 	select {
-	case l.outbox <- runMessage{ID: id, PID: pid, Line: api.Path(line)}:
+	case l.outbox <- api.RunMessage{ID: id, PID: pid, Line: api.Path(line)}:
 	default:
 		return
 	}

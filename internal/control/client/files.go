@@ -1,4 +1,4 @@
-package control
+package client
 
 import (
 	"bytes"
@@ -12,10 +12,10 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
-	"time"
 
 	"guardfs/gate"
 	"guardfs/internal/api"
+	"guardfs/internal/control"
 )
 
 // Files is a client of the file service. It keeps its connections, and is safe
@@ -42,13 +42,10 @@ func (c Client) Files() Files {
 		},
 		DisableCompression:    true,
 		MaxIdleConnsPerHost:   8,
-		IdleConnTimeout:       idleLife / 2, // so that the daemon never hangs up on a write
+		IdleConnTimeout:       control.IdleLife / 2, // so that the daemon never hangs up on a write
 		ResponseHeaderTimeout: answerPatience,
 	}}
 }
-
-// idleLife is how long the daemon keeps a connection that is not in use.
-const idleLife = time.Minute
 
 // Close closes the connections that are not in use.
 func (f Files) Close() { f.transport.CloseIdleConnections() }
@@ -61,14 +58,7 @@ type WriteOptions struct {
 	// IfAbsent creates the file and replaces none. An edit cannot have it.
 	IfAbsent bool
 	// Show is ShowNothing if it is not set.
-	Show Show
-}
-
-// Edit replaces a literal string: its one match or, with All, every match.
-type Edit struct {
-	Old string `json:"old"`
-	New string `json:"new"`
-	All bool   `json:"all,omitempty"`
+	Show api.Show
 }
 
 // Content is a whole file.
@@ -121,7 +111,7 @@ func (f Files) Write(ctx context.Context, path api.Path, content []byte, options
 }
 
 // Edit reads, checks and writes a text file as one step.
-func (f Files) Edit(ctx context.Context, path api.Path, edit Edit, options WriteOptions) (api.Change, error) {
+func (f Files) Edit(ctx context.Context, path api.Path, edit api.Edit, options WriteOptions) (api.Change, error) {
 	body, err := json.Marshal(edit)
 	if err != nil {
 		return api.Change{}, err
@@ -138,7 +128,7 @@ func (f Files) StreamText(ctx context.Context, path api.Path) (Stream, error) {
 // content. At any other version it is refused as stale, and observes nothing.
 func (f Files) Observe(ctx context.Context, path api.Path, version gate.Token) error {
 	stream, err := f.open(ctx, fileRequest{endpoint: "files", path: path,
-		header: http.Header{"If-Match": {etag(version)}, "If-None-Match": {etag(version)}}})
+		header: http.Header{"If-Match": {control.ETag(version)}, "If-None-Match": {control.ETag(version)}}})
 	if err != nil {
 		return err
 	}
@@ -155,11 +145,11 @@ type fileRequest struct {
 
 func (o WriteOptions) request(method string, path api.Path, body []byte) fileRequest {
 	if o.Show == "" {
-		o.Show = ShowNothing
+		o.Show = api.ShowNothing
 	}
 	header := http.Header{}
 	if o.IfVersion != "" {
-		header.Set("If-Match", etag(o.IfVersion))
+		header.Set("If-Match", control.ETag(o.IfVersion))
 	}
 	if o.IfAbsent {
 		header.Set("If-None-Match", "*")
@@ -189,7 +179,7 @@ func (f Files) readAll(ctx context.Context, path api.Path, query url.Values) (Co
 	defer stream.Close()
 	content := Content{make([]byte, max(stream.Size, 0)), stream.Version}
 	if _, err := io.ReadFull(stream, content.Bytes); err != nil {
-		return Content{}, &api.Error{Code: Aborted, Path: path, Message: path.String() + " changed, or the read was cut off. Read it again."}
+		return Content{}, &api.Error{Code: api.Aborted, Path: path, Message: path.String() + " changed, or the read was cut off. Read it again."}
 	}
 	return content, nil
 }
@@ -208,8 +198,8 @@ func (f Files) open(ctx context.Context, r fileRequest) (Stream, error) {
 	if err != nil {
 		return Stream{}, err
 	}
-	if len(r.body) > maxContent {
-		return Stream{}, errBodyOver(maxContent)
+	if len(r.body) > control.MaxContent {
+		return Stream{}, control.ErrBodyOver(control.MaxContent)
 	}
 	if r.header != nil {
 		request.Header = r.header
@@ -222,20 +212,16 @@ func (f Files) open(ctx context.Context, r fileRequest) (Stream, error) {
 		return Stream{response.Body, response.ContentLength, gate.Token(strings.Trim(response.Header.Get("ETag"), `"`))}, nil
 	}
 	defer response.Body.Close()
-	refusal := api.Errorf(BadRequest, "the daemon answered %s. Shorten the request.", response.Status)
+	refusal := api.Errorf(api.BadRequest, "the daemon answered %s. Shorten the request.", response.Status)
 	body, _ := io.ReadAll(response.Body)
 	_ = json.Unmarshal(body, refusal) // a fault in the HTTP itself gets plain text
 	return Stream{}, refusal
 }
 
-func errBodyOver(limit int64) error {
-	return api.Errorf(gate.TooLarge, "the body is over %d bytes. Split the request, or write a large file through the mount.", limit)
-}
-
 func unanswered(ctx context.Context, err error) error {
 	switch {
 	case ctx.Err() != nil:
-		return api.Errorf(Aborted, "the request was cancelled. Read the file before you retry a change.")
+		return api.Errorf(api.Aborted, "the request was cancelled. Read the file before you retry a change.")
 	case errors.Is(err, ErrNoDaemon):
 		return ErrNoDaemon
 	}

@@ -1,4 +1,4 @@
-package control
+package server
 
 import (
 	"context"
@@ -13,6 +13,7 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/api"
+	"guardfs/internal/control"
 	"guardfs/internal/workspace"
 )
 
@@ -45,17 +46,17 @@ type peerKey struct{}
 // noProcess is a pid that nobody has. (0 means one in another namespace.)
 const noProcess = -1
 
-// NewServer returns a server that logs its own faults to errs.
-func NewServer(ws *workspace.Workspace, host Host, errs *log.Logger) *Server {
+// New returns a server that logs its own faults to errs.
+func New(ws *workspace.Workspace, host Host, errs *log.Logger) *Server {
 	s := &Server{ws: ws, host: host, closing: make(chan struct{})}
 	s.http = http.Server{
 		Handler:           http.HandlerFunc(s.serve),
 		ErrorLog:          errs,
 		MaxHeaderBytes:    maxHeader,
 		ReadHeaderTimeout: patience,
-		IdleTimeout:       idleLife,
+		IdleTimeout:       control.IdleLife,
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			return context.WithValue(ctx, peerKey{}, conn.(*peerConn).peer)
+			return context.WithValue(ctx, peerKey{}, conn.(*control.Conn).Peer)
 		},
 	}
 	return s
@@ -63,7 +64,7 @@ func NewServer(ws *workspace.Workspace, host Host, errs *log.Logger) *Server {
 
 // Serve answers requests until Close.
 func (s *Server) Serve(listener *net.UnixListener) error {
-	if err := s.http.Serve(peerListener{listener}); !errors.Is(err, http.ErrServerClosed) {
+	if err := s.http.Serve(control.Listener{UnixListener: listener}); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil
@@ -93,14 +94,14 @@ func (s *Server) Drain() {
 }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
-	c := &call{w: w, r: r, peer: r.Context().Value(peerKey{}).(peer)}
+	c := &call{w: w, r: r, peer: r.Context().Value(peerKey{}).(control.Peer)}
 	if err := s.dispatch(c); err != nil {
 		c.fail(err)
 	}
 }
 
 func (s *Server) dispatch(c *call) error {
-	if c.peer.uid != os.Geteuid() {
+	if c.peer.UID != os.Geteuid() {
 		return api.Errorf(gate.PermissionDenied, "this daemon serves another user. Connect as its owner.")
 	}
 	s.busy.RLock()
@@ -115,7 +116,7 @@ func (s *Server) dispatch(c *call) error {
 	c.caller = s.identify(c.peer)
 	c.done = sync.OnceFunc(c.caller.Done)
 	defer c.done()
-	if c.r.URL.Path == stopPath {
+	if c.r.URL.Path == control.StopPath {
 		return handle(s, c)
 	}
 	// A daemon that has stepped aside still serves the runs that it has.
@@ -123,7 +124,7 @@ func (s *Server) dispatch(c *call) error {
 	case standing == Current || c.caller.Confined():
 	case standing == Leaving:
 		return ErrLeaving()
-	case c.r.URL.Path != statusPath && !strings.HasPrefix(c.r.URL.Path, draftsPath):
+	case c.r.URL.Path != control.StatusPath && !strings.HasPrefix(c.r.URL.Path, control.DraftsPath):
 		return api.Errorf(gate.IOError, "the workspace has been moved, deleted or unmounted, and its daemon stays only for its drafts. "+
 			"Apply or discard them, then retry. See: guardfs draft list")
 	}
@@ -132,9 +133,9 @@ func (s *Server) dispatch(c *call) error {
 
 // identify asks again for each request: a connection can outlive its process,
 // and the pid may then belong to somebody else.
-func (s *Server) identify(p peer) workspace.Caller {
-	caller := s.ws.Identify(p.pid)
-	if p.outlives(0) {
+func (s *Server) identify(p control.Peer) workspace.Caller {
+	caller := s.ws.Identify(p.PID)
+	if p.Outlives(0) {
 		return caller
 	}
 	caller.Done()

@@ -1,4 +1,4 @@
-package control
+package server
 
 import (
 	"context"
@@ -17,7 +17,7 @@ func historyHandler(command api.HistoryCommand) handler {
 			return err
 		}
 		if field := q.Surplus(command); field != "" {
-			return api.Errorf(BadRequest, "%s does not take %q. Leave it out.", command, field)
+			return api.Errorf(api.BadRequest, "%s does not take %q. Leave it out.", command, field)
 		}
 		return s.stream(c, q.Follow, func(ctx context.Context, answer api.Answer) error {
 			return s.ws.History(ctx, c.caller, command, q, answer)
@@ -26,19 +26,10 @@ func historyHandler(command api.HistoryCommand) handler {
 }
 
 func checkPaths(paths ...api.Path) error {
-	for _, path := range convert[string](paths) {
+	for _, path := range api.Convert[string](paths) {
 		if !filepath.IsLocal(path) || filepath.Clean(path) != path {
-			return api.Errorf(BadRequest, "%q is not a path in the workspace. Give a clean, relative one.", path)
+			return api.Errorf(api.BadRequest, "%q is not a path in the workspace. Give a clean, relative one.", path)
 		}
 	}
 	return nil
-}
-
-// History has the daemon carry out a command, and passes on each message.
-func (c Client) History(command api.HistoryCommand, q api.HistoryRequest, answer api.Answer) error {
-	x, err := post(c, "/v1/"+string(command), q)
-	if err != nil {
-		return err
-	}
-	return x.messages(answer)
 }

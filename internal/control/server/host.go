@@ -1,12 +1,15 @@
-package control
+package server
 
 import (
 	"net/http"
+
+	"guardfs/containment"
+	"guardfs/internal/api"
 )
 
 // Host is the daemon's life cycle, as the socket needs it.
 type Host interface {
-	Info() Info
+	Info() api.Daemon
 	// Requests counts FUSE requests by opcode.
 	Requests() map[string]uint64
 	// Standing notes a request, and reports whether this is still the daemon of
@@ -15,7 +18,7 @@ type Host interface {
 	// Hold keeps the daemon alive until release. It fails if the daemon is exiting.
 	Hold() (release func(), ok bool)
 	// Stop unmounts, and lets the daemon exit.
-	Stop(StopRequest) Stopped
+	Stop(api.StopRequest) api.Stopped
 	Drafts() Drafts
 }
 
@@ -31,7 +34,7 @@ const (
 )
 
 func (s *Server) status(c *call) error {
-	status := Status{Info: s.host.Info(), Sessions: list(s.ws.Sessions()), Counters: s.ws.Counters(), Requests: s.host.Requests()}
+	status := api.Status{Daemon: s.host.Info(), Sessions: list(s.ws.Sessions()), Counters: s.ws.Counters(), Requests: s.host.Requests()}
 	if s.outsideOnly(c, "") == nil {
 		status.Drafts = s.host.Drafts().List()
 	}
@@ -42,9 +45,17 @@ func (s *Server) stop(c *call) error {
 	if err := s.outsideOnly(c, "stop the daemon"); err != nil {
 		return err
 	}
-	request, err := decode[StopRequest](c)
+	request, err := decode[api.StopRequest](c)
 	if err != nil {
 		return err
 	}
 	return reply(c, http.StatusOK, s.host.Stop(request))
+}
+
+func (s *Server) self(c *call) error {
+	self := api.Self{Run: c.caller.Run != nil, Hidden: []string{}}
+	if rights := c.caller.Rights; rights.Rules.Mode != containment.FullAccess {
+		self.Hidden = append(self.Hidden, rights.Policy.Protect.Hidden...)
+	}
+	return reply(c, http.StatusOK, self)
 }

@@ -1,4 +1,4 @@
-package control
+package server
 
 import (
 	"net/http"
@@ -52,20 +52,20 @@ func service(handle func(*Server, fileCall) error, parameters ...string) handler
 func parseQuery(raw string, parameters []string) (query url.Values, terms workspace.Terms, err error) {
 	known := append([]string{"session", "scope", "mode"}, parameters...)
 	if query, err = url.ParseQuery(raw); err != nil {
-		return nil, terms, api.Errorf(BadRequest, "cannot read the query: %v. Percent-encode it.", err)
+		return nil, terms, api.Errorf(api.BadRequest, "cannot read the query: %v. Percent-encode it.", err)
 	}
 	for name, values := range query {
 		if !slices.Contains(known, name) || len(values) > 1 {
-			return nil, terms, api.Errorf(BadRequest, "the parameter %.40q is unknown or repeated. Use each of %s at most once.", name, strings.Join(known, ", "))
+			return nil, terms, api.Errorf(api.BadRequest, "the parameter %.40q is unknown or repeated. Use each of %s at most once.", name, strings.Join(known, ", "))
 		}
 	}
 	terms = workspace.Terms{Session: query.Get("session"), Scope: query.Get("scope")}
 	if query.Has("scope") && !session.ValidScope(terms.Scope) {
-		return nil, terms, api.Errorf(BadRequest, "%.140q cannot name a scope. Use 1 to 128 printable characters.", terms.Scope)
+		return nil, terms, api.Errorf(api.BadRequest, "%.140q cannot name a scope. Use 1 to 128 printable characters.", terms.Scope)
 	}
 	if query.Has("mode") {
 		if err := terms.Mode.UnmarshalText([]byte(query.Get("mode"))); err != nil {
-			return nil, terms, api.Errorf(BadRequest, "%v.", err)
+			return nil, terms, api.Errorf(api.BadRequest, "%v.", err)
 		}
 	}
 	return query, terms, nil
@@ -78,7 +78,7 @@ func (c fileCall) flag(name string, otherwise bool) (bool, error) {
 	case value == "true" || value == "false":
 		return value == "true", nil
 	}
-	return false, api.Errorf(BadRequest, "the parameter %s has no such value. Use true or false.", name)
+	return false, api.Errorf(api.BadRequest, "the parameter %s has no such value. Use true or false.", name)
 }
 
 // local turns a path below the mountpoint into the workspace's own.
@@ -111,7 +111,7 @@ func (s *Server) resolve(c fileCall) error {
 
 func (s *Server) contains(c fileCall) error {
 	if c.query.Get("child") == "" {
-		return api.Errorf(BadRequest, "the request names no child. Add ?child=PATH.")
+		return api.Errorf(api.BadRequest, "the request names no child. Add ?child=PATH.")
 	}
 	child, err := s.local(c.query.Get("child"))
 	if err != nil {
@@ -121,7 +121,7 @@ func (s *Server) contains(c fileCall) error {
 	if err != nil {
 		return err
 	}
-	return reply(c.call, http.StatusOK, containsAnswer{contains})
+	return reply(c.call, http.StatusOK, api.Contains{Contains: contains})
 }
 
 func (s *Server) info(c fileCall) error {
@@ -145,18 +145,10 @@ func (s *Server) entries(c fileCall) error {
 }
 
 func (s *Server) dropScope(c fileCall) error {
-	return reply(c.call, http.StatusOK, dropped{s.ws.DropScope(c.caller, c.path)})
-}
-
-type containsAnswer struct {
-	Contains bool `json:"contains"`
-}
-
-type dropped struct {
-	Dropped bool `json:"dropped"`
+	return reply(c.call, http.StatusOK, api.ScopeDropped{Dropped: s.ws.DropScope(c.caller, c.path)})
 }
 
 // fileAnswer is what the file service sends as JSON.
 type fileAnswer interface {
-	api.Resolved | containsAnswer | api.Info | []api.Entry | api.Change | dropped
+	api.Resolved | api.Contains | api.Info | []api.Entry | api.Change | api.ScopeDropped
 }

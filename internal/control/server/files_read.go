@@ -1,4 +1,4 @@
-package control
+package server
 
 import (
 	"fmt"
@@ -12,13 +12,12 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/api"
+	"guardfs/internal/control"
 	"guardfs/internal/workspace"
 )
 
 // streamChunk is all that a stream holds in memory.
 const streamChunk = 256 << 10
-
-func etag(version gate.Token) string { return `"` + string(version) + `"` }
 
 // tags is an If-Match or If-None-Match header. Both fields are zero without one.
 type tags struct {
@@ -35,8 +34,8 @@ func parseTags(header http.Header, name string) (t tags, err error) {
 		for tag := range strings.SplitSeq(value, ",") {
 			tag = strings.TrimSpace(tag)
 			version := gate.Token(strings.Trim(tag, `"`))
-			if version == "" || tag != etag(version) {
-				return tags{}, api.Errorf(BadRequest, `%s has %.40q, which is not a version. Send the ETag as it came, in its double quotes.`, name, tag)
+			if version == "" || tag != control.ETag(version) {
+				return tags{}, api.Errorf(api.BadRequest, `%s has %.40q, which is not a version. Send the ETag as it came, in its double quotes.`, name, tag)
 			}
 			t.versions = append(t.versions, version)
 		}
@@ -78,11 +77,11 @@ func (c fileCall) readRequest() (q workspace.Read, err error) {
 	q = workspace.Read{Path: c.path, Limit: math.MaxInt64, Peek: c.r.Method == http.MethodHead}
 	if c.query.Has("max_bytes") {
 		if q.Limit, err = strconv.ParseInt(c.query.Get("max_bytes"), 10, 64); err != nil || q.Limit < 0 {
-			return q, api.Errorf(BadRequest, "max_bytes is not a size. Give a whole number of bytes.")
+			return q, api.Errorf(api.BadRequest, "max_bytes is not a size. Give a whole number of bytes.")
 		}
 	}
 	if q.Text, err = c.flag("text", false); q.Text {
-		q.Limit = min(q.Limit, maxContent)
+		q.Limit = min(q.Limit, control.MaxContent)
 	}
 	return q, err
 }
@@ -108,12 +107,12 @@ func (s *Server) read(c fileCall) error {
 			return c.problem(gate.StaleVersion, "is not at the version that you named. Read it again, without If-Match.")
 		case noneMatch.match(version):
 			status = http.StatusNotModified
-		case wanted != "" && (since == "" || since == etag(version)):
+		case wanted != "" && (since == "" || since == control.ETag(version)):
 			var ok bool
 			if start, end, ok = parseRange(wanted, size); !ok {
 				header.Set("Content-Range", fmt.Sprintf("bytes */%d", size))
 				c.status = http.StatusRequestedRangeNotSatisfiable
-				return c.problem(BadRequest, fmt.Sprintf("has %d bytes, and no such range. Ask for one range inside it, such as bytes=0-99.", size))
+				return c.problem(api.BadRequest, fmt.Sprintf("has %d bytes, and no such range. Ask for one range inside it, such as bytes=0-99.", size))
 			}
 			status = http.StatusPartialContent
 			header.Set("Content-Range", fmt.Sprintf("bytes %d-%d/%d", start, end-1, size))
@@ -125,7 +124,7 @@ func (s *Server) read(c fileCall) error {
 		return err
 	}
 	defer content.Close()
-	header.Set("ETag", etag(content.Version))
+	header.Set("ETag", control.ETag(content.Version))
 	header.Set("Accept-Ranges", "bytes")
 	header.Set("Content-Length", strconv.FormatInt(end-start, 10))
 	if header.Set("Content-Type", "application/octet-stream"); q.Text {

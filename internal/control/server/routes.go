@@ -1,4 +1,4 @@
-package control
+package server
 
 import (
 	"net/http"
@@ -7,15 +7,10 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/api"
+	"guardfs/internal/control"
 )
 
 type handler func(*Server, *call) error
-
-const (
-	runsPath   = "/v1/runs"
-	stopPath   = "/v1/stop"
-	statusPath = "/v1/status"
-)
 
 // routes lists the endpoints. One whose path ends in a slash takes a PATH.
 // http.ServeMux would clean that PATH, and redirect.
@@ -23,7 +18,7 @@ var routes = []struct {
 	method, path string
 	handle       handler
 }{
-	{http.MethodGet, statusPath, (*Server).status},
+	{http.MethodGet, control.StatusPath, (*Server).status},
 	{http.MethodGet, "/v1/self", (*Server).self},
 	{http.MethodGet, "/v1/stat/", (*Server).stat},
 	{http.MethodGet, "/v1/why/", (*Server).why},
@@ -44,13 +39,13 @@ var routes = []struct {
 	{http.MethodPost, "/v1/diff", historyHandler(api.DiffCommand)},
 	{http.MethodPost, "/v1/undo", historyHandler(api.UndoCommand)},
 	{http.MethodPost, "/v1/restore", historyHandler(api.RestoreCommand)},
-	{http.MethodGet, draftsPath, (*Server).drafts},
-	{http.MethodPut, draftsPath + "/", onDraft("start a draft", (*Server).openDraft)},
-	{http.MethodGet, draftsPath + "/", onDraft("show a draft", (*Server).diffDraft)},
-	{http.MethodPost, draftsPath + "/", onDraft("apply a draft", (*Server).applyDraft)},
-	{http.MethodDelete, draftsPath + "/", onDraft("discard a draft", (*Server).discardDraft)},
-	{http.MethodPost, runsPath, (*Server).run},
-	{http.MethodPost, stopPath, (*Server).stop},
+	{http.MethodGet, control.DraftsPath, (*Server).drafts},
+	{http.MethodPut, control.DraftsPath + "/", onDraft("start a draft", (*Server).openDraft)},
+	{http.MethodGet, control.DraftsPath + "/", onDraft("show a draft", (*Server).diffDraft)},
+	{http.MethodPost, control.DraftsPath + "/", onDraft("apply a draft", (*Server).applyDraft)},
+	{http.MethodDelete, control.DraftsPath + "/", onDraft("discard a draft", (*Server).discardDraft)},
+	{http.MethodPost, control.RunsPath, (*Server).run},
+	{http.MethodPost, control.StopPath, (*Server).stop},
 }
 
 func (c *call) route() (handler, error) {
@@ -73,7 +68,7 @@ func (c *call) route() (handler, error) {
 	if methods := strings.Join(allowed, ", "); methods != "" {
 		c.w.Header().Set("Allow", methods)
 		c.status = http.StatusMethodNotAllowed
-		return nil, api.Errorf(BadRequest, "%s does not take %s. Use %s.", api.Path(c.r.URL.Path), c.r.Method, methods)
+		return nil, api.Errorf(api.BadRequest, "%s does not take %s. Use %s.", api.Path(c.r.URL.Path), c.r.Method, methods)
 	}
 	known := make([]string, len(routes))
 	for i, route := range routes {

@@ -1,4 +1,4 @@
-package control
+package server
 
 import (
 	"cmp"
@@ -8,26 +8,15 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/api"
+	"guardfs/internal/control"
 	"guardfs/internal/workspace"
 )
 
 const (
-	// maxContent is the largest file that is written, edited or read as text.
-	maxContent = 64 << 20
 	// maxEdit is the largest body of an edit.
 	maxEdit = 16 << 20
 	// maxShown is the largest text, before or after, in the result of a change.
 	maxShown = 8 << 20
-)
-
-// Show says what the result of a change carries.
-type Show string
-
-// The choices.
-const (
-	ShowNothing Show = "none"
-	ShowText    Show = "text"
-	ShowDiff    Show = "diff"
 )
 
 // editRequest is an Edit as it arrives. A forgotten "new" must not delete text.
@@ -43,31 +32,31 @@ func parseEdit(body []byte) (*workspace.Replacement, error) {
 	case err != nil:
 		return nil, err
 	case request.Old == "" || request.New == nil:
-		return nil, api.Errorf(BadRequest, `the edit lacks "old" or "new". Send {"old": "TEXT", "new": "TEXT"}, with some text in "old".`)
+		return nil, api.Errorf(api.BadRequest, `the edit lacks "old" or "new". Send {"old": "TEXT", "new": "TEXT"}, with some text in "old".`)
 	case !utf8.Valid(body) || !api.IsText([]byte(*request.New)):
 		return nil, api.Errorf(gate.NotText, "the edit is not UTF-8 text. Write the file as bytes instead.")
 	}
 	return &workspace.Replacement{Old: []byte(request.Old), New: []byte(*request.New), All: request.All}, nil
 }
 
-func (c fileCall) putRequest(show Show) (q workspace.Put, err error) {
+func (c fileCall) putRequest(show api.Show) (q workspace.Put, err error) {
 	match, noneMatch, err := parseConditions(c.r.Header)
-	q = workspace.Put{Path: c.path, Limit: maxContent, Versions: match.versions, MustExist: match.any, MustBeNew: noneMatch.any}
+	q = workspace.Put{Path: c.path, Limit: control.MaxContent, Versions: match.versions, MustExist: match.any, MustBeNew: noneMatch.any}
 	edits := c.r.Method == http.MethodPatch
 	switch {
 	case err != nil:
 		return q, err
 	case noneMatch.versions != nil || noneMatch.any && (edits || match.given()):
-		return q, api.Errorf(BadRequest, "the conditions do not fit this request. Send If-Match with a version, or on a PUT If-None-Match: *, or neither.")
+		return q, api.Errorf(api.BadRequest, "the conditions do not fit this request. Send If-Match with a version, or on a PUT If-None-Match: *, or neither.")
 	case c.r.Header.Get("Content-Range") != "" || c.r.Header.Get("Content-Encoding") != "":
-		return q, api.Errorf(BadRequest, "the body is a part, or encoded. Send all of it, as it is.")
+		return q, api.Errorf(api.BadRequest, "the body is a part, or encoded. Send all of it, as it is.")
 	}
 	var known bool
-	if q.BeforeLimit, known = map[Show]int64{ShowNothing: -1, ShowText: maxShown, ShowDiff: maxContent}[show]; !known {
-		return q, api.Errorf(BadRequest, "show has no such value. Use %s, %s or %s.", ShowText, ShowDiff, ShowNothing)
+	if q.BeforeLimit, known = map[api.Show]int64{api.ShowNothing: -1, api.ShowText: maxShown, api.ShowDiff: control.MaxContent}[show]; !known {
+		return q, api.Errorf(api.BadRequest, "show has no such value. Use %s, %s or %s.", api.ShowText, api.ShowDiff, api.ShowNothing)
 	}
 	if !edits {
-		q.Content, err = c.body(maxContent)
+		q.Content, err = c.body(control.MaxContent)
 		return q, err
 	}
 	body, err := c.body(maxEdit)
@@ -78,7 +67,7 @@ func (c fileCall) putRequest(show Show) (q workspace.Put, err error) {
 }
 
 func (s *Server) write(c fileCall) error {
-	show := cmp.Or(Show(c.query.Get("show")), ShowText)
+	show := cmp.Or(api.Show(c.query.Get("show")), api.ShowText)
 	q, err := c.putRequest(show)
 	if err != nil {
 		return err
@@ -92,7 +81,7 @@ func (s *Server) write(c fileCall) error {
 	} else if err != nil {
 		return err
 	}
-	c.w.Header().Set("ETag", etag(written.Version))
+	c.w.Header().Set("ETag", control.ETag(written.Version))
 	if written.Operation == api.Create {
 		return reply(c.call, http.StatusCreated, shown(written, show))
 	}
@@ -113,7 +102,7 @@ func (s *Server) withChange(caller workspace.Caller, refusal api.Error) error {
 	return &refusal
 }
 
-func shown(written workspace.Written, show Show) api.Change {
+func shown(written workspace.Written, show api.Show) api.Change {
 	change := written.Change
 	unread := written.Before == nil && change.Operation == api.Update
 	text := func(content []byte) *string {
@@ -124,14 +113,14 @@ func shown(written workspace.Written, show Show) api.Change {
 		return new(string(content))
 	}
 	switch {
-	case show == ShowText:
+	case show == api.ShowText:
 		change.Omitted = unread
 		if change.After = text(written.After); written.Before != nil {
 			change.Before = text(written.Before)
 		}
-	case show == ShowDiff && unread:
+	case show == api.ShowDiff && unread:
 		change.Omitted = true
-	case show == ShowDiff:
+	case show == api.ShowDiff:
 		var ok bool
 		change.Diff, ok = diff(change.Path, written.Before, written.After)
 		change.Omitted = !ok

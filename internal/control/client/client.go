@@ -1,4 +1,4 @@
-package control
+package client
 
 import (
 	"bufio"
@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/internal/api"
+	"guardfs/internal/control"
 )
 
 // ErrNoDaemon means that nobody listens on the socket, or that the daemon left
@@ -45,7 +46,10 @@ func (c Client) Listening() bool {
 }
 
 // Status describes the daemon.
-func (c Client) Status() (Status, error) { return get[Status](c, statusPath) }
+func (c Client) Status() (api.Status, error) { return get[api.Status](c, control.StatusPath) }
+
+// Self describes the calling process.
+func (c Client) Self() (api.Self, error) { return get[api.Self](c, "/v1/self") }
 
 // Refusals returns the latest refusals, oldest first.
 func (c Client) Refusals() ([]api.Event, error) { return get[[]api.Event](c, "/v1/refusals") }
@@ -62,7 +66,7 @@ func (c Client) Why(session string, path api.Path) (api.Why, error) {
 
 // Observe observes a path for a session.
 func (c Client) Observe(session string, path api.Path) (api.File, error) {
-	files, err := finish[[]api.File](post(c, "/v1/observe", observeRequest{Paths: []api.Path{path}, Session: session}))
+	files, err := finish[[]api.File](post(c, "/v1/observe", api.ObserveRequest{Paths: []api.Path{path}, Session: session}))
 	if err != nil || len(files) == 0 {
 		return api.File{}, err
 	}
@@ -70,29 +74,29 @@ func (c Client) Observe(session string, path api.Path) (api.File, error) {
 }
 
 // Stop ends the daemon and waits until its process is gone. It may decline.
-func (c Client) Stop(how StopRequest) (Stopped, error) {
-	x, err := post(c, stopPath, how)
+func (c Client) Stop(how api.StopRequest) (api.Stopped, error) {
+	x, err := post(c, control.StopPath, how)
 	if err != nil {
-		return Stopped{}, err
+		return api.Stopped{}, err
 	}
 	defer x.conn.Close()
-	stopped, err := read[Stopped](x)
-	if err == nil && stopped.Stopped && x.conn.peer.outlives(answerPatience) {
-		return stopped, fmt.Errorf("the daemon has unmounted but does not exit. End it with: kill -9 %d", x.conn.peer.pid)
+	stopped, err := read[api.Stopped](x)
+	if err == nil && stopped.Stopped && x.conn.Peer.Outlives(answerPatience) {
+		return stopped, fmt.Errorf("the daemon has unmounted but does not exit. End it with: kill -9 %d", x.conn.Peer.PID)
 	}
 	return stopped, err
 }
 
-func (c Client) dial() (*peerConn, error) {
+func (c Client) dial() (*control.Conn, error) {
 	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: c.Socket, Net: "unix"})
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ECONNREFUSED) || errors.Is(err, unix.ECONNRESET) {
 		return nil, ErrNoDaemon
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot reach the daemon at %s: %w. Check the socket's owner and mode", api.Path(c.Socket), errors.Unwrap(err))
 	}
-	daemon, err := peerOf(conn)
-	known := &peerConn{conn, daemon}
-	if err != nil || daemon.uid != os.Geteuid() {
+	daemon, err := control.PeerOf(conn)
+	known := &control.Conn{UnixConn: conn, Peer: daemon}
+	if err != nil || daemon.UID != os.Geteuid() {
 		known.Close()
 		return nil, fmt.Errorf("%s is not a socket of yours. Run as its owner, or remove it", api.Path(c.Socket))
 	}
@@ -101,7 +105,7 @@ func (c Client) dial() (*peerConn, error) {
 
 // exchange is a request that has been answered with success.
 type exchange struct {
-	conn *peerConn
+	conn *control.Conn
 	// body reads the answer, or what follows an upgrade.
 	body *json.Decoder
 }
@@ -131,9 +135,9 @@ func sendJSON[T request](c Client, method, target string, request T) (exchange, 
 	return c.send(method, target, body)
 }
 
-func read[T answer | runStarted](x exchange) (result T, err error) {
+func read[T answer | api.RunStarted](x exchange) (result T, err error) {
 	if err := x.body.Decode(&result); err != nil {
-		return result, x.conn.lost(err)
+		return result, lost(x.conn, err)
 	}
 	return result, nil
 }
@@ -143,9 +147,9 @@ func (c Client) send(method, target string, body []byte) (x exchange, err error)
 	if err != nil {
 		return x, err
 	}
-	if target == runsPath {
+	if target == control.RunsPath {
 		request.Header.Set("Connection", "Upgrade")
-		request.Header.Set("Upgrade", runProtocol)
+		request.Header.Set("Upgrade", api.RunProtocol)
 	}
 	conn, err := c.dial()
 	if err != nil {
@@ -162,7 +166,7 @@ func (c Client) send(method, target string, body []byte) (x exchange, err error)
 	reader := bufio.NewReader(conn)
 	response, err := http.ReadResponse(reader, request) //nolint:bodyclose // It ends with conn.
 	if err != nil {
-		return x, conn.lost(err)
+		return x, lost(conn, err)
 	}
 	x = exchange{conn, json.NewDecoder(response.Body)}
 	switch response.StatusCode {
@@ -171,8 +175,8 @@ func (c Client) send(method, target string, body []byte) (x exchange, err error)
 	case http.StatusSwitchingProtocols:
 		return exchange{conn, json.NewDecoder(reader)}, nil
 	}
-	refusal := api.Errorf(BadRequest, "the daemon answered %s. Shorten the request.", response.Status)
-	if _ = x.body.Decode(refusal); refusal.Code == Aborted {
+	refusal := api.Errorf(api.BadRequest, "the daemon answered %s. Shorten the request.", response.Status)
+	if _ = x.body.Decode(refusal); refusal.Code == api.Aborted {
 		return x, ErrNoDaemon
 	}
 	if unknownToDaemon(refusal.Message) {
@@ -188,12 +192,22 @@ func unknownToDaemon(message string) bool {
 }
 
 // lost explains an answer that did not arrive whole.
-func (c *peerConn) lost(err error) error {
+func lost(c *control.Conn, err error) error {
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return fmt.Errorf("the daemon does not answer. End it with `kill -9 %d`, then retry", c.peer.pid)
+		return fmt.Errorf("the daemon does not answer. End it with `kill -9 %d`, then retry", c.Peer.PID)
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, unix.ECONNRESET):
 		return ErrNoDaemon
 	}
-	return fmt.Errorf("cannot read the daemon's answer: %w. End it with `kill %d`, then retry", err, c.peer.pid)
+	return fmt.Errorf("cannot read the daemon's answer: %w. End it with `kill %d`, then retry", err, c.Peer.PID)
+}
+
+// request is what the socket takes as a body.
+type request interface {
+	api.StopRequest | api.ObserveRequest | control.RunRequest | api.HistoryRequest | control.DraftRequest
+}
+
+// answer is what the client reads as a body.
+type answer interface {
+	api.Status | api.Self | api.Stopped | api.File | api.Why | []api.File | []api.Event | api.Draft | []api.Draft
 }

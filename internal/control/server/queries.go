@@ -1,4 +1,4 @@
-package control
+package server
 
 import (
 	"net/http"
@@ -43,12 +43,12 @@ func (s *Server) why(c *call) error {
 }
 
 func (s *Server) observe(c *call) error {
-	request, err := decode[observeRequest](c)
+	request, err := decode[api.ObserveRequest](c)
 	switch {
 	case err != nil:
 		return err
 	case len(request.Paths) == 0:
-		return api.Errorf(BadRequest, `the request names no path. Send {"paths": ["PATH"]}.`)
+		return api.Errorf(api.BadRequest, `the request names no path. Send {"paths": ["PATH"]}.`)
 	case len(request.Paths) > maxPaths:
 		return api.Errorf(gate.TooLarge, "the request names over %d paths. Split it.", maxPaths)
 	}

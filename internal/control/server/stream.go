@@ -1,4 +1,4 @@
-package control
+package server
 
 import (
 	"context"
@@ -10,13 +10,6 @@ import (
 	"guardfs/gate"
 	"guardfs/internal/api"
 )
-
-// historyLine is one line of an answer from the history. The last has End.
-type historyLine struct {
-	api.Message
-	End   bool       `json:"end,omitempty"`
-	Error *api.Error `json:"error,omitempty"`
-}
 
 // flushEvery bounds how long a step of a long undo waits in the buffer.
 const flushEvery = 50 * time.Millisecond
@@ -46,13 +39,13 @@ func (s *Server) stream(c *call, follow bool, work func(context.Context, api.Ans
 	_ = errors.Join(stream.SetReadDeadline(time.Time{}), stream.SetWriteDeadline(time.Time{}), stream.Flush())
 	var flushed time.Time
 	err := work(ctx, func(m api.Message) error {
-		if err := encoder.Encode(historyLine{Message: m}); err != nil || !follow && time.Since(flushed) < flushEvery {
+		if err := encoder.Encode(api.HistoryLine{Message: m}); err != nil || !follow && time.Since(flushed) < flushEvery {
 			return err
 		}
 		flushed = time.Now()
 		return stream.Flush()
 	})
-	last := historyLine{End: true}
+	last := api.HistoryLine{End: true}
 	if coded, ok := errors.AsType[*api.Error](err); ok {
 		last.Error = coded
 	} else if err != nil {
@@ -62,24 +55,4 @@ func (s *Server) stream(c *call, follow bool, work func(context.Context, api.Ans
 		_ = encoder.Encode(last) // a client that has gone needs no answer
 	}
 	return nil
-}
-
-// messages passes on each message of a stream, and closes it.
-func (x exchange) messages(answer api.Answer) error {
-	defer x.conn.Close()
-	_ = x.conn.SetDeadline(time.Time{})
-	for {
-		var line historyLine
-		switch err := x.body.Decode(&line); {
-		case err != nil:
-			return x.conn.lost(err)
-		case line.Error != nil:
-			return line.Error
-		case line.End:
-			return nil
-		}
-		if err := answer(line.Message); err != nil {
-			return err
-		}
-	}
 }

@@ -1,18 +1,16 @@
-package control
+package server
 
 import (
 	"context"
 	"net/http"
-	"net/url"
 
 	"guardfs/gate"
 	"guardfs/internal/api"
+	"guardfs/internal/control"
 	"guardfs/internal/draft"
 	"guardfs/internal/rules/policy"
 	"guardfs/internal/workspace"
 )
-
-const draftsPath = "/v1/drafts"
 
 // Drafts is the drafts that a daemon holds.
 type Drafts interface {
@@ -24,21 +22,13 @@ type Drafts interface {
 	Discard(name draft.Name) (api.Draft, error)
 }
 
-// DraftRequest holds the arguments of opening or applying a draft.
-type DraftRequest struct {
-	// Policy, if left out, is the workspace's own.
-	Policy *Policy    `json:"policy,omitempty"`
-	Skip   []api.Path `json:"skip,omitempty"`
-	DryRun bool       `json:"dry_run,omitempty"`
-}
-
 // outsideOnly refuses a caller that may not steer the daemon itself.
 func (s *Server) outsideOnly(c *call, action string) error {
 	if c.caller.Confined() {
 		return api.Errorf(gate.SandboxDenied, "a process inside a run or another sandbox may not %s. Do it from outside.", action)
 	}
 	if info := s.host.Info(); info.Draft != "" {
-		return api.Errorf(BadRequest, "this is the draft %s, which cannot %s. Do it in %s.", info.Draft, action, info.Workspace)
+		return api.Errorf(api.BadRequest, "this is the draft %s, which cannot %s. Do it in %s.", info.Draft, action, info.Workspace)
 	}
 	return nil
 }
@@ -58,14 +48,14 @@ func onDraft(action string, handle func(*Server, *call, draft.Name) error) handl
 		}
 		name, err := draft.ParseName(c.path)
 		if err != nil {
-			return api.Errorf(BadRequest, "%v.", err)
+			return api.Errorf(api.BadRequest, "%v.", err)
 		}
 		return handle(s, c, name)
 	}
 }
 
-func (s *Server) draftRequest(c *call) (q DraftRequest, p policy.Policy, err error) {
-	if q, err = decode[DraftRequest](c); err != nil {
+func (s *Server) draftRequest(c *call) (q control.DraftRequest, p policy.Policy, err error) {
+	if q, err = decode[control.DraftRequest](c); err != nil {
 		return q, p, err
 	}
 	if s.ws.Displaced() {
@@ -74,7 +64,7 @@ func (s *Server) draftRequest(c *call) (q DraftRequest, p policy.Policy, err err
 	if q.Policy == nil {
 		p, err = policy.Load(policy.Sources{Workspace: s.ws.Dir()})
 	} else {
-		p, err = q.Policy.check()
+		p, err = checkPolicy(*q.Policy)
 	}
 	return q, p, err
 }
@@ -92,7 +82,7 @@ func (s *Server) openDraft(c *call, name draft.Name) error {
 }
 
 func (s *Server) diffDraft(c *call, name draft.Name) error {
-	paths := convert[api.Path](c.r.URL.Query()["path"])
+	paths := api.Convert[api.Path](c.r.URL.Query()["path"])
 	if err := checkPaths(paths...); err != nil {
 		return err
 	}
@@ -129,39 +119,4 @@ func (s *Server) discardDraft(c *call, name draft.Name) error {
 		return err
 	}
 	return reply(c, http.StatusOK, discarded)
-}
-
-func draftURL(name draft.Name) string { return draftsPath + "/" + string(name) }
-
-// Drafts lists the workspace's drafts.
-func (c Client) Drafts() ([]api.Draft, error) { return get[[]api.Draft](c, draftsPath) }
-
-// OpenDraft starts a draft unless it exists, and returns where it is served.
-func (c Client) OpenDraft(name draft.Name, p policy.Policy) (api.Draft, error) {
-	packed := Pack(p)
-	return finish[api.Draft](sendJSON(c, http.MethodPut, draftURL(name), DraftRequest{Policy: &packed}))
-}
-
-// DiffDraft passes on a draft's patch.
-func (c Client) DiffDraft(name draft.Name, paths []api.Path, answer api.Answer) error {
-	x, err := c.send(http.MethodGet, draftURL(name)+"?"+url.Values{"path": convert[string](paths)}.Encode(), nil)
-	if err != nil {
-		return err
-	}
-	return x.messages(answer)
-}
-
-// ApplyDraft lands a draft, and passes on what became of each path.
-func (c Client) ApplyDraft(name draft.Name, q DraftRequest, answer api.Answer) error {
-	x, err := post(c, draftURL(name), q)
-	if err != nil {
-		return err
-	}
-	return x.messages(answer)
-}
-
-// DiscardDraft drops a draft.
-func (c Client) DiscardDraft(name draft.Name) error {
-	_, err := finish[api.Draft](c.send(http.MethodDelete, draftURL(name), nil))
-	return err
 }

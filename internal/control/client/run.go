@@ -1,4 +1,4 @@
-package control
+package client
 
 import (
 	"encoding/json"
@@ -6,13 +6,15 @@ import (
 	"os"
 	"time"
 
+	"guardfs/internal/api"
+	"guardfs/internal/control"
 	"guardfs/internal/rules/policy"
 )
 
 // Run is the caller's side of a run. The calling process and its descendants
 // belong to the session until End.
 type Run struct {
-	Daemon  Info
+	Daemon  api.Daemon
 	Session string
 
 	exchange
@@ -29,17 +31,17 @@ type RunEvents struct {
 
 // StartRun joins the named session, or a new one if session is "".
 func (c Client) StartRun(session string, p policy.Policy, events RunEvents) (*Run, error) {
-	x, err := post(c, runsPath, runRequest{Session: session, Policy: Pack(p)})
+	x, err := post(c, control.RunsPath, control.RunRequest{Session: session, Policy: control.Pack(p)})
 	if err != nil {
 		return nil, err
 	}
-	started, err := read[runStarted](x)
+	started, err := read[api.RunStarted](x)
 	if err != nil {
 		x.conn.Close()
 		return nil, err
 	}
 	_ = x.conn.SetDeadline(time.Time{})
-	run := &Run{Daemon: started.Info, Session: started.Session, exchange: x, closed: make(chan struct{})}
+	run := &Run{Daemon: started.Daemon, Session: started.Session, exchange: x, closed: make(chan struct{})}
 	go run.listen(events)
 	return run, nil
 }
@@ -47,7 +49,7 @@ func (c Client) StartRun(session string, p policy.Policy, events RunEvents) (*Ru
 func (r *Run) listen(events RunEvents) {
 	defer close(r.closed)
 	for {
-		var message runMessage
+		var message api.RunMessage
 		err := r.body.Decode(&message)
 		if err != nil || message.Stopping || message.Ended {
 			if events.Lost != nil && !message.Ended && !errors.Is(err, os.ErrDeadlineExceeded) {
@@ -59,7 +61,7 @@ func (r *Run) listen(events RunEvents) {
 			if events.Explain != nil {
 				events.Explain(message.PID, string(message.Line))
 			}
-			_ = json.NewEncoder(r.conn).Encode(runAck{ID: message.ID})
+			_ = json.NewEncoder(r.conn).Encode(api.RunAck{ID: message.ID})
 		}()
 	}
 }

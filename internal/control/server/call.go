@@ -1,4 +1,4 @@
-package control
+package server
 
 import (
 	"bytes"
@@ -11,6 +11,8 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/api"
+	"guardfs/internal/control"
+	"guardfs/internal/rules/policy"
 	"guardfs/internal/workspace"
 )
 
@@ -18,7 +20,7 @@ import (
 type call struct {
 	w      http.ResponseWriter
 	r      *http.Request
-	peer   peer
+	peer   control.Peer
 	caller workspace.Caller
 	// done lets go of caller. A handler that goes on for long calls it early.
 	done func()
@@ -30,7 +32,7 @@ type call struct {
 
 // request is what the socket takes as a body.
 type request interface {
-	StopRequest | observeRequest | runRequest | api.HistoryRequest | DraftRequest | editRequest
+	api.StopRequest | api.ObserveRequest | control.RunRequest | api.HistoryRequest | control.DraftRequest | editRequest
 }
 
 // decode reads the request's body, which may be empty, into a T.
@@ -45,15 +47,15 @@ func decode[T request](c *call) (request T, err error) {
 // body reads the whole body. One that is announced as too large is not read at all.
 func (c *call) body(limit int64) ([]byte, error) {
 	if c.r.ContentLength > limit {
-		return nil, errBodyOver(limit)
+		return nil, control.ErrBodyOver(limit)
 	}
 	_ = http.NewResponseController(c.w).SetReadDeadline(time.Now().Add(patience))
 	body := bytes.NewBuffer(make([]byte, 0, max(c.r.ContentLength, 0)+bytes.MinRead))
 	_, err := body.ReadFrom(http.MaxBytesReader(c.w, c.r.Body, limit))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, errBodyOver(limit)
+		return nil, control.ErrBodyOver(limit)
 	} else if err != nil {
-		return nil, api.Errorf(BadRequest, "cannot read the body: %v. Send all of it within %s.", err, patience)
+		return nil, api.Errorf(api.BadRequest, "cannot read the body: %v. Send all of it within %s.", err, patience)
 	}
 	return body.Bytes(), nil
 }
@@ -67,14 +69,14 @@ func parse[T request](body []byte) (request T, err error) {
 		}
 	}
 	if err != nil {
-		return request, api.Errorf(BadRequest, "cannot read the body: %v. Send one JSON object with this endpoint's fields.", err)
+		return request, api.Errorf(api.BadRequest, "cannot read the body: %v. Send one JSON object with this endpoint's fields.", err)
 	}
 	return request, nil
 }
 
 // answer is what the socket sends as a body.
 type answer interface {
-	Status | Self | Stopped | api.File | api.Why | []api.File | []api.Session | []api.Event |
+	api.Status | api.Self | api.Stopped | api.File | api.Why | []api.File | []api.Session | []api.Event |
 		api.Draft | []api.Draft | *api.Error | fileAnswer
 }
 
@@ -93,7 +95,7 @@ func (c *call) fail(err error) {
 		coded = api.Errorf(gate.IOError, "%v. Retry.", err)
 	}
 	// A client that is still sending would see a broken pipe, and not the answer.
-	if size := c.r.ContentLength; size > 0 && size <= maxContent && c.r.Header.Get("Expect") == "" {
+	if size := c.r.ContentLength; size > 0 && size <= control.MaxContent && c.r.Header.Get("Expect") == "" {
 		_ = http.NewResponseController(c.w).SetReadDeadline(time.Now().Add(time.Second))
 		_, _ = io.Copy(io.Discard, c.r.Body)
 	}
@@ -102,7 +104,7 @@ func (c *call) fail(err error) {
 
 // ErrLeaving tells a client to try the daemon's successor.
 func ErrLeaving() error {
-	return api.Errorf(Aborted, "this daemon is leaving the workspace. Connect again, then retry.")
+	return api.Errorf(api.Aborted, "this daemon is leaving the workspace. Connect again, then retry.")
 }
 
 func httpStatus(code gate.Code) int {
@@ -123,7 +125,7 @@ func httpStatus(code gate.Code) int {
 		return http.StatusUnprocessableEntity
 	case gate.IOError:
 		return http.StatusInternalServerError
-	case Aborted:
+	case api.Aborted:
 		return http.StatusServiceUnavailable
 	default:
 		return http.StatusBadRequest
@@ -136,4 +138,13 @@ func list[T api.File | api.Session | api.Event | api.Draft](items []T) []T {
 		return []T{}
 	}
 	return items
+}
+
+// checkPolicy unpacks a policy that a client has sent.
+func checkPolicy(p control.Policy) (policy.Policy, error) {
+	plain := p.Unpack()
+	if err := plain.Validate(); err != nil {
+		return plain, api.Errorf(api.BadRequest, "the policy is not valid: %v. Send what `guardfs policy --json` prints.", err)
+	}
+	return plain, nil
 }

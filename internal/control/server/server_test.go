@@ -1,4 +1,4 @@
-package control
+package server
 
 import (
 	"bufio"
@@ -23,6 +23,8 @@ import (
 	"guardfs/containment"
 	"guardfs/gate"
 	"guardfs/internal/api"
+	"guardfs/internal/control"
+	"guardfs/internal/control/client"
 	"guardfs/internal/rules/policy"
 	"guardfs/internal/workspace"
 )
@@ -36,7 +38,7 @@ func must[T any](value T, err error) T {
 
 // bench is a real workspace and socket, with a Host that only counts.
 type bench struct {
-	Client
+	client.Client
 	dir         string
 	policy      policy.Policy
 	close       func()
@@ -44,10 +46,10 @@ type bench struct {
 	aside       atomic.Bool
 }
 
-func (b *bench) Info() Info                  { return Info{PID: os.Getpid()} }
-func (b *bench) Requests() map[string]uint64 { return nil }
-func (b *bench) Stop(StopRequest) Stopped    { b.stops.Add(1); return Stopped{} }
-func (b *bench) Hold() (func(), bool)        { b.runs.Add(1); return func() { b.runs.Add(-1) }, true }
+func (b *bench) Info() api.Daemon                 { return api.Daemon{PID: os.Getpid()} }
+func (b *bench) Requests() map[string]uint64      { return nil }
+func (b *bench) Stop(api.StopRequest) api.Stopped { b.stops.Add(1); return api.Stopped{} }
+func (b *bench) Hold() (func(), bool)             { b.runs.Add(1); return func() { b.runs.Add(-1) }, true }
 
 func (b *bench) Drafts() Drafts { return noDrafts{} }
 
@@ -66,12 +68,12 @@ func newBench(t *testing.T) *bench {
 	root := must(filepath.EvalSymlinks(must(os.MkdirTemp("", "g"))))
 	t.Cleanup(func() { os.RemoveAll(root) })
 	t.Setenv("XDG_CONFIG_HOME", root)
-	b := &bench{Client: Client{Socket: root + "/sock"}, dir: root + "/ws"}
+	b := &bench{Client: client.Client{Socket: root + "/sock"}, dir: root + "/ws"}
 	must(0, os.Mkdir(b.dir, 0o700))
 	must(0, os.WriteFile(b.dir+"/f", []byte("old"), 0o600))
 	b.policy = must(policy.Load(policy.Sources{Workspace: b.dir}))
 	ws := must(workspace.Open(b.dir, b.policy))
-	server := NewServer(ws, b, nil)
+	server := New(ws, b, nil)
 	listener := must(net.ListenUnix("unix", &net.UnixAddr{Name: b.Socket}))
 	go func() { _ = server.Serve(listener) }()
 	b.close = sync.OnceFunc(server.Close)
@@ -80,11 +82,11 @@ func newBench(t *testing.T) *bench {
 }
 
 func (b *bench) http(t *testing.T, method, target, body string) (int, http.Header, io.Reader) {
-	client := http.Client{Timeout: patience, Transport: &http.Transport{
+	plain := http.Client{Timeout: patience, Transport: &http.Transport{
 		DisableKeepAlives: true,
 		DialContext:       func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", b.Socket) },
 	}}
-	response, err := client.Do(must(http.NewRequest(method, "http://guardfs"+target, strings.NewReader(body))))
+	response, err := plain.Do(must(http.NewRequest(method, "http://guardfs"+target, strings.NewReader(body))))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -110,15 +112,15 @@ func TestEveryFailureIsAnErrorObject(t *testing.T) {
 		{"GET", "/v1/status/more", "", 404, gate.NotFound},
 		{"GET", "/v1/stat/missing", "", 404, gate.NotFound},
 		{"GET", "/v1/stat/../sock", "", 403, gate.SandboxDenied},
-		{"GET", "/v1/stop", "", 405, BadRequest},
-		{"DELETE", "/v1/stat/f", "", 405, BadRequest},
-		{"POST", "/v1/observe", "", 400, BadRequest},
-		{"POST", "/v1/observe", `{"paths": [`, 400, BadRequest},
-		{"POST", "/v1/observe", `{"paths": ["f"], "sesion": "a"}`, 400, BadRequest},
-		{"POST", "/v1/observe", `{"paths": ["f"]} x`, 400, BadRequest},
+		{"GET", "/v1/stop", "", 405, api.BadRequest},
+		{"DELETE", "/v1/stat/f", "", 405, api.BadRequest},
+		{"POST", "/v1/observe", "", 400, api.BadRequest},
+		{"POST", "/v1/observe", `{"paths": [`, 400, api.BadRequest},
+		{"POST", "/v1/observe", `{"paths": ["f"], "sesion": "a"}`, 400, api.BadRequest},
+		{"POST", "/v1/observe", `{"paths": ["f"]} x`, 400, api.BadRequest},
 		{"POST", "/v1/observe", `{"paths": [` + strings.Repeat(`"f",`, maxPaths) + `"f"]}`, 413, gate.TooLarge},
 		{"POST", "/v1/observe", strings.Repeat(" ", maxBody+1), 413, gate.TooLarge},
-		{"POST", "/v1/runs", `{}`, 400, BadRequest},
+		{"POST", "/v1/runs", `{}`, 400, api.BadRequest},
 	} {
 		status, _, body := b.http(t, c.method, c.target, c.body)
 		var got api.Error
@@ -153,11 +155,11 @@ func TestAnyNameIsObservedAndHasAnETag(t *testing.T) {
 
 func TestARunGetsNoMoreThanItsSession(t *testing.T) {
 	b := newBench(t)
-	run := must(b.StartRun("a", b.policy, RunEvents{Lost: func(bool) { t.Error("a run that ended was told that it lost its daemon") }}))
+	run := must(b.StartRun("a", b.policy, client.RunEvents{Lost: func(bool) { t.Error("a run that ended was told that it lost its daemon") }}))
 	if run.Session != "a" || b.runs.Load() != 1 {
 		t.Errorf("session %q, %d runs", run.Session, b.runs.Load())
 	}
-	_, err := b.Client.Stop(StopRequest{})
+	_, err := b.Client.Stop(api.StopRequest{})
 	wantCode(t, err, gate.SandboxDenied)
 	if b.stops.Load() != 0 {
 		t.Error("a run stopped the daemon")
@@ -166,10 +168,10 @@ func TestARunGetsNoMoreThanItsSession(t *testing.T) {
 	wantCode(t, err, gate.SandboxDenied)
 	wider := b.policy
 	wider.Containment.Mode = containment.FullAccess
-	_, err = b.StartRun("", wider, RunEvents{})
+	_, err = b.StartRun("", wider, client.RunEvents{})
 	wantCode(t, err, gate.SandboxDenied)
-	_, err = b.StartRun("", policy.Policy{}, RunEvents{})
-	wantCode(t, err, BadRequest)
+	_, err = b.StartRun("", policy.Policy{}, client.RunEvents{})
+	wantCode(t, err, api.BadRequest)
 
 	run.End()
 	if n := b.runs.Load(); n != 0 {
@@ -180,12 +182,12 @@ func TestARunGetsNoMoreThanItsSession(t *testing.T) {
 func TestADaemonThatHasSteppedAsideServesOnlyItsRuns(t *testing.T) {
 	b := newBench(t)
 	b.aside.Store(true)
-	if _, err := b.Status(); !errors.Is(err, ErrNoDaemon) {
+	if _, err := b.Status(); !errors.Is(err, client.ErrNoDaemon) {
 		t.Errorf("from outside: %v", err)
 	}
 	b.aside.Store(false)
 	lost := make(chan bool, 1)
-	defer must(b.StartRun("", b.policy, RunEvents{Lost: func(stopped bool) { lost <- stopped }})).End()
+	defer must(b.StartRun("", b.policy, client.RunEvents{Lost: func(stopped bool) { lost <- stopped }})).End()
 	b.aside.Store(true)
 	must(b.Status())
 
@@ -193,7 +195,7 @@ func TestADaemonThatHasSteppedAsideServesOnlyItsRuns(t *testing.T) {
 	if stopped := <-lost; !stopped {
 		t.Error("a stop was reported as a death")
 	}
-	if _, err := b.Status(); !errors.Is(err, ErrNoDaemon) {
+	if _, err := b.Status(); !errors.Is(err, client.ErrNoDaemon) {
 		t.Errorf("after Close: %v", err)
 	}
 }
@@ -224,7 +226,7 @@ func TestAConnectionThatOutlivesItsProcessHasNoRights(t *testing.T) {
 	if answer := string(must(io.ReadAll(conn))); !strings.Contains(answer, string(gate.SandboxDenied)) || b.stops.Load() != 0 {
 		t.Errorf("the answer is %s", answer)
 	}
-	if must(b.Client.Stop(StopRequest{})); b.stops.Load() != 1 {
+	if must(b.Client.Stop(api.StopRequest{})); b.stops.Load() != 1 {
 		t.Error("a live process could not stop the daemon")
 	}
 }
@@ -233,15 +235,15 @@ func TestExplainWaitsForTheLineButNotForASuspendedRun(t *testing.T) {
 	daemon, run := net.Pipe()
 	defer run.Close()
 	link := newRunLink()
-	go link.serve(daemon, bufio.NewReadWriter(bufio.NewReader(daemon), bufio.NewWriter(io.Discard)), runStarted{}, nil)
+	go link.serve(daemon, bufio.NewReadWriter(bufio.NewReader(daemon), bufio.NewWriter(io.Discard)), api.RunStarted{}, nil)
 
 	var written atomic.Bool
 	go func() {
-		var message runMessage
+		var message api.RunMessage
 		must(0, json.NewDecoder(run).Decode(&message))
 		time.Sleep(5 * time.Millisecond)
 		written.Store(message.PID == 7 && message.Line == "line")
-		must(0, json.NewEncoder(run).Encode(runAck{message.ID}))
+		must(0, json.NewEncoder(run).Encode(api.RunAck{ID: message.ID}))
 	}()
 	began := time.Now()
 	if link.explain(7, "line"); !written.Load() && time.Since(began) < ackPatience {
@@ -261,9 +263,23 @@ func TestExplainWaitsForTheLineButNotForASuspendedRun(t *testing.T) {
 func TestAPolicyTravelsIntact(t *testing.T) {
 	sent := newBench(t).policy
 	sent.Containment.Writable = []string{"/caf\xe9"}
-	var received Policy
-	must(0, json.Unmarshal(must(json.Marshal(Pack(sent))), &received))
+	var received control.Policy
+	must(0, json.Unmarshal(must(json.Marshal(control.Pack(sent))), &received))
 	if !reflect.DeepEqual(received.Unpack(), sent) {
 		t.Errorf("sent %+v, received %+v", sent, received.Unpack())
+	}
+}
+
+func TestADaemonOfAnotherVersionIsNamed(t *testing.T) {
+	b := newBench(t)
+	otherVersion := func(err error) bool { return err != nil && strings.Contains(err.Error(), "another version of guardfs") }
+	// There is no endpoint "newer", and "stop" has no field "session".
+	for _, command := range []api.HistoryCommand{"newer", "stop"} {
+		if err := b.History(command, api.HistoryRequest{Session: "a"}, nil); !otherVersion(err) {
+			t.Errorf("%s: %v", command, err)
+		}
+	}
+	if _, err := b.Stat("", "missing"); err == nil || otherVersion(err) {
+		t.Errorf("a missing file: %v", err)
 	}
 }

@@ -1,0 +1,25 @@
+package api
+
+// RunProtocol names what a run's connection is upgraded to.
+const RunProtocol = "guardfs-run"
+
+// RunStarted is the daemon's first line to a run.
+type RunStarted struct {
+	Daemon
+	Session string `json:"session"`
+}
+
+// RunMessage is each later line: a refusal to pass on, or a farewell.
+type RunMessage struct {
+	ID       uint64 `json:"id,omitempty"`
+	PID      int    `json:"pid,omitempty"`
+	Line     Path   `json:"line,omitempty"`
+	Stopping bool   `json:"stopping,omitempty"`
+	// Ended confirms the run's own close, which tells that from a daemon's death.
+	Ended bool `json:"ended,omitempty"`
+}
+
+// RunAck tells the daemon that a line has been written.
+type RunAck struct {
+	ID uint64 `json:"id"`
+}

@@ -1,0 +1,36 @@
+package client
+
+import (
+	"time"
+
+	"guardfs/internal/api"
+)
+
+// History has the daemon carry out a command, and passes on each message.
+func (c Client) History(command api.HistoryCommand, q api.HistoryRequest, answer api.Answer) error {
+	x, err := post(c, "/v1/"+string(command), q)
+	if err != nil {
+		return err
+	}
+	return x.messages(answer)
+}
+
+// messages passes on each message of a stream, and closes it.
+func (x exchange) messages(answer api.Answer) error {
+	defer x.conn.Close()
+	_ = x.conn.SetDeadline(time.Time{})
+	for {
+		var line api.HistoryLine
+		switch err := x.body.Decode(&line); {
+		case err != nil:
+			return lost(x.conn, err)
+		case line.Error != nil:
+			return line.Error
+		case line.End:
+			return nil
+		}
+		if err := answer(line.Message); err != nil {
+			return err
+		}
+	}
+}
