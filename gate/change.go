@@ -26,7 +26,7 @@ func (a Actor) wroteLocked(path string, old, next *Version) {
 	} else if next != old {
 		next.Inherited = old.othersWork(a.Session)
 	}
-	if a.Unseen {
+	if a.Provisional {
 		rec.prune()
 		return
 	}
@@ -35,10 +35,10 @@ func (a Actor) wroteLocked(path string, old, next *Version) {
 		rec.before.carry(old, next)
 		for i := range rec.own {
 			rec.own[i].carry(old, next)
-			rec.own[i].glance.carry(old, next)
+			rec.own[i].provisionalRead.carry(old, next)
 		}
 	}
-	rec.setOwn(a.Reader, sight{next, a.Now})
+	rec.setOwn(a.Reader, observation{next, a.Now})
 }
 
 // informedLocked reports whether anyone but a tool that rewrites what it reads,
@@ -52,7 +52,7 @@ func (a Actor) informedLocked(rec *record, v *Version) bool {
 	return view.current
 }
 
-func (s *sight) carry(old, next *Version) {
+func (s *observation) carry(old, next *Version) {
 	if s.version.same(old) {
 		s.version = next
 	}
@@ -66,12 +66,12 @@ func (a Actor) Created(path string, v *Version) {
 		return
 	}
 	if a.Role&Searcher != 0 {
-		a.Session.presentLocked(path).setOwn(a.Reader, sight{v, a.Now})
+		a.Session.presentLocked(path).setOwn(a.Reader, observation{v, a.Now})
 		return
 	}
 	rec := a.Session.root.make(path)
 	rec.clear()
-	rec.share(sight{v, a.Now})
+	rec.share(observation{v, a.Now})
 }
 
 // recreatedLocked counts it as a write if the actor has just removed path.

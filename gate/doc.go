@@ -11,7 +11,7 @@
 //	(b) a write was refused to the session, which has not observed it since
 //
 // verdict.go is that table, observe.go says who learns what from a read, and
-// change.go how a change carries observations forward. glance.go holds
+// change.go how a change carries observations forward. provisional.go holds
 // an agent's last-moment read to less. The gate treats every
 // path as guarded. Its caller looks up a path's Class only after a refusal,
 // which keeps git out of the way of allowed work.

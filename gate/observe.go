@@ -18,12 +18,12 @@ func (a Actor) Read(f File) Scope {
 	}
 	a.Session.mu.Lock()
 	defer a.Session.mu.Unlock()
-	seen := sight{f.Version, a.Now}
+	seen := observation{f.Version, a.Now}
 	for _, path := range f.Paths {
 		rec := a.Session.presentLocked(path)
 		if a.Role&Agent != 0 {
 			a.agent = true
-			rec.glanceLocked(a.Reader, seen)
+			rec.provisionalReadLocked(a.Reader, seen)
 			continue
 		}
 		rec.setOwn(a.Reader, seen)
@@ -49,7 +49,7 @@ func (a Actor) Observe(f File) bool {
 	a.Session.mu.Lock()
 	defer a.Session.mu.Unlock()
 	for _, path := range f.Paths {
-		a.Session.presentLocked(path).share(sight{f.Version, a.Now})
+		a.Session.presentLocked(path).share(observation{f.Version, a.Now})
 	}
 	return true
 }
@@ -57,8 +57,8 @@ func (a Actor) Observe(f File) bool {
 // presentLocked returns the record of a path that holds a file.
 func (s *Session) presentLocked(path string) *record {
 	rec := s.root.make(path)
-	rec.removal, rec.told = nil, 0
+	rec.removal, rec.refusedCreator = nil, 0
 	return rec
 }
 
-func (r *record) share(seen sight) { r.shared, r.viewer, r.before = seen, nil, sight{} }
+func (r *record) share(seen observation) { r.shared, r.viewer, r.before = seen, nil, observation{} }

@@ -5,17 +5,17 @@ import (
 	"strings"
 )
 
-// sight is one observation: a version, and when it was seen.
-type sight struct {
+// observation is a version, and when it was seen.
+type observation struct {
 	version *Version
 	at      Time
 }
 
-// ownSight is an observation of one process and its descendants.
-type ownSight struct {
-	sight
-	glance sight
-	reader *Reader
+// ownObservation is an observation of one process and its descendants.
+type ownObservation struct {
+	observation
+	provisionalRead observation
+	reader          *Reader
 }
 
 // record is what a session knows about one path. Records form a tree, so that
@@ -25,16 +25,16 @@ type record struct {
 	name     string
 	children map[string]*record
 
-	shared sight // the whole session's observation
-	own    []ownSight
+	shared observation // the whole session's observation
+	own    []ownObservation
 	// viewer made the shared observation. If it goes on to rewrite the file,
 	// the session gets back what it had before.
 	viewer *Reader
-	before sight
+	before observation
 
-	refused Time     // when a write was last refused
-	told    int32    // the thread whose create was refused, until its retry
-	removal *removal // set if the session itself took the file away
+	refused        Time     // when a write was last refused
+	refusedCreator int32    // the thread whose create was refused, until its retry
+	removal        *removal // set if the session itself took the file away
 }
 
 // removal lets a process that recreates a file be treated as writing to it.
@@ -116,28 +116,28 @@ func (r *record) walk(prefix string, visit func(path string, rec *record)) {
 }
 
 // ownOf returns the reader's observation, which may be a new and empty one.
-func (r *record) ownOf(reader *Reader) *ownSight {
+func (r *record) ownOf(reader *Reader) *ownObservation {
 	for i := range r.own {
 		if r.own[i].reader == reader {
 			return &r.own[i]
 		}
 	}
-	r.own = append(r.own, ownSight{reader: reader})
+	r.own = append(r.own, ownObservation{reader: reader})
 	reader.remember(r)
 	return &r.own[len(r.own)-1]
 }
 
-func (r *record) setOwn(reader *Reader, seen sight) {
-	*r.ownOf(reader) = ownSight{sight: seen, reader: reader}
+func (r *record) setOwn(reader *Reader, seen observation) {
+	*r.ownOf(reader) = ownObservation{observation: seen, reader: reader}
 }
 
 func (r *record) dropReader(reader *Reader) {
-	r.own = slices.DeleteFunc(r.own, func(s ownSight) bool { return s.reader == reader })
+	r.own = slices.DeleteFunc(r.own, func(s ownObservation) bool { return s.reader == reader })
 	if len(r.own) == 0 {
 		r.own = nil
 	}
 	if r.viewer == reader {
-		r.viewer, r.before = nil, sight{}
+		r.viewer, r.before = nil, observation{}
 	}
 }
 

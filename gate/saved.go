@@ -17,7 +17,7 @@ func (s *Session) Save(now Time) []Saved {
 		whole := record{shared: rec.shared}
 		for _, own := range rec.own {
 			if own.reader.leadsLocked() {
-				whole.bequeathLocked(own, now)
+				whole.passToSessionLocked(own, now)
 			}
 		}
 		if whole.shared.version != nil && rec.removal == nil {
@@ -36,6 +36,6 @@ func (s *Session) Restore(saved []Saved) {
 	for _, one := range saved {
 		v := &Version{}
 		v.SetHash(one.Hash)
-		s.root.make(one.Path).share(sight{v, one.At})
+		s.root.make(one.Path).share(observation{v, one.At})
 	}
 }

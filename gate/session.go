@@ -42,7 +42,7 @@ const (
 	// Searcher observes nothing (unless it is a Viewer too), and its writes
 	// carry nothing forward.
 	Searcher
-	// Agent re-reads a file just before it writes: see glance.go.
+	// Agent re-reads a file just before it writes: see provisional.go.
 	Agent
 	// Shell opens files on behalf of the programs that it starts.
 	Shell
@@ -56,8 +56,8 @@ type Actor struct {
 	// zero where nothing retries.
 	Thread int32
 	Now    Time
-	// Unseen marks a change allowed on a glance. It makes nobody current.
-	Unseen bool
+	// Provisional marks a change allowed on a provisional read. It makes nobody current.
+	Provisional bool
 }
 
 // Forget drops what a process observed, once it and its descendants are gone.
@@ -67,7 +67,7 @@ func (r *Reader) Forget(now Time) {
 	leads := r.leadsLocked()
 	for rec := range r.records {
 		if leads && rec.removal == nil {
-			rec.bequeathLocked(*rec.ownOf(r), now)
+			rec.passToSessionLocked(*rec.ownOf(r), now)
 		}
 		rec.dropReader(r)
 		if rec.removal != nil && rec.removal.by == r {

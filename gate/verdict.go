@@ -22,7 +22,7 @@ const (
 	Deleted                        // someone else deleted what the actor had read
 	OthersWork                     // rule (a)
 	AfterRefusal                   // rule (b)
-	Glanced                        // only an edit is allowed: see glance.go
+	Provisional                    // only an edit is allowed: see provisional.go
 )
 
 // MayWrite judges a write, a truncation or a rename onto the file.
@@ -34,8 +34,8 @@ func (a Actor) MayWrite(f File) Verdict {
 		return Verdict{}
 	case f.unfinishedFor(a.Session):
 		return view.refuse(Unfinished)
-	case view.glanced:
-		return view.refuse(Glanced)
+	case view.provisional:
+		return view.refuse(Provisional)
 	default:
 		return view.refuse(NotCurrent)
 	}
@@ -62,7 +62,7 @@ func (a Actor) MayCreate(path string) Verdict {
 	a.Session.mu.Lock()
 	defer a.Session.mu.Unlock()
 	rec := a.Session.root.find(path)
-	if rec == nil || rec.removal != nil || rec.told != 0 && rec.told != a.Thread {
+	if rec == nil || rec.removal != nil || rec.refusedCreator != 0 && rec.refusedCreator != a.Thread {
 		return Verdict{}
 	}
 	var view view
@@ -87,19 +87,19 @@ func (a Actor) RefusedCreate(path string) {
 	a.Session.mu.Lock()
 	defer a.Session.mu.Unlock()
 	rec := a.Session.root.make(path)
-	if rec.told == a.Thread {
+	if rec.refusedCreator == a.Thread {
 		rec.clear()
 	} else {
-		rec.told = a.Thread
+		rec.refusedCreator = a.Thread
 	}
 	rec.prune()
 }
 
 // view sums up the observations that cover one process.
 type view struct {
-	observed, current, glanced bool
-	last                       *Version
-	seen, refused              Time
+	observed, current, provisional bool
+	last                           *Version
+	seen, refused                  Time
 }
 
 // LastSeen returns the version of the file that the actor last observed, or nil.
@@ -131,17 +131,17 @@ func (v *view) add(rec *record, a Actor, now *Version) {
 		if a.Reader != nil && !a.descendsFrom(s.reader) {
 			continue
 		}
-		s.ripen(a.Now)
-		v.see(s.sight, now)
+		s.promote(a.Now)
+		v.see(s.observation, now)
 		if a.Role&Agent == 0 {
-			v.see(s.glance, now)
-		} else if s.glance.version.same(now) {
-			v.glanced = true
+			v.see(s.provisionalRead, now)
+		} else if s.provisionalRead.version.same(now) {
+			v.provisional = true
 		}
 	}
 }
 
-func (v *view) see(s sight, now *Version) {
+func (v *view) see(s observation, now *Version) {
 	if s.version != nil {
 		v.observed = true
 		v.current = v.current || s.version.same(now)

@@ -8,7 +8,7 @@
 //
 //   - Names, absent names, attributes, listings, symlinks and pages stay in the
 //     kernel for an hour. The workspace drops what changes outside, through
-//     notify.go and courier.go. Where changes cannot be watched, they stay for 50 ms.
+//     cache.go and notifier.go. Where changes cannot be watched, they stay for 50 ms.
 //   - Directories are never opened, and a listing brings its attributes along.
 //   - A close is reported only for a handle that may hold fcntl locks.
 //   - Unless the mount is shared between users, the real file system checks
@@ -18,6 +18,6 @@
 // Every open reaches the daemon, because an open is an observation. Every write
 // reaches the real file before it is acknowledged.
 //
-// The only locks here guard the table of handles and the courier's state, and no
+// The only locks here guard the table of handles and the notifier's state, and no
 // other is taken under them.
 package mount

@@ -44,7 +44,7 @@ func (m *mirror) setLock(cancel <-chan struct{}, in *fuse.LkIn, wait bool) fuse.
 		takesOver := locks.SharedByMapping(request.Path) && !m.locks.Locked(h.locker.File)
 		if err = m.locks.Set(request, wait, cancel); err == nil && takesOver {
 			// The database's other files may have just been changed outside.
-			m.ws.Settle()
+			m.ws.SyncKernel()
 		}
 	}
 	if err == nil && in.Lk.Typ != unix.F_UNLCK {

@@ -34,7 +34,7 @@ const (
 // worker leaves when it has nothing to do and another is waiting too.
 type pool struct {
 	workers, waiting, asleep atomic.Int32
-	crowd                    crowd
+	load                     loadMonitor
 	served                   atomic.Uint64
 	supervised               atomic.Bool
 	spare                    chan *worker
@@ -79,7 +79,7 @@ func (s *Server) start() error {
 	if err := unix.SetNonblock(s.fd, true); err != nil {
 		return err
 	}
-	s.crowd.open()
+	s.load.open()
 	s.spare <- w
 	s.addWorker()
 	return nil
@@ -145,11 +145,11 @@ func (s *Server) next(w *worker) (int, bool) {
 		if since.IsZero() {
 			since = time.Now()
 		}
-		idle, crowded := time.Since(since), s.crowd.full.Load()
-		if crowded || idle > putOffTime {
+		idle, busy := time.Since(since), s.load.full.Load()
+		if busy || idle > putOffTime {
 			s.handlePutOff(w)
 		}
-		if crowded || idle > spinTime {
+		if busy || idle > spinTime {
 			if waiting := s.waiting.Load(); waiting > 1 && s.waiting.CompareAndSwap(waiting, waiting-1) {
 				return 0, false
 			}
@@ -227,7 +227,7 @@ func (s *Server) supervise() {
 	last := s.served.Load()
 	for quiet := 0; ; quiet++ {
 		time.Sleep(tick)
-		s.crowd.sample(1+int(s.workers.Load()-s.asleep.Load()), 0.1)
+		s.load.sample(1+int(s.workers.Load()-s.asleep.Load()), 0.1)
 		served := s.served.Load()
 		stuck := served == last
 		if last = served; !stuck || s.waiting.Load() == 0 {

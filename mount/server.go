@@ -26,7 +26,7 @@ type Server struct {
 	fd       int
 	ws       *workspace.Workspace
 	mirror   *mirror
-	courier  *courier
+	notifier *notifier
 	protocol *fuse.ProtocolServer
 	requests [len(opNames)]atomic.Uint64
 	pool
@@ -41,9 +41,9 @@ func Mount(ws *workspace.Workspace, point string, opts Options) (*Server, error)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{fd: fd, ws: ws, mirror: newMirror(ws), courier: &courier{device: fd}}
+	s := &Server{fd: fd, ws: ws, mirror: newMirror(ws), notifier: &notifier{device: fd}}
 	s.protocol = fuse.NewProtocolServer(s.mirror, protocolOptions(opts))
-	ws.Attach(workspace.Mount{Kernel: notifier{s.courier}, Point: point, Shared: opts.AllowOther})
+	ws.Attach(workspace.Mount{Kernel: kernelCache{s.notifier}, Point: point, Shared: opts.AllowOther})
 	if err := s.start(); err != nil {
 		unix.Close(fd)
 		_ = Unmount(ws.Dir(), point)
@@ -89,8 +89,8 @@ func (s *Server) Close(idle func()) {
 	for len(s.spare) > 0 {
 		(<-s.spare).free()
 	}
-	s.courier.stop()
-	unix.Close(s.crowd.loadavg)
+	s.notifier.stop()
+	unix.Close(s.load.loadavg)
 	unix.Close(s.fd)
 }
 

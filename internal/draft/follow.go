@@ -91,14 +91,14 @@ func (d *Draft) unpinLocked(ino uint64) {
 	}
 }
 
-// Borrows reports whether the copy at a path still has the real file's inode number.
-func (d *Draft) Borrows(file string, ino uint64) bool {
+// HasRealInode reports whether the copy at a path still has the real file's inode number.
+func (d *Draft) HasRealInode(file string, ino uint64) bool {
 	own, _ := look(d.upper, file)
 	return own.isFile() && own.Ino != ino
 }
 
-// GiveBack lets such a copy take its own number, unless it is open.
-func (d *Draft) GiveBack(ino uint64) {
+// Renumber lets such a copy take its own number, unless it is open.
+func (d *Draft) Renumber(ino uint64) {
 	d.Unpin(ino)
 	d.Refresh(nil)
 }

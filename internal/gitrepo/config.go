@@ -125,9 +125,9 @@ func (r *Repo) globalIgnore() string {
 	return from(r.top, result)
 }
 
-// Obeyed returns the absolute paths of the hook directories that git uses for
+// ReferencedPaths returns the absolute paths of the hook directories that git uses for
 // the repository, and of the files that its configuration includes.
-func (r *Repo) Obeyed() (hooks, includes []string) {
+func (r *Repo) ReferencedPaths() (hooks, includes []string) {
 	hooks = []string{child(r.commonDir, "hooks")}
 	r.eachOption(func(file string, o option) {
 		switch o.key {

@@ -37,8 +37,8 @@ const Unchanged = ^uint32(0)
 // and fills in st. It observes nothing.
 func (w *Workspace) Inspect(thread int32, n *Node, st *unix.Stat_t, look func(fd int) error) error {
 	r := w.anonymous(thread)
-	return r.steadily(n, func() error {
-		fd, _, err := w.tree.Reach(n, st)
+	return r.withPathsLocked(n, func() error {
+		fd, _, err := w.tree.OpenForAttrs(n, st)
 		if err != nil {
 			return err
 		}
@@ -51,7 +51,7 @@ func (w *Workspace) Inspect(thread int32, n *Node, st *unix.Stat_t, look func(fd
 func (w *Workspace) GetAttr(thread int32, n *Node, st *unix.Stat_t) error {
 	return w.Inspect(thread, n, st, func(int) error {
 		w.discountKept(n, st)
-		w.tree.Told(n, st)
+		w.tree.SetKernelAttrs(n, st)
 		return nil
 	})
 }
@@ -79,7 +79,7 @@ func (w *Workspace) Alter(c Caller, n *Node, st *unix.Stat_t, change func(fd int
 // from outside.
 func (r *request) alter(n *Node, st *unix.Stat_t, harmless func(*unix.Stat_t) bool, change func(subject) error) error {
 	w := r.w
-	err := r.steadily(n, func() error {
+	err := r.withPathsLocked(n, func() error {
 		s, err := r.reach(n, st)
 		if err != nil {
 			return err
@@ -106,7 +106,7 @@ func (r *request) alter(n *Node, st *unix.Stat_t, harmless func(*unix.Stat_t) bo
 	// The kernel checks no permissions unless the mount is shared.
 	const listAndEnter = unix.S_IRUSR | unix.S_IXUSR
 	if err == nil && n.IsDir() && st.Mode&listAndEnter != listAndEnter && !w.mount.Load().Shared && unix.Geteuid() != 0 {
-		w.tree.Seal(n)
+		w.tree.InvalidateChildren(n)
 	}
 	return err
 }
@@ -150,7 +150,7 @@ func (w *Workspace) Truncate(c Caller, n *Node, size int64, dropSetID bool) erro
 // reach opens a node whose attributes the caller may change, and locks it if
 // it is a regular file. Call leave when finished.
 func (r *request) reach(n *Node, st *unix.Stat_t) (subject, error) {
-	fd, paths, err := r.w.tree.Reach(n, st)
+	fd, paths, err := r.w.tree.OpenForAttrs(n, st)
 	if err != nil {
 		return subject{}, err
 	}
@@ -162,7 +162,7 @@ func (r *request) reach(n *Node, st *unix.Stat_t) (subject, error) {
 		unix.Close(fd)
 		return subject{}, err
 	}
-	r.w.tree.Saw(n, st)
+	r.w.tree.NoteBackingAttrs(n, st)
 	return s, nil
 }
 

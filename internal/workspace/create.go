@@ -52,8 +52,8 @@ func (w *Workspace) Create(c Caller, file New, flags Flags, found *Found) (h *Ha
 func (r *request) openInstead(file New, flags Flags, found *Found) (*Handle, error) {
 	w := r.w
 	// The kernel repeats a call only once. On a shared mount it must see the file, to check its permissions.
-	if sentBack, _ := r.repeating(nil); !sentBack || w.mount.Load().Shared {
-		return nil, r.sendBack(nil)
+	if retrying, _ := r.repeating(nil); !retrying || w.mount.Load().Shared {
+		return nil, r.retryWithESTALE(nil)
 	}
 	switch err := w.Lookup(r.Thread, file.Dir, file.Name, found); {
 	case err == unix.ENOENT: // gone again
@@ -62,7 +62,7 @@ func (r *request) openInstead(file New, flags Flags, found *Found) (*Handle, err
 		return nil, err
 	case !found.Node.IsRegular():
 		w.Forget(found.Node, 1)
-		return nil, r.sendBack(nil)
+		return nil, r.retryWithESTALE(nil)
 	}
 	h, err := w.OpenFile(r.Caller, found.Node, flags, true)
 	if err != nil {
@@ -118,7 +118,7 @@ func (r *request) adopt(fd int, found *Found, path string, flags Flags) *Handle 
 	version := h.beginPartialLocked(r.now)
 	r.advance(s, 0, nil)
 	r.beginNew(s, h)
-	r.w.tree.Told(found.Node, s.st)
+	r.w.tree.SetKernelAttrs(found.Node, s.st)
 	if path != "" {
 		r.actor().Created(path, version)
 	}

@@ -43,7 +43,7 @@ func (r *request) willChange(file string) {
 // letThrough notes a change that goes ahead against the gate's verdict. Applying
 // the draft is the gate again, whatever the file's class and the gate's mode.
 func (r *request) letThrough(s subject, verdict gate.Verdict) {
-	if d := r.w.draft; d != nil && !r.dry && !verdict.Allowed() && verdict.Reason != gate.Glanced && !r.isGit() {
+	if d := r.w.draft; d != nil && !r.dry && !verdict.Allowed() && verdict.Reason != gate.Provisional && !r.isGit() {
 		for _, file := range s.paths {
 			d.Unread(file, s.st)
 		}
@@ -118,14 +118,14 @@ func (r *request) copyUpToWrite(n *Node) error {
 		return err
 	}
 	defer r.w.unlock(s)
-	r.w.tree.Saw(n, &st)
+	r.w.tree.NoteBackingAttrs(n, &st)
 	return r.copyUp(s, n)
 }
 
 // copyUpToLink is copyUp for a file that is to get another name. Under that name
 // the overlay could give it another inode number, so it takes that one first.
 func (r *request) copyUpToLink(s subject, n *Node) error {
-	if err := r.copyUp(s, n); err != nil || r.w.draft == nil || r.renumbered || !r.w.draft.Borrows(s.paths[0], s.id.Ino) {
+	if err := r.copyUp(s, n); err != nil || r.w.draft == nil || r.renumbered || !r.w.draft.HasRealInode(s.paths[0], s.id.Ino) {
 		return err
 	}
 	r.renumbered = true
@@ -134,7 +134,7 @@ func (r *request) copyUpToLink(s subject, n *Node) error {
 		// The request's own descriptors would keep it.
 		r.w.endRetry(r.Thread)
 		r.w.Replied()
-		r.w.draft.GiveBack(ino)
+		r.w.draft.Renumber(ino)
 	})
 }
 
@@ -169,7 +169,7 @@ func (r *request) rebuild(e *end) error {
 	if !e.isDir() {
 		return nil
 	}
-	defer r.w.tree.Reseat(e.entry.Node)
+	defer r.w.tree.FollowNewInodes(e.entry.Node)
 	return r.w.draft.Rebuild(e.path(), func(from string, isDir bool, move func() error) error {
 		if r.willChange(from); isDir {
 			return move()

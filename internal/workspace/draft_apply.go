@@ -48,7 +48,7 @@ func (w *Workspace) Apply(c Caller, d *draft.Draft, q Landing) (landed Landed, e
 	r := w.changing(c.Under(q.Policy))
 	r.dry, r.landing, r.exclusive = true, true, !q.DryRun
 	r.survey = r.Rights.Classifier.Survey()
-	err = r.steadily(nil, func() error {
+	err = r.withPathsLocked(nil, func() error {
 		arrivals, err := r.admit(d, q.Skip, &landed)
 		if err == nil && len(arrivals) > 0 {
 			err = w.haveRoom(arrivals)
@@ -69,7 +69,7 @@ func (w *Workspace) Apply(c Caller, d *draft.Draft, q Landing) (landed Landed, e
 	if landed.Session == "" {
 		return landed, err
 	}
-	defer w.tree.Settle() // sessions see the changes as made outside
+	defer w.tree.SyncKernel() // sessions see the changes as made outside
 	if err != nil {
 		return Landed{}, w.takeBack(landed.Session, err)
 	}

@@ -41,7 +41,7 @@ type Handle struct {
 	touches filestate.Stamp // of an unread, empty file that it truncated, until it tries a write
 	writing bool
 	held    *heldBack
-	unseen  bool   // its changes were allowed on a glance
+	unseen  bool   // its changes were allowed on a provisional read
 	names   []Name // those of a file opened for writing
 }
 
@@ -78,7 +78,7 @@ func (h *Handle) lock(st *unix.Stat_t) (subject, error) {
 		s.mu.Unlock()
 		return subject{}, err
 	}
-	h.w.tree.Saw(h.Node, st)
+	h.w.tree.NoteBackingAttrs(h.Node, st)
 	return s, nil
 }
 
@@ -98,7 +98,7 @@ func (h *Handle) WillRead(thread int32, offset int64) error {
 		return nil
 	}
 	r := h.request(0)
-	return r.steadily(h.Node, func() error {
+	return r.withPathsLocked(h.Node, func() error {
 		s, err := h.lock(new(unix.Stat_t))
 		if err != nil {
 			return err

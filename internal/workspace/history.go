@@ -195,7 +195,7 @@ func (w *Workspace) History(ctx context.Context, c Caller, command api.HistoryCo
 	}
 	if !confined || command != api.DiffCommand {
 		if command.Reverts() {
-			defer w.tree.Settle() // sessions see its changes as made outside
+			defer w.tree.SyncKernel() // sessions see its changes as made outside
 		}
 		return h.store.Do(ctx, w.root, command, q, answer)
 	}

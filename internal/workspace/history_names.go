@@ -12,15 +12,15 @@ import (
 	"guardfs/internal/history"
 )
 
-// foretold is the records written for a change that is about to be made.
-type foretold struct {
+// pendingRecords is the records written for a change that is about to be made.
+type pendingRecords struct {
 	records []*history.Record
 	// linked is the file whose own inode is now in the history.
 	linked subject
 }
 
-// conclude says how the change went, after the file's new state is recorded.
-func (r *request) conclude(f *foretold, err error) {
+// commitOrAbort says how the change went, after the file's new state is recorded.
+func (r *request) commitOrAbort(f *pendingRecords, err error) {
 	for _, record := range f.records {
 		r.w.history.store.Conclude(record, err != nil)
 	}
@@ -57,7 +57,7 @@ func stateOf(fd int, st *unix.Stat_t) history.State {
 
 // willRemove keeps what is about to leave the first of its paths. With a name in
 // dir, the file goes for good, and not just out of the history's sight.
-func (r *request) willRemove(f *foretold, op history.Op, s subject, dir int, name string) error {
+func (r *request) willRemove(f *pendingRecords, op history.Op, s subject, dir int, name string) error {
 	r.w.endEdit(s.file)
 	if !r.keeps(s.paths[0], s.st.Mode) {
 		return nil
@@ -82,7 +82,7 @@ var isRoot = unix.Geteuid() == 0
 
 // willRename keeps what a rename destroys, and announces the rest. It returns
 // the ends whose content comes out of scratch.
-func (r *request) willRename(f *foretold, source, target *end, exchange bool) (arriving [][2]*end, err error) {
+func (r *request) willRename(f *pendingRecords, source, target *end, exchange bool) (arriving [][2]*end, err error) {
 	moves := [][2]*end{{source, target}}
 	if exchange {
 		moves = append(moves, [2]*end{target, source})
@@ -124,7 +124,7 @@ func (r *request) willRename(f *foretold, source, target *end, exchange bool) (a
 }
 
 // willVanish keeps what moves into scratch, and all that is below it.
-func (r *request) willVanish(f *foretold, from *end, locked *file) error {
+func (r *request) willVanish(f *pendingRecords, from *end, locked *file) error {
 	var below []string
 	if from.isDir() {
 		_ = tree.Walk(r.w.root, from.path(), func(path string, entry fuse.DirEntry) bool {

@@ -56,7 +56,7 @@ func (r *request) rule(s subject, ask func(gate.Actor, gate.File) gate.Verdict) 
 		return ruling{ungated: true}, nil
 	case r.mustWait(s):
 		return ruling{}, r.waitFor(s)
-	case (verdict.Code == gate.StaleVersion || verdict.Reason == gate.Glanced) && s.hash():
+	case (verdict.Code == gate.StaleVersion || verdict.Reason == gate.Provisional) && s.hash():
 		verdict = ask(r.actor(), s.view())
 	}
 	if !verdict.Allowed() && r.gitHasIt(s) {
@@ -104,8 +104,8 @@ func (r *request) mayReplace(s, source subject) error {
 	if err != nil || ruling.Allowed() {
 		return err
 	}
-	if ruling.Reason == gate.Glanced {
-		return r.mayRenameOnGlance(s, source, ruling.Verdict)
+	if ruling.Reason == gate.Provisional {
+		return r.mayRenameProvisionally(s, source, ruling.Verdict)
 	}
 	return r.enforceWrite(s, ruling.Verdict)
 }

@@ -20,7 +20,7 @@ func (w *Workspace) Watched(n *Node) bool { return w.tree.Watched(n) }
 func (w *Workspace) Lookup(thread int32, parent *Node, name string, found *Found) error {
 	r := w.anonymous(thread)
 	return r.inDir(parent, unix.O_PATH, func(dir tree.Dir) (err error) {
-		if sentBack, _ := r.repeating(nil); !sentBack {
+		if retrying, _ := r.repeating(nil); !retrying {
 			found.Node, err = dir.Lookup(name, &found.Stat)
 			return err
 		}
@@ -33,7 +33,7 @@ func (w *Workspace) Lookup(thread int32, parent *Node, name string, found *Found
 		defer r.keepFound(entry)
 		found.Stat = entry.Stat
 		if found.Node, err = dir.EnterLocked(name, &found.Stat); err == nil {
-			w.tree.Told(found.Node, &found.Stat)
+			w.tree.SetKernelAttrs(found.Node, &found.Stat)
 		}
 		return err
 	})
@@ -59,7 +59,7 @@ func (w *Workspace) List(n *Node, offset uint64, size int, each func(tree.Dir, f
 func (w *Workspace) SyncDir(n *Node) error {
 	fd := -1
 	r := request{w: w}
-	err := r.steadily(n, func() error {
+	err := r.withPathsLocked(n, func() error {
 		dir, err := w.tree.OpenDir(n, unix.O_RDONLY)
 		fd = dir.FD
 		return err
@@ -76,5 +76,5 @@ func (w *Workspace) SyncDir(n *Node) error {
 // Path returns one of the node's paths.
 func (w *Workspace) Path(n *Node) string { return w.tree.Paths(n)[0] }
 
-// Settle returns once the kernel knows of every outside change made so far.
-func (w *Workspace) Settle() { w.tree.Settle() }
+// SyncKernel returns once the kernel knows of every outside change made so far.
+func (w *Workspace) SyncKernel() { w.tree.SyncKernel() }

@@ -42,13 +42,13 @@ func (w *Workspace) OpenFile(c Caller, n *Node, flags Flags, dropSetID bool) (*H
 	// git compares cached attributes with an index that it reads afresh. Just
 	// after a commit outside, old ones would pass for local changes.
 	if r.isGit() && w.settled.allow(c.PID, 1, time.Second) {
-		w.tree.Settle()
+		w.tree.SyncKernel()
 	}
 	return r.openFile(n, flags, dropSetID)
 }
 
 func (r *request) openFile(n *Node, flags Flags, dropSetID bool) (h *Handle, err error) {
-	err = r.steadily(n, func() (err error) {
+	err = r.withPathsLocked(n, func() (err error) {
 		h, err = r.open(n, flags, dropSetID)
 		return err
 	})
@@ -72,9 +72,9 @@ func (r *request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 	if err == unix.EPERM && flags.has(unix.O_APPEND) { // an append-only file
 		fd, paths, err = r.w.tree.Open(n, flags.real()|unix.O_APPEND, st)
 	}
-	sentBack, same := r.repeating(n)
-	if err == unix.EACCES && !sentBack && r.w.tree.MovedLately(n, time.Now()) {
-		return nil, r.sendBack(n) // the name may lead to another file now
+	retrying, same := r.repeating(n)
+	if err == unix.EACCES && !retrying && r.w.tree.MovedLately(n, time.Now()) {
+		return nil, r.retryWithESTALE(n) // the name may lead to another file now
 	}
 	if err == tree.ErrGone && same {
 		fd, err = r.w.tree.OpenHeld(n, flags.real(), st)
@@ -114,15 +114,15 @@ func (r *request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 
 	// An open does not say by which name it came. It may be one that the file
 	// has just lost to another.
-	if !sentBack && s.changer != r.Session && r.w.tree.MovedLately(n, time.Unix(0, int64(r.now))) {
-		return nil, r.sendBack(n)
+	if !retrying && s.changer != r.Session && r.w.tree.MovedLately(n, time.Unix(0, int64(r.now))) {
+		return nil, r.retryWithESTALE(n)
 	}
 	if !r.w.tree.UpToDate(n, s.stamp) {
 		// The kernel has an old length, which only a lookup is sure to replace.
-		if !sentBack {
-			return nil, r.sendBack(n)
+		if !retrying {
+			return nil, r.retryWithESTALE(n)
 		}
-		r.w.tree.Told(n, st)
+		r.w.tree.SetKernelAttrs(n, st)
 		r.w.mount.Load().Kernel.DropAttrs(n.ID())
 	}
 	if flags.writes() {
@@ -135,16 +135,16 @@ func (r *request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 	}
 	opened := r.newHandle(s, n, flags)
 	if same {
-		opened.names = r.outrun(n)
+		opened.names = r.lostName(n)
 	}
-	outrun := opened.names != nil
+	lostName := opened.names != nil
 	if flags.writes() {
 		if err := r.openToWrite(s, opened, dropSetID); err != nil {
 			return nil, err
 		}
 	}
 	r.register(s, opened)
-	if !flags.writes() && !flags.has(execFlag) && !outrun {
+	if !flags.writes() && !flags.has(execFlag) && !lostName {
 		r.observe(s)
 		if r.actor().Role&gate.Shell != 0 {
 			opened.redirects = s.version
@@ -178,7 +178,7 @@ func (r *request) openToWrite(s subject, h *Handle, dropSetID bool) error {
 	switch {
 	case ruling.Allowed():
 		h.version, h.ungated = s.version, ruling.ungated
-	case ruling.Reason == gate.Glanced:
+	case ruling.Reason == gate.Provisional:
 		if h.Direct = true; h.flags.has(unix.O_TRUNC) {
 			r.holdBack(s, h, ruling.Verdict)
 		}

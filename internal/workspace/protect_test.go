@@ -41,7 +41,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func TestObeyed(t *testing.T) {
+func TestGitReferencedPaths(t *testing.T) {
 	for name, head := range map[string]string{"sound": "ref: refs/heads/main\n", "spoiled HEAD": "junk\n"} {
 		t.Run(name, func(t *testing.T) {
 			w, p := unmounted(t, map[string]string{
@@ -50,7 +50,7 @@ func TestObeyed(t *testing.T) {
 			})
 			must(t, os.Symlink("env/rc", w.dir+"/.envrc"))
 			must(t, os.Symlink("../../scripts/check", w.dir+"/.git/hooks/pre-push"))
-			got := slices.Compact(slices.Sorted(slices.Values(w.obeyed(p.Protect.Paths).Obeyed)))
+			got := slices.Compact(slices.Sorted(slices.Values(w.gitReferencedPaths(p.Protect.Paths).GitReferencedPaths)))
 			if want := []string{".envrc", ".git/hooks/pre-push", ".husky", "env/rc", "missing", "scripts/check"}; !slices.Equal(got, want) {
 				t.Errorf("got %q, want %q", got, want)
 			}

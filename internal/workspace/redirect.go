@@ -25,8 +25,8 @@ func (h *Handle) passOn(thread int32) {
 	if r.Session != h.caller.Session || r.actor().Role&gate.Viewer == 0 {
 		return
 	}
-	h.w.tree.Steady()
-	defer h.w.tree.Release()
+	h.w.tree.RLockPaths()
+	defer h.w.tree.RUnlockPaths()
 	s, err := h.lock(new(unix.Stat_t))
 	if err != nil {
 		return

@@ -35,8 +35,8 @@ func (w *Workspace) Remove(c Caller, parent *Node, name string, flags int) error
 				return err
 			}
 		}
-		var kept foretold
-		defer func() { r.conclude(&kept, err) }()
+		var kept pendingRecords
+		defer func() { r.commitOrAbort(&kept, err) }()
 		if err := r.willRemove(&kept, history.Remove, s, dir.FD, name); err != nil {
 			return err
 		}

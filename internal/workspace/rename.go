@@ -31,7 +31,7 @@ func (w *Workspace) Rename(c Caller, from, to Name, flags uint, owner Owner) err
 		})
 	}
 	rename := func(source, target *end) error { return r.rename(source, target, flags, owner) }
-	return r.steadily(from.Dir, func() error {
+	return r.withPathsLocked(from.Dir, func() error {
 		err := atEnds(rename)
 		if err != unix.EXDEV || w.draft == nil {
 			return err
@@ -111,8 +111,8 @@ func (r *request) rename(source, target *end, flags uint, owner Owner) (err erro
 	if flags&unix.RENAME_WHITEOUT == 0 {
 		owner = Owner{} // nothing is made
 	}
-	var kept foretold
-	defer func() { r.conclude(&kept, err) }()
+	var kept pendingRecords
+	defer func() { r.commitOrAbort(&kept, err) }()
 	arriving, err := r.willRename(&kept, source, target, exchange)
 	if err != nil {
 		return err

@@ -22,7 +22,7 @@ type request struct {
 	dry bool
 	// opens is set for an open, during which the kernel holds no lock.
 	opens bool
-	// unseen is set if it changes a file on a glance, and learns nothing by that.
+	// unseen is set if it changes a file on a provisional read, and learns nothing by that.
 	unseen bool
 	// served is set for the file service, whose caller may have no shell.
 	served bool
@@ -58,7 +58,7 @@ func (w *Workspace) anonymous(thread int32) request { return w.byPath(Caller{Thr
 
 func (r *request) actor() gate.Actor {
 	actor := r.Actor(r.now)
-	actor.Unseen = r.unseen
+	actor.Provisional = r.unseen
 	return actor
 }
 
@@ -92,21 +92,21 @@ func (r *request) do(n *Node, step func() error) error {
 	}
 }
 
-// steadily is do, with every path kept as it is during step.
-func (r *request) steadily(n *Node, step func() error) error {
+// withPathsLocked is do, with every path kept as it is during step.
+func (r *request) withPathsLocked(n *Node, step func() error) error {
 	return r.do(n, func() error {
 		if r.exclusive {
-			return r.w.tree.Exclusively(step)
+			return r.w.tree.WithPathsExclusive(step)
 		}
-		r.w.tree.Steady()
-		defer r.w.tree.Release()
+		r.w.tree.RLockPaths()
+		defer r.w.tree.RUnlockPaths()
 		return step()
 	})
 }
 
 // inDir runs step in a directory, opened with flags.
 func (r *request) inDir(n *Node, flags int, step func(tree.Dir) error) error {
-	return r.steadily(n, func() error {
+	return r.withPathsLocked(n, func() error {
 		dir, err := r.w.tree.OpenDir(n, flags)
 		if err != nil {
 			return err

@@ -33,7 +33,7 @@ func (w *Workspace) bySocket(c Caller) request {
 
 // atPath runs step on what path leads to, locked if it is a regular file.
 func (r *request) atPath(path string, step func(subject) error) error {
-	return r.steadily(nil, func() error {
+	return r.withPathsLocked(nil, func() error {
 		walk := walker{w: r.w}
 		defer walk.close()
 		entry, err := walk.resolve(path)

@@ -35,8 +35,8 @@ type retry struct {
 	timer *time.Timer
 }
 
-// sendBack makes the kernel repeat the request with a new lookup.
-func (r *request) sendBack(n *Node) error {
+// retryWithESTALE makes the kernel repeat the request with a new lookup.
+func (r *request) retryWithESTALE(n *Node) error {
 	rs, w, thread := &r.w.retries, r.w, r.Thread
 	w.endRetry(thread)
 	rs.mu.Lock()
@@ -54,12 +54,12 @@ func (r *request) gone(n *Node) error {
 	if _, same := r.repeating(n); same && !r.renumbered || !r.retried {
 		return unix.ENOENT
 	}
-	return r.sendBack(n)
+	return r.retryWithESTALE(n)
 }
 
 // repeating reports whether the thread was sent back, and if it has come to n
 // for the second time or by its new lookup.
-func (r *request) repeating(n *Node) (sentBack, same bool) {
+func (r *request) repeating(n *Node) (retrying, same bool) {
 	rs := &r.w.retries
 	if rs.count.Load() == 0 {
 		return false, false
@@ -70,9 +70,9 @@ func (r *request) repeating(n *Node) (sentBack, same bool) {
 	return again != nil, again != nil && (again.node == n || again.found != nil && again.found.Node == n)
 }
 
-// outrun returns the name by which the thread's new lookup found n, if n has
+// lostName returns the name by which the thread's new lookup found n, if n has
 // lost it since.
-func (r *request) outrun(n *Node) (lost []Name) {
+func (r *request) lostName(n *Node) (lost []Name) {
 	rs := &r.w.retries
 	rs.mu.Lock()
 	defer rs.mu.Unlock()

@@ -17,9 +17,9 @@ import (
 	"guardfs/internal/session"
 )
 
-// obeyedLife is how long it may take until a hooks directory or a symlink that
+// repositoryLife is how long it may take until a hooks directory or a symlink that
 // was set up outside is protected too.
-const obeyedLife = time.Second
+const repositoryLife = time.Second
 
 // equip gives new rights what needs the real directory.
 func (w *Workspace) equip(rights *session.Rights) {
@@ -30,23 +30,23 @@ func (w *Workspace) equip(rights *session.Rights) {
 // changing returns a request that changes something, by path.
 func (w *Workspace) changing(c Caller) request {
 	r := w.byPath(c)
-	if rules := c.Rights.Protection(); r.protects() && time.Since(rules.Found) > obeyedLife {
+	if rules := c.Rights.Protection(); r.protects() && time.Since(rules.Found) > repositoryLife {
 		fresh := *rules
-		fresh.Repository = w.obeyed(c.Rights.Policy.Protect.Paths)
+		fresh.Repository = w.gitReferencedPaths(c.Rights.Policy.Protect.Paths)
 		c.Rights.SetProtection(&fresh)
 	}
 	return r
 }
 
-// obeyed finds the paths that the workspace's repository and its protected
+// gitReferencedPaths finds the paths that the workspace's repository and its protected
 // symlinks lead to. The caller holds no lock.
-func (w *Workspace) obeyed(patterns []string) (found protect.Repository) {
+func (w *Workspace) gitReferencedPaths(patterns []string) (found protect.Repository) {
 	found.Found = time.Now()
 	if m := w.mount.Load(); m != nil {
 		found.Mountpoint = m.Point
 	}
-	w.tree.Steady()
-	defer w.tree.Release()
+	w.tree.RLockPaths()
+	defer w.tree.RUnlockPaths()
 	follow := func(start string, always bool) (target string) {
 		walk := walker{w: w}
 		defer walk.close()
@@ -56,9 +56,9 @@ func (w *Workspace) obeyed(patterns []string) (found protect.Repository) {
 		} else if err == nil {
 			target = entry.Path()
 		}
-		found.Obeyed = append(found.Obeyed, walk.links...)
+		found.GitReferencedPaths = append(found.GitReferencedPaths, walk.links...)
 		if target != "" && target != "." && (always || len(walk.links) > 0) {
-			found.Obeyed = append(found.Obeyed, target)
+			found.GitReferencedPaths = append(found.GitReferencedPaths, target)
 		}
 		return target
 	}
@@ -70,7 +70,7 @@ func (w *Workspace) obeyed(patterns []string) (found protect.Repository) {
 	hooks = append(hooks, ownHooks)
 	if repo := w.repos.Find("x"); repo != nil {
 		_, found.CommonDir = repo.Dirs()
-		moreHooks, moreIncludes := repo.Obeyed()
+		moreHooks, moreIncludes := repo.ReferencedPaths()
 		hooks, includes = append(hooks, moreHooks...), append(includes, moreIncludes...)
 		follow(path.Join(found.CommonDir, "config"), false)
 	}

@@ -42,7 +42,7 @@ func (r *request) introduce(p *putting, t *target) (err error) {
 	names, depth := strings.Split(t.missing(), "/"), len(t.trail)
 	parents, name := names[:len(names)-1], names[len(names)-1]
 	p.renamed = true
-	defer t.here().AsDir().Outdate(names[0], nil)
+	defer t.here().AsDir().Invalidate(names[0], nil)
 	defer func() {
 		if err == nil {
 			return
@@ -140,8 +140,8 @@ func (r *request) replaceName(p *putting, t *target, path string) (err error) {
 	}
 	s := t.subject
 	s.paths = []string{path}
-	var kept foretold
-	defer func() { r.conclude(&kept, err) }()
+	var kept pendingRecords
+	defer func() { r.commitOrAbort(&kept, err) }()
 	if err := r.willRemove(&kept, history.Replace, s, entry.Dir.FD, entry.Name); err != nil {
 		if len(r.notices) > 0 && r.notices[len(r.notices)-1].kind == api.Refused {
 			return r.notices[len(r.notices)-1].Error // it says more than the errno
@@ -153,9 +153,9 @@ func (r *request) replaceName(p *putting, t *target, path string) (err error) {
 	}
 	p.renamed = true
 	if s.changer != nil && len(t.paths) == 1 {
-		entry.OutdateUnused() // it has not moved outside since a session last changed it
+		entry.InvalidateUnused() // it has not moved outside since a session last changed it
 	} else {
-		entry.Dir.Outdate(entry.Name, entry.Node)
+		entry.Dir.Invalidate(entry.Name, entry.Node)
 	}
 	entry.Removed()
 	r.touched(s, entry.Node)

@@ -30,7 +30,7 @@ type place struct {
 
 // atPlace runs step on where a path leads. Nothing is locked, nor need be there.
 func (r *request) atPlace(target string, step func(*place) error) error {
-	return r.steadily(nil, func() error {
+	return r.withPathsLocked(nil, func() error {
 		// What follows a missing name is cleaned as text, and ".." there may lead
 		// back to names that exist. So it is resolved again, until it stays.
 		next := target

@@ -77,7 +77,7 @@ func (w *Workspace) Put(ctx context.Context, c Caller, q Put) (Written, error) {
 	}
 	turn.Unlock()
 	if renamed {
-		w.tree.Publish()
+		w.tree.FlushInvalidations()
 	}
 	if err == errOvertaken {
 		err = keepsChanging(q.Path)

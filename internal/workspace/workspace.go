@@ -142,7 +142,7 @@ func (w *Workspace) As(c Caller, name string) (Caller, error) {
 // in a new one. Explain writes a line to a process's stderr, and returns soon.
 func (w *Workspace) StartRun(c Caller, name string, p policy.Policy, explain func(pid int, line string)) (*Run, error) {
 	// A command must see all that was done before it started.
-	w.tree.Settle()
+	w.tree.SyncKernel()
 	if w.draft != nil {
 		w.draft.Refresh(nil) // also where no session has looked, such as git's index
 	}

@@ -155,8 +155,8 @@ func (h *Handle) change(thread int32, e edit) error {
 		}
 		s.mu.Unlock()
 
-		h.w.tree.Steady()
-		defer h.w.tree.Release()
+		h.w.tree.RLockPaths()
+		defer h.w.tree.RUnlockPaths()
 		if s, err = h.lock(&st); err != nil {
 			return err
 		}
@@ -207,14 +207,14 @@ func (r *request) mayChange(s subject, h *Handle, e edit) error {
 		return nil
 	}
 	if h.held != nil {
-		return r.mayChangeOnGlance(s, h, h.held.verdict, e)
+		return r.mayChangeProvisionally(s, h, h.held.verdict, e)
 	}
 	ruling, err := r.ruleWrite(s)
 	if err != nil {
 		return err
 	}
-	if ruling.Reason == gate.Glanced {
-		return r.mayChangeOnGlance(s, h, ruling.Verdict, e)
+	if ruling.Reason == gate.Provisional {
+		return r.mayChangeProvisionally(s, h, ruling.Verdict, e)
 	}
 	h.ungated = ruling.ungated
 	if err = r.enforceWrite(s, ruling.Verdict); err != nil && h.reads() {

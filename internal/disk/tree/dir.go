@@ -7,7 +7,7 @@ import (
 )
 
 // Dir is an open directory: the one way to a name in the real tree. It is
-// valid while the tree is steady.
+// valid while the paths are locked.
 type Dir struct {
 	FD   int
 	Path string
@@ -65,13 +65,13 @@ func (d Dir) LookupLocked(name string, st *unix.Stat_t) (*Node, error) {
 	if err := d.stat(name, st); err != nil {
 		return nil, err
 	}
-	return d.enter(name, st, (*Tree).toldLocked)
+	return d.enter(name, st, (*Tree).setKernelAttrsLocked)
 }
 
 // stat is lstat. If nothing is there, it drops what was.
 func (d Dir) stat(name string, st *unix.Stat_t) error {
 	err := unix.Fstatat(d.FD, name, st, unix.AT_SYMLINK_NOFOLLOW)
-	if err == nil && d.t.lingers(st) {
+	if err == nil && d.t.isUnlinkedLower(st) {
 		d.t.lower.Refresh(nil)
 		err = unix.Fstatat(d.FD, name, st, unix.AT_SYMLINK_NOFOLLOW)
 	}
@@ -87,7 +87,7 @@ func (d Dir) stat(name string, st *unix.Stat_t) error {
 
 // EnterLocked returns the node for what st says is at name, with one reference.
 func (d Dir) EnterLocked(name string, st *unix.Stat_t) (*Node, error) {
-	return d.enter(name, st, (*Tree).sawLocked)
+	return d.enter(name, st, (*Tree).noteBackingAttrsLocked)
 }
 
 func (d Dir) enter(name string, st *unix.Stat_t, record func(*Tree, *Node, *unix.Stat_t)) (*Node, error) {

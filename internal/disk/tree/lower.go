@@ -64,19 +64,19 @@ func (t *Tree) followLower(changed changes) {
 	}
 	t.mu.Unlock()
 	// A request under way would keep what it has looked up.
-	_ = t.Exclusively(func() error {
+	_ = t.WithPathsExclusive(func() error {
 		t.lower.Refresh(paths)
 		return nil
 	})
 }
 
-// lingers reports whether st, found by name, is of a real file that was replaced
+// isUnlinkedLower reports whether st, found by name, is of a real file that was replaced
 // or removed while it was open. A refresh then passed it over.
-func (t *Tree) lingers(st *unix.Stat_t) bool { return t.lower != nil && st.Nlink == 0 }
+func (t *Tree) isUnlinkedLower(st *unix.Stat_t) bool { return t.lower != nil && st.Nlink == 0 }
 
-// Reseat follows a directory, and each known one below it, to a new inode at the
+// FollowNewInodes follows a directory, and each known one below it, to a new inode at the
 // same path. The tree is held exclusively.
-func (t *Tree) Reseat(n *Node) {
+func (t *Tree) FollowNewInodes(n *Node) {
 	t.mu.Lock()
 	name := n.first
 	var below []*Node
@@ -103,6 +103,6 @@ func (t *Tree) Reseat(n *Node) {
 	}
 	parent.Close()
 	for _, child := range below {
-		t.Reseat(child)
+		t.FollowNewInodes(child)
 	}
 }

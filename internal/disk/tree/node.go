@@ -13,7 +13,7 @@ import (
 
 // Node is an inode that the kernel, or a request in progress, refers to.
 type Node struct {
-	file filestate.ID // changes only in Reseat, for a directory
+	file filestate.ID // changes only in FollowNewInodes, for a directory
 	id   uint32
 	kind uint16     // the S_IFMT bits
 	dir  *directory // nil for anything else
@@ -28,7 +28,7 @@ type Node struct {
 	first               Name
 	more                *[]Name // its other names, for hard links
 	refs                uint64
-	told                filestate.Stamp // the attributes that the kernel was last given
+	kernelAttrs         filestate.Stamp // the attributes that the kernel was last given
 	held                *Held
 }
 

@@ -10,7 +10,7 @@ import (
 
 // Open opens a node by name, fills in st and returns the node's paths. Every
 // name must still lead to it, since a request does not say which one was used.
-// The caller keeps the tree steady. Flags must not create or truncate.
+// The caller holds RLockPaths. Flags must not create or truncate.
 func (t *Tree) Open(n *Node, flags int, st *unix.Stat_t) (fd int, paths []string, err error) {
 	most := math.MaxInt
 	if flags&unix.O_ACCMODE == unix.O_RDONLY {
@@ -27,9 +27,9 @@ func (t *Tree) Open(n *Node, flags int, st *unix.Stat_t) (fd int, paths []string
 	return fd, paths, err
 }
 
-// Reach opens a node for its attributes: by any name, or through a held
-// descriptor. The caller keeps the tree steady.
-func (t *Tree) Reach(n *Node, st *unix.Stat_t) (fd int, paths []string, err error) {
+// OpenForAttrs opens a node for its attributes: by any name, or through a held
+// descriptor. The caller holds RLockPaths.
+func (t *Tree) OpenForAttrs(n *Node, st *unix.Stat_t) (fd int, paths []string, err error) {
 	paths = t.Paths(n)
 	if fd, err = t.OpenHeld(n, unix.O_PATH, st); err != ErrGone {
 		return fd, paths, err
@@ -44,7 +44,7 @@ func (t *Tree) Reach(n *Node, st *unix.Stat_t) (fd int, paths []string, err erro
 
 func (t *Tree) openPath(n *Node, path string, flags int, st *unix.Stat_t) (int, error) {
 	fd, err := t.openMatching(n, path, flags, st)
-	if err != nil || !t.lingers(st) {
+	if err != nil || !t.isUnlinkedLower(st) {
 		return fd, err
 	}
 	unix.Close(fd)

@@ -10,8 +10,8 @@ import (
 // recheck compares names in a directory with the tree. With blind set, events
 // were lost, so any name there may be one that the kernel remembers as absent.
 func (t *Tree) recheck(n *Node, names map[string]struct{}, blind bool) error {
-	t.Steady()
-	defer t.Release()
+	t.RLockPaths()
+	defer t.RUnlockPaths()
 	flags := unix.O_PATH
 	if blind {
 		flags = unix.O_RDONLY
@@ -58,7 +58,7 @@ func (d Dir) recheck(name string, blind bool) {
 		n = nil
 	}
 	if err == nil && n != nil && n.matches(&st) {
-		if n.newsLocked(&st) {
+		if n.changedOutsideLocked(&st) {
 			n.dropped = markOf(&st)
 			t.staleNodeLocked(n)
 		}

@@ -22,8 +22,8 @@ type staleSet struct {
 	nodes   map[*Node]struct{}
 }
 
-// settleLimit bounds a wait for the kernel to take notifications.
-const settleLimit = time.Second
+// notifyLimit bounds a wait for the kernel to take notifications.
+const notifyLimit = time.Second
 
 // Attach says where notifications go.
 func (t *Tree) Attach(k Kernel) {
@@ -58,16 +58,16 @@ func (t *Tree) wakeLocked() {
 	}
 }
 
-// Settle returns once the kernel knows of every outside change made so far.
+// SyncKernel returns once the kernel knows of every outside change made so far.
 // The caller holds no lock, and no request waits for it.
-func (t *Tree) Settle() {
+func (t *Tree) SyncKernel() {
 	t.CatchUp()
-	t.Publish()
+	t.FlushInvalidations()
 }
 
-// Seal makes the kernel look up again the names in a directory that has lost
+// InvalidateChildren makes the kernel look up again the names in a directory that has lost
 // its search permission. A cached name would bypass the check.
-func (t *Tree) Seal(n *Node) {
+func (t *Tree) InvalidateChildren(n *Node) {
 	t.mu.Lock()
 	kernel, own := t.kernel, n.linksLocked()
 	for name := range n.dir.children {
@@ -79,7 +79,7 @@ func (t *Tree) Seal(n *Node) {
 	}
 	// The kernel holds the directory's lock until the chmod is answered. Its
 	// parent's is free, and dropping the directory drops all below it.
-	within(settleLimit, func() {
+	within(notifyLimit, func() {
 		kernel.DropNodes([]*Node{n})
 		kernel.DropEntries(own)
 	})

@@ -103,17 +103,17 @@ func (t *Tree) Trim() {
 	t.nodes.Trim()
 }
 
-// Steady keeps every path as it is, until Release. Calls do not nest.
-func (t *Tree) Steady() { t.names.RLock() }
+// RLockPaths keeps every path as it is, until RUnlockPaths. Calls do not nest.
+func (t *Tree) RLockPaths() { t.names.RLock() }
 
-// Release ends Steady.
-func (t *Tree) Release() { t.names.RUnlock() }
+// RUnlockPaths ends RLockPaths.
+func (t *Tree) RUnlockPaths() { t.names.RUnlock() }
 
 // Moves changes whenever a node may have got another path. It is never 0.
 func (t *Tree) Moves() uint64 { return t.moves.Load() + 1 }
 
-// Exclusively runs a step that changes what paths mean, with no other in use.
-func (t *Tree) Exclusively(step func() error) error {
+// WithPathsExclusive runs a step that changes what paths mean, with no other in use.
+func (t *Tree) WithPathsExclusive(step func() error) error {
 	t.names.Lock()
 	defer t.names.Unlock()
 	t.moves.Add(1)
@@ -195,7 +195,7 @@ func (t *Tree) Forget(n *Node, count uint64) {
 }
 
 func (t *Tree) newNodeLocked(st *unix.Stat_t) *Node {
-	n := &Node{file: filestate.IDOf(st), kind: uint16(st.Mode & unix.S_IFMT), nameless: true, told: filestate.StampOf(st)}
+	n := &Node{file: filestate.IDOf(st), kind: uint16(st.Mode & unix.S_IFMT), nameless: true, kernelAttrs: filestate.StampOf(st)}
 	if n.kind == unix.S_IFDIR {
 		n.dir = &directory{}
 		t.dirs++

@@ -57,9 +57,9 @@ type Rules struct {
 
 // Repository is what the workspace's own repository adds.
 type Repository struct {
-	// Obeyed are paths in the workspace that protected symlinks or git's
+	// GitReferencedPaths are paths in the workspace that protected symlinks or git's
 	// settings lead to, and the symlinks on the way.
-	Obeyed []string
+	GitReferencedPaths []string
 	// CommonDir is the absolute path of its git directory.
 	CommonDir string
 	// Mountpoint is another name of the workspace, or "".
@@ -108,7 +108,7 @@ func (r *Rules) Guard(file string, isDir bool, has Has) Guard {
 	if g := gitGuard(file, isDir, has); g.Kind != Free {
 		return g
 	}
-	if slices.ContainsFunc(r.Obeyed, func(obeyed string) bool { return containment.Within(obeyed, file) }) {
+	if slices.ContainsFunc(r.GitReferencedPaths, func(referenced string) bool { return containment.Within(referenced, file) }) {
 		return Guard{Kind: Sealed, Rule: "git's configuration or a protected symlink leads to it"}
 	}
 	folded := strings.ToLower(file)
@@ -139,15 +139,15 @@ func (r *Rules) excepted(dir string) bool {
 // a name must not become a symlink, or be taken by another directory unseen.
 func (r *Rules) LeadsIn(file string) bool {
 	name := strings.ToLower(path.Base(file))
-	return r.aboveObeyed(file) || !r.excepted(path.Dir(file)) && slices.ContainsFunc(r.leadIn, func(pattern string) bool {
+	return r.aboveReferenced(file) || !r.excepted(path.Dir(file)) && slices.ContainsFunc(r.leadIn, func(pattern string) bool {
 		ok, _ := path.Match(pattern, name)
 		return ok
 	})
 }
 
-// aboveObeyed reports whether an obeyed path lies below dir.
-func (r *Rules) aboveObeyed(dir string) bool {
-	return slices.ContainsFunc(r.Obeyed, func(obeyed string) bool { return containment.Within(dir, obeyed) })
+// aboveReferenced reports whether a referenced path lies below dir.
+func (r *Rules) aboveReferenced(dir string) bool {
+	return slices.ContainsFunc(r.GitReferencedPaths, func(referenced string) bool { return containment.Within(dir, referenced) })
 }
 
 // MoveMatters reports whether renaming a directory can change the protection

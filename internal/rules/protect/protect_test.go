@@ -25,7 +25,7 @@ func having(paths ...string) Has {
 
 func TestGuard(t *testing.T) {
 	r := defaults(t)
-	r.Obeyed = []string{".husky"}
+	r.GitReferencedPaths = []string{".husky"}
 	has := having("bare/HEAD", "bare/objects", "half/objects", "linked/commondir", "linked/HEAD", "node_modules/commondir")
 	for kind, paths := range map[Kind][]string{
 		Free: {"main.go", "config", "hooks/use.js", "half/config", ".git/HEAD", ".git/hooks/", ".git/hooks/a.sample", ".git/refs/heads/config",

@@ -10,9 +10,9 @@ import (
 	"guardfs/internal/disk/tree"
 )
 
-// notifier controls the kernel's cache. What may wait goes by the courier. A
+// kernelCache controls the kernel's cache. What may wait goes by the notifier. A
 // notification about something that the kernel does not have fails, harmlessly.
-type notifier struct{ *courier }
+type kernelCache struct{ *notifier }
 
 type wire interface {
 	fuse.OutHeader | fuse.NotifyInvalEntryOut | fuse.NotifyInvalInodeOut | fuse.NotifyStoreOut
@@ -33,7 +33,7 @@ func dropping(node uint64, offset, length int64) []byte {
 	return notification(fuse.NOTIFY_INVAL_INODE, fuse.NotifyInvalInodeOut{Ino: node, Off: offset, Length: length}, 0)
 }
 
-func (k notifier) DropEntries(entries []tree.Name) {
+func (k kernelCache) DropEntries(entries []tree.Name) {
 	var messages [][]byte
 	for _, e := range entries {
 		body := fuse.NotifyInvalEntryOut{Parent: e.Dir.ID(), NameLen: uint32(len(e.Name))}
@@ -42,7 +42,7 @@ func (k notifier) DropEntries(entries []tree.Name) {
 	k.deliver(messages)
 }
 
-func (k notifier) DropNodes(nodes []*tree.Node) (unknown []*tree.Node) {
+func (k kernelCache) DropNodes(nodes []*tree.Node) (unknown []*tree.Node) {
 	var messages [][]byte
 	var sent []*tree.Node
 	for _, n := range nodes {
@@ -61,15 +61,15 @@ func (k notifier) DropNodes(nodes []*tree.Node) (unknown []*tree.Node) {
 	return unknown
 }
 
-func (k notifier) DropPages(node uint64, offset, length int64) {
+func (k kernelCache) DropPages(node uint64, offset, length int64) {
 	k.deliver([][]byte{dropping(node, offset, length)})
 }
 
-func (k notifier) DropAttrs(node uint64) { _, _ = unix.Write(k.device, dropping(node, -1, 0)) }
+func (k kernelCache) DropAttrs(node uint64) { _, _ = unix.Write(k.device, dropping(node, -1, 0)) }
 
-func (k notifier) DropIdlePages(node uint64) { _, _ = unix.Write(k.device, dropping(node, 0, 0)) }
+func (k kernelCache) DropIdlePages(node uint64) { _, _ = unix.Write(k.device, dropping(node, 0, 0)) }
 
-func (k notifier) StorePages(node uint64, content []byte) {
+func (k kernelCache) StorePages(node uint64, content []byte) {
 	head := notification(fuse.NOTIFY_STORE_CACHE, fuse.NotifyStoreOut{Nodeid: node, Size: uint32(len(content))}, len(content))
 	_, _ = unix.Writev(k.device, [][]byte{head, content})
 }

@@ -8,33 +8,33 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Told records the attributes that the kernel is about to be given. If they
+// SetKernelAttrs records the attributes that the kernel is about to be given. If they
 // changed outside, it also drops the pages under any open descriptor.
-func (t *Tree) Told(n *Node, st *unix.Stat_t) {
+func (t *Tree) SetKernelAttrs(n *Node, st *unix.Stat_t) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.toldLocked(n, st)
+	t.setKernelAttrsLocked(n, st)
 }
 
-func (t *Tree) toldLocked(n *Node, st *unix.Stat_t) {
-	if n.newsLocked(st) {
+func (t *Tree) setKernelAttrsLocked(n *Node, st *unix.Stat_t) {
+	if n.changedOutsideLocked(st) {
 		if n.held != nil || !n.IsRegular() {
 			t.staleOnceLocked(n, st)
 		}
-		n.told, n.pagesTrue = filestate.StampOf(st), false
+		n.kernelAttrs, n.pagesTrue = filestate.StampOf(st), false
 	}
 	n.behind = false
 }
 
-// Saw records attributes that the kernel will not be given.
-func (t *Tree) Saw(n *Node, st *unix.Stat_t) {
+// NoteBackingAttrs records attributes that the kernel will not be given.
+func (t *Tree) NoteBackingAttrs(n *Node, st *unix.Stat_t) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.sawLocked(n, st)
+	t.noteBackingAttrsLocked(n, st)
 }
 
-func (t *Tree) sawLocked(n *Node, st *unix.Stat_t) {
-	if n.newsLocked(st) {
+func (t *Tree) noteBackingAttrsLocked(n *Node, st *unix.Stat_t) {
+	if n.changedOutsideLocked(st) {
 		t.staleOnceLocked(n, st)
 		n.behind, n.pagesTrue = true, false
 	}
@@ -56,12 +56,12 @@ func markOf(st *unix.Stat_t) uint32 {
 	return uint32((uint64(st.Ctim.Nano())*spread + uint64(st.Size)) * spread >> 32)
 }
 
-// newsLocked reports whether st shows a change made outside. It may have been
+// changedOutsideLocked reports whether st shows a change made outside. It may have been
 // taken during, or just before, one of the mount's own.
-func (n *Node) newsLocked(st *unix.Stat_t) bool {
+func (n *Node) changedOutsideLocked(st *unix.Stat_t) bool {
 	const lag = int64(time.Second) // beyond it, the clock was set back
 	stamp := filestate.StampOf(st)
-	return stamp != n.told && !n.changing && (stamp.Ctime >= n.told.Ctime || n.told.Ctime-stamp.Ctime > lag)
+	return stamp != n.kernelAttrs && !n.changing && (stamp.Ctime >= n.kernelAttrs.Ctime || n.kernelAttrs.Ctime-stamp.Ctime > lag)
 }
 
 // Changing announces a change that the kernel knows of, up to Changed.
@@ -75,7 +75,7 @@ func (t *Tree) Changing(n *Node) {
 func (t *Tree) Changed(n *Node, st *unix.Stat_t) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	n.told, n.changing, n.pagesTrue = filestate.StampOf(st), false, false
+	n.kernelAttrs, n.changing, n.pagesTrue = filestate.StampOf(st), false, false
 }
 
 // ParkPages notes that the kernel has pages of the node, and if they are true.
@@ -97,5 +97,5 @@ func (t *Tree) ParkedPages(n *Node) (has, areTrue bool) {
 func (t *Tree) UpToDate(n *Node, stamp filestate.Stamp) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return n.told == stamp && !n.behind
+	return n.kernelAttrs == stamp && !n.behind
 }

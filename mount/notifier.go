@@ -17,22 +17,22 @@ import (
 // A notification can wait, unkillably, for a lock that the kernel holds until
 // some request is answered. If the daemon were killed then, that thread would
 // keep the connection open, and every process on the mount would hang. So such
-// notifications go through a second process, the courier, with a descriptor of
+// notifications go through a second process, the notifier, with a descriptor of
 // its own. When the daemon is gone, it fails requests until it is free to exit.
 //
-// A packet to the courier is an id and any number of notifications. The answer
+// A packet to the notifier is an id and any number of notifications. The answer
 // is the id and a byte for each: 1 if the kernel took it.
 
 const (
-	courierName = "guardfs-courier"
-	packetSize  = 32 << 10
-	idSize      = 8
-	// The courier's descriptors, after the standard three.
-	courierDevice, courierSocket = 3, 4
+	notifierName = "guardfs-notifier"
+	packetSize   = 32 << 10
+	idSize       = 8
+	// The notifier's descriptors, after the standard three.
+	notifierDevice, notifierSocket = 3, 4
 )
 
-// courier is the daemon's end. The process starts when it is first needed.
-type courier struct {
+// notifier is the daemon's end. The process starts when it is first needed.
+type notifier struct {
 	device int
 
 	mu      sync.Mutex // guards the rest
@@ -42,7 +42,7 @@ type courier struct {
 }
 
 // deliver sends notifications in order, and reports which the kernel took.
-func (c *courier) deliver(messages [][]byte) (taken []byte) {
+func (c *notifier) deliver(messages [][]byte) (taken []byte) {
 	for len(messages) > 0 {
 		packet := make([]byte, idSize)
 		for ; len(messages) > 0 && len(packet)+len(messages[0]) <= packetSize; messages = messages[1:] {
@@ -51,7 +51,7 @@ func (c *courier) deliver(messages [][]byte) (taken []byte) {
 		answer, err := c.exchange(packet)
 		if err != nil {
 			// A stale cache would be worse than that risk.
-			logrus.WithError(err).Warn("no courier: notifying the kernel directly")
+			logrus.WithError(err).Warn("no notifier: notifying the kernel directly")
 			answer = notifyEach(c.device, packet[idSize:])
 		}
 		taken = append(taken, answer...)
@@ -59,7 +59,7 @@ func (c *courier) deliver(messages [][]byte) (taken []byte) {
 	return taken
 }
 
-func (c *courier) exchange(packet []byte) ([]byte, error) {
+func (c *notifier) exchange(packet []byte) ([]byte, error) {
 	answer := make(chan []byte, 1)
 	c.mu.Lock()
 	if c.socket == nil {
@@ -79,10 +79,10 @@ func (c *courier) exchange(packet []byte) ([]byte, error) {
 	if taken, ok := <-answer; ok {
 		return taken, nil
 	}
-	return nil, errors.New("the courier exited")
+	return nil, errors.New("the notifier exited")
 }
 
-func (c *courier) startLocked() error {
+func (c *notifier) startLocked() error {
 	// Closing a clone fails only the requests that were read through it.
 	const cloneConnection = 0x8004e500 // FUSE_DEV_IOC_CLONE
 	fd, err := unix.Open(device, unix.O_RDWR|unix.O_CLOEXEC, 0)
@@ -98,10 +98,10 @@ func (c *courier) startLocked() error {
 	if err != nil {
 		return err
 	}
-	ours, theirs := os.NewFile(uintptr(pair[0]), courierName), os.NewFile(uintptr(pair[1]), courierName)
+	ours, theirs := os.NewFile(uintptr(pair[0]), notifierName), os.NewFile(uintptr(pair[1]), notifierName)
 	defer theirs.Close()
-	process, err := os.StartProcess("/proc/self/exe", []string{courierName}, &os.ProcAttr{
-		Files: []*os.File{os.Stdin, os.Stdout, os.Stderr, courierDevice: clone, courierSocket: theirs},
+	process, err := os.StartProcess("/proc/self/exe", []string{notifierName}, &os.ProcAttr{
+		Files: []*os.File{os.Stdin, os.Stdout, os.Stderr, notifierDevice: clone, notifierSocket: theirs},
 	})
 	if err != nil {
 		ours.Close()
@@ -113,7 +113,7 @@ func (c *courier) startLocked() error {
 }
 
 // stop lets the process exit. Nothing is delivered afterwards.
-func (c *courier) stop() {
+func (c *notifier) stop() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.socket != nil {
@@ -121,7 +121,7 @@ func (c *courier) stop() {
 	}
 }
 
-func (c *courier) listen(socket *os.File, process *os.Process) {
+func (c *notifier) listen(socket *os.File, process *os.Process) {
 	eachPacket(socket, func(packet []byte) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -162,30 +162,30 @@ func notifyEach(fd int, messages []byte) (taken []byte) {
 	return taken
 }
 
-// Main never returns if this process is a courier. Call it first in main.
+// Main never returns if this process is a notifier. Call it first in main.
 func Main() {
-	if os.Args[0] != courierName {
+	if os.Args[0] != notifierName {
 		return
 	}
 	signal.Ignore(unix.SIGINT, unix.SIGTERM, unix.SIGHUP) // it ends with the daemon
-	socket := os.NewFile(courierSocket, courierName)
+	socket := os.NewFile(notifierSocket, notifierName)
 	var busy atomic.Int32
 	eachPacket(socket, func(packet []byte) {
 		busy.Add(1)
 		go func() {
 			defer busy.Add(-1)
-			_, _ = socket.Write(append(packet[:idSize:idSize], notifyEach(courierDevice, packet[idSize:])...))
+			_, _ = socket.Write(append(packet[:idSize:idSize], notifyEach(notifierDevice, packet[idSize:])...))
 		}()
 	})
-	_ = unix.SetNonblock(courierDevice, true)
+	_ = unix.SetNonblock(notifierDevice, true)
 	for buf := make([]byte, bufferSize); busy.Load() > 0; {
-		if n, _ := unix.Read(courierDevice, buf); n > 0 {
+		if n, _ := unix.Read(notifierDevice, buf); n > 0 {
 			request := (*fuse.InHeader)(unsafe.Pointer(&buf[0]))
 			reply := fuse.OutHeader{Status: -int32(unix.ENOTCONN), Unique: request.Unique}
 			reply.Length = uint32(unsafe.Sizeof(reply))
-			_, _ = unix.Write(courierDevice, bytesOf(&reply))
+			_, _ = unix.Write(notifierDevice, bytesOf(&reply))
 		} else {
-			pending(courierDevice, 1)
+			pending(notifierDevice, 1)
 		}
 	}
 	os.Exit(0)

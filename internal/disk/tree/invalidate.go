@@ -1,8 +1,8 @@
 package tree
 
-// Outdate notes that the kernel does not know of a change to a name in the
+// Invalidate notes that the kernel does not know of a change to a name in the
 // directory. Old is what was there, or nil.
-func (d Dir) Outdate(name string, old *Node) {
+func (d Dir) Invalidate(name string, old *Node) {
 	t := d.t
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -13,20 +13,20 @@ func (d Dir) Outdate(name string, old *Node) {
 	}
 }
 
-// OutdateUnused is Outdate for a name that the kernel is known not to remember as
+// InvalidateUnused is Invalidate for a name that the kernel is known not to remember as
 // absent. If it has not looked the entry up either, only the listing is dropped,
 // which takes far less time. The tree is held exclusively.
-func (e *Entry) OutdateUnused() {
+func (e *Entry) InvalidateUnused() {
 	t := e.Dir.t
 	t.mu.Lock()
 	unused := e.Node.refs == 1 // the entry's own
 	t.staleNodeLocked(e.Dir.Node)
 	t.mu.Unlock()
 	if !unused {
-		e.Dir.Outdate(e.Name, e.Node)
+		e.Dir.Invalidate(e.Name, e.Node)
 	}
 }
 
-// Publish returns once the kernel has dropped what is outdated. The caller
+// FlushInvalidations returns once the kernel has dropped what is outdated. The caller
 // holds no lock, and no request waits for it.
-func (t *Tree) Publish() { within(settleLimit, t.flush) }
+func (t *Tree) FlushInvalidations() { within(notifyLimit, t.flush) }

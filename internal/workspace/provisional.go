@@ -23,10 +23,10 @@ type heldBack struct {
 // errHeldBack ends an edit that is to be made later, with no error to its caller.
 var errHeldBack = errors.New("held back")
 
-// mayEditInto judges giving the file the content next, on a glance. If whole is
+// mayEditInto judges giving the file the content next, on a provisional read. If whole is
 // not set, next may be only the start of it.
 func (r *request) mayEditInto(s subject, verdict gate.Verdict, next []byte, whole bool) error {
-	r.actor().SpendGlance(s.view())
+	r.actor().SpendProvisionalRead(s.view())
 	r.unseen = true
 	if s.st.Size > seenLimit {
 		return nil
@@ -73,8 +73,8 @@ func (r *request) keepsOthersWork(last *gate.Version, current, next []byte) bool
 	return true
 }
 
-// mayRenameOnGlance judges renaming source onto the file.
-func (r *request) mayRenameOnGlance(s, source subject, verdict gate.Verdict) error {
+// mayRenameProvisionally judges renaming source onto the file.
+func (r *request) mayRenameProvisionally(s, source subject, verdict gate.Verdict) error {
 	var next []byte
 	if source.file != nil {
 		var err error
@@ -87,15 +87,15 @@ func (r *request) mayRenameOnGlance(s, source subject, verdict gate.Verdict) err
 
 // holdBack puts a truncation off. The kernel believes that it has happened.
 func (r *request) holdBack(s subject, h *Handle, verdict gate.Verdict) {
-	r.actor().SpendGlance(s.view())
+	r.actor().SpendProvisionalRead(s.view())
 	h.held = &heldBack{verdict, s.version}
 	h.holdsBack.Store(true)
 	r.w.tree.Stale(h.Node)
 }
 
-// mayChangeOnGlance judges a handle's first edit, and makes a truncation that
+// mayChangeProvisionally judges a handle's first edit, and makes a truncation that
 // was held back for it.
-func (r *request) mayChangeOnGlance(s subject, h *Handle, verdict gate.Verdict, e edit) error {
+func (r *request) mayChangeProvisionally(s subject, h *Handle, verdict gate.Verdict, e edit) error {
 	if h.held != nil && h.held.version != s.version {
 		h.holdsBack.Store(false)
 		if err := r.enforceWrite(s, gate.Verdict{Code: gate.StaleVersion, Reason: gate.NotCurrent, Seen: s.version.Made}); err != nil {
@@ -142,7 +142,7 @@ func (h *Handle) refuseHeldBack(thread int32) error {
 		return nil
 	}
 	r := h.request(thread)
-	return r.steadily(h.Node, func() error {
+	return r.withPathsLocked(h.Node, func() error {
 		s, err := h.lock(new(unix.Stat_t))
 		if err != nil {
 			return err
