@@ -8,7 +8,6 @@ import (
 
 	"guardfs/containment"
 	"guardfs/internal/api"
-	"guardfs/internal/control"
 	"guardfs/internal/control/client"
 	"guardfs/internal/daemon"
 	"guardfs/internal/draft"
@@ -121,7 +120,7 @@ func (t target) config(plain policy.Policy) daemon.Config {
 	return daemon.Config{
 		Workspace: api.Path(t.address.Workspace),
 		Runtime:   api.Path(t.address.Runtime),
-		Plain:     control.Pack(plain),
+		Plain:     policy.Pack(plain),
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"guardfs/internal/control/client"
 	"guardfs/internal/daemon"
 	"guardfs/internal/draft"
+	"guardfs/internal/rules/policy"
 )
 
 func (c *cli) draftCommand() *cobra.Command {
@@ -171,7 +172,7 @@ func (c *cli) draftApplyCommand() *cobra.Command {
 					return err
 				}
 				_, enforced := t.confinement(effective)
-				packed := control.Pack(enforced)
+				packed := policy.Pack(enforced)
 				q.Policy = &packed
 				return c.apply(t, name, q)
 			})

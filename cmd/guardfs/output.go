@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"guardfs/internal/api"
-	"guardfs/internal/control"
 	"guardfs/internal/doctor"
+	"guardfs/internal/rules/policy"
 )
 
 // say writes one line to stderr.
@@ -31,7 +31,7 @@ func inert(text string) string {
 	return out.String()
 }
 
-func printJSON[T api.Status | control.Policy | api.File | api.Why | []api.Event | []api.Draft | doctor.Report](value T) error {
+func printJSON[T api.Status | policy.Packed | api.File | api.Why | []api.Event | []api.Draft | doctor.Report](value T) error {
 	encoder := json.NewEncoder(os.Stdout)
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)

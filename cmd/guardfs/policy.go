@@ -10,7 +10,6 @@ import (
 
 	"guardfs/containment"
 	"guardfs/gate"
-	"guardfs/internal/control"
 	"guardfs/internal/daemon"
 	"guardfs/internal/rules/policy"
 )
@@ -104,7 +103,7 @@ func (c *cli) policyCommand() *cobra.Command {
 				return err
 			}
 			if c.json {
-				return printJSON(control.Pack(effective))
+				return printJSON(policy.Pack(effective))
 			}
 			text, err := effective.TOML()
 			if err == nil {

@@ -8,8 +8,8 @@ import (
 
 	"guardfs/containment"
 	"guardfs/internal/api"
-	"guardfs/internal/control"
 	"guardfs/internal/draft"
+	"guardfs/internal/rules/policy"
 	"guardfs/internal/session/resume"
 	"guardfs/internal/statepath"
 	"guardfs/internal/workspace"
@@ -23,7 +23,7 @@ type Config struct {
 	Mountpoint api.Path
 	AllowOther bool
 	// Plain is the policy for processes under no run.
-	Plain control.Policy
+	Plain policy.Packed
 	// Idle is how long a private daemon outlives its last use.
 	Idle time.Duration
 
@@ -74,7 +74,7 @@ func (c Config) open(logger *logrus.Entry) (ws *workspace.Workspace, err error) 
 	}
 	if state != "" {
 		if store, err := resume.Open(state, dir); err == nil {
-			ws.Resume(store)
+			ws.SessionTable().KeepIn(store)
 		} else {
 			logger.WithError(err).Warn("named sessions will not outlive this daemon")
 		}

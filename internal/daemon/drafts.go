@@ -9,7 +9,6 @@ import (
 	"guardfs/containment"
 	"guardfs/gate"
 	"guardfs/internal/api"
-	"guardfs/internal/control"
 	"guardfs/internal/control/server"
 	"guardfs/internal/draft"
 	"guardfs/internal/rules/policy"
@@ -191,7 +190,7 @@ func (k keeper) serveDraft(h *held) error {
 	// Whoever finds the mount without being under a run may only read.
 	plain := config.Plain.Unpack()
 	plain.Containment = policy.Containment{Mode: containment.ReadOnly}
-	config.Plain = control.Pack(plain)
+	config.Plain = policy.Pack(plain)
 	site, err := start(config, k.log.WithField("draft", string(h.draft.Name)))
 	if err != nil {
 		return err

@@ -14,9 +14,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/internal/api"
-	"guardfs/internal/control"
 	"guardfs/internal/control/server"
 	"guardfs/internal/draft"
+	"guardfs/internal/rules/policy"
 	"guardfs/internal/workspace"
 	"guardfs/mount"
 )
@@ -46,7 +46,7 @@ type daemon struct {
 	timer   *time.Timer
 	done    chan struct{}
 
-	plain  control.Policy
+	plain  policy.Packed
 	roster draft.Roster
 	// forced is set once the user has given up the drafts.
 	forced atomic.Bool

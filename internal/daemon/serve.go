@@ -32,7 +32,7 @@ func Serve(config Config, console io.Writer, ready func()) error {
 	if err != nil {
 		return err
 	}
-	defer d.ws.SaveSessions()
+	defer d.ws.SessionTable().Save()
 	defer d.server.Close()
 	defer d.abandonDrafts()
 	if err := watchMounts(d.checkMounts); err != nil {

@@ -10,5 +10,8 @@
 // It reads neither /proc/PID/cmdline nor /proc/PID/stat under a lock: both
 // can wait for a process that is itself waiting for the mount.
 //
-// Lock order: Table.mu, then gate.Session's lock.
+// A named session outlives its runs. Only so many idle ones stay in memory: the
+// rest wait in a resume.Store (named.go).
+//
+// Lock order: named.mu, then Table.mu, then gate.Session's lock.
 package session

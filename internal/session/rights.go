@@ -1,7 +1,9 @@
 package session
 
 import (
+	"reflect"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"guardfs/containment"
@@ -31,7 +33,34 @@ type Rights struct {
 	everyone   gate.Role
 }
 
+// compiledPolicies is how many policies are kept compiled, at about 60 KB each.
+const compiledPolicies = 8
+
+// compiledRights holds unused rights for the latest policies, the latest first.
+type compiledRights struct {
+	mu     sync.Mutex
+	recent []*Rights
+}
+
+// newRights returns rights that share all that never changes with others of the same policy.
 func (t *Table) newRights(p policy.Policy) *Rights {
+	c := &t.compiled
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var shared *Rights
+	if i := slices.IndexFunc(c.recent, func(r *Rights) bool { return reflect.DeepEqual(r.Policy, p) }); i >= 0 {
+		shared = c.recent[i]
+		c.recent = slices.Delete(c.recent, i, i+1)
+	} else {
+		shared = t.compile(p)
+	}
+	c.recent = slices.Insert(c.recent[:min(len(c.recent), compiledPolicies-1)], 0, shared)
+	r := &Rights{Policy: shared.Policy, Rules: shared.Rules, Classifier: shared.Classifier, roles: shared.roles, everyone: shared.everyone}
+	r.protection.Store(shared.Protection())
+	return r
+}
+
+func (t *Table) compile(p policy.Policy) *Rights {
 	r := &Rights{
 		Policy: p,
 		Rules:  containment.NewRules(p.Containment.Mode, t.dir, p.Containment.Writable),

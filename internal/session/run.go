@@ -1,7 +1,6 @@
 package session
 
 import (
-	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -61,23 +60,32 @@ func (t *Table) StartRun(c Caller, name string, p policy.Policy, explain func(pi
 		return nil, err
 	}
 
+	if c.Run != nil {
+		name = "" // it joins the caller's session
+	}
+	s, release, err := t.hold(name)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	root := t.knownLocked(c.PID)
-	if root == nil {
+	switch {
+	case root == nil:
 		return nil, denied("the process that asked for a run has exited. Start it again.")
+	case c.Run != nil:
+		s = c.Session
+	case s == nil:
+		t.serial++
+		s = t.newSessionLocked(runPrefix + strconv.Itoa(t.serial))
 	}
-	if c.Run != nil {
-		run.session = c.Session
-	} else {
-		var err error
-		if run.session, err = t.sessionLocked(name); err != nil {
-			return nil, err
-		}
-		run.session.rights = run.rights
+	if run.session = s; c.Run == nil {
+		s.rights, s.ran = run.rights, true
 	}
-	run.session.runs++
-	member := t.newMemberLocked(run.session, root.member)
+	s.runs++
+	member := t.newMemberLocked(s, root.member)
 	t.leaveLocked(root)
 	root.run, root.member = run, member
 	return run, nil
@@ -106,21 +114,6 @@ func (c Caller) mayName(name string) error {
 	return nil
 }
 
-// sessionLocked returns the session with that name, made if need be.
-func (t *Table) sessionLocked(name string) (*Session, error) {
-	switch {
-	case name == "":
-		t.serial++
-		return t.newSessionLocked(runPrefix + strconv.Itoa(t.serial)), nil
-	case !validName().MatchString(name) || numbered(name):
-		return nil, &api.Error{Code: gate.PermissionDenied, Message: fmt.Sprintf(
-			"%.140q cannot name a session. Use up to 128 printable characters, other than %sN and %sN.", name, runPrefix, posixPrefix)}
-	case t.sessions[name] == nil:
-		t.newSessionLocked(name).named = true
-	}
-	return t.sessions[name], nil
-}
-
 // As returns a caller that acts for a named session. It needs a Done of its own.
 func (t *Table) As(c Caller, name string) (Caller, error) {
 	if name == "" || name == c.Session.Name {
@@ -129,26 +122,33 @@ func (t *Table) As(c Caller, name string) (Caller, error) {
 	if err := c.mayName(name); err != nil {
 		return Caller{}, err
 	}
+	if numbered(name) {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if s := t.sessions[name]; s != nil {
+			return t.asLocked(c, s), nil
+		}
+		return Caller{}, errBadName(name)
+	}
+	s, release, err := t.hold(name)
+	if err != nil {
+		return Caller{}, err
+	}
+	defer release()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	s := t.sessions[name]
-	if s == nil {
-		var err error
-		if s, err = t.sessionLocked(name); err != nil {
-			return Caller{}, err
-		}
-	}
+	return t.asLocked(c, s), nil
+}
+
+func (t *Table) asLocked(c Caller, s *Session) Caller {
 	return Caller{identity: &identity{
 		Author:  &gate.Author{Session: &s.Session, Program: c.Author.Program},
 		Session: s, Rights: s.rights, PID: c.PID, member: t.newMemberLocked(s, nil), table: t,
-	}}, nil
+	}}
 }
 
 // Session returns the name of the run's session.
 func (r *Run) Session() string { return r.session.Name }
-
-// In returns the run's session.
-func (r *Run) In() *Session { return r.session }
 
 // End takes away the rights of any process that outlives the run.
 func (r *Run) End() {

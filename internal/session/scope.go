@@ -36,13 +36,18 @@ func (t *Table) Scoped(c Caller, scope string, mode containment.Mode) (Caller, e
 			return Caller{}, &api.Error{Code: gate.TooLarge, Message: fmt.Sprintf(
 				"session %q has %d scopes already. Drop those that are finished.", s.Name, maxScopes)}
 		}
-		if s.scopes == nil {
-			s.scopes = map[string]*Session{}
-		}
-		s.scopes[scope] = &Session{Session: gate.Session{Name: s.Name}, named: true}
+		s.addScope(scope)
 	}
 	id.member = t.newMemberLocked(s.scopes[scope], nil)
 	return Caller{identity: &id}, nil
+}
+
+func (s *Session) addScope(name string) *Session {
+	if s.scopes == nil {
+		s.scopes = map[string]*Session{}
+	}
+	s.scopes[name] = &Session{Session: gate.Session{Name: s.Name}, named: true}
+	return s.scopes[name]
 }
 
 // ValidScope reports whether a scope may have that name.

@@ -1,8 +1,8 @@
 package session
 
 import (
+	"container/list"
 	"sync/atomic"
-	"time"
 
 	"guardfs/gate"
 )
@@ -15,19 +15,22 @@ type Session struct {
 
 	named bool // it outlives its runs
 
+	// Guarded by named.mu.
+	place  *list.Element // in named.recent
+	stored uint64        // the digest of the observations that are in the store
+
 	// Guarded by Table.mu.
 	sid     int                   // of a POSIX session, else 0
 	alive   map[*process]struct{} // a POSIX session's known processes
 	members int
 	runs    int
 	rights  *Rights // those of its latest run
+	ran     bool    // a run gave it those rights
 	scopes  map[string]*Session
 }
 
-// Named reports whether the session was given its name, and so can be resumed.
-func (s *Session) Named() bool { return s.named }
-
-// Ended reports whether no process can join the session any more.
+// Ended reports whether no process can join the session any more. An evicted
+// one has ended: it comes back as a new Session.
 func (s *Session) Ended() bool { return s.ended.Load() }
 
 // Numbered reports whether the daemon named the session. The next daemon gives
@@ -65,10 +68,13 @@ func (t *Table) retireLocked(m *member) {
 	if s.members--; s.members == 0 && !s.named {
 		t.endLocked(s)
 	} else {
-		m.Forget(gate.Time(time.Now().UnixNano()))
+		m.Forget(now())
 	}
 	t.releaseLocked(m.parent)
 }
+
+// idleLocked reports whether the session has no run, process, open file or request.
+func (s *Session) idleLocked() bool { return s.members == 0 && s.runs == 0 }
 
 func (t *Table) endLocked(s *Session) {
 	s.ended.Store(true)

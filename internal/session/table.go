@@ -26,6 +26,9 @@ type Table struct {
 	// containment. One whose run is unknown or over may write nothing.
 	foreigner, stranger *identity
 	stop                int
+	began               gate.Time
+	named               named
+	compiled            compiledRights
 
 	mu       sync.RWMutex
 	epoll    int
@@ -35,8 +38,8 @@ type Table struct {
 	serial   int // numbers unnamed runs
 }
 
-// NewTable returns a table for the workspace at dir. It passes all new rights
-// to equip, and calls reaped after it has forgotten processes.
+// NewTable returns a table for the workspace at dir. It passes the first rights
+// of each policy to equip, and calls reaped after it has forgotten processes.
 func NewTable(dir string, plain policy.Policy, equip func(*Rights), reaped func()) (*Table, error) {
 	self, err := readStatus(os.Getpid())
 	if err != nil {
@@ -45,6 +48,7 @@ func NewTable(dir string, plain policy.Policy, equip func(*Rights), reaped func(
 	t := &Table{
 		dir:        dir,
 		equip:      equip,
+		began:      now(),
 		noNewPrivs: self.noNewPrivs,
 		threads:    map[int32]*process{},
 		pidfds:     map[int32]*process{},
@@ -174,7 +178,7 @@ func (t *Table) Describe() []api.Session {
 		t.mu.RLock()
 		if s.alive == nil || observed > 0 {
 			list = append(list, api.Session{
-				Name: s.Name, Started: time.Unix(0, int64(s.Began())), Runs: s.runs, Observed: observed,
+				Name: s.Name, Started: time.Unix(0, int64(cmp.Or(s.Began(), t.began))), Runs: s.runs, Observed: observed,
 				Mode: s.rights.Rules.Mode, Gate: s.rights.Policy.Gate.Mode,
 			})
 		}
@@ -194,7 +198,9 @@ func (t *Table) Processes() int {
 func (t *Table) newSessionLocked(name string) *Session {
 	s := &Session{Session: gate.Session{Name: name}, rights: t.plain}
 	s.numbered = numbered(name)
-	s.Begin(gate.Time(time.Now().UnixNano()))
+	s.Begin(now())
 	t.sessions[name] = s
 	return s
 }
+
+func now() gate.Time { return gate.Time(time.Now().UnixNano()) }

@@ -1,3 +1,3 @@
-// Package table has two containers for the daemon's large, shrinking tables.
-// Neither locks: its owner does.
+// Package table has containers that keep the daemon's large tables small.
+// None locks: its owner does.
 package table

@@ -1,6 +1,9 @@
 package table
 
-import "testing"
+import (
+	"strconv"
+	"testing"
+)
 
 func TestSlotsKeepTheirNumbersThroughATrim(t *testing.T) {
 	var s Slots[int]
@@ -32,5 +35,25 @@ func TestAMapKeepsItsEntriesAsItShrinks(t *testing.T) {
 	}
 	if m.Delete(1, 7); m.Len() != 1 || m.Get(1) != -1 || m.peak > 1024 {
 		t.Fatalf("%d entries, 1 holds %d, room for %d", m.Len(), m.Get(1), m.peak)
+	}
+}
+
+func TestFilterMissesNothingAndInventsLittle(t *testing.T) {
+	const count = 10_000
+	var f Filter
+	for i := range count {
+		f.Add(strconv.Itoa(i))
+	}
+	invented := 0
+	for i := range count {
+		if !f.MayHave(strconv.Itoa(i)) {
+			t.Fatalf("%d is missing", i)
+		}
+		if f.MayHave(strconv.Itoa(count + i)) {
+			invented++
+		}
+	}
+	if invented > 10 {
+		t.Errorf("%d of %d strings that were never added pass", invented, count)
 	}
 }

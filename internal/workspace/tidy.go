@@ -80,7 +80,7 @@ func (w *Workspace) tidy() {
 	if !slices.ContainsFunc(w.sessions.Sessions(), (*session.Session).HasObserved) {
 		w.seen.clear()
 	}
-	w.SaveSessions()
+	w.sessions.Save()
 	began := time.Now()
 	runtime.GC() // pooled buffers outlive one collection
 	debug.FreeOSMemory()

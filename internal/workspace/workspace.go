@@ -44,7 +44,6 @@ type Workspace struct {
 	settled pacer // git processes that have caught up with the outside
 	lines   lineLimiter
 	seen    seenBytes
-	resumer resumer
 	history historian
 	tidier  tidier
 	service service
@@ -130,13 +129,10 @@ func (w *Workspace) Displaced() bool {
 func (w *Workspace) Identify(pid int) Caller { return w.sessions.Identify(int32(pid)) }
 
 // As returns a caller that acts for a named session. It needs a Done of its own.
-func (w *Workspace) As(c Caller, name string) (Caller, error) {
-	as, err := w.sessions.As(c, name)
-	if err == nil {
-		w.restore(as.Session)
-	}
-	return as, err
-}
+func (w *Workspace) As(c Caller, name string) (Caller, error) { return w.sessions.As(c, name) }
+
+// SessionTable returns the table of the workspace's processes and sessions.
+func (w *Workspace) SessionTable() *session.Table { return w.sessions }
 
 // StartRun makes the caller and its descendants a run in the named session, or
 // in a new one. Explain writes a line to a process's stderr, and returns soon.
@@ -147,11 +143,7 @@ func (w *Workspace) StartRun(c Caller, name string, p policy.Policy, explain fun
 		w.draft.Refresh(nil) // also where no session has looked, such as git's index
 	}
 	w.files.sweep(w.tree)
-	run, err := w.sessions.StartRun(c, name, p, explain)
-	if err == nil {
-		w.restore(run.In())
-	}
-	return run, err
+	return w.sessions.StartRun(c, name, p, explain)
 }
 
 // Sessions describes the live sessions.

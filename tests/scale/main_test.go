@@ -108,10 +108,10 @@ func (d daemon) bounded(what string, extra int, load func()) {
 }
 
 // shrinksTo gives the daemon time to get under a limit, and returns its
-// resident memory. A small load is lost in the runtime's noise, and has no limit.
+// resident memory.
 func (d daemon) shrinksTo(what string, limit int) int {
 	d.w.Helper()
-	if !full || race {
+	if race {
 		return d.resident()
 	}
 	for deadline := time.Now().Add(releaseTime); d.resident() > limit && time.Now().Before(deadline); {

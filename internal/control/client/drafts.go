@@ -16,7 +16,7 @@ func (c Client) Drafts() ([]api.Draft, error) { return get[[]api.Draft](c, contr
 
 // OpenDraft starts a draft unless it exists, and returns where it is served.
 func (c Client) OpenDraft(name api.DraftName, p policy.Policy) (api.Draft, error) {
-	packed := control.Pack(p)
+	packed := policy.Pack(p)
 	return finish[api.Draft](sendJSON(c, http.MethodPut, draftURL(name), control.DraftRequest{Policy: &packed}))
 }
 

@@ -31,7 +31,7 @@ type RunEvents struct {
 
 // StartRun joins the named session, or a new one if session is "".
 func (c Client) StartRun(session string, p policy.Policy, events RunEvents) (*Run, error) {
-	x, err := post(c, control.RunsPath, control.RunRequest{Session: session, Policy: control.Pack(p)})
+	x, err := post(c, control.RunsPath, control.RunRequest{Session: session, Policy: policy.Pack(p)})
 	if err != nil {
 		return nil, err
 	}

@@ -141,7 +141,7 @@ func list[T api.File | api.Session | api.Event | api.Draft](items []T) []T {
 }
 
 // checkPolicy unpacks a policy that a client has sent.
-func checkPolicy(p control.Policy) (policy.Policy, error) {
+func checkPolicy(p policy.Packed) (policy.Policy, error) {
 	plain := p.Unpack()
 	if err := plain.Validate(); err != nil {
 		return plain, api.Errorf(api.BadRequest, "the policy is not valid: %v. Send what `guardfs policy --json` prints.", err)

@@ -23,7 +23,6 @@ import (
 	"guardfs/containment"
 	"guardfs/gate"
 	"guardfs/internal/api"
-	"guardfs/internal/control"
 	"guardfs/internal/control/client"
 	"guardfs/internal/rules/policy"
 	"guardfs/internal/workspace"
@@ -263,8 +262,8 @@ func TestExplainWaitsForTheLineButNotForASuspendedRun(t *testing.T) {
 func TestAPolicyTravelsIntact(t *testing.T) {
 	sent := newBench(t).policy
 	sent.Containment.Writable = []string{"/caf\xe9"}
-	var received control.Policy
-	must(0, json.Unmarshal(must(json.Marshal(control.Pack(sent))), &received))
+	var received policy.Packed
+	must(0, json.Unmarshal(must(json.Marshal(policy.Pack(sent))), &received))
 	if !reflect.DeepEqual(received.Unpack(), sent) {
 		t.Errorf("sent %+v, received %+v", sent, received.Unpack())
 	}

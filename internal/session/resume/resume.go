@@ -1,17 +1,18 @@
 package resume
 
 import (
-	"encoding/binary"
-	"encoding/hex"
+	"cmp"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 
 	"guardfs/gate"
-	"guardfs/internal/api"
+	"guardfs/internal/rules/policy"
 	"guardfs/internal/statepath"
 )
 
@@ -19,24 +20,41 @@ const (
 	format = 1
 	// life is how long an unused session is remembered.
 	life = 30 * 24 * time.Hour
+	// maxFiles is how many sessions a pruning leaves, of all the user's workspaces.
+	maxFiles = 16 << 10
+	// pruneEvery is how many saves may pass between two prunings.
+	pruneEvery = 1 << 10
 )
 
-// Store holds one workspace's sessions.
+// Store holds one workspace's sessions. It is not safe for concurrent use.
 type Store struct {
 	root      *os.Root
 	workspace string
+	// daemon tells this Store's evictions from those of any other.
+	daemon string
+	saves  int
 }
 
-type file struct {
-	Format   int           `json:"format"`
-	Session  string        `json:"session"`
-	Observed []observation `json:"observed"`
+// Session is what is kept of a session.
+type Session struct {
+	Observed []gate.Saved
+	// Evicted is nil unless the Store that loads the session also saved it.
+	Evicted *Evicted
 }
 
-type observation struct {
-	Path api.Path  `json:"path"`
-	Hash string    `json:"hash"`
-	At   gate.Time `json:"at"`
+// Evicted is what a session keeps for as long as its daemon lives.
+type Evicted struct {
+	Began gate.Time
+	Marks []gate.Mark
+	// Policy is that of its latest run, if it has had one.
+	Policy *policy.Policy
+	Scopes map[string]Scope
+}
+
+// Scope is what one of a session's scopes knows.
+type Scope struct {
+	Observed []gate.Saved
+	Marks    []gate.Mark
 }
 
 // Open opens the store in guardfs's state directory, and drops old sessions.
@@ -49,57 +67,63 @@ func Open(state, workspace string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	go func() {
-		entries, _ := fs.ReadDir(root.FS(), ".")
-		for _, entry := range entries {
-			if info, err := root.Lstat(entry.Name()); err == nil && time.Since(info.ModTime()) > life {
-				_ = root.Remove(entry.Name())
-			}
+	go prune(root)
+	return &Store{root: root, workspace: workspace, daemon: rand.Text()}, nil
+}
+
+// prune removes the files that are too old, and the oldest of too many.
+func prune(root *os.Root) {
+	type saved struct {
+		name string
+		age  time.Duration
+	}
+	var all []saved
+	entries, _ := fs.ReadDir(root.FS(), ".")
+	now := time.Now()
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			all = append(all, saved{entry.Name(), now.Sub(info.ModTime())})
 		}
-	}()
-	return &Store{root: root, workspace: workspace}, nil
+	}
+	slices.SortFunc(all, func(a, b saved) int { return cmp.Compare(a.age, b.age) })
+	for i, one := range all {
+		if i >= maxFiles || one.age > life {
+			_ = root.Remove(one.name)
+		}
+	}
 }
 
 // Save replaces what is kept for a session.
-func (s *Store) Save(session string, saved []gate.Saved) error {
-	kept := file{Format: format, Session: session}
-	for _, one := range saved {
-		kept.Observed = append(kept.Observed, observation{api.Path(one.Path), fmt.Sprintf("%016x%016x", one.Hash.Hi, one.Hash.Lo), one.At})
-	}
-	text, err := json.Marshal(kept)
+func (s *Store) Save(name string, session Session) error {
+	text, err := json.Marshal(encode(name, s.daemon, session))
 	if err != nil {
 		return err
 	}
-	name := statepath.Session(s.workspace, session)
-	if err := s.root.WriteFile(name+".new", text, 0o600); err != nil {
+	path := statepath.Session(s.workspace, name)
+	if err := s.root.WriteFile(path+".new", text, 0o600); err != nil {
 		return err
 	}
-	return s.root.Rename(name+".new", name)
+	err = s.root.Rename(path+".new", path)
+	if s.saves++; s.saves%pruneEvery == 0 {
+		go prune(s.root)
+	}
+	return err
 }
 
 // Load returns what is kept for a session, which may be nothing.
-func (s *Store) Load(session string) ([]gate.Saved, error) {
-	text, err := s.root.ReadFile(statepath.Session(s.workspace, session))
+func (s *Store) Load(name string) (Session, error) {
+	text, err := s.root.ReadFile(statepath.Session(s.workspace, name))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+		return Session{}, nil
 	} else if err != nil {
-		return nil, err
+		return Session{}, err
 	}
 	var kept file
 	if err := json.Unmarshal(text, &kept); err != nil {
-		return nil, err
+		return Session{}, err
 	}
 	if kept.Format != format {
-		return nil, fmt.Errorf("format %d is from a later guardfs", kept.Format)
+		return Session{}, fmt.Errorf("format %d is from a later guardfs", kept.Format)
 	}
-	saved := make([]gate.Saved, len(kept.Observed))
-	for i, one := range kept.Observed {
-		saved[i] = gate.Saved{Path: string(one.Path), At: one.At}
-		sum, err := hex.DecodeString(one.Hash)
-		if err != nil || len(sum) != 16 {
-			return nil, fmt.Errorf("%.40q is not a hash", one.Hash)
-		}
-		saved[i].Hash = gate.Hash{Hi: binary.BigEndian.Uint64(sum), Lo: binary.BigEndian.Uint64(sum[8:])}
-	}
-	return saved, nil
+	return kept.decode(s.daemon), nil
 }
