@@ -68,6 +68,14 @@ func Look(root *containment.Root, path string) (State, error) {
 // Missing reports whether an error from opening a path means that nothing is there.
 func Missing(err error) bool { return err == unix.ENOENT || err == unix.ENOTDIR || err == unix.ELOOP }
 
+// Linkable reports whether the files behind two descriptors are on one mount and
+// one device, as a hard link or a rename between them needs.
+func Linkable(a, b int) bool {
+	var x, y unix.Statx_t
+	return unix.Statx(a, "", unix.AT_EMPTY_PATH, unix.STATX_MNT_ID, &x) == nil && unix.Statx(b, "", unix.AT_EMPTY_PATH, unix.STATX_MNT_ID, &y) == nil &&
+		x.Mnt_id == y.Mnt_id && x.Dev_major == y.Dev_major && x.Dev_minor == y.Dev_minor
+}
+
 // Readlink returns the target of the symlink that fd is.
 func Readlink(fd int) ([]byte, error) {
 	buf := make([]byte, unix.PathMax)

@@ -11,6 +11,10 @@ import (
 // error it is not known. The descriptor is open for reading alone.
 func Unwritten(fd int) error {
 	if _, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK); err != nil {
+		var fs unix.Statfs_t
+		if unix.Fstatfs(fd, &fs) != nil || !Local(&fs) {
+			return unix.EOPNOTSUPP // there a lease is the server's to give
+		}
 		return err
 	}
 	_, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK)
@@ -26,4 +30,25 @@ func HasWriter(fd int) bool {
 	}
 	defer unix.Close(readable)
 	return Unwritten(readable) == unix.EAGAIN
+}
+
+// Exclude keeps every other open of a file waiting, until Admit. It fails with
+// EAGAIN if the file is open anywhere but through fd, which is open for writing.
+func Exclude(fd int) error {
+	_, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_WRLCK)
+	return err
+}
+
+// Admit ends Exclude.
+func Admit(fd int) { _, _ = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK) }
+
+// Local reports whether all changes to a file system pass through this kernel.
+func Local(fs *unix.Statfs_t) bool {
+	switch fs.Type {
+	case unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.SMB_SUPER_MAGIC, unix.V9FS_MAGIC,
+		unix.CEPH_SUPER_MAGIC, unix.AFS_FS_MAGIC, unix.AFS_SUPER_MAGIC, unix.OCFS2_SUPER_MAGIC, unix.FUSE_SUPER_MAGIC,
+		unix.PROC_SUPER_MAGIC, unix.SYSFS_MAGIC:
+		return false
+	}
+	return true
 }

@@ -93,9 +93,11 @@ func (b *Reader) whole(s State, to *os.File) error {
 }
 
 // Lend returns the store's own file with the content of r.Before, if the disk has
-// no room to spare for a copy. Call giveUp once the workspace has it.
-func (b *Reader) Lend(r *Record) (f *os.File, giveUp func()) {
-	if r.Before.Kept != Whole || r.Before.Size <= InlineLimit || b.store.HasRoomToCopy(r.Before.Allocated()) {
+// no room to spare for a copy and the file can be linked beside the one behind
+// fd. Done gives it up if the workspace has taken it.
+func (b *Reader) Lend(r *Record, fd int) (f *os.File, done func(taken bool)) {
+	if r.Before.Kept != Whole || r.Before.Size <= InlineLimit || b.store.HasRoomToCopy(r.Before.Allocated()) ||
+		!filestate.Linkable(int(b.store.held.Fd()), fd) {
 		return nil, nil
 	}
 	f, name, err := b.openWhole(r.Before)
@@ -113,7 +115,13 @@ func (b *Reader) Lend(r *Record) (f *os.File, giveUp func()) {
 		b.lent = map[string]*os.File{}
 	}
 	b.lent[name] = own
-	return f, func() { _ = b.store.root.Remove(name) } // if it stays, its sum shows a later write
+	return f, func(taken bool) {
+		if taken {
+			_ = b.store.root.Remove(name) // if it stays, its sum shows a later write
+		} else {
+			_ = filestate.SetMtime(int(own.Fd()), r.Before.Mtime) // one that is not hashed yet is known by it
+		}
+	}
 }
 
 // Extract writes the content of r.Before into an empty file.

@@ -38,6 +38,9 @@ const (
 	Missing                // Offset of Session's changes are not in the journal any more; To says which, and why
 )
 
+// OwnProgram is the Program of what an undo, a restore or a draft changes.
+const OwnProgram = "guardfs"
+
 // Flags in a record's Offset.
 const (
 	// Opened, in a Create, says that a Closed record is to follow.

@@ -2,6 +2,7 @@ package classify
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -19,6 +20,17 @@ const (
 	cacheTag       = "CACHEDIR.TAG"
 	cacheSignature = "Signature: 8a477f597d28d172789f06886806bc55"
 )
+
+// SQLiteSharedMemory ends the name of the side file that holds no changes.
+const SQLiteSharedMemory = "-shm"
+
+// SQLiteSideFiles end the names of the files that belong to a database.
+var SQLiteSideFiles = []string{"-wal", "-journal", SQLiteSharedMemory}
+
+// IsSQLite reports whether a file is a SQLite database.
+func IsSQLite(root *containment.Root, file string) bool {
+	return (&Classifier{root: root}).startsWith(file, SQLiteMagic)
+}
 
 func (c *Classifier) exemptByContent(file string) (rule string, ok bool) {
 	var buf [headerSize]byte
@@ -41,7 +53,7 @@ func databaseOf(file string) (string, bool) {
 	suffix := file[i+1:]
 	superJournal := len(suffix) == len("mj0123459AB") && strings.HasPrefix(suffix, "mj") &&
 		strings.Trim(suffix[2:], "0123456789ABCDEF") == ""
-	return file[:i], suffix == "journal" || suffix == "wal" || suffix == "shm" || superJournal
+	return file[:i], slices.Contains(SQLiteSideFiles, file[i:]) || superJournal
 }
 
 // cacheDir returns dir, or the directory above it, that is tagged as a cache. A

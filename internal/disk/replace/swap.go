@@ -1,0 +1,125 @@
+package replace
+
+import (
+	"golang.org/x/sys/unix"
+
+	"guardfs/internal/disk/filestate"
+)
+
+// Old is what a change takes away. It is no directory.
+type Old struct {
+	filestate.State
+	// Unshared, unless it is -1, has the file open for reading alone. A process
+	// that has it open for writing then stops the change, with ErrOpen.
+	Unshared int
+}
+
+func (old Old) hasWriter() bool {
+	return old.Unshared >= 0 && filestate.Unwritten(old.Unshared) == unix.EAGAIN
+}
+
+// isAt checks the file after it has lost its name. A writer that has left by
+// the first look shows in the second.
+func (old Old) isAt(at At) error {
+	if old.hasWriter() {
+		return ErrOpen
+	}
+	var st unix.Stat_t
+	err := unix.Fstatat(at.Dir, at.Name, &st, unix.AT_SYMLINK_NOFOLLOW)
+	if err != nil || st.Ino != old.Ino || st.Mode&unix.S_IFMT != old.Kind() || st.Size != old.Size || st.Mtim.Nano() != old.Mtime {
+		return ErrChanged
+	}
+	return nil
+}
+
+func rename(from, to At, flags uint) error {
+	return unix.Renameat2(from.Dir, from.Name, to.Dir, to.Name, flags)
+}
+
+// Move renames, with those flags, unless something is at the new name.
+func Move(from, to At, flags uint) error {
+	err := rename(from, to, flags|unix.RENAME_NOREPLACE)
+	if err != unix.EINVAL {
+		return err
+	}
+	// The file system may lack the flag.
+	if unix.Fstatat(to.Dir, to.Name, new(unix.Stat_t), unix.AT_SYMLINK_NOFOLLOW) == nil {
+		return unix.EEXIST
+	}
+	return rename(from, to, flags)
+}
+
+// Over renames a file onto old. If anything else is there by then, both names
+// stay as they are, and the error is ErrChanged or ErrOpen.
+func Over(from, to At, old Old) error {
+	if old.hasWriter() {
+		return ErrOpen
+	}
+	var ours unix.Stat_t
+	if err := unix.Fstatat(from.Dir, from.Name, &ours, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+		return err
+	}
+	if rename(from, to, unix.RENAME_EXCHANGE) == nil {
+		conflict := old.isAt(from)
+		if conflict == nil && unix.Unlinkat(from.Dir, from.Name, 0) == nil {
+			return nil
+		}
+		if err := exchangeBack(from, to, ours.Ino); err != nil {
+			return err
+		} else if conflict != nil {
+			return conflict
+		}
+	}
+	// The file system lacks the flag, or a plain rename has the true error.
+	if err := old.isAt(to); err != nil {
+		return err
+	}
+	return rename(from, to, 0)
+}
+
+// exchangeBack takes an exchange back. If someone has replaced our file
+// meanwhile, theirs is the newest and keeps the name.
+func exchangeBack(from, to At, ours uint64) error {
+	switch err := rename(from, to, unix.RENAME_EXCHANGE); {
+	case err == unix.ENOENT: // someone has moved ours away
+		return Move(from, to, 0)
+	case err != nil:
+		return err
+	}
+	var st unix.Stat_t
+	if unix.Fstatat(from.Dir, from.Name, &st, unix.AT_SYMLINK_NOFOLLOW) == nil && st.Ino != ours {
+		return rename(from, to, unix.RENAME_EXCHANGE)
+	}
+	return nil
+}
+
+// RemoveTo takes old away from its name, by moving it to a name outside the
+// workspace. The errors are those of Over.
+func RemoveTo(at, to At, old Old) error {
+	if err := rename(at, to, 0); err != nil {
+		return err
+	}
+	return putBackUnless(old, to, at)
+}
+
+func putBackUnless(old Old, aside, at At) error {
+	conflict := old.isAt(aside)
+	if conflict != nil {
+		_ = Move(aside, at, 0) // if the name is taken, a later save has overtaken this one
+	}
+	return conflict
+}
+
+// Remove unlinks old. The errors are those of Over.
+func (s *Stage) Remove(at At, old Old) error {
+	aside, err := s.name(at, func(to At) error { return rename(at, to, 0) })
+	if err == nil {
+		defer aside.discard()
+		return putBackUnless(old, aside.At, at)
+	}
+	// A full disk may have no room for another name, or an unlink has the true error.
+	if err := old.isAt(at); err != nil {
+		return err
+	}
+	return unix.Unlinkat(at.Dir, at.Name, 0)
+}
