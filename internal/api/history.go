@@ -94,7 +94,9 @@ const (
 	Move    Action = "rename"
 	Chmod   Action = "chmod"
 	Skip    Action = "skip"
-	Leave   Action = "leave" // a directory that the session made has other files
+	// LateSave, in the log, is a save outside that went to a file which a session had just replaced.
+	LateSave Action = "save"
+	Leave    Action = "leave" // a directory that the session made has other files
 )
 
 // Plan announces an undo, a restore or a draft's changes.

@@ -18,50 +18,53 @@ const (
 // Edit is one session's changes to one file in place, until it closes the file
 // or someone else writes to it. The caller serialises its use.
 type Edit struct {
-	// Left is the file as the latest change left it.
-	Left filestate.State
-	// Appended has the size and the sum of what the edit added, if it did nothing else.
-	Appended filestate.State
+	// Found is the file as it was, and Left as the latest change left it.
+	Found, Left filestate.State
+	written
 
 	id      ID
-	old     filestate.State // the file as it was, if it is to be kept in patches
+	patched int64 // how much of the file is to be kept in patches
 	saved   map[int64]struct{}
 	patches int64
 }
 
-// Editing returns the edit that a written Create or Write record begins.
-func Editing(r *Record) Edit {
-	if r.Before.Kept != Patched {
-		return Edit{id: r.ID}
+// Editing returns the edit that a written Create or Write record begins. With
+// buffer, it remembers the bytes that are written, for a snapshot.
+func Editing(r *Record, buffer bool) *Edit {
+	e := &Edit{id: r.ID, Found: r.Before.State, Left: r.Before.State}
+	e.buffers, e.inRun, e.placed, e.appends = buffer, buffer, e.Found.Size == 0, e.Found.Size > 0
+	if r.Before.Kept == Patched {
+		e.patched, e.saved = e.Found.Size, map[int64]struct{}{}
 	}
-	return Edit{id: r.ID, old: r.Before.State, saved: map[int64]struct{}{}}
+	return e
 }
 
 // Overwrites reports whether a change between from and to needs Save, and at most
 // how many bytes that would keep.
 func (e *Edit) Overwrites(from, to int64) (most int64, needed bool) {
-	length := min(to, e.old.Size) - from
-	return min(length, e.old.Allocated()), length > 0
+	length := min(to, e.patched) - from
+	return min(length, e.Found.Allocated()), length > 0
 }
 
 // Forgo gives up the patches, and with them the file's earlier content.
-func (e *Edit) Forgo() { e.old.Size, e.patches = 0, -1 }
+func (e *Edit) Forgo() { e.patched, e.patches = 0, -1 }
 
 // Save keeps the blocks between from and to that the edit has not touched yet.
-// Open returns a descriptor to read them from.
-func (s *Store) Save(e *Edit, from, to int64, open func() (int, error)) error {
-	from, to = from&^(block-1), min((min(to, e.old.Size)+block-1)&^(block-1), e.old.Size)
+// The descriptor may have been opened in any way.
+func (s *Store) Save(e *Edit, from, to int64, fd int) error {
+	from, to = from&^(block-1), min((min(to, e.patched)+block-1)&^(block-1), e.patched)
 	for from < to && e.has(from) {
 		from += block
 	}
 	if from >= to {
 		return nil
 	}
-	fd, err := open()
+	fd, err := OpenToKeep(fd)
 	if err != nil {
 		return err
 	}
-	if e.old.Holes == 0 && to-from <= markedHole {
+	defer unix.Close(fd)
+	if e.Found.Holes == 0 && to-from <= markedHole {
 		return s.saveBlocks(e, fd, from, to)
 	}
 	err = filestate.Extents(fd, from, to, func(start, end int64) error {
@@ -141,7 +144,7 @@ func (s *Store) appendPatch(ref ID, offset int64, data []byte) error {
 func (s *Store) Finish(e *Edit) {
 	if e.id != 0 {
 		// As after a kill, if it fails.
-		_ = s.Append(&Record{Op: Closed, Ref: e.id, Offset: e.patches, Before: State{State: e.Appended}, After: State{State: e.Left}})
+		_ = s.Append(&Record{Op: Closed, Ref: e.id, Offset: e.patches, Before: State{State: e.appended()}, After: State{State: e.Left}})
 	}
 }
 

@@ -23,8 +23,7 @@ var buffers = sync.Pool{New: func() any { return new([InlineLimit + 1]byte) }}
 type Source struct {
 	// FD is open for reading alone, or is -1 if the file cannot be read.
 	FD int
-	// Dir and Name are its only name, if it is about to lose that and no process
-	// can write to it. Then the store may take the file itself.
+	// Dir and Name are its only name, if the store Takes it and no process can write to it.
 	Dir  int
 	Name string
 }
@@ -52,6 +51,13 @@ func (s *Store) CannotMove() { s.apart.Store(true) }
 // Beside reports whether the store may take a file on that device without a copy.
 func (s *Store) Beside(dev uint64) bool { return dev == s.dev && !s.apart.Load() }
 
+// Takes reports whether the store would take a file itself, and not a copy. A
+// small one that is replaced is left to go, since an open that is on its way may
+// still mean to write to it.
+func (s *Store) Takes(op Op, file filestate.State, fd int) bool {
+	return file.Size > 0 && s.Beside(file.Dev) && (op == Remove || file.Size > copiedRatherThanLinked || fd < 0)
+}
+
 // Keep writes r, and first keeps the content of r.Before if it has any. Commit
 // or Abort follows.
 func (s *Store) Keep(r *Record, src Source) (taken Taken, err error) {
@@ -59,11 +65,10 @@ func (s *Store) Keep(r *Record, src Source) (taken Taken, err error) {
 	if !before.IsFile() || before.Size == 0 {
 		return Copied, s.KeepBytes(r, nil)
 	}
-	takes := src.Name != "" && s.Beside(before.Dev)
 	switch {
-	case takes && r.Op == Remove:
+	case src.Name != "" && r.Op == Remove:
 		before.Held, taken = s.next(), ToBeMoved
-	case takes && (before.Size > copiedRatherThanLinked || src.FD < 0) && s.link(before, src):
+	case src.Name != "" && s.link(before, src):
 		taken = Linked
 	case src.FD < 0:
 		return Copied, unix.EACCES

@@ -2,7 +2,9 @@ package undo
 
 import (
 	"os"
+	"path"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -10,6 +12,11 @@ import (
 	"guardfs/internal/disk/replace"
 	"guardfs/internal/history/journal"
 )
+
+const asidePrefix = replace.TempPrefix + "undo-"
+
+// IsAside reports whether a path is a temporary name of a plan's.
+func IsAside(file string) bool { return strings.HasPrefix(path.Base(file), asidePrefix) }
 
 // chooseReturning finds the moved items that can move back. One that cannot may
 // keep another from it.
@@ -110,7 +117,7 @@ func plainDirectory() filestate.State {
 func (p *planner) stepAside(s slot) {
 	if it := s.have(); it != nil && p.at(s).Exists() {
 		p.aside = append(p.aside, it)
-		p.move(it, slot{s.dir, replace.TempPrefix + "undo-" + journal.NewTag() + journal.NewTag()})
+		p.move(it, slot{s.dir, asidePrefix + journal.NewTag() + journal.NewTag()})
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
@@ -66,9 +65,7 @@ func findVersion(o *Outside, file string, version api.KeptVersion) *journal.Reco
 	})
 	snapshot := o.Latest(journal.PathKey(file), func(r *journal.Record) bool { return r.Path == file && r.Op == journal.Snapshot })
 	// It may have come there with a directory.
-	top, _, _ := strings.Cut(file, "/")
-	moved := o.Latest(journal.PathKey(top), func(r *journal.Record) bool { return r.Op == journal.Rename && r.To != file && covers(r.To, file) })
-	if moved != nil && (snapshot == nil || snapshot.ID < moved.ID) {
+	if moved := o.LastMoveOnto(file); moved != nil && (snapshot == nil || snapshot.ID < moved.ID) {
 		snapshot = o.Latest(journal.Anything, func(r *journal.Record) bool {
 			if r.Op != journal.Snapshot || path.Base(r.Path) != path.Base(file) {
 				return false

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/zeebo/xxh3"
 
@@ -93,6 +94,12 @@ func (o *Outside) Change(snapshot *journal.Record) (Change, bool) {
 		}
 		return Change{file, min(max(journal.ID(met.Mtime), since+1), next.ID-1), !met.Exists()}, !same(met) || !next.Destroys()
 	}
+}
+
+// LastMoveOnto returns the latest rename of a directory to a path, or to one above it.
+func (o *Outside) LastMoveOnto(file string) *journal.Record {
+	top, _, _ := strings.Cut(file, "/")
+	return o.Latest(journal.PathKey(top), func(r *journal.Record) bool { return r.Op == journal.Rename && r.Before.IsDir() && covers(r.To, file) })
 }
 
 // nextAt returns the first change after a time that met a path, or moved a directory above it.
