@@ -2,13 +2,10 @@ package journal
 
 import (
 	"errors"
-	"io/fs"
-	"slices"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"guardfs/internal/disk/filestate"
 
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
@@ -17,13 +14,18 @@ import (
 const (
 	// calm is how long background work keeps out of a burst's way.
 	calm = 2 * time.Second
+	// watchEvery is how often the store's size is checked until then.
+	watchEvery = calm / 8
 	// surveyEvery is how often the whole journal is read, unless it is too large.
 	surveyEvery = time.Hour
-	// hashBatch is how many files are hashed before a waiting undo gets its turn.
-	hashBatch = 64
-	// inFlight is more links than a killed daemon can have been making.
-	inFlight = 256
+	// retryAfter is how long a pruning that fell short is not repeated, unless the
+	// store grows or its limit shrinks.
+	retryAfter = time.Minute
+	// lockPoll is how often the flock on objects is tried.
+	lockPoll = 10 * time.Millisecond
 )
+
+var errBusy = errors.New("an undo, a restore or a diff is reading the history. Try again when it has finished")
 
 // Limits bound a store.
 type Limits struct {
@@ -33,25 +35,54 @@ type Limits struct {
 	Regenerable func(path string) bool
 }
 
+// noLimits apply until others are set. The disk still has its own.
+var noLimits = Limits{Bytes: math.MaxInt64, Age: math.MaxInt64 / 4}
+
 // compactor is the state of the background work.
 type compactor struct {
 	limits  atomic.Pointer[Limits]
 	stirred atomic.Bool // since the compactor last looked
 	// unindexed counts the records written since the compactor last made the index.
 	unindexed atomic.Int64
-	work      chan struct{}
-	stop      chan struct{}
-	running   sync.WaitGroup
+	// freed counts the bytes that prunings have freed.
+	freed atomic.Int64
+	// pruned is the latest pruning by the limits, and barren the latest MakeRoom
+	// that freed nothing.
+	pruned, barren atomic.Pointer[attempt]
+
+	compacting sync.Mutex
+	adopted    sync.Once
+	work       chan struct{}
+	stop       chan struct{}
+	stopped    sync.Once
+	running    sync.WaitGroup
+}
+
+// attempt is how a pruning left the store.
+type attempt struct {
+	at          time.Time
+	used, limit int64
+	// graceEnds is when the oldest change that it spared may go.
+	graceEnds time.Time
 }
 
 // SetLimits applies from the next pruning on.
-func (t *compactor) SetLimits(limits *Limits) { t.limits.Store(limits) }
+func (t *compactor) SetLimits(limits *Limits) {
+	t.limits.Store(limits)
+	t.Stir()
+}
 
-// Stir puts background work off: the workspace is in use.
-func (t *compactor) Stir() { t.stirred.Store(true) }
+func (t *compactor) currentLimits() *Limits {
+	if limits := t.limits.Load(); limits != nil {
+		return limits
+	}
+	return &noLimits
+}
 
-func (t *compactor) wake() {
-	if !t.stirred.Swap(true) || len(t.work) == 0 {
+// Stir says that the workspace is in use. That puts hashing off, and has the
+// store's size checked against the disk.
+func (t *compactor) Stir() {
+	if !t.stirred.Load() && !t.stirred.Swap(true) {
 		select {
 		case t.work <- struct{}{}:
 		default:
@@ -61,7 +92,7 @@ func (t *compactor) wake() {
 
 func (t *compactor) stopCompacting() {
 	if t.stop != nil {
-		close(t.stop)
+		t.stopped.Do(func() { close(t.stop) })
 		t.running.Wait()
 	}
 }
@@ -80,128 +111,140 @@ func (t *compactor) stopping() bool {
 func (s *Store) Maintain() {
 	s.work, s.stop = make(chan struct{}, 1), make(chan struct{})
 	s.adoptHeld()
+	if s.stirred.Swap(false) {
+		s.Stir()
+	}
 	s.running.Go(func() {
-		var surveyed time.Time
+		s.Used()
 		for {
+			// Time alone makes room in a full store.
+			var graceEnded <-chan time.Time
+			if last := s.pruned.Load(); s.Full() && last != nil {
+				graceEnded = time.After(max(time.Until(last.graceEnds), retryAfter))
+			}
 			select {
 			case <-s.work:
+			case <-graceEnded:
 			case <-s.stop:
 				return
 			}
-			for again := true; again; {
-				s.stirred.Store(false)
-				select {
-				case <-time.After(calm):
-				case <-s.stop:
-					return
-				}
-				again = !s.compact(&surveyed)
-			}
+			s.watch()
 		}
 	})
 }
 
-// compact does what is due, and reports whether nothing is left to do.
-func (s *Store) compact(surveyed *time.Time) bool {
-	limits := s.limits.Load()
-	if limits == nil {
-		return true
+// watch keeps the store within its limits during a burst, and tidies up after it.
+func (s *Store) watch() {
+	for quiet := time.Duration(0); ; {
+		select {
+		case <-time.After(watchEvery):
+		case <-s.stop:
+			return
+		}
+		select {
+		case <-s.work:
+		default:
+		}
+		if quiet += watchEvery; s.stirred.Swap(false) {
+			quiet = 0
+		}
+		over := s.over()
+		if !over && quiet < calm {
+			continue
+		}
+		last := s.pruned.Load()
+		survey := s.limits.Load() != nil && (last == nil || time.Since(last.at) > surveyEvery)
+		err := s.compact(0, func() bool { return s.stopping() || !over && s.stirred.Load() }, survey)
+		switch {
+		case err == errBusy && quiet >= calm:
+			quiet = 0
+		case quiet >= calm:
+			s.index()
+			return
+		}
 	}
-	// A store that is over its limit cannot wait for calm.
-	over := s.used.Load() > limits.Bytes
-	for left := true; left; {
-		if s.stopping() || s.stirred.Load() && !over {
-			return false
+}
+
+// over reports whether the store is past its limit, and a pruning may help.
+func (s *Store) over() bool {
+	bytes, used, last := s.currentLimits().Bytes, s.Used(), s.pruned.Load()
+	if used <= bytes {
+		s.full.Store(false)
+	}
+	limit := min(bytes, s.DiskShare())
+	return used > limit && (last == nil || last.used <= last.limit || time.Since(last.at) >= retryAfter ||
+		used > last.used+last.used/16 || limit < last.limit-last.limit/8 || limit > last.limit && s.Full())
+}
+
+// compact hashes, which may be enough, and prunes if that is asked for or needed.
+func (s *Store) compact(patience time.Duration, giveWay func() bool, survey bool) error {
+	err := s.hashPending(patience, giveWay)
+	if err == nil && (survey || s.over()) {
+		err = s.exclusively(patience, func() error { return s.prune(s.currentLimits()) })
+	}
+	if err != nil && err != errBusy {
+		logrus.WithError(err).Warn("the history was not pruned")
+	}
+	return err
+}
+
+// Compact is one pass of the background work, for a process that is about to end.
+// It leaves the work to a later one if someone is reading.
+func (s *Store) Compact() {
+	s.adoptHeld()
+	_ = s.compact(briefly, s.stopping, s.overdue()) // it has been logged
+}
+
+// overdue reports whether the journal has too many segments, or too old a record.
+func (s *Store) overdue() bool {
+	b, err := s.read(nil)
+	if err != nil {
+		return false
+	}
+	defer b.Close()
+	expired, seen := expiry(s.currentLimits().Age), map[*window]bool{}
+	for _, p := range b.parts {
+		if seen[p.file] {
+			continue
 		}
-		unlock, err := s.lock(objectDir, unix.LOCK_EX|unix.LOCK_NB)
-		if err != nil {
-			return err != unix.EWOULDBLOCK
-		}
-		wait := surveyEvery
-		if s.Full() {
-			wait = time.Minute
-		}
-		if left = s.hashSome(); !left && (over && !s.Full() || time.Since(*surveyed) > wait || s.Full() && !over) {
-			if err := s.prune(limits); err != nil {
-				logrus.WithError(err).Warn("the history was not pruned")
+		b.load(p)
+		for _, r := range p.records {
+			if r.Op != Missing {
+				if seen[p.file] = true; r.ID < expired {
+					return true
+				}
 			}
-			*surveyed = time.Now()
 		}
-		unlock()
 	}
-	// Opening the journal indexes it, which spares the next command the wait.
+	return len(b.files) > maxSegments
+}
+
+// index spares the next command the wait. Opening the journal makes it.
+func (s *Store) index() {
 	if s.unindexed.Load() > partRecords {
 		s.unindexed.Store(0)
-		if b, err := s.read(""); err == nil {
+		if b, err := s.read(nil); err == nil {
 			b.Close()
 		}
 	}
-	return !s.Full()
 }
 
-// adoptHeld takes over what an earlier daemon had not hashed. One that was killed
-// between a link and its unlink left a file that the workspace still has.
-func (s *Store) adoptHeld() {
-	names, _ := s.list(heldDir)
-	for i, name := range names {
-		id, ok := parseID(name)
-		if !ok {
-			continue
+// exclusively runs work that moves or drops content. It waits for this process's
+// other such work, but only so long for readers.
+func (s *Store) exclusively(patience time.Duration, work func() error) error {
+	for deadline := time.Now().Add(patience); ; time.Sleep(lockPoll) {
+		s.compacting.Lock()
+		unlock, err := s.lock(objectDir, unix.LOCK_EX|unix.LOCK_NB)
+		if err == nil {
+			defer s.compacting.Unlock()
+			defer unlock()
+			return work()
 		}
-		s.pending = append(s.pending, heldFile{id: id})
-		var st unix.Stat_t
-		if len(names)-i > inFlight || unix.Fstatat(int(s.held.Fd()), name, &st, unix.AT_SYMLINK_NOFOLLOW) != nil || st.Nlink == 1 {
-			continue
-		}
-		_ = s.root.Remove(heldDir + "/" + name)
-	}
-}
-
-// hashSome moves a batch from held to objects, and reports whether more wait.
-func (s *Store) hashSome() bool {
-	s.mu.Lock()
-	batch := slices.Clone(s.pending[:min(len(s.pending), hashBatch)])
-	s.pending = s.pending[len(batch):]
-	left := len(s.pending) > 0
-	s.mu.Unlock()
-	for _, held := range batch {
-		if err := s.hash(held); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			logrus.WithError(err).Warn("a kept file was not hashed")
+		s.compacting.Unlock()
+		if err != unix.EWOULDBLOCK {
+			return err
+		} else if !time.Now().Before(deadline) {
+			return errBusy
 		}
 	}
-	return left
-}
-
-// heldFile is a file in held. If its record is known, it has that path and stamp.
-type heldFile struct {
-	id          ID
-	path        string
-	size, mtime int64
-}
-
-func (s *Store) hash(held heldFile) error {
-	name := heldDir + "/" + held.id.name()
-	f, err := s.openKept(name)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	state, err := filestate.Describe(int(f.Fd()))
-	if err != nil || state.Links > 1 { // the workspace has it too
-		return err
-	}
-	if state.Sum, err = filestate.Hash(int(f.Fd()), state.Size); err != nil {
-		return err
-	}
-	r := &Record{Op: Hashed, Ref: held.id, After: State{State: state}}
-	if held.path != "" && (state.Size != held.size || state.Mtime != held.mtime) {
-		// An open that was on its way has written to it since.
-		r = &Record{Op: Snapshot, Path: held.path, Before: State{State: state, Kept: Whole}}
-	}
-	if err := s.Append(r); err != nil {
-		return err
-	}
-	_ = f.Chmod(0o600) // it may be another user's
-	// Replacing an equal object also mends a damaged one.
-	return s.root.Rename(name, objectDir+"/"+state.Sum.String())
 }

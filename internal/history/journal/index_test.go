@@ -60,7 +60,7 @@ func checkLookups(t *testing.T, s *Store, standing []*Record) {
 	t.Helper()
 	ask := func(what string, question func(*Reader) bool) {
 		t.Helper()
-		b := must(s.read(""))
+		b := must(s.Read())
 		defer b.Close()
 		if !question(b) || b.damage != nil {
 			t.Fatalf("a wrong answer for %s; damage: %v", what, b.damage)
@@ -109,7 +109,7 @@ func TestASmallQuestionReadsLittleOfALongJournal(t *testing.T) {
 	longJournal(t, dir)
 	s := open(t, dir)
 	remove(t, s, "f", "precious")
-	b := must(s.read(""))
+	b := must(s.Read())
 	defer b.Close()
 	latest := b.Latest(Anything, (*Record).Changes)
 	found := b.Matching(SessionKey(latest.Session), 0, func(r *Record) bool { return r.Session == latest.Session })
@@ -125,9 +125,9 @@ func TestDamageToAnIndexedPartIsReportedAndPruningDropsItsIndex(t *testing.T) {
 	for i := range 2 * filterKeys {
 		must(0, s.Append(&Record{Op: Create, Session: "s", Path: fmt.Sprint(i)}))
 	}
-	must(s.read("")).Close()
+	must(s.Read()).Close()
 	must(s.segment.WriteAt([]byte("junk"), headerSize))
-	b := must(s.read(""))
+	b := must(s.Read())
 	defer b.Close()
 	if b.Matching(PathKey("0"), 0, (*Record).Changes); b.damage == nil {
 		t.Error("no damage was reported")

@@ -25,6 +25,10 @@ type Reader struct {
 	unread []*part
 	// damage is the first that was met.
 	damage error
+	// broken has the segments in which damage was met, and short those that have
+	// been cut or deleted.
+	broken map[string]bool
+	short  []string
 	// unopened is why a segment is missing from files.
 	unopened error
 	unlock   func()
@@ -39,12 +43,12 @@ type Reader struct {
 
 // blob is where inline content is.
 type blob struct {
-	file   *os.File
-	offset int64
+	file         *os.File
+	offset, size int64
 }
 
 // Read opens the journal. Close the reader afterwards.
-func (s *Store) Read() (*Reader, error) { return s.read("") }
+func (s *Store) Read() (*Reader, error) { return s.read(nil) }
 
 // ReadContents is Read for a reader that will extract contents. Until it is
 // closed, none is moved or dropped.
@@ -62,10 +66,10 @@ func (s *Store) ReadContents() (*Reader, error) {
 	return b, nil
 }
 
-// read leaves out the segment except.
-func (s *Store) read(except string) (*Reader, error) {
-	b := &Reader{store: s, files: map[string]*window{}}
-	if err := b.reload(except); err != nil {
+// read leaves out the segments in skip.
+func (s *Store) read(skip map[string]bool) (*Reader, error) {
+	b := &Reader{store: s, files: map[string]*window{}, broken: map[string]bool{}}
+	if err := b.reload(skip); err != nil {
 		b.Close()
 		return nil, err
 	}
@@ -86,19 +90,19 @@ func (b *Reader) Close() {
 }
 
 // Reload drops what the reader has, and goes on to what has been written since.
-func (b *Reader) Reload() error { return b.reload("") }
+func (b *Reader) Reload() error { return b.reload(nil) }
 
 // Damage returns the first damage that has been met, or nil.
 func (b *Reader) Damage() error { return b.damage }
 
-func (b *Reader) reload(except string) error {
+func (b *Reader) reload(skip map[string]bool) error {
 	for name, w := range b.files {
 		if state, err := filestate.Describe(int(w.Fd())); err == nil && state.Links == 0 {
 			w.Close()
 			delete(b.files, name)
 		}
 	}
-	names, err := b.openSegments(except)
+	names, err := b.openSegments(skip)
 	b.parts, b.refs, b.inodes, b.blobs = nil, map[ID][]*Record{}, map[uint64][]*Record{}, map[filestate.Sum][]blob{}
 	for _, name := range names {
 		if w := b.files[name]; w != nil {
@@ -107,21 +111,22 @@ func (b *Reader) reload(except string) error {
 			b.damaged(name, damage)
 		}
 	}
-	b.unread = slices.Clone(b.parts)
+	b.unread, b.short = slices.Clone(b.parts), nil
+	b.noticeLosses(skip)
 	return err
 }
 
-func (b *Reader) openSegments(except string) ([]string, error) {
+func (b *Reader) openSegments(skip map[string]bool) ([]string, error) {
 	names, err := b.store.list(journalDir)
 	for _, name := range names {
-		if _, ok := parseID(name); !ok || name == except || b.files[name] != nil {
+		if _, ok := parseID(name); !ok || skip[name] || b.files[name] != nil {
 			continue
 		}
 		f, err := b.store.root.Open(journalDir + "/" + name)
 		if err == nil {
 			b.files[name] = &window{File: f, name: name, salt: xxh3.HashString(name)}
 		} else if _, gone := b.store.root.Lstat(journalDir + "/" + name); errors.Is(gone, fs.ErrNotExist) {
-			return b.openSegments(except) // a pruning has just moved its records
+			return b.openSegments(skip) // a pruning has just moved its records
 		} else {
 			b.unopened = err
 			b.damaged(name, 0)
@@ -132,7 +137,10 @@ func (b *Reader) openSegments(except string) ([]string, error) {
 
 // damaged notes damage, unless the offset is negative.
 func (b *Reader) damaged(name string, offset int64) {
-	if b.damage == nil && offset >= 0 {
+	if offset < 0 {
+		return
+	}
+	if b.broken[name] = true; b.damage == nil {
 		b.damage = fmt.Errorf("the history is damaged at byte %d of %s, so some changes may be missing. Check the result yourself",
 			offset, api.Path(b.store.path+"/"+journalDir+"/"+name))
 	}
@@ -146,7 +154,7 @@ func (b *Reader) load(p *part) {
 	p.records = []*Record{}
 	next, damage := p.file.scan(p.start, p.end, func(r *Record, data, end int64) {
 		if end > data {
-			b.blobs[r.Before.Sum] = append(b.blobs[r.Before.Sum], blob{p.file.File, data})
+			b.blobs[r.Before.Sum] = append(b.blobs[r.Before.Sum], blob{p.file.File, data, end - data})
 		}
 		if r.Ref != 0 {
 			b.refs[r.Ref] = insert(b.refs[r.Ref], r)
@@ -162,6 +170,11 @@ func (b *Reader) load(p *part) {
 }
 
 func byID(x, y *Record) int { return cmp.Compare(x.ID, y.ID) }
+
+// byIDAndOp puts a Missing record after the one whose ID it has.
+func byIDAndOp(x, y *Record) int { return cmp.Or(byID(x, y), cmp.Compare(x.Op, y.Op)) }
+
+func sortRecords(records []*Record) { slices.SortStableFunc(records, byIDAndOp) }
 
 // insert keeps records in order. A pruning that was cut short leaves them twice.
 func insert(records []*Record, r *Record) []*Record {
@@ -206,7 +219,7 @@ func (b *Reader) stands(r *Record) bool {
 			r.Before.Sum = held.After.Sum
 		}
 	}
-	return b.FollowUp(r.ID, Cancel) == nil
+	return r.Op == Missing || b.FollowUp(r.ID, Cancel) == nil
 }
 
 // Matching returns the wanted records after a time, in order. It looks at those
@@ -220,8 +233,8 @@ func (b *Reader) Matching(k Key, after ID, wanted func(*Record) bool) (records [
 			}
 		}
 	}
-	slices.SortStableFunc(records, byID)
-	records = slices.CompactFunc(records, func(x, y *Record) bool { return x.ID == y.ID })
+	sortRecords(records)
+	records = slices.CompactFunc(records, func(x, y *Record) bool { return byIDAndOp(x, y) == 0 })
 	return slices.DeleteFunc(records, func(r *Record) bool { return !b.stands(r) })
 }
 

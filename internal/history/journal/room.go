@@ -2,8 +2,17 @@ package journal
 
 import (
 	"errors"
+	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
+)
+
+const (
+	// briefly is how long a write that needs room waits for readers to leave.
+	briefly = 200 * time.Millisecond
+	// worthALook is how much a store with nothing to give must grow to be read again.
+	worthALook = 64 << 10
 )
 
 // ErrFull means that the store is at its limit with recent work alone.
@@ -25,7 +34,7 @@ func (s *Store) disk() (free, reserve int64) {
 // reserve free, or on a disk that is fuller than that a quarter of what is left.
 func (s *Store) DiskShare() int64 {
 	free, reserve := s.disk()
-	room := free + s.used.Load()
+	room := free + s.Used()
 	return max(room-reserve, room/4)
 }
 
@@ -33,4 +42,73 @@ func (s *Store) DiskShare() int64 {
 func (s *Store) HasRoomToCopy(size int64) bool {
 	free, reserve := s.disk()
 	return size <= free-reserve
+}
+
+// Used returns the bytes that the store takes on its disk.
+func (s *Store) Used() int64 {
+	s.measured.Do(s.measure)
+	return s.used.Load()
+}
+
+// measure may count twice what is added meanwhile, but misses nothing.
+func (s *Store) measure() {
+	total := -s.used.Load()
+	for _, dir := range []string{journalDir, checkpointDir, indexDir, heldDir, objectDir} {
+		for _, size := range s.sizesOnDisk(dir) {
+			total += size
+		}
+	}
+	s.used.Add(total)
+}
+
+// sizesOnDisk returns what each file in one of the store's directories takes.
+func (s *Store) sizesOnDisk(dir string) map[string]int64 {
+	f, err := s.root.Open(dir)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	names, _ := f.Readdirnames(-1) // what is not listed is neither counted nor swept
+	sizes := make(map[string]int64, len(names))
+	for _, name := range names {
+		var st unix.Stat_t
+		if unix.Fstatat(int(f.Fd()), name, &st, unix.AT_SYMLINK_NOFOLLOW) == nil {
+			sizes[name] = st.Blocks << 9
+		}
+	}
+	return sizes
+}
+
+func (s *Store) sizeOnDisk(name string) int64 {
+	info, err := s.root.Lstat(name)
+	if err != nil {
+		return 0
+	}
+	return info.Sys().(*syscall.Stat_t).Blocks << 9
+}
+
+// MakeRoom gives up half of the store, or as much of that as may go, for a write
+// that found the store's disk full. It reports whether anything was freed since
+// the call, by it or by another. Hold no lock.
+func (s *Store) MakeRoom() bool {
+	before := s.freed.Load()
+	barren := func() bool {
+		last := s.barren.Load()
+		return s.Used() == 0 || last != nil && time.Since(last.at) < retryAfter && s.Used() < last.used+worthALook
+	}
+	if barren() {
+		return false
+	}
+	// An error leaves the write to fail as it would have.
+	_ = s.exclusively(briefly, func() error {
+		if s.freed.Load() > before || barren() {
+			return nil
+		}
+		_, err := s.pruneBy(false, func(p *plan) { p.giveWay(p.size/2, p.size/2) })
+		if s.freed.Load() == before {
+			s.barren.Store(&attempt{at: time.Now(), used: s.Used()})
+		}
+		return err
+	})
+	return s.freed.Load() > before
 }

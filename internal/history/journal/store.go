@@ -26,7 +26,7 @@ const (
 	// A store of format 1 is one of format 2 as it stands.
 	format1Text                    = "guardfs history 1\n"
 	journalDir, heldDir, objectDir = "journal", "held", "objects"
-	indexDir                       = "index"
+	indexDir, checkpointDir        = "index", "checkpoints"
 	// unfinished ends the name of a file that is not complete yet.
 	unfinished = ".part"
 )
@@ -45,23 +45,28 @@ type Store struct {
 	opened ID
 
 	clock atomic.Int64
-	used  atomic.Int64 // bytes, as of the last survey and what was added since
-	full  atomic.Bool  // pruning could not get below the limit
+	// used is the bytes on the disk when they were last measured, and those added since.
+	used     atomic.Int64
+	measured sync.Once
+	full     atomic.Bool // pruning could not get below the limit
 	compactor
 
-	mu      sync.Mutex
-	segment *segment // made at the first record
-	inline  map[filestate.Sum]struct{}
-	pending []heldFile // those that are not hashed yet
-	frame   []byte
+	// checkpointing is held to write a checkpoint, and to sync or end the segment.
+	checkpointing sync.Mutex
+
+	mu            sync.Mutex
+	segment       *segment // made at the first record
+	checkpointDue bool
+	pending       []heldFile // those that are not hashed yet
+	frame         []byte
 }
 
 // Open opens the store at dir, and makes it if need be.
 func Open(dir string) (*Store, error) {
-	s := &Store{path: dir, tag: NewTag(), inline: map[filestate.Sum]struct{}{}}
+	s := &Store{path: dir, tag: NewTag()}
 	if err := s.open(); err != nil {
 		s.Close()
-		return nil, fmt.Errorf("the history in %s cannot be used: %w. api.Move it away to start a new one, or set XDG_STATE_HOME", api.Path(dir), api.Cause(err))
+		return nil, fmt.Errorf("the history in %s cannot be used: %w. Move it away to start a new one, or set XDG_STATE_HOME", api.Path(dir), api.Cause(err))
 	}
 	return s, nil
 }
@@ -105,6 +110,7 @@ func (s *Store) open() (err error) {
 			return err
 		}
 	}
+	_ = s.root.Mkdir(checkpointDir, 0o700) // a full disk must not keep a store of format 1 shut
 	if s.held, err = s.root.OpenFile(heldDir, unix.O_DIRECTORY, 0); err != nil {
 		return err
 	}
@@ -127,9 +133,12 @@ func (s *Store) open() (err error) {
 // Close stops the background work. A later record fails.
 func (s *Store) Close() {
 	s.stopCompacting()
+	s.checkpointing.Lock()
+	defer s.checkpointing.Unlock()
+	s.endSegmentLocked(false)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.segment != nil {
+	if s.segment != nil { // a record has come meanwhile
 		s.segment.Close()
 	}
 	if s.root != nil {
@@ -169,7 +178,7 @@ func parseID(name string) (ID, bool) {
 	return ID(id), err == nil
 }
 
-// lock takes the flock on one of the store's directories.
+// lock takes the flock on one of the store's files or directories.
 func (s *Store) lock(name string, how int) (unlock func(), err error) {
 	dir, err := s.root.Open(name)
 	if err != nil {
@@ -185,39 +194,101 @@ func (s *Store) lock(name string, how int) (unlock func(), err error) {
 	return func() { dir.Close() }, nil
 }
 
-// segment is a journal file. Its writer holds a flock on it.
+// segment is a journal file. It is live while its writer holds a flock on it, and
+// has all the inline content that its records want.
 type segment struct {
 	*os.File
-	name string
-	salt uint64
-	size int64
+	name   string
+	salt   uint64
+	size   int64
+	inline map[filestate.Sum]struct{}
+	// changes are those since the last checkpoint, which ends at checkpointed.
+	changes      tally
+	checkpointed int64
 }
 
-func (s *Store) newSegment(suffix string) (*segment, error) {
+// newSegment makes one that is unfinished, so that nobody sees it without its flock.
+func (s *Store) newSegment() (*segment, error) {
 	name := s.next().name()
-	f, err := s.root.OpenFile(journalDir+"/"+name+suffix, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	f, err := s.root.OpenFile(journalDir+"/"+name+unfinished, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	_ = unix.Flock(int(f.Fd()), unix.LOCK_EX) // where there are no locks, nothing is pruned
-	return &segment{File: f, name: name, salt: xxh3.HashString(name)}, nil
+	return &segment{File: f, name: name, salt: xxh3.HashString(name), inline: map[filestate.Sum]struct{}{}, changes: tally{}}, nil
+}
+
+// publish gives a new segment its name, or else deletes it.
+func (s *Store) publish(seg *segment) error {
+	name := journalDir + "/" + seg.name
+	err := s.root.Rename(name+unfinished, name)
+	if err != nil {
+		s.discard(seg)
+	}
+	return err
+}
+
+func (s *Store) discard(seg *segment) {
+	seg.Close()
+	_ = s.root.Remove(journalDir + "/" + seg.name + unfinished) // or else a later pruning does
+}
+
+// endSegmentLocked has the next record start a new segment. The caller holds checkpointing.
+func (s *Store) endSegmentLocked(sync bool) {
+	s.mu.Lock()
+	seg := s.segment
+	s.segment = nil
+	s.mu.Unlock()
+	if seg == nil {
+		return
+	}
+	if sync {
+		_ = seg.Sync() // on behalf of a later Sync, which would not reach it
+	}
+	if len(seg.changes) > 0 {
+		_ = s.writeCheckpoint(seg, seg.size, seg.changes) // as after a kill
+	}
+	seg.Close()
+}
+
+// closedSegments returns the names of those that have no writer, and how many have one.
+func (s *Store) closedSegments() (closed map[string]bool, live int, err error) {
+	names, err := s.list(journalDir)
+	closed = map[string]bool{}
+	for _, name := range names {
+		if _, ok := parseID(name); !ok {
+			continue
+		}
+		if unlock, err := s.lock(journalDir+"/"+name, unix.LOCK_SH|unix.LOCK_NB); err == nil {
+			closed[name] = true
+			unlock()
+		} else {
+			live++
+		}
+	}
+	return closed, live, err
 }
 
 // Append gives the record its ID and writes it.
 func (s *Store) Append(r *Record) error { return s.append(r, nil) }
 
-func (s *Store) append(r *Record, data []byte) (err error) {
+func (s *Store) append(r *Record, data []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.segment == nil {
-		if s.segment, err = s.newSegment(""); err != nil {
+		seg, err := s.newSegment()
+		if err == nil {
+			err = s.publish(seg)
+		}
+		if err != nil {
 			return err
 		}
-	}
-	if _, have := s.inline[r.Before.Sum]; have {
-		data = nil
+		s.segment = seg
 	}
 	seg := s.segment
+	if _, have := seg.inline[r.Before.Sum]; have {
+		data = nil
+	}
 	r.ID = s.next()
 	s.frame = appendFrame(s.frame[:0], r, data, seg.salt, seg.size)
 	if _, err := seg.WriteAt(s.frame, seg.size); err != nil {
@@ -229,13 +300,13 @@ func (s *Store) append(r *Record, data []byte) (err error) {
 	s.used.Add(int64(len(s.frame)))
 	s.unindexed.Add(1)
 	if len(data) > 0 {
-		s.inline[r.Before.Sum] = struct{}{}
+		seg.inline[r.Before.Sum] = struct{}{}
 	}
-	if r.Before.Held != 0 {
-		s.used.Add(r.Before.Allocated())
+	if seg.changes.note(r) {
+		s.planCheckpointLocked()
 	}
 	if r.Op != Hashed {
-		s.wake()
+		s.Stir()
 	}
 	return nil
 }
@@ -247,10 +318,11 @@ func (s *Store) Commit(r *Record) {
 	case r.Moves() || r.Op == Undo:
 		_ = s.Append(&Record{Op: Done, Ref: r.ID}) // undo looks at the real file too
 	case r.Before.Held != 0:
+		s.used.Add((r.Before.Allocated() + block - 1) &^ (block - 1))
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.pending = append(s.pending, heldFile{r.Before.Held, r.Path, r.Before.Size, r.Before.Mtime})
-		s.wake()
+		s.Stir()
 	}
 }
 
@@ -264,16 +336,16 @@ func (s *Store) Abort(r *Record) {
 
 // Sync puts the records so far on the disk.
 func (s *Store) Sync() error {
+	s.checkpointing.Lock()
+	defer s.checkpointing.Unlock()
+	s.checkpointLocked()
 	s.mu.Lock()
 	seg := s.segment
 	s.mu.Unlock()
 	if seg == nil {
 		return nil
 	}
-	if err := seg.Sync(); !errors.Is(err, os.ErrClosed) {
-		return err
-	}
-	return nil // a pruning has just ended it
+	return seg.Sync()
 }
 
 // LockReverts waits until no other undo or restore is under way.
