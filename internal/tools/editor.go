@@ -71,8 +71,8 @@ func (t *toolbox) view(ctx context.Context, given api.Path, lines []int) (string
 	if !hasCode(err, gate.NotRegularFile) {
 		return text, err
 	}
-	dir, kind, _ := t.locate(ctx, given)
-	if kind != api.Directory {
+	dir, info, _ := t.locate(ctx, given)
+	if info.Type != api.Directory {
 		return "", err
 	}
 	found := listing{limit: maxEntries}

@@ -40,11 +40,11 @@ func (t *toolbox) glob(ctx context.Context, args globArgs) (string, error) {
 	} else {
 		start, pattern = start+"/"+base, rest
 	}
-	dir, kind, err := t.locate(ctx, api.Path(start))
+	dir, info, err := t.locate(ctx, api.Path(start))
 	if err != nil {
 		return "", err
 	}
-	if kind != api.Directory {
+	if info.Type != api.Directory {
 		return "", api.Errorf(gate.NotDirectory, "%s is not a directory. Start the pattern in one.", api.Path(start))
 	}
 

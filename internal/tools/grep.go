@@ -18,7 +18,12 @@ import (
 	"guardfs/internal/api"
 )
 
-const maxContext = 100
+const (
+	maxContext = 100
+	// maxWhole is the largest file that ripgrep may read whatever it holds. It reads
+	// past NULs in a file that is named, and loads a whole one to match across lines.
+	maxWhole = 64 << 20
+)
 
 type grepOutput string
 
@@ -32,7 +37,7 @@ type grepArgs struct {
 	Context    count      `json:"context,omitempty" jsonschema:"lines to show around each match"`
 	IgnoreCase bool       `json:"ignore_case,omitempty"`
 	Literal    bool       `json:"literal,omitempty" jsonschema:"take the pattern as plain text"`
-	Multiline  bool       `json:"multiline,omitempty" jsonschema:"let a match span lines"`
+	Multiline  bool       `json:"multiline,omitempty" jsonschema:"let a match span lines; in a directory, skips files over 64 MiB"`
 	Ignored    bool       `json:"include_ignored,omitempty" jsonschema:"also search files that .gitignore excludes"`
 	Limit      count      `json:"limit,omitempty" jsonschema:"most lines to return (default 200)"`
 }
@@ -51,6 +56,7 @@ func (a grepArgs) flags() []string {
 		"--ignore-case":                             a.IgnoreCase,
 		"--fixed-strings":                           a.Literal,
 		"--multiline":                               a.Multiline,
+		"--max-filesize=" + strconv.Itoa(maxWhole):  a.Multiline,
 		"--no-ignore":                               a.Ignored,
 	} {
 		if wanted {
@@ -69,13 +75,13 @@ func (t *toolbox) grep(ctx context.Context, args grepArgs) (string, error) {
 	case args.Context > maxContext:
 		return "", misuse("context is over %d. Lower it, or use read.", maxContext)
 	}
-	start, kind, err := t.locate(ctx, cmp.Or(args.Path, "."))
+	start, info, err := t.locate(ctx, cmp.Or(args.Path, "."))
 	switch {
 	case err != nil:
 		return "", err
-	case kind != api.Directory && kind != api.Regular:
+	case info.Type != api.Directory && info.Type != api.Regular:
 		return "", api.Errorf(gate.NotRegularFile, "%s is neither a file nor a directory. Search another path.", args.Path)
-	case kind == api.Regular && t.hides(start):
+	case info.Type == api.Regular && t.hides(start):
 		return "", api.Errorf(gate.SandboxDenied, "%s is hidden from this session. Ask the user for what you need from it.", args.Path)
 	}
 	program, err := t.ripgrep()
@@ -87,10 +93,21 @@ func (t *toolbox) grep(ctx context.Context, args grepArgs) (string, error) {
 	defer stop()
 	// ripgrep takes a glob as relative to where it runs.
 	dir, name := start, "."
-	if kind == api.Regular {
+	if info.Type == api.Regular {
 		dir, name = filepath.Split(start)
 	}
 	rg := exec.CommandContext(search, program, append(args.flags(), "--", "./"+name)...)
+	var text untilNUL
+	locate := func(file string) string { return filepath.Join(dir, file) }
+	if info.Type == api.Regular && info.Size > maxWhole {
+		stream, err := t.aside().Stream(search, api.Path(start), 0)
+		if err != nil {
+			return "", err
+		}
+		defer stream.Close()
+		text.file, locate = stream, func(string) string { return start }
+		rg.Stdin, rg.Args[len(rg.Args)-1] = &text, "-"
+	}
 	var complaint strings.Builder
 	rg.Dir, rg.Stderr = filepath.Join(t.mount.Name(), dir), &complaint
 	out, err := rg.StdoutPipe()
@@ -100,7 +117,7 @@ func (t *toolbox) grep(ctx context.Context, args grepArgs) (string, error) {
 	if err != nil {
 		return "", api.Errorf(gate.IOError, "cannot start ripgrep: %v. Ask the user to reinstall it.", api.Cause(err))
 	}
-	found := t.matches(out, dir, args)
+	found := t.matches(out, locate, args)
 	if found.more {
 		stop()
 	}
@@ -116,13 +133,20 @@ func (t *toolbox) grep(ctx context.Context, args grepArgs) (string, error) {
 		return "", misuse("ripgrep says: %s\nCorrect the pattern or the glob, or set literal.", clip(strings.TrimSpace(said)))
 	case !found.more && !rg.ProcessState.Exited():
 		return "", api.Errorf(gate.IOError, "ripgrep did not finish (%v). Search a smaller path.", err)
+	case !found.more && text.err != nil && !errors.Is(text.err, errNUL) && !errors.Is(text.err, io.EOF):
+		return "", errCutOff()
+	case errors.Is(text.err, errNUL) && found.lines == 0:
+		return "", api.Errorf(gate.NotText, "%s is over %d MiB and binary, and has no match before its first NUL byte. Search the rest with another program.", args.Path, maxWhole>>20)
+	case errors.Is(text.err, errNUL):
+		found.add("[The search ended at the file's first NUL byte.]")
 	}
 	return found.text("No match.", "Narrow the search, or raise limit."), nil
 }
 
 // matches turns ripgrep's records, each a path, a NUL and the rest of a line,
-// into a listing. Files arrive in any order, and are sorted.
-func (t *toolbox) matches(from io.Reader, dir string, args grepArgs) *listing {
+// into a listing. Files arrive in any order, and are sorted. locate turns
+// ripgrep's path into the workspace's.
+func (t *toolbox) matches(from io.Reader, locate func(file string) string, args grepArgs) *listing {
 	type match struct{ file, rest string }
 	var all []match
 	found := &listing{limit: args.Limit.or(defaultMatches)}
@@ -140,7 +164,7 @@ func (t *toolbox) matches(from io.Reader, dir string, args grepArgs) *listing {
 		if notice := strings.LastIndex(file, "\n./"); notice >= 0 && strings.Contains(file[:notice], "binary file") {
 			file = file[notice+1:]
 		}
-		m := match{file: filepath.Join(dir, strings.TrimSuffix(file, "\x00"))}
+		m := match{file: locate(strings.TrimSuffix(file, "\x00"))}
 		if args.Output != "files" {
 			line, _ := in.ReadString('\n')
 			m.rest = clip(":" + strings.TrimRight(line, "\r\n"))

@@ -54,20 +54,20 @@ func (t *toolbox) target(given api.Path) (api.Path, error) {
 
 // locate returns what a model's path leads to, and its path in the workspace
 // free of symlinks.
-func (t *toolbox) locate(ctx context.Context, given api.Path) (string, api.FileType, error) {
+func (t *toolbox) locate(ctx context.Context, given api.Path) (string, api.Info, error) {
 	path, err := t.target(given)
 	if err != nil {
-		return "", "", err
+		return "", api.Info{}, err
 	}
 	resolved, err := t.files.Resolve(ctx, path)
 	if err != nil {
-		return "", "", err
+		return "", api.Info{}, err
 	}
 	info, err := t.files.Stat(ctx, resolved.Path)
 	if err == nil && !info.Exists {
 		err = api.Errorf(gate.NotFound, "%s does not exist. Check the path, or find it with glob.", given)
 	}
-	return string(resolved.Path), info.Type, err
+	return string(resolved.Path), info, err
 }
 
 // show returns a path of the workspace as a model should give it back.

@@ -58,8 +58,10 @@ func (t *toolbox) page(ctx context.Context, given api.Path, first, limit int, ne
 		return "", err
 	}
 	defer stream.Close()
-	text, err := numbered(stream, stream.Size, first, limit, next)
+	text, err := numbered(&untilNUL{file: stream}, stream.Size, first, limit, next)
 	switch {
+	case errors.Is(err, errNUL):
+		return "", errNotText(given)
 	case err != nil || observed:
 		return text, err
 	case !api.IsText([]byte(text)):
@@ -74,7 +76,12 @@ func numbered(from io.Reader, size int64, first, limit int, next string) (string
 	out := make([]byte, 0, min(2*size, maxOutput)+64)
 	for number := 1; ; number++ {
 		line, err := in.ReadSlice('\n')
-		switch {
+		full := number-first == limit || len(out) >= maxOutput
+		switch binary := errors.Is(err, errNUL); {
+		case full && (binary || len(line) > 0):
+			return fmt.Sprintf("%s[The file goes on; it has %d bytes. Continue with "+next+".]", out, size, number), nil
+		case binary:
+			return "", err
 		case err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull):
 			return "", errCutOff()
 		case len(line) == 0 && number == 1 && first == 1:
@@ -83,14 +90,14 @@ func numbered(from io.Reader, size int64, first, limit int, next string) (string
 			return "", misuse("the file ends at line %d. Start at or before that.", number-1)
 		case len(line) == 0:
 			return string(out), nil
-		case number-first == limit || len(out) >= maxOutput:
-			return fmt.Sprintf("%s[The file goes on; it has %d bytes. Continue with "+next+".]", out, size, number), nil
 		case number >= first:
 			out = appendLine(out, number, line)
 		}
 		for errors.Is(err, bufio.ErrBufferFull) {
 			if _, err = in.ReadSlice('\n'); errors.Is(err, io.ErrUnexpectedEOF) {
 				return "", errCutOff()
+			} else if errors.Is(err, errNUL) {
+				return "", err
 			}
 		}
 	}
