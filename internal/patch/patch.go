@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
 	"golang.org/x/sys/unix"
 )
 
@@ -51,10 +50,7 @@ func Diff(path string, before, after File) []byte {
 		out = fmt.Appendf(out, "index %x..%x\nGIT binary patch\n", blobID(before), blobID(after))
 		return appendLiteral(appendLiteral(out, after.Content), before.Content)
 	}
-	old := string(before.Content)
-	// It fails only for edits that do not fit the text.
-	text, _ := udiff.ToUnified(from, to, old, udiff.Lines(old, string(after.Content)), udiff.DefaultContextLines)
-	return append(out, text...)
+	return append(out, Changed(before.Content, after.Content).Unified(from, to)...)
 }
 
 // Rename returns the patch that moves a file with its content unchanged.

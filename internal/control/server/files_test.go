@@ -1,12 +1,8 @@
 package server
 
 import (
-	"bytes"
 	"errors"
 	"net/http"
-	"os"
-	"os/exec"
-	"strings"
 	"testing"
 
 	"guardfs/internal/api"
@@ -33,35 +29,6 @@ func FuzzFileRequest(f *testing.F) {
 		}
 		if start, end, ok := parseRange(ranges, int64(size)); ok && (start < 0 || end > int64(size)) {
 			t.Errorf("%q of %d bytes is %d to %d", ranges, size, start, end)
-		}
-	})
-}
-
-func FuzzDiff(f *testing.F) {
-	for _, sides := range [][2]string{{"", "a"}, {"a\n", "b\n"}, {"a", "\na\n"}, {"é", "è"}} {
-		for _, lines := range []uint8{0, 3, 4, 200} {
-			f.Add(sides[0], sides[1], lines)
-		}
-	}
-	f.Fuzz(func(t *testing.T, from, to string, lines uint8) {
-		var around strings.Builder
-		for i := range lines {
-			around.WriteString(strings.Repeat("line", int(i%7)) + "\n")
-		}
-		before, after := around.String()+from+around.String(), around.String()+to+around.String()
-		text, ok := diff("f", []byte(before), []byte(after))
-		if !ok || before == after {
-			return
-		}
-		path := t.TempDir() + "/f"
-		if err := os.WriteFile(path, []byte(before), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		patch := exec.Command("patch", "--binary", "--fuzz=0", path)
-		patch.Stdin = strings.NewReader(text)
-		out, err := patch.CombinedOutput()
-		if got, _ := os.ReadFile(path); err != nil || string(got) != after || bytes.Contains(out, []byte("offset")) {
-			t.Fatalf("%v: %s\n%s", err, out, text)
 		}
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"guardfs/gate"
 	"guardfs/internal/api"
 	"guardfs/internal/control"
+	"guardfs/internal/patch"
 	"guardfs/internal/workspace"
 )
 
@@ -17,6 +18,9 @@ const (
 	maxEdit = 16 << 20
 	// maxShown is the largest text, before or after, in the result of a change.
 	maxShown = 8 << 20
+	// maxCompared is the most that is compared of each side, from the first line
+	// that differs to the last.
+	maxCompared = 1 << 20
 )
 
 // editRequest is an Edit as it arrives. A forgotten "new" must not delete text.
@@ -126,4 +130,13 @@ func shown(written workspace.Written, show api.Show) api.Change {
 		change.Omitted = !ok
 	}
 	return change
+}
+
+// diff returns a unified diff. It is not ok for too large a change, or one that is not text.
+func diff(path api.Path, before, after []byte) (text string, ok bool) {
+	change := patch.Changed(before, after)
+	if max(len(change.Before), len(change.After)) > maxCompared || !api.IsText(change.Before) || !api.IsText(change.After) {
+		return "", false
+	}
+	return change.Unified(("a/" + path).String(), ("b/" + path).String()), true
 }

@@ -1,24 +1,25 @@
-package server
+package patch
 
 import (
 	"bytes"
 
 	"github.com/aymanbagabas/go-udiff"
-
-	"guardfs/internal/api"
 )
 
-// maxCompared is the most that is compared of each side, from the first line
-// that differs to the last.
-const maxCompared = 1 << 20
+// Excerpt is the part of two contents that a diff needs: from the first line
+// that differs to the last, and their context. Only that is split and compared,
+// so a small edit of a large file stays cheap.
+type Excerpt struct {
+	Before, After []byte
+	// skipped counts the lines that precede it.
+	skipped int
+}
 
-// diff returns a unified diff. It is not ok for too large a change, or one that
-// is not text. Only the lines around the change are split and compared, so a
-// small edit of a large file stays cheap.
-func diff(path api.Path, before, after []byte) (text string, ok bool) {
+// Changed returns the excerpt of a change. It is empty if there is none.
+func Changed(before, after []byte) Excerpt {
 	head := commonPrefix(before, after)
 	if head == len(before) && head == len(after) {
-		return "", true
+		return Excerpt{}
 	}
 	tail := commonSuffix(before[head:], after[head:])
 	// Widen it to whole lines, and by those of the context.
@@ -30,18 +31,19 @@ func diff(path api.Path, before, after []byte) (text string, ok bool) {
 	if head > 0 {
 		head++
 	}
-	from, to := before[head:len(before)-tail], after[head:len(after)-tail]
-	if max(len(from), len(to)) > maxCompared || !api.IsText(from) || !api.IsText(to) {
-		return "", false
-	}
-	old := string(from)
-	unified, err := udiff.ToUnifiedDiff(("a/" + path).String(), ("b/" + path).String(), old, udiff.Lines(old, string(to)), udiff.DefaultContextLines)
-	skipped := bytes.Count(before[:head], []byte("\n"))
+	return Excerpt{before[head : len(before)-tail], after[head : len(after)-tail], bytes.Count(before[:head], []byte("\n"))}
+}
+
+// Unified returns the unified diff, with these labels for its two sides.
+func (e Excerpt) Unified(from, to string) string {
+	old := string(e.Before)
+	// It fails only for edits that do not fit the text.
+	unified, _ := udiff.ToUnifiedDiff(from, to, old, udiff.Lines(old, string(e.After)), udiff.DefaultContextLines)
 	for _, hunk := range unified.Hunks {
-		hunk.FromLine += skipped
-		hunk.ToLine += skipped
+		hunk.FromLine += e.skipped
+		hunk.ToLine += e.skipped
 	}
-	return unified.String(), err == nil
+	return unified.String()
 }
 
 // compareBlock is how much is compared at once, which is far faster than by byte.
