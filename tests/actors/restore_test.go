@@ -77,8 +77,8 @@ func (r *round) checkDirectoryRestore(s *step, dir string) {
 }
 
 // isVersion reports whether n has the content that an entry's change replaced.
-// An undo moves things on its way, and an outside change is noticed late, so
-// theirs is known only to be the content of some file at the time, or earlier.
+// An undo may first move a file, or write it under another name, and an outside
+// change is noticed late. Theirs is known only to be the content of some file.
 func (r *round) isVersion(e api.LogEntry, n node) bool {
 	hasIt := func(t tree) bool { return len(t.where(func(m node) bool { return m.content == n.content })) > 0 }
 	for _, s := range r.steps {
@@ -91,7 +91,7 @@ func (r *round) isVersion(e api.LogEntry, n node) bool {
 			}
 		case s.end.Before(e.Time):
 		case s.undoes != "":
-			return hasIt(s.before)
+			return hasIt(s.before) || hasIt(s.after)
 		default:
 			return s.before[string(e.Path)].content == n.content
 		}
