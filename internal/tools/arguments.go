@@ -1,12 +1,13 @@
 package tools
 
 import (
+	"bytes"
+	"errors"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/segmentio/encoding/json"
 
@@ -98,13 +99,23 @@ func set(field reflect.Value, value json.RawMessage) error {
 		field.Set(reflect.New(field.Type().Elem()))
 		field = field.Elem()
 	}
-	if field.Type() != reflect.TypeFor[string]() {
-		return json.Unmarshal(value, field.Addr().Interface())
+	err := json.Unmarshal(value, field.Addr().Interface())
+	if err == nil && field.Type() == reflect.TypeFor[string]() && mangled(field.String(), value) {
+		return errors.New("the text is not valid Unicode")
 	}
-	// For a file's text this is far faster, and it refuses what it cannot keep.
-	text, err := jsontext.AppendUnquote(nil, value)
-	field.SetString(string(text))
 	return err
+}
+
+// mangled reports whether decoding a JSON string put U+FFFD in the place of a
+// lone surrogate, or of a byte that is not UTF-8.
+func mangled(text string, source []byte) bool {
+	got := strings.Count(text, "\ufffd")
+	if got == 0 {
+		return false
+	}
+	// Without the escaped backslashes, each backslash starts an escape.
+	escapes := bytes.ToLower(bytes.ReplaceAll(source, []byte(`\\`), nil))
+	return got != bytes.Count(source, []byte("\ufffd"))+bytes.Count(escapes, []byte(`\ufffd`))
 }
 
 func missing(name string) error { return misuse("the argument %s is missing. Add it.", name) }

@@ -24,10 +24,11 @@ const (
 	lastWords = 5 * time.Second
 )
 
-// stdio is the SDK's transport, one JSON message a line. The SDK's own ends the
-// session at a malformed or oversized message, and the SDK scans a tool's
-// arguments and its result many times over. This one answers a bad message, and
-// passes the arguments and the result's text around the SDK, in a call.
+// stdio is a transport for the SDK, one JSON message a line. The SDK's own ends
+// the session at a malformed or oversized message, answers cancelled calls in
+// older protocols, and makes a large write take about three times as long. This
+// one answers a bad message, and passes the arguments and the result's text
+// around the SDK, in a call.
 type stdio struct {
 	source io.ReadCloser
 	in     *bufio.Reader
