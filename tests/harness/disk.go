@@ -50,6 +50,17 @@ func (w *World) Disk(fsType string, mib int) string {
 	return mountpoint
 }
 
+// AfterPowerCut returns the mountpoint of what an ext4 [World.Disk] would hold if
+// the power failed now: a copy of the device, without what is only in the
+// kernel's caches. Nothing may be writing to the disk.
+func (w *World) AfterPowerCut(disk string) string {
+	w.Helper()
+	mountpoint := w.ScratchIn(w.Dir)
+	w.asRoot("cp", disk+".img", mountpoint+".img")
+	w.mountImage(mountpoint+".img", mountpoint, "loop")
+	return mountpoint
+}
+
 func (w *World) mountImage(image, mountpoint, options string) {
 	w.Helper()
 	w.asRoot("mount", "-o", options, image, mountpoint)
