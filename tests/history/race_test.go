@@ -83,17 +83,17 @@ func TestAnAppendDuringAReplacementIsNotLost(t *testing.T) {
 	}
 	type replacement struct {
 		prepare func(w *harness.World, name string) []string
-		// overrides is set if the command is meant to replace later work, which it keeps.
-		overrides, noDaemon bool
-		// flags are those of the session that appends.
-		flags []string
+		// overrides is set if the command may replace the append, which it must then keep.
+		overrides         bool
+		noDaemon, outside bool
 	}
 	harness.Each(t, map[string]replacement{
-		"undo":                     {prepare: undo},
-		"undo before any daemon":   {prepare: undo, noDaemon: true},
-		"restore":                  {prepare: restore, overrides: true},
-		"apply":                    {prepare: apply},
-		"apply, with the gate off": {prepare: apply, flags: []string{"--gate", "off"}},
+		"undo":                    {prepare: undo},
+		"undo before any daemon":  {prepare: undo, noDaemon: true},
+		"restore":                 {prepare: restore, overrides: true},
+		"apply":                   {prepare: apply},
+		"apply, appended outside": {prepare: apply, overrides: true, outside: true},
+		"undo, appended outside":  {prepare: undo, overrides: true, outside: true},
 	}, func(w *harness.World, c replacement) {
 		var took time.Duration
 		// The first round has no append, and finds how long the command takes.
@@ -102,10 +102,13 @@ func TestAnAppendDuringAReplacementIsNotLost(t *testing.T) {
 			command := w.Command("guardfs", c.prepare(w, fmt.Sprint("round", round))...)
 			const read = "head -c1 f >/dev/null; "
 			appendLine := func(script string) harness.Result { return run(w, read+script) }
-			if c.noDaemon {
+			switch {
+			case c.noDaemon:
 				w.Guardfs("unmount").OK()
-			} else {
-				appendLine = w.Session(c.flags...).Eval
+			case c.outside:
+				appendLine = w.Terminal(w.Workspace).Eval
+			default:
+				appendLine = w.Session().Eval
 				appendLine(read).OK()
 			}
 			start, replacing := time.Now(), w.Start(command)
@@ -206,22 +209,23 @@ while not os.path.exists(done):
         pass
     except OSError as e:
         assert e.strerror == "Stale file handle", e`)
-		save := `write("f", text)`
+		// An editor that writes in place can leave the file empty: sed may have read it so.
+		save, wait := `write("f", text)`, 0.02
 		if c.editorRenames {
-			save = `write("../saving", text); os.rename("../saving", "f")`
+			save, wait = `write("../saving", text); os.rename("../saving", "f")`, 5
 		}
 		lines := harness.Decode[[]savedLine](w.Start(w.Command("python3", "-ISc", savedLines+fmt.Sprintf(`
 for n in range(%d):
     time.sleep(0.015)
     # An empty file is one that the session is writing.
-    deadline = time.time() + 5
+    deadline = time.time() + %g
     while not (text := read()) and time.time() < deadline:
         time.sleep(0.001)
     text = (text or "session 0\n") + f"editor {n}\n"
     %s
     saved(f"editor {n}")
 write(done, "")
-report()`, saves, save))).Wait())
+report()`, saves, wait, save))).Wait())
 		session.Finish().Exits(0)
 		session.Eval("assert lines, 'no write of the session succeeded'").OK()
 		session.End()

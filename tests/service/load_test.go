@@ -27,13 +27,16 @@ func TestADeepPutStopsWhenItsClientLeaves(t *testing.T) {
 	harness.RunAs(t, "user", func(w *harness.World) {
 		p := python(w)
 		p.Eval(`
-for n, patience in enumerate([0, 0, 0, 0.002, 0.01, 0.05, 0.5]):
+def ask(n):
     s = socket.socket(socket.AF_UNIX)
     s.connect(os.environ["GUARDFS_SOCKET"])
     s.sendall(f"PUT /v1/files/{n}/{'d/' * 2000}f HTTP/1.1\r\nHost: x\r\nContent-Length: 3\r\n\r\nnew".encode())
-    time.sleep(patience)
-    s.close()
-print(call("PUT", "files/next", "x")[0])`).Prints("201\n")
+    return s
+for n in range(6):
+    ask(n).close()
+last = ask(6)`).OK()
+		w.Eventually("the last request to be under way", func() bool { return w.Exists("6") })
+		p.Eval(`last.close(); print(call("PUT", "files/next", "x")[0])`).Prints("201\n")
 		ticks := fmt.Sprintf("cut -d' ' -f14,15 /proc/%d/stat", w.Status().PID)
 		w.Eventually("the daemon to rest", func() bool {
 			return w.Sh(`before=$(`+ticks+`); sleep 0.5; test "$before" = "$(`+ticks+`)"`).Status == 0
