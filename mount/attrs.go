@@ -9,6 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
+	"guardfs/internal/asuser"
+	"guardfs/internal/disk/filestate"
 	"guardfs/internal/workspace"
 )
 
@@ -43,7 +45,7 @@ func (m *mirror) SetAttr(cancel <-chan struct{}, in *fuse.SetAttrIn, out *fuse.A
 		// The kernel sends nothing else with a truncation but the times of it.
 		return m.GetAttr(cancel, &fuse.GetAttrIn{InHeader: in.InHeader}, out)
 	}
-	attrs := workspace.Attrs{By: in.InHeader.Uid, Mode: workspace.Unchanged, Times: [2]unix.Timespec{
+	attrs := asuser.Attrs{By: in.InHeader.Uid, Mode: asuser.Unchanged, Times: [2]unix.Timespec{
 		timeToSet(in.Valid, fuse.FATTR_ATIME, fuse.FATTR_ATIME_NOW, in.Atime, in.Atimensec),
 		timeToSet(in.Valid, fuse.FATTR_MTIME, fuse.FATTR_MTIME_NOW, in.Mtime, in.Mtimensec),
 	}}
@@ -86,7 +88,7 @@ func (m *mirror) alter(in *fuse.InHeader, change func(path string, st *unix.Stat
 
 func (m *mirror) Readlink(_ <-chan struct{}, in *fuse.InHeader) (target []byte, code fuse.Status) {
 	code = m.inspect(in, func(fd int) (err error) {
-		target, err = workspace.Readlink(fd)
+		target, err = filestate.Readlink(fd)
 		return err
 	})
 	return target, code

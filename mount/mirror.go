@@ -10,6 +10,7 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/api"
+	"guardfs/internal/asuser"
 	"guardfs/internal/disk/locks"
 	"guardfs/internal/table"
 	"guardfs/internal/workspace"
@@ -60,7 +61,7 @@ func (m *mirror) node(in *fuse.InHeader) *workspace.Node { return m.ws.Node(in.N
 
 func (m *mirror) caller(in *fuse.InHeader) workspace.Caller { return m.ws.Identify(int(in.Pid)) }
 
-func owner(in *fuse.InHeader) workspace.Owner { return workspace.Owner{UID: in.Uid, GID: in.Gid} }
+func owner(in *fuse.InHeader) asuser.Owner { return asuser.Owner{UID: in.Uid, GID: in.Gid} }
 
 func thread(in *fuse.InHeader) int32 { return int32(in.Pid) }
 

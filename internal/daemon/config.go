@@ -69,6 +69,10 @@ func (c Config) open(logger *logrus.Entry) (ws *workspace.Workspace, err error) 
 	if err != nil {
 		return nil, err
 	}
+	ws.ReportActivity(newMemoryTrimmer(func() {
+		ws.Trim()
+		ws.SessionTable().Save()
+	}))
 	if ws.SpareState(state); c.draft != nil {
 		return ws, nil
 	}

@@ -54,10 +54,10 @@ func (d *Draft) conceals(file string) bool {
 	return false
 }
 
-// WillChange comes before each change of a path, made or refused. It notes the
+// noteBase comes before each change of a path. It notes the
 // base, unless the draft has changed the path before. Regenerable tells which
 // files are not worth reading for that.
-func (d *Draft) WillChange(file string, regenerable func(string) bool) {
+func (d *Draft) noteBase(file string, regenerable func(string) bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	// The overlay copies the directories above it too.
@@ -113,10 +113,10 @@ func (d *Draft) newBaseLocked(root *containment.Root, file string, now side, reg
 	return b
 }
 
-// Unread notes that a file, described by st, is about to be replaced by a
+// markUnread notes that a file, described by st, is about to be replaced by a
 // session that has not read it. If that is a version which the real directory
 // got after the draft began, the draft did not start from it.
-func (d *Draft) Unread(file string, st *unix.Stat_t) {
+func (d *Draft) markUnread(file string, st *unix.Stat_t) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	// git reads what it needs, under its own locks.

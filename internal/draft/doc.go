@@ -1,6 +1,7 @@
 // Package draft is a backing store whose changes stay in memory: the kernel's
 // overlayfs, with the real directory below and a tmpfs above. No path leads to
-// it. A workspace opens its Root as it would the real directory's.
+// it. A workspace opens its Root as it would the real directory's, and
+// tells its Backing of each change beforehand (backing.go, copyup.go).
 //
 // The real directory goes on changing, and the draft shows that wherever it has
 // no change of its own. So each path has a base: what the draft showed there just

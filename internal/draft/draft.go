@@ -90,12 +90,12 @@ func (d *Draft) Grow(limit int64) error {
 
 // Explain returns what an errno means in a draft, or "" if nothing special.
 func (d *Draft) Explain(err error) string {
-	switch {
-	case errors.Is(err, unix.ENOSPC):
+	switch errno, _ := errors.AsType[unix.Errno](err); errno {
+	case unix.ENOSPC:
 		_, limit := d.Usage()
 		return fmt.Sprintf("the draft %s is full: it holds up to %d MiB and %d files in memory. Remove files from it, or raise draft.max_mib and run again.",
 			d.Name, limit>>20, limit/bytesPerFile)
-	case errors.Is(err, unix.EOVERFLOW):
+	case unix.EOVERFLOW:
 		return fmt.Sprintf("the draft %s can change only what has your own user and primary group, in directories that have them too. "+
 			"Change the owner outside (chown), or work without a draft.", d.Name)
 	}

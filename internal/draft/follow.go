@@ -55,11 +55,11 @@ type pin struct {
 // pinned counts the pins of all drafts. They get a quarter of the descriptors.
 var pinned atomic.Int64
 
-// CopyUp brings the real file behind fd, which is at path, into memory.
+// copyUp brings the real file behind fd, which is at path, into memory.
 //
 // The copy keeps its inode number only while the kernel has it cached, so it is
 // pinned there. One that loses its number looks replaced by the same bytes.
-func (d *Draft) CopyUp(file string, fd int, st *unix.Stat_t) error {
+func (d *Draft) copyUp(file string, fd int, st *unix.Stat_t) error {
 	if err := unix.Chmod(containment.ProcPath(fd), st.Mode&^unix.S_IFMT); err != nil {
 		return err
 	}
@@ -76,8 +76,8 @@ func (d *Draft) CopyUp(file string, fd int, st *unix.Stat_t) error {
 	return nil
 }
 
-// Unpin lets the kernel forget a copy. A removed one takes memory until then.
-func (d *Draft) Unpin(ino uint64) {
+// unpin lets the kernel forget a copy. A removed one takes memory until then.
+func (d *Draft) unpin(ino uint64) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.unpinLocked(ino)
@@ -91,14 +91,14 @@ func (d *Draft) unpinLocked(ino uint64) {
 	}
 }
 
-// HasRealInode reports whether the copy at a path still has the real file's inode number.
-func (d *Draft) HasRealInode(file string, ino uint64) bool {
+// hasRealInode reports whether the copy at a path still has the real file's inode number.
+func (d *Draft) hasRealInode(file string, ino uint64) bool {
 	own, _ := look(d.upper, file)
 	return own.isFile() && own.Ino != ino
 }
 
-// Renumber lets such a copy take its own number, unless it is open.
-func (d *Draft) Renumber(ino uint64) {
-	d.Unpin(ino)
+// renumber lets such a copy take its own number, unless it is open.
+func (d *Draft) renumber(ino uint64) {
+	d.unpin(ino)
 	d.Refresh(nil)
 }

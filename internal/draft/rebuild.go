@@ -12,13 +12,13 @@ import (
 	"guardfs/internal/disk/tree"
 )
 
-// Carrier surrounds the move of one name, from the path that it has in the draft.
-type Carrier func(from string, isDir bool, move func() error) error
+// carrier surrounds the move of one name, from the path that it has in the draft.
+type carrier func(from string, isDir bool, move func() error) error
 
-// Rebuild replaces a directory by an equal one that is wholly in memory. An
+// rebuild replaces a directory by an equal one that is wholly in memory. An
 // ordinary user's overlay renames no other, and only mv copes with its EXDEV.
 // Nothing else uses the draft meanwhile.
-func (d *Draft) Rebuild(dir string, carry Carrier) error {
+func (d *Draft) rebuild(dir string, carry carrier) error {
 	temp := path.Join(path.Dir(dir), tempName())
 	if err := d.pour(dir, temp, carry); err != nil {
 		// Moving back needs no more room. It comes first: a real file may be in the way.
@@ -33,7 +33,7 @@ func (d *Draft) Rebuild(dir string, carry Carrier) error {
 
 // pour moves all that is in one directory into another, which it makes if need
 // be, and removes the first.
-func (d *Draft) pour(from, to string, carry Carrier) error {
+func (d *Draft) pour(from, to string, carry carrier) error {
 	source, err := d.view.Open(from, unix.O_PATH|unix.O_DIRECTORY)
 	if err != nil {
 		return err
@@ -100,9 +100,9 @@ func (d *Draft) inParent(file string, step func(dir int, name string) error) err
 	return step(dir, path.Base(file))
 }
 
-// CopyUpLinked is CopyUp for a file with several names, which stay one file.
-func (d *Draft) CopyUpLinked(names []string, fd int, st *unix.Stat_t) error {
-	if err := d.CopyUp(names[0], fd, st); err != nil {
+// copyUpLinked is copyUp for a file with several names, which stay one file.
+func (d *Draft) copyUpLinked(names []string, fd int, st *unix.Stat_t) error {
+	if err := d.copyUp(names[0], fd, st); err != nil {
 		return err
 	}
 	for _, other := range names[1:] {

@@ -5,6 +5,7 @@ import (
 
 	"guardfs/containment"
 	"guardfs/internal/api"
+	"guardfs/internal/asuser"
 	"guardfs/internal/disk/tree"
 	"guardfs/internal/rules/protect"
 )
@@ -15,7 +16,7 @@ type New struct {
 	Name string
 	// Mode has the type and the permissions, before Umask.
 	Mode, Umask uint32
-	Owner
+	asuser.Owner
 }
 
 // Found is a node, with one reference for the kernel, and its attributes.
@@ -26,9 +27,9 @@ type Found struct {
 
 // Create makes and opens a regular file.
 func (w *Workspace) Create(c Caller, file New, flags Flags, found *Found) (h *Handle, err error) {
-	r := w.changing(c)
-	err = r.add(file, unix.S_IFREG, func(dir tree.Dir) error {
-		if err := r.mayCreate(dir, file.Name); err != nil {
+	r := w.changing(c, fromPath)
+	err = r.inParent(file, func(dir tree.Dir, path string) error {
+		if err := r.permit(&intent{op: opAdd, path: path, kind: unix.S_IFREG}); err != nil {
 			return err
 		}
 		fd, err := w.openNew(dir, file, flags.real()|unix.O_CREAT|unix.O_EXCL, &found.Stat)
@@ -39,7 +40,7 @@ func (w *Workspace) Create(c Caller, file New, flags Flags, found *Found) (h *Ha
 			unix.Close(fd)
 			return err
 		}
-		h = r.adopt(fd, found, dir.Join(file.Name), flags)
+		h = r.adopt(fd, found, path, flags)
 		return nil
 	})
 	if err == unix.EEXIST && !flags.has(unix.O_EXCL) {
@@ -52,8 +53,8 @@ func (w *Workspace) Create(c Caller, file New, flags Flags, found *Found) (h *Ha
 func (r *request) openInstead(file New, flags Flags, found *Found) (*Handle, error) {
 	w := r.w
 	// The kernel repeats a call only once. On a shared mount it must see the file, to check its permissions.
-	if retrying, _ := r.repeating(nil); !retrying || w.mount.Load().Shared {
-		return nil, r.retryWithESTALE(nil)
+	if retrying, _ := r.w.tree.Retrying(r.Thread, nil); !retrying || w.isShared() {
+		return nil, r.w.tree.RetryWithESTALE(r.Thread, nil)
 	}
 	switch err := w.Lookup(r.Thread, file.Dir, file.Name, found); {
 	case err == unix.ENOENT: // gone again
@@ -62,7 +63,7 @@ func (r *request) openInstead(file New, flags Flags, found *Found) (*Handle, err
 		return nil, err
 	case !found.Node.IsRegular():
 		w.Forget(found.Node, 1)
-		return nil, r.retryWithESTALE(nil)
+		return nil, r.w.tree.RetryWithESTALE(r.Thread, nil)
 	}
 	h, err := w.OpenFile(r.Caller, found.Node, flags, true)
 	if err != nil {
@@ -75,10 +76,10 @@ func (r *request) openInstead(file New, flags Flags, found *Found) (*Handle, err
 
 // CreateUnnamed makes and opens a file with no name, as O_TMPFILE does.
 func (w *Workspace) CreateUnnamed(c Caller, file New, flags Flags, found *Found) (h *Handle, err error) {
-	r := w.changing(c)
+	r := w.changing(c, fromPath)
 	file.Name = "."
 	err = r.inDir(file.Dir, unix.O_PATH, func(dir tree.Dir) error {
-		if err := r.contain(dir.Path); err != nil {
+		if err := r.permit(&intent{op: opAdd, path: dir.Path}); err != nil {
 			return err
 		}
 		fd, err := w.openNew(dir, file, flags.real()|unix.O_TMPFILE|int(flags)&unix.O_EXCL, &found.Stat)
@@ -94,7 +95,7 @@ func (w *Workspace) CreateUnnamed(c Caller, file New, flags Flags, found *Found)
 
 func (w *Workspace) openNew(dir tree.Dir, file New, flags int, st *unix.Stat_t) (fd int, err error) {
 	mode := dir.Mask(file.Mode, file.Umask) & 0o7777
-	err = w.asOwner(file.Owner, func() (err error) {
+	err = file.Create(w.isShared(), func() (err error) {
 		fd, err = containment.OpenBeneath(dir.FD, file.Name, flags, mode)
 		return err
 	})
@@ -108,23 +109,17 @@ func (w *Workspace) openNew(dir tree.Dir, file New, flags int, st *unix.Stat_t) 
 
 // adopt returns a handle for a file that the caller has just made at path.
 func (r *request) adopt(fd int, found *Found, path string, flags Flags) *Handle {
-	s := subject{file: r.w.files.acquire(found.Node.File()), fd: fd, st: &found.Stat, paths: []string{path}}
-	s.mu.Lock()
-	defer r.w.unlock(s)
+	s := r.w.files.LockNew(found.Node.File(), fd, &found.Stat, []string{path})
+	defer r.w.files.Unlock(s)
 	h := r.newHandle(s, found.Node, flags)
-	// The inode number may have been another file's.
-	s.version, s.uncounted, s.changer, s.unlinked = nil, nil, r.Session, path == ""
-	s.spoilPages()
-	version := h.beginPartialLocked(r.now)
-	r.advance(s, 0, nil)
+	version := s.BeginNew(&h.Opener, path != "", r.now)
 	r.beginNew(s, h)
-	r.w.tree.SetKernelAttrs(found.Node, s.st)
+	r.w.tree.SetKernelAttrs(found.Node, s.Stat)
 	if path != "" {
 		r.actor().Created(path, version)
 	}
 	if !flags.writes() {
-		h.finishPartialLocked()
-		h.writing = false
+		h.finishWriteLocked()
 	}
 	r.register(s, h)
 	return h
@@ -132,17 +127,16 @@ func (r *request) adopt(fd int, found *Found, path string, flags Flags) *Handle 
 
 // Mkdir makes a directory.
 func (w *Workspace) Mkdir(c Caller, file New, found *Found) error {
-	r := w.changing(c)
-	return r.make(file, unix.S_IFDIR, found, func(dir tree.Dir) error {
+	r := w.changing(c, fromPath)
+	return r.make(file, unix.S_IFDIR, "", found, func(dir tree.Dir) error {
 		return unix.Mkdirat(dir.FD, file.Name, dir.Mask(file.Mode, file.Umask))
 	})
 }
 
 // Symlink makes a symbolic link.
 func (w *Workspace) Symlink(c Caller, file New, target string, found *Found) error {
-	r := w.changing(c)
-	r.target = target
-	return r.make(file, unix.S_IFLNK, found, func(dir tree.Dir) error { return unix.Symlinkat(target, dir.FD, file.Name) })
+	r := w.changing(c, fromPath)
+	return r.make(file, unix.S_IFLNK, target, found, func(dir tree.Dir) error { return unix.Symlinkat(target, dir.FD, file.Name) })
 }
 
 // Mknod makes a FIFO, a socket, a device or an empty file.
@@ -154,87 +148,75 @@ func (w *Workspace) Mknod(c Caller, file New, device uint32, found *Found) error
 		}
 		return err
 	}
-	r := w.changing(c)
-	return r.make(file, file.Mode&unix.S_IFMT, found, func(dir tree.Dir) error {
+	r := w.changing(c, fromPath)
+	return r.make(file, file.Mode&unix.S_IFMT, "", found, func(dir tree.Dir) error {
 		return unix.Mknodat(dir.FD, file.Name, dir.Mask(file.Mode, file.Umask), int(device))
 	})
 }
 
 // Link gives n another name.
 func (w *Workspace) Link(c Caller, n *Node, file New, found *Found) error {
-	r := w.changing(c)
-	return r.add(file, n.Kind(), func(dir tree.Dir) error {
-		s, err := r.reach(n, &found.Stat)
+	r := w.changing(c, fromPath)
+	return r.inParent(file, func(dir tree.Dir, path string) error {
+		if err := r.contain(path); err != nil {
+			return err
+		}
+		s, err := w.lockNode(n, &found.Stat)
 		if err != nil {
 			return err
 		}
-		defer r.leave(s)
-		if err := r.mayLink(s.paths, dir.Join(file.Name), n.Kind()); err != nil {
+		defer w.unlockNode(s)
+		if err := r.permit(&intent{op: opLink, subject: s, path: path, kind: n.Kind()}); err != nil {
 			return err
 		}
-		if s.file != nil {
-			if err := r.mayOpen(s.fd, s.st, s.paths); err != nil {
+		if s.File != nil {
+			if err := w.backing.WillLink(r.forBacking(), s, n); err != nil {
 				return err
 			}
-			if err := r.mayCreate(dir, file.Name); err != nil {
-				return err
-			}
-			if err := r.copyUpToLink(s, n); err != nil {
-				return err
-			}
-			w.rememberHidden(s.paths[0], unix.S_IFREG)
+			w.hidden.Remember(w.root, s.Paths[0], unix.S_IFREG)
 		}
 		unnamed := found.Stat.Nlink == 0
-		if err := unix.Linkat(unix.AT_FDCWD, containment.ProcPath(s.fd), dir.FD, file.Name, unix.AT_SYMLINK_FOLLOW); err != nil {
+		if err := unix.Linkat(unix.AT_FDCWD, containment.ProcPath(s.FD), dir.FD, file.Name, unix.AT_SYMLINK_FOLLOW); err != nil {
 			return err
 		}
 		dir.LinkedLocked(file.Name, n)
 		found.Node = n
-		w.endEdit(s.file)
+		w.endEdit(s.File)
 		r.touched(s, n)
-		r.appeared(dir.Join(file.Name), s.fd, s.st)
-		if s.file == nil {
+		r.appeared(path, s.FD, s.Stat)
+		if s.File == nil {
 			return nil
 		}
-		if path := dir.Join(file.Name); unnamed {
-			r.actor().Created(path, s.version)
+		if unnamed {
+			r.actor().Created(path, s.Version)
 		} else {
-			r.actor().Linked(s.paths[0], path, s.version)
+			r.actor().Linked(s.Paths[0], path, s.Version)
 		}
-		w.events.emit(api.Wrote, c, dir.Join(file.Name), s.token)
+		w.events.Emit(api.Wrote, c, path, s.Token)
 		return nil
 	})
 }
 
-// add runs step, which adds a name to a directory, with the directory locked.
-func (r *request) add(file New, mode uint32, step func(tree.Dir) error) error {
+// inParent runs step, which adds a name at path, with its directory locked.
+func (r *request) inParent(file New, step func(dir tree.Dir, path string) error) error {
 	// Such a name changes what its neighbours are, as a rename does.
-	r.exclusive = protect.MakesGitDir(file.Name)
+	if protect.MakesGitDir(file.Name) {
+		r.pathLock = exclusive
+	}
 	return r.inDir(file.Dir, unix.O_PATH, func(dir tree.Dir) error {
-		if err := r.mayAdd(dir.Join(file.Name), mode); err != nil {
-			return err
-		}
 		dir.Lock()
 		defer dir.Unlock()
-		return step(dir)
+		return step(dir, dir.Join(file.Name))
 	})
 }
 
-// mayAdd applies containment to a new name.
-func (r *request) mayAdd(path string, mode uint32) error {
-	if err := r.contain(path); err != nil {
-		return err
-	}
-	if err := r.mayReveal(path, mode); err != nil {
-		return err
-	}
-	return r.mayPlace(path, mode)
-}
-
 // make adds anything but a regular file.
-func (r *request) make(file New, mode uint32, found *Found, create func(tree.Dir) error) error {
-	return r.add(file, mode, func(dir tree.Dir) (err error) {
-		if err := r.w.asOwner(file.Owner, func() error { return create(dir) }); err != nil {
+func (r *request) make(file New, kind uint32, symlinkTo string, found *Found, create func(tree.Dir) error) error {
+	return r.inParent(file, func(dir tree.Dir, path string) (err error) {
+		if err := r.permit(&intent{op: opAdd, path: path, kind: kind, symlinkTo: symlinkTo}); err != nil {
+			return err
+		}
+		if err := file.Create(r.w.isShared(), func() error { return create(dir) }); err != nil {
 			return err
 		}
 		if found.Node, err = dir.LookupLocked(file.Name, &found.Stat); err == nil {

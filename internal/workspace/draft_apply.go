@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
+	"os"
 	"slices"
 	"strings"
 
@@ -16,6 +16,7 @@ import (
 	"guardfs/internal/api"
 	"guardfs/internal/draft"
 	"guardfs/internal/history"
+	"guardfs/internal/refusal"
 	"guardfs/internal/rules/policy"
 	"guardfs/internal/rules/protect"
 )
@@ -45,8 +46,10 @@ func (w *Workspace) Apply(c Caller, d *draft.Draft, q Landing) (landed Landed, e
 	if store == nil {
 		return landed, fmt.Errorf("a draft lands through the history, and %w. Or take the changes from: guardfs draft diff %s", w.history.broken, d.Name)
 	}
-	r := w.changing(c.Under(q.Policy))
-	r.dry, r.landing, r.exclusive = true, true, !q.DryRun
+	r := w.changing(c.Under(q.Policy), fromDraft)
+	if !q.DryRun {
+		r.pathLock = exclusive
+	}
 	r.survey = r.Rights.Classifier.Survey()
 	err = r.withPathsLocked(nil, func() error {
 		arrivals, err := r.admit(d, q.Skip, &landed)
@@ -84,8 +87,8 @@ func (r *request) admit(d *draft.Draft, skip []api.Path, landed *Landed) (arriva
 	}
 	for _, dir := range skip {
 		// After a typing error, what was to be left out would land.
-		if !r.w.has(string(dir)) && !slices.ContainsFunc(changes, func(c draft.Change) bool { return containment.Within(string(dir), c.Path) }) {
-			return nil, problem(gate.NotFound, string(dir), "is neither in the real directory nor among the draft's changes, so nothing was applied. Correct --skip, then retry.")
+		if !r.checker().Has(string(dir)) && !slices.ContainsFunc(changes, func(c draft.Change) bool { return containment.Within(string(dir), c.Path) }) {
+			return nil, refusal.At(gate.NotFound, string(dir), "is neither in the real directory nor among the draft's changes, so nothing was applied. Correct --skip, then retry.")
 		}
 	}
 	landed.Whole = true
@@ -118,7 +121,7 @@ func (r *request) admit(d *draft.Draft, skip []api.Path, landed *Landed) (arriva
 		if exists, changed := then[file]; changed {
 			return exists
 		}
-		return r.w.has(file)
+		return r.checker().Has(file)
 	}
 	for _, c := range landing {
 		if denial, ok := errors.AsType[*api.Error](r.mayLand(d, c, has)); ok {
@@ -142,10 +145,10 @@ func (r *request) admit(d *draft.Draft, skip []api.Path, landed *Landed) (arriva
 
 // inUse returns the conflict if someone is changing a real file, or "".
 func (w *Workspace) inUse(c draft.Change) (conflict string) {
-	_ = w.withFileAt(c.Path, nil, func(s subject) error {
-		if s.file == nil || s.partial != nil || s.st.Size != c.Found.Size || s.st.Mtim.Nano() != c.Found.Mtime {
+	_ = w.files.WithFileAt(c.Path, nil, func(s subject) error {
+		if s.File == nil || s.Partial != nil || s.Stat.Size != c.Found.Size || s.Stat.Mtim.Nano() != c.Found.Mtime {
 			conflict = "is being written by a session"
-		} else if !c.SameContent && hasWriter(s.fd) {
+		} else if !c.SameContent && hasWriter(s.FD) {
 			conflict = "is open for writing in a program, whose next writes would be lost. End that program first"
 		}
 		return nil
@@ -187,7 +190,7 @@ func (r *request) isScratch(c draft.Change) bool {
 	if c.Type() == api.Directory {
 		return r.scratchDir(c.Path)
 	}
-	return r.Rights.Classifier.Scratch(c.Path, r.scratchDir(path.Dir(c.Path)))
+	return r.IsScratch(c.Path)
 }
 
 // regenerable goes by the real directory's lists, which a draft cannot change.
@@ -199,41 +202,18 @@ func (r *request) regenerable(c draft.Change) bool {
 // The draft's own sessions may have had wider rights, or met another tree.
 func (r *request) mayLand(d *draft.Draft, c draft.Change, then protect.Has) error {
 	err := r.judgeLanding(d, c, then)
-	if _, refusal := errors.AsType[*api.Error](err); err != nil && !refusal {
-		return problem(gate.IOError, c.Path, "cannot be checked: "+err.Error())
+	if _, refused := errors.AsType[*api.Error](err); err != nil && !refused {
+		return refusal.At(gate.IOError, c.Path, "cannot be checked: "+err.Error())
 	}
 	return err
 }
 
 func (r *request) judgeLanding(d *draft.Draft, c draft.Change, then protect.Has) error {
-	was, will := c.Found.Mode&unix.S_IFMT, c.Want.Mode&unix.S_IFMT
-	if err := r.contain(c.Path); err != nil || !r.protects() {
+	if err := r.contain(c.Path); err != nil {
 		return err
 	}
-	if was != 0 {
-		if err := r.mayTake(c.Path, was); err != nil || will == 0 {
-			return err
-		}
-	}
-	if err := r.mayReveal(c.Path, will); err != nil {
-		return err
-	}
-	r.target = c.Want.Target
-	g := r.Rights.Protection().Guard(c.Path, will == unix.S_IFDIR, then)
-	if err := r.mayPlaceAs(g, c.Path, will, then); err != nil || g.Kind == protect.Free || will != unix.S_IFREG {
-		return err
-	}
-	f, err := d.Content(c.Path)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	content, err := readSmall(int(f.Fd()))
-	if err != nil {
-		return err
-	}
-	old, _ := r.w.readSmall(c.Path) // there may be none
-	return r.mayContain(c.Path, g, old, content)
+	return r.checker().Change(protect.Change{Path: c.Path, Was: c.Found.Mode & unix.S_IFMT, Will: c.Want.Mode & unix.S_IFMT, Target: c.Want.Target,
+		Open: func() (*os.File, error) { return d.Content(c.Path) }}, then)
 }
 
 // haveRoom refuses beforehand what would fill the disk: taking it back needs room too.

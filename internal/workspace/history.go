@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -19,6 +18,7 @@ import (
 	"guardfs/internal/api"
 	"guardfs/internal/history"
 	"guardfs/internal/patch"
+	"guardfs/internal/refusal"
 	"guardfs/internal/rules/classify"
 	"guardfs/internal/session"
 	"guardfs/internal/statepath"
@@ -69,7 +69,7 @@ func (w *Workspace) SpareState(state string) {
 // the directories above it too.
 func (r *request) spareState(file string, moves bool) error {
 	if in := r.w.history.inside; in != "" && (containment.Within(in, file) || moves && containment.Within(file, in)) {
-		return r.refuse(problem(gate.SandboxDenied, file, "is or holds part of guardfs's own state. Leave it alone, or set XDG_STATE_HOME outside the workspace."))
+		return r.refuse(refusal.At(gate.SandboxDenied, file, "is or holds part of guardfs's own state. Leave it alone, or set XDG_STATE_HOME outside the workspace."))
 	}
 	return nil
 }
@@ -91,7 +91,7 @@ func (r *request) keeps(file string, mode uint32) bool {
 	case kind == unix.S_IFDIR:
 		return !r.scratchDir(file)
 	}
-	return !r.Rights.Classifier.Scratch(file, r.scratchDir(path.Dir(file)))
+	return !r.IsScratch(file)
 }
 
 func (r *request) scratchDir(dir string) bool {
@@ -154,7 +154,7 @@ func (r *request) unkept(cause error) {
 }
 
 // noteRefusal puts a refusal in the log.
-func (r *request) noteRefusal(n refusal) {
+func (r *request) noteRefusal(n announcement) {
 	if r.w.history.store != nil && r.Rights.Policy.History.Enabled {
 		record := r.record(history.Refuse, string(n.Path), history.State{})
 		if record.To = n.Error.Error(); n.kind == api.Warned {
@@ -171,9 +171,9 @@ func (w *Workspace) History(ctx context.Context, c Caller, command api.HistoryCo
 	denied := func(text string) error { return &api.Error{Code: gate.SandboxDenied, Message: text} }
 	own := q.Session == "" || q.Session == c.Session.Name
 	switch {
-	case w.draft != nil && (command != api.DiffCommand || q.Session != "" || q.Path == ""):
-		return &api.Error{Code: gate.NotFound, Message: fmt.Sprintf("a draft keeps no history. See its changes from outside, with: guardfs draft diff %s", w.draft.Name)}
-	case w.draft != nil:
+	case w.backing.DraftName() != "" && (command != api.DiffCommand || q.Session != "" || q.Path == ""):
+		return &api.Error{Code: gate.NotFound, Message: fmt.Sprintf("a draft keeps no history. See its changes from outside, with: guardfs draft diff %s", w.backing.DraftName())}
+	case w.backing.DraftName() != "":
 		return w.diffSeen(c, string(q.Path), answer)
 	case !confined:
 	case command == api.LogCommand:
@@ -217,3 +217,7 @@ func (w *Workspace) diffSeen(c Caller, file string, answer api.Answer) error {
 	}
 	return nil
 }
+
+// checkHistory is the last of the checks. It has no veto yet: the history refuses
+// a change when it fails to keep the old content (mayLose).
+func (r *request) checkHistory(*intent) error { return nil }

@@ -10,8 +10,10 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/api"
+	"guardfs/internal/disk/tree"
 	"guardfs/internal/history"
-	"guardfs/internal/session"
+	"guardfs/internal/refusal"
+	"guardfs/internal/versions"
 )
 
 // Before a change in place, a file is kept whole only if that is cheap. Otherwise
@@ -20,14 +22,6 @@ const (
 	wholeAlways = 16 << 10
 	wholeOnce   = 1 << 20
 )
-
-// editing is a session's run of changes to a file in place.
-type editing struct {
-	// Edit is nil if the changes are not recorded.
-	*history.Edit
-	session *session.Session
-	opener  *Handle
-}
 
 // fits says why that much more cannot be kept, if it cannot.
 func (r *request) fits(size int64) error {
@@ -42,12 +36,12 @@ func (r *request) fits(size int64) error {
 
 // archive keeps a file whole and writes its record, or refuses the change.
 func (r *request) archive(s subject, record *history.Record, src history.Source) (linked bool, err error) {
-	if s.file != nil {
-		err = r.fits(s.st.Size)
+	if s.File != nil {
+		err = r.fits(s.Stat.Size)
 	}
 	if err == nil {
-		if s.st.Mode&unix.S_IRUSR == 0 {
-			defer s.discountKeeping()
+		if s.Stat.Mode&unix.S_IRUSR == 0 {
+			defer discountKeeping(s)
 		}
 		if linked, err = r.w.history.store.Keep(record, src); err == nil {
 			return linked, nil
@@ -71,58 +65,57 @@ func (r *request) mayLose(s subject, file string, cause error) error {
 		why = fmt.Sprintf("the last hour's changes alone fill history.max_mib (%d)", limits.MaxMiB)
 	case errors.Is(cause, unix.ENOSPC) || errors.Is(cause, unix.EDQUOT):
 		code, why = gate.IOError, "the disk under $XDG_STATE_HOME is full"
-	case errors.Is(cause, unix.EMFILE) && !r.freed:
-		r.freed = true // removed files hold descriptors for a moment
-		return r.later(func() { r.w.tree.AwaitFreed() })
+	case errors.Is(cause, unix.EMFILE) && r.Try(tree.AwaitFreedSpace): // removed files hold descriptors for a moment
+		return r.Later(func() { r.w.tree.AwaitFreed() })
 	case errors.Is(cause, unix.EMFILE):
 		return unix.EMFILE
 	default:
 		r.unkept(cause)
 		return nil
 	}
-	if s.file == nil || s.st.Size == 0 || s.version.By(r.Author.Session) || r.Identified() && r.actor().MayWrite(s.view()).Allowed() ||
+	if s.File == nil || s.Stat.Size == 0 || s.Version.By(r.Author.Session) || r.Identified() && r.actor().MayWrite(s.View()).Allowed() ||
 		r.gitHasIt(s) || r.Rights.Classifier.File(file).Class == gate.Scratch {
 		return nil
 	}
 	// This holds in every gate mode, and ESTALE would ask for a plain retry.
-	r.notices = append(r.notices, refusal{problem(code, file, fmt.Sprintf(
+	r.notices = append(r.notices, announcement{refusal.At(code, file, fmt.Sprintf(
 		"has not been read, and cannot be kept for undo: %s. Ask the user to make room, or if it may be lost, read it (head -c1 %s) and retry.",
-		why, r.typed(file))), api.Refused})
+		why, r.wording().Typed(file))), api.Refused})
 	return errno
 }
 
 // willEdit keeps what an edit is about to destroy.
 func (r *request) willEdit(s subject, h *Handle, e edit) error {
-	empties := e.truncates && e.size == 0
-	if ed := s.editing; ed != nil && (ed.session != r.Session || empties && ed.opener != h ||
-		ed.Edit != nil && (ed.Left.Size != s.st.Size || ed.Left.Mtime != s.st.Mtim.Nano())) {
-		r.w.endEdit(s.file)
+	empties := e.kind == truncate && e.size == 0
+	if ed := s.Editing; ed != nil && (ed.Session != r.Session || empties && ed.Opener != &h.Opener ||
+		ed.Edit != nil && (ed.Left.Size != s.Stat.Size || ed.Left.Mtime != s.Stat.Mtim.Nano())) {
+		r.w.endEdit(s.File)
 	}
 	from, to := e.from, e.to
 	switch {
-	case e.truncates:
+	case e.kind == truncate:
 		from, to = e.size, math.MaxInt64
-	case e.write != nil && !e.write.Append:
+	case e.kind == plainWrite && !e.write.Append:
 		from, to = e.write.Offset, e.write.Offset+int64(len(e.write.Data))
 	}
-	if s.paths == nil && (s.editing == nil || s.editing.Edit != nil && s.editing.Unsaved(from, to) > 0) {
-		s.paths = r.w.tree.Paths(h.Node)
+	if s.Paths == nil && (s.Editing == nil || s.Editing.Edit != nil && s.Editing.Unsaved(from, to) > 0) {
+		s.Paths = r.w.tree.Paths(h.Node)
 	}
-	if s.editing == nil {
-		if err := r.beginEdit(s, h, empties, from < min(to, s.st.Size)); err != nil {
+	if s.Editing == nil {
+		if err := r.beginEdit(s, h, empties, from < min(to, s.Stat.Size)); err != nil {
 			return err
 		}
 	}
-	ed := s.editing.Edit
+	ed := s.Editing.Edit
 	if ed == nil || ed.Unsaved(from, to) == 0 {
 		return nil
 	}
 	err := r.fits(ed.Unsaved(from, to))
 	if err == nil {
-		err = r.w.history.store.Save(ed, s.fd, from, to)
+		err = r.w.history.store.Save(ed, s.FD, from, to)
 	}
 	if err != nil {
-		if err = r.mayLose(s, s.paths[0], err); err == nil || e.write != nil && e.write.Writeback {
+		if err = r.mayLose(s, s.Paths[0], err); err == nil || e.write.Writeback {
 			ed.Forgo()
 			r.notices, err = nil, nil
 		}
@@ -131,79 +124,79 @@ func (r *request) willEdit(s subject, h *Handle, e edit) error {
 }
 
 func (r *request) beginEdit(s subject, h *Handle, empties, overwrites bool) error {
-	ed := &editing{session: r.Session, opener: h}
-	if i := slices.IndexFunc(s.paths, func(file string) bool { return s.st.Nlink > 0 && r.keeps(file, s.st.Mode) }); i >= 0 {
-		record := r.record(history.Write, s.paths[i], stateOf(s.fd, s.st))
-		if size := s.st.Size; empties || size == 0 || size <= wholeAlways && overwrites || size <= wholeOnce && !s.copied {
-			if _, err := r.archive(s, record, history.Source{FD: s.fd}); err != nil {
+	ed := &versions.Editing{Session: r.Session, Opener: &h.Opener}
+	if i := slices.IndexFunc(s.Paths, func(file string) bool { return s.Stat.Nlink > 0 && r.keeps(file, s.Stat.Mode) }); i >= 0 {
+		record := r.record(history.Write, s.Paths[i], stateOf(s.FD, s.Stat))
+		if size := s.Stat.Size; empties || size == 0 || size <= wholeAlways && overwrites || size <= wholeOnce && !s.Copied {
+			if _, err := r.archive(s, record, history.Source{FD: s.FD}); err != nil {
 				return err
 			}
-			s.copied = true
+			s.Copied = true
 		} else {
 			record.Before.Kept = history.Patched
 			r.note(record)
 		}
 		ed.Edit = history.Editing(record)
 	}
-	s.editing = ed
-	s.edited()
+	s.Editing = ed
+	edited(s)
 	return nil
 }
 
 // beginNew records a file that the caller has just made, and holds open.
 func (r *request) beginNew(s subject, h *Handle) {
-	s.editing, s.copied, s.archived = &editing{session: r.Session, opener: h}, false, false
-	if r.keeps(s.paths[0], s.st.Mode) {
-		record := r.record(history.Create, s.paths[0], history.State{})
-		record.After, record.Offset = stateOf(s.fd, s.st), history.Opened
+	s.Editing, s.Copied, s.Archived = &versions.Editing{Session: r.Session, Opener: &h.Opener}, false, false
+	if r.keeps(s.Paths[0], s.Stat.Mode) {
+		record := r.record(history.Create, s.Paths[0], history.State{})
+		record.After, record.Offset = stateOf(s.FD, s.Stat), history.Opened
 		r.note(record)
-		s.editing.Edit = history.Editing(record)
-		s.edited()
+		s.Editing.Edit = history.Editing(record)
+		edited(s)
 	}
 }
 
 // edited follows each change that belongs to the file's edit.
-func (s subject) edited() {
-	if s.editing != nil && s.editing.Edit != nil {
-		s.editing.Left = stateOf(s.fd, s.st)
+func edited(s subject) {
+	if s.Editing != nil && s.Editing.Edit != nil {
+		s.Editing.Left = stateOf(s.FD, s.Stat)
 	}
 }
 
 // endEdit records what the edit left. The caller holds the file's lock.
-func (w *Workspace) endEdit(f *file) {
-	if f == nil || f.editing == nil {
+func (w *Workspace) endEdit(f *versions.File) {
+	if f == nil || f.Editing == nil {
 		return
 	}
-	if ed := f.editing.Edit; ed != nil {
-		if sum, ok := f.version.Hash(); ok && f.stamp.Size == ed.Left.Size && f.stamp.Mtime == ed.Left.Mtime {
+	if ed := f.Editing.Edit; ed != nil {
+		if sum, ok := f.Version.Hash(); ok && f.Stamp.Size == ed.Left.Size && f.Stamp.Mtime == ed.Left.Mtime {
 			ed.Left.Sum = history.Sum(sum)
 		}
 		w.history.store.Finish(ed)
 	}
-	f.editing = nil
+	f.Editing = nil
 }
 
 // leaveEdit ends the edit once its session has no way left to write.
 func (h *Handle) leaveEdit() {
-	if ed := h.file.editing; ed != nil && !slices.ContainsFunc(h.file.writers, func(other *Handle) bool { return other.caller.Session == ed.session }) {
+	if ed := h.file.Editing; ed != nil && !slices.ContainsFunc(h.file.Writers, func(other *versions.Opener) bool { return other.Caller.Session == ed.Session }) {
 		h.w.endEdit(h.file)
 	}
 }
 
 // altering returns what records a change of attributes, once it is made.
 func (r *request) altering(s subject) (done func()) {
-	if s.file != nil && s.editing != nil && s.editing.session == r.Session {
-		return s.edited
+	if s.File != nil && s.Editing != nil && s.Editing.Session == r.Session {
+		return func() { edited(s) }
 	}
-	r.w.endEdit(s.file)
-	before := stateOf(s.fd, s.st)
+	r.w.endEdit(s.File)
+	before := stateOf(s.FD, s.Stat)
 	return func() {
-		after := stateOf(s.fd, s.st)
-		if s.file == nil {
+		after := stateOf(s.FD, s.Stat)
+		if s.File == nil {
 			after.Mtime = before.Mtime // only a file is known again by its time
 		}
-		if after != before && s.st.Nlink > 0 && r.keeps(s.paths[0], s.st.Mode) {
-			record := r.record(history.Alter, s.paths[0], before)
+		if after != before && s.Stat.Nlink > 0 && r.keeps(s.Paths[0], s.Stat.Mode) {
+			record := r.record(history.Alter, s.Paths[0], before)
 			record.After = after
 			r.note(record)
 		}

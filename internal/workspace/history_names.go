@@ -10,6 +10,7 @@ import (
 	"guardfs/internal/disk/filestate"
 	"guardfs/internal/disk/tree"
 	"guardfs/internal/history"
+	"guardfs/internal/versions"
 )
 
 // pendingRecords is the records written for a change that is about to be made.
@@ -25,20 +26,20 @@ func (r *request) commitOrAbort(f *pendingRecords, err error) {
 		r.w.history.store.Conclude(record, err != nil)
 	}
 	switch s := f.linked; {
-	case s.file == nil:
+	case s.File == nil:
 	case err == nil:
-		s.archived, s.unlinked = true, true
+		s.Archived, s.Unlinked = true, true
 	default:
-		s.discountKeeping()
+		discountKeeping(s)
 	}
 }
 
 // discountKeeping accepts a new ctime that came from the history's own link or
 // chmod, which is nobody's change.
-func (s subject) discountKeeping() {
+func discountKeeping(s subject) {
 	var st unix.Stat_t
-	if s.file != nil && unix.Fstat(s.fd, &st) == nil && st.Size == s.stamp.Size && st.Mtim.Nano() == s.stamp.Mtime {
-		s.stamp = filestate.StampOf(&st)
+	if s.File != nil && unix.Fstat(s.FD, &st) == nil && st.Size == s.Stamp.Size && st.Mtim.Nano() == s.Stamp.Mtime {
+		s.Stamp = filestate.StampOf(&st)
 	}
 }
 
@@ -58,19 +59,19 @@ func stateOf(fd int, st *unix.Stat_t) history.State {
 // willRemove keeps what is about to leave the first of its paths. With a name in
 // dir, the file goes for good, and not just out of the history's sight.
 func (r *request) willRemove(f *pendingRecords, op history.Op, s subject, dir int, name string) error {
-	r.w.endEdit(s.file)
-	if !r.keeps(s.paths[0], s.st.Mode) {
+	r.w.endEdit(s.File)
+	if !r.keeps(s.Paths[0], s.Stat.Mode) {
 		return nil
 	}
 	// Keeping a file can move its ctime, so the usual failure is foreseen.
 	if dir >= 0 && !isRoot && unix.Faccessat(dir, ".", unix.W_OK, 0) == unix.EACCES {
 		return unix.EACCES
 	}
-	src := history.Source{FD: s.fd}
-	if s.file != nil && s.st.Nlink == 1 && s.readers == 0 && len(s.writers) == 0 {
+	src := history.Source{FD: s.FD}
+	if s.File != nil && s.Stat.Nlink == 1 && s.Readers == 0 && len(s.Writers) == 0 {
 		src.Dir, src.Name = dir, name
 	}
-	record := r.record(op, s.paths[0], stateOf(s.fd, s.st))
+	record := r.record(op, s.Paths[0], stateOf(s.FD, s.Stat))
 	linked, err := r.archive(s, record, src)
 	if f.records = append(f.records, record); linked {
 		f.linked = s
@@ -94,15 +95,15 @@ func (r *request) willRename(f *pendingRecords, source, target *end, exchange bo
 	var seen [][2]*end
 	for _, move := range moves {
 		from, to := move[0], move[1]
-		r.w.endEdit(from.file)
-		was, will := r.keeps(from.path(), from.mode()), r.keeps(to.path(), from.mode())
+		r.w.endEdit(from.File)
+		was, will := r.keeps(from.path, from.mode()), r.keeps(to.path, from.mode())
 		switch {
 		case was && will || will && from.isDir() && !exchange:
 			seen = append(seen, move)
 		case will:
 			arriving = append(arriving, move)
 		case was:
-			err = r.willVanish(f, from, to.file)
+			err = r.willVanish(f, from, to.File)
 		}
 		if err != nil {
 			return nil, err
@@ -110,9 +111,9 @@ func (r *request) willRename(f *pendingRecords, source, target *end, exchange bo
 	}
 	if len(seen) > 0 {
 		from, to := seen[0][0], seen[0][1]
-		record := r.record(history.Rename, from.path(), stateOf(from.fd, from.st))
-		if record.To = to.path(); len(seen) > 1 {
-			record.Op, record.After = history.Exchange, stateOf(to.fd, to.st)
+		record := r.record(history.Rename, from.path, stateOf(from.FD, from.Stat))
+		if record.To = to.path; len(seen) > 1 {
+			record.Op, record.After = history.Exchange, stateOf(to.FD, to.Stat)
 		}
 		r.note(record)
 		f.records = append(f.records, record)
@@ -124,10 +125,10 @@ func (r *request) willRename(f *pendingRecords, source, target *end, exchange bo
 }
 
 // willVanish keeps what moves into scratch, and all that is below it.
-func (r *request) willVanish(f *pendingRecords, from *end, locked *file) error {
+func (r *request) willVanish(f *pendingRecords, from *end, locked *versions.File) error {
 	var below []string
 	if from.isDir() {
-		_ = tree.Walk(r.w.root, from.path(), func(path string, entry fuse.DirEntry) bool {
+		_ = tree.Walk(r.w.root, from.path, func(path string, entry fuse.DirEntry) bool {
 			kept := r.keeps(path, entry.Mode)
 			if kept {
 				below = append(below, path)
@@ -136,7 +137,7 @@ func (r *request) willVanish(f *pendingRecords, from *end, locked *file) error {
 		})
 	}
 	for _, path := range slices.Backward(below) {
-		if err := r.w.withFileAt(path, locked, func(s subject) error { return r.willRemove(f, history.Remove, s, -1, "") }); err != nil {
+		if err := r.w.files.WithFileAt(path, locked, func(s subject) error { return r.willRemove(f, history.Remove, s, -1, "") }); err != nil {
 			return err
 		}
 	}
@@ -167,10 +168,9 @@ func (w *Workspace) discountKept(n *Node, st *unix.Stat_t) {
 	if !n.IsRegular() || st.Nlink != 1 || len(w.tree.Names(n)) > 0 {
 		return
 	}
-	s := subject{file: w.files.acquire(n.File())}
-	s.mu.Lock()
-	defer w.unlock(s)
-	if s.archived {
+	s := w.files.LockNew(n.File(), -1, st, nil)
+	defer w.files.Unlock(s)
+	if s.Archived {
 		st.Nlink = 0
 	}
 }

@@ -1,88 +1,82 @@
 package workspace
 
 import (
-	"slices"
-
+	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
 	"guardfs/gate"
+	"guardfs/internal/disk/filestate"
 	"guardfs/internal/disk/tree"
-	"guardfs/internal/session"
+	"guardfs/internal/versions"
 )
 
-// contain is the containment check, for every change to a path.
-func (r *request) contain(paths ...string) error {
-	for _, path := range paths {
-		if !r.Rights.Rules.Allows(path) {
-			return r.refuse(r.notWritable(path))
-		}
-		if err := r.spareState(path, false); err != nil {
-			return err
-		}
-		r.willChange(path)
-	}
-	return nil
-}
-
-// guarded reports whether any of a file's names is guarded.
-func guarded(rights *session.Rights, paths []string) bool {
-	return slices.ContainsFunc(paths, func(path string) bool { return rights.Classifier.File(path).Class == gate.Guarded })
-}
+// The gate's stage of the checks: when it is asked, and what follows from its verdict.
 
 // gated reports whether the gate applies to the caller and the file.
 func (r *request) gated(paths []string) bool {
-	return r.Rights.Policy.Gate.Mode != gate.Off && guarded(r.Rights, paths)
+	return r.Rights.Policy.Gate.Mode != gate.Off && versions.Guarded(r.Rights, paths)
 }
+
+// deleted is the verdict on a file that someone else has taken from its name.
+var deleted = gate.Verdict{Code: gate.StaleVersion, Reason: gate.Deleted}
 
 // ruling is a verdict, and whether the gate applied at all.
 type ruling struct {
 	gate.Verdict
-	ungated bool
+	grant grant // outright or asUngated
 }
 
 // rule asks the gate about an existing file. The file's class and hash cost
 // I/O, so they are fetched only if the first answer is no.
-func (r *request) rule(s subject, ask func(gate.Actor, gate.File) gate.Verdict) (ruling, error) {
+func (r *request) rule(in *intent, s subject, ask func(gate.Actor, gate.File) gate.Verdict) (ruling, error) {
 	verdict := gate.Verdict{Code: gate.NotObserved}
 	if r.Identified() {
-		verdict = ask(r.actor(), s.view())
+		verdict = ask(r.actor(), s.View())
 	}
 	switch {
 	case verdict.Allowed():
 		return ruling{}, nil
-	case !r.gated(s.paths):
-		r.letThrough(s, verdict)
-		return ruling{ungated: true}, nil
+	case !r.gated(s.Paths):
+		r.letThrough(in, s, verdict)
+		return ruling{grant: asUngated}, nil
 	case r.mustWait(s):
 		return ruling{}, r.waitFor(s)
-	case (verdict.Code == gate.StaleVersion || verdict.Reason == gate.Provisional) && s.hash():
-		verdict = ask(r.actor(), s.view())
+	case (verdict.Code == gate.StaleVersion || verdict.Reason == gate.Provisional) && s.Hash():
+		verdict = ask(r.actor(), s.View())
 	}
 	if !verdict.Allowed() && r.gitHasIt(s) {
 		return ruling{}, nil
 	}
 	if r.Rights.Policy.Gate.Mode == gate.Warn {
-		r.letThrough(s, verdict)
+		r.letThrough(in, s, verdict)
 	}
 	return ruling{Verdict: verdict}, nil
 }
 
-// ruleWrite is the verdict on changing the file's content.
-func (r *request) ruleWrite(s subject) (ruling, error) {
+// letThrough notes a change that goes ahead against the gate's verdict.
+func (r *request) letThrough(in *intent, s subject, verdict gate.Verdict) {
 	switch {
-	case s.st.Nlink > 0:
-		return r.rule(s, gate.Actor.MayWrite)
-	case r.orphaned(s) && r.gated(s.paths):
-		return ruling{Verdict: gate.Verdict{Code: gate.StaleVersion, Reason: gate.Deleted}}, nil
+	case verdict.Allowed() || verdict.Reason == gate.Provisional || r.isGit():
+	case in.op == opMove:
+		in.unread = append(in.unread, s)
+	default:
+		in.discardsUnread = true
 	}
-	return ruling{ungated: r.orphaned(s)}, nil
 }
 
-// orphaned reports whether someone else has removed or replaced the file, so
-// that a write to it would be lost.
-func (r *request) orphaned(s subject) bool {
-	return s.st.Nlink == 0 && (!s.unlinked || s.changer != r.Session)
+// ruleWrite is the verdict on changing the file's content.
+func (r *request) ruleWrite(in *intent) (ruling, error) {
+	s := in.subject
+	switch {
+	case s.Stat.Nlink > 0:
+		return r.rule(in, s, gate.Actor.MayWrite)
+	case !s.OrphanedFor(r.Session):
+		return ruling{}, nil
+	case r.gated(s.Paths):
+		return ruling{Verdict: deleted}, nil
+	}
+	return ruling{grant: asUngated}, nil
 }
 
 // enforceWrite acts on the verdict on a write.
@@ -91,16 +85,16 @@ func (r *request) enforceWrite(s subject, verdict gate.Verdict) error {
 		return nil
 	}
 	err := r.refuse(r.explain(s, verdict))
-	if err != nil && !r.dry && verdict.Reason != gate.Deleted {
-		r.actor().RefusedWrite(s.view())
+	if err != nil && !r.origin.onlyAsks() && verdict.Reason != gate.Deleted {
+		r.actor().RefusedWrite(s.View())
 	}
 	return err
 }
 
 // mayReplace judges a rename onto the file.
-func (r *request) mayReplace(s, source subject) error {
-	s.verify()
-	ruling, err := r.rule(s, gate.Actor.MayWrite)
+func (r *request) mayReplace(in *intent, s, source subject) error {
+	s.Verify()
+	ruling, err := r.rule(in, s, gate.Actor.MayWrite)
 	if err != nil || ruling.Allowed() {
 		return err
 	}
@@ -111,40 +105,77 @@ func (r *request) mayReplace(s, source subject) error {
 }
 
 // mayRemove judges unlinking the file or renaming it away.
-func (r *request) mayRemove(s subject) error {
-	ruling, err := r.rule(s, gate.Actor.MayRemove)
+func (r *request) mayRemove(in *intent, s subject) error {
+	ruling, err := r.rule(in, s, gate.Actor.MayRemove)
 	if err != nil || ruling.Allowed() {
 		return err
 	}
 	return r.refuse(r.explain(s, ruling.Verdict))
 }
 
-// mayCreate judges making a file at a name where the kernel found nothing.
-func (r *request) mayCreate(dir tree.Dir, name string) error {
-	verdict := r.ruleCreate(dir.Join(name))
-	if verdict.Allowed() {
-		return nil
-	}
-	var st unix.Stat_t
-	if unix.Fstatat(dir.FD, name, &st, unix.AT_SYMLINK_NOFOLLOW) == nil {
-		return unix.EEXIST
-	}
-	err := r.refuse(r.explain(subject{paths: []string{dir.Join(name)}}, verdict))
-	if err != nil {
-		r.actor().RefusedCreate(dir.Join(name))
-	}
-	return err
-}
-
-func (r *request) ruleCreate(path string) gate.Verdict {
+// mayCreate judges making a file where nothing was found. It returns EEXIST if
+// one has appeared.
+func (r *request) mayCreate(path string) error {
 	verdict := gate.Verdict{Code: gate.NotObserved}
 	if r.Identified() {
 		verdict = r.actor().MayCreate(path)
 	}
 	if verdict.Allowed() || r.isGit() || !r.gated([]string{path}) {
-		return gate.Verdict{}
+		return nil
 	}
-	return verdict
+	asks := r.origin.onlyAsks()
+	if now, _ := filestate.Look(r.w.root, path); now.Exists() && !asks {
+		return unix.EEXIST
+	}
+	err := r.refuse(r.explain(subject{Paths: []string{path}}, verdict))
+	if err != nil && !asks {
+		r.actor().RefusedCreate(path)
+	}
+	return err
+}
+
+// mayMove judges taking source away and putting it at target.
+func (r *request) mayMove(in *intent, source, target *end) error {
+	var err error
+	if target.File != nil {
+		err = r.mayReplace(in, target.subject, source.subject)
+	}
+	switch {
+	case err != nil:
+		return err
+	case source.isDir():
+		return r.mayMoveDir(in, source.path, target)
+	case source.File == nil || in.exchange:
+		return nil
+	}
+	if err := r.mayRemove(in, source.subject); err != nil || target.entry != nil {
+		return err
+	}
+	if err := r.mayCreate(target.path); err != unix.EEXIST {
+		return err
+	}
+	return tree.ErrGone
+}
+
+// mayMoveDir treats moving a directory out of the gate's reach as removing
+// each file in it.
+func (r *request) mayMoveDir(in *intent, from string, to *end) (err error) {
+	classifier := r.Rights.Classifier
+	if r.Rights.Policy.Gate.Mode == gate.Off || !classifier.Holds(from) || classifier.Dir(to.path).Class == gate.Guarded {
+		return nil
+	}
+	_ = tree.Walk(r.w.root, from, func(path string, entry fuse.DirEntry) bool {
+		if err == nil && entry.Mode == unix.S_IFREG {
+			err = r.w.files.WithFileAt(path, to.File, func(s subject) error {
+				if s.File == nil {
+					return nil // a hard link to the file at the other end of an exchange
+				}
+				return r.mayRemove(in, s)
+			})
+		}
+		return err == nil && entry.Mode == unix.S_IFDIR && classifier.Holds(path)
+	})
+	return err
 }
 
 // isGit marks the one exception: git may always create, and remove or replace its own
@@ -155,13 +186,13 @@ func (r *request) gitHasIt(s subject) bool {
 	if !r.isGit() {
 		return false
 	}
-	if v := s.version; v.By(r.Author.Session) && v.Author.Program == r.Author.Program && v.Inherited == 0 {
+	if v := s.Version; v.By(r.Author.Session) && v.Author.Program == r.Author.Program && v.Inherited == 0 {
 		return true
 	}
-	fd, err := containment.Reopen(s.fd, unix.O_RDONLY|unix.O_NONBLOCK)
+	fd, err := containment.Reopen(s.FD, unix.O_RDONLY|unix.O_NONBLOCK)
 	if err != nil {
 		return false
 	}
 	defer unix.Close(fd)
-	return r.w.repos.Committed(s.paths[0], fd)
+	return r.w.repos.Committed(s.Paths[0], fd)
 }

@@ -20,21 +20,7 @@ func (w *Workspace) Watched(n *Node) bool { return w.tree.Watched(n) }
 func (w *Workspace) Lookup(thread int32, parent *Node, name string, found *Found) error {
 	r := w.anonymous(thread)
 	return r.inDir(parent, unix.O_PATH, func(dir tree.Dir) (err error) {
-		if retrying, _ := r.repeating(nil); !retrying {
-			found.Node, err = dir.Lookup(name, &found.Stat)
-			return err
-		}
-		dir.Lock()
-		defer dir.Unlock()
-		entry, err := dir.EntryLocked(name)
-		if err != nil {
-			return err
-		}
-		defer r.keepFound(entry)
-		found.Stat = entry.Stat
-		if found.Node, err = dir.EnterLocked(name, &found.Stat); err == nil {
-			w.tree.SetKernelAttrs(found.Node, &found.Stat)
-		}
+		found.Node, err = dir.LookupFor(thread, name, &found.Stat)
 		return err
 	})
 }
@@ -42,11 +28,9 @@ func (w *Workspace) Lookup(thread int32, parent *Node, name string, found *Found
 // List calls each for a directory's entries after offset, until it returns
 // false. Size is about how many bytes of entries are wanted.
 func (w *Workspace) List(n *Node, offset uint64, size int, each func(tree.Dir, fuse.DirEntry) bool) error {
-	buf := chunks.Get().(*[chunk]byte)
-	defer chunks.Put(buf)
 	r := request{w: w}
 	err := r.inDir(n, unix.O_RDONLY, func(dir tree.Dir) error {
-		return dir.List(offset, buf[:min(max(size, 1024), chunk)], func(entry fuse.DirEntry) bool { return each(dir, entry) })
+		return dir.ListSome(offset, size, func(entry fuse.DirEntry) bool { return each(dir, entry) })
 	})
 	if !w.tree.Watched(n) {
 		// The kernel keeps a listing until it is told otherwise.
@@ -78,3 +62,6 @@ func (w *Workspace) Path(n *Node) string { return w.tree.Paths(n)[0] }
 
 // SyncKernel returns once the kernel knows of every outside change made so far.
 func (w *Workspace) SyncKernel() { w.tree.SyncKernel() }
+
+// Replied does what a request left for afterwards, while its caller wakes up.
+func (w *Workspace) Replied() { w.tree.Replied() }

@@ -9,6 +9,7 @@ import (
 	"guardfs/gate"
 	"guardfs/internal/api"
 	"guardfs/internal/disk/tree"
+	"guardfs/internal/versions"
 )
 
 // Flags are the flags of open(2).
@@ -34,14 +35,13 @@ func (f Flags) real() int {
 // OpenFile opens an existing regular file. With dropSetID, truncating it clears
 // its set-user-ID and set-group-ID bits.
 func (w *Workspace) OpenFile(c Caller, n *Node, flags Flags, dropSetID bool) (*Handle, error) {
-	r := w.byPath(c)
+	r := request{Caller: c, w: w, origin: fromOpen}
 	if flags.writes() {
-		r = w.changing(c)
+		r = w.changing(c, fromOpen)
 	}
-	r.opens = true
 	// git compares cached attributes with an index that it reads afresh. Just
 	// after a commit outside, old ones would pass for local changes.
-	if r.isGit() && w.settled.allow(c.PID, 1, time.Second) {
+	if r.isGit() && w.gitSyncs.Allow(c.PID, 1, time.Second) {
 		w.tree.SyncKernel()
 	}
 	return r.openFile(n, flags, dropSetID)
@@ -53,17 +53,18 @@ func (r *request) openFile(n *Node, flags Flags, dropSetID bool) (h *Handle, err
 		return err
 	})
 	if err != unix.ESTALE {
-		r.w.endRetry(r.Thread)
+		r.w.tree.EndRetry(r.Thread)
 	}
 	return h, err
 }
 
 func (r *request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err error) {
 	if flags.writes() {
-		if err := r.contain(r.w.tree.Paths(n)...); err != nil {
+		paths := r.w.tree.Paths(n)
+		if err := r.Contain(paths); err != nil {
 			return nil, err
 		}
-		if err := r.copyUpToWrite(n); err != nil {
+		if err := r.w.backing.WillOpen(r.forBacking(), n, paths); err != nil {
 			return nil, err
 		}
 	}
@@ -72,9 +73,9 @@ func (r *request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 	if err == unix.EPERM && flags.has(unix.O_APPEND) { // an append-only file
 		fd, paths, err = r.w.tree.Open(n, flags.real()|unix.O_APPEND, st)
 	}
-	retrying, same := r.repeating(n)
+	retrying, same := r.w.tree.Retrying(r.Thread, n)
 	if err == unix.EACCES && !retrying && r.w.tree.MovedLately(n, time.Now()) {
-		return nil, r.retryWithESTALE(n) // the name may lead to another file now
+		return nil, r.w.tree.RetryWithESTALE(r.Thread, n) // the name may lead to another file now
 	}
 	if err == tree.ErrGone && same {
 		fd, err = r.w.tree.OpenHeld(n, flags.real(), st)
@@ -87,12 +88,12 @@ func (r *request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 			unix.Close(fd)
 		}
 	}()
-	if flags.has(execFlag) && !r.w.mount.Load().Shared {
+	if flags.has(execFlag) && !r.w.isShared() {
 		if err := unix.Access(containment.ProcPath(fd), unix.X_OK); err != nil {
 			return nil, err
 		}
 	}
-	if err := r.mayOpen(fd, st, paths); err != nil {
+	if err := r.deny(r.mayOpen(subject{FD: fd, Stat: st, Paths: paths})); err != nil {
 		return nil, err
 	}
 	if len(paths) > 0 {
@@ -100,12 +101,12 @@ func (r *request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 			return nil, err
 		}
 	}
-	s, err := r.w.lock(n.File(), fd, st, paths)
+	s, err := r.w.files.Lock(n.File(), fd, st, paths)
 	if err != nil {
 		return nil, err
 	}
-	defer r.w.unlock(s)
-	if s.archived && len(r.w.tree.Names(n)) == 0 {
+	defer r.w.files.Unlock(s)
+	if s.Archived && len(r.w.tree.Names(n)) == 0 {
 		// Its one link is the history's.
 		if st.Nlink = 0; flags.writes() {
 			return nil, tree.ErrGone
@@ -114,28 +115,23 @@ func (r *request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 
 	// An open does not say by which name it came. It may be one that the file
 	// has just lost to another.
-	if !retrying && s.changer != r.Session && r.w.tree.MovedLately(n, time.Unix(0, int64(r.now))) {
-		return nil, r.retryWithESTALE(n)
+	if !retrying && s.Changer != r.Session && r.w.tree.MovedLately(n, time.Unix(0, int64(r.now))) {
+		return nil, r.w.tree.RetryWithESTALE(r.Thread, n)
 	}
-	if !r.w.tree.UpToDate(n, s.stamp) {
+	if !r.w.tree.UpToDate(n, s.Stamp) {
 		// The kernel has an old length, which only a lookup is sure to replace.
 		if !retrying {
-			return nil, r.retryWithESTALE(n)
+			return nil, r.w.tree.RetryWithESTALE(r.Thread, n)
 		}
 		r.w.tree.SetKernelAttrs(n, st)
-		r.w.mount.Load().Kernel.DropAttrs(n.ID())
+		r.w.tree.DropAttrs(n)
 	}
-	if flags.writes() {
-		if s.paths, err = r.containLinks(s); err != nil {
-			return nil, err
-		}
-	}
-	if r.mustWait(s) && r.gated(s.paths) {
+	if r.mustWait(s) && r.gated(s.Paths) {
 		return nil, r.waitFor(s)
 	}
 	opened := r.newHandle(s, n, flags)
 	if same {
-		opened.names = r.lostName(n)
+		opened.names = r.w.tree.LostName(r.Thread, n)
 	}
 	lostName := opened.names != nil
 	if flags.writes() {
@@ -147,75 +143,57 @@ func (r *request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 	if !flags.writes() && !flags.has(execFlag) && !lostName {
 		r.observe(s)
 		if r.actor().Role&gate.Shell != 0 {
-			opened.redirects = s.version
+			opened.redirects = s.Version
 		}
 	}
 	return opened, nil
 }
 
-// openToWrite refuses an open that means to change the file. Any other is
-// judged at its first write: touch and lock files open files and write nothing.
+// openToWrite checks an open for writing, and makes or defers its truncation.
 func (r *request) openToWrite(s subject, h *Handle, dropSetID bool) error {
 	// For any other access mode the kernel has checked this already.
-	if h.flags.access() == unix.O_RDONLY && s.executing > 0 {
+	if h.flags.access() == unix.O_RDONLY && s.Executing > 0 {
 		return unix.ETXTBSY
 	}
-	if err := r.recheck(s, h); err != nil {
+	in := intent{op: opWrite, subject: s, handle: h}
+	if err := r.permit(&in); err != nil {
 		return err
 	}
-	appends := h.flags.has(unix.O_APPEND) && !h.flags.has(unix.O_TRUNC)
-	if !appends {
-		s.verify()
-	}
-	ruling, err := r.ruleWrite(s)
-	if err != nil {
-		return err
-	}
-	if h.names != nil && s.st.Nlink > 0 && r.gated(s.paths) {
-		ruling.Verdict = gate.Verdict{Code: gate.StaleVersion, Reason: gate.Deleted}
-	}
-	changes := h.flags.has(unix.O_TRUNC) || appends && h.flags.access() == unix.O_WRONLY
-	switch {
-	case ruling.Allowed():
-		h.version, h.ungated = s.version, ruling.ungated
-	case ruling.Reason == gate.Provisional:
-		if h.Direct = true; h.flags.has(unix.O_TRUNC) {
-			r.holdBack(s, h, ruling.Verdict)
+	h.granted(&in)
+	switch truncates := h.flags.has(unix.O_TRUNC); in.grant {
+	case untilWritten:
+		if h.Direct = true; truncates {
+			r.deferTruncation(in.subject, h, in.verdict)
 		}
-		return nil
-	case changes && (s.st.Size > 0 || ruling.Reason == gate.Unfinished || r.Rights.Policy.Gate.Mode == gate.Warn):
-		if err := r.enforceWrite(s, ruling.Verdict); err != nil {
-			return err
-		}
-		h.version = s.version
-	default:
+	case toOpenOnly:
 		// Its reads must reach the daemon, to count as observations. Direct I/O
 		// also keeps it from writing through a mapping, which warn mode allows.
-		h.unread.Store(true)
-		if h.flags.has(unix.O_TRUNC) {
-			h.touches = s.stamp
-		}
+		h.needsRead.Store(true)
 		h.Direct = h.Direct || r.Rights.Policy.Gate.Mode == gate.Enforce
-		return nil
+		if truncates {
+			h.touchedAt = s.Stamp.Mtime
+			h.advance(nothingDeferred, touchDeferred)
+		}
+	default:
+		if h.Version = s.Version; truncates {
+			return r.apply(in.subject, h, truncation(0, dropSetID), nil)
+		}
 	}
-	if !h.flags.has(unix.O_TRUNC) {
-		return nil
-	}
-	return r.apply(s, h, truncation(s.fd, 0, dropSetID))
+	return nil
 }
 
 func (r *request) newHandle(s subject, n *Node, flags Flags) *Handle {
 	return &Handle{
-		Held: tree.Held{FD: s.fd}, Node: n, w: r.w, file: s.file, caller: r.Caller, flags: flags,
+		Held: tree.Held{FD: s.FD}, Node: n, w: r.w, file: s.File, flags: flags,
 		// Copying a write into the page cache costs more than it saves.
-		Direct: flags.access() == unix.O_WRONLY || r.showsRefused(s),
+		Opener: versions.Opener{Caller: r.Caller, Direct: flags.access() == unix.O_WRONLY || s.ShowsRefused(r.Session)},
 	}
 }
 
 // register makes the handle one of the file's users, until Release.
 func (r *request) register(s subject, h *Handle) {
 	if h.reads() {
-		h.KeepCache = r.preparePages(s, h.Node, !h.Direct && !h.flags.has(unix.O_TRUNC|unix.O_DIRECT)) && !h.unread.Load()
+		h.KeepCache = r.w.files.PreparePages(s, h.Node, !h.Direct && !h.flags.has(unix.O_TRUNC|unix.O_DIRECT), r.now) && !h.needsRead.Load()
 	} else {
 		h.KeepCache = true
 	}
@@ -223,29 +201,29 @@ func (r *request) register(s subject, h *Handle) {
 		h.names = append(h.names, r.w.tree.Names(h.Node)...)
 	}
 	h.countLocked(1)
-	r.w.files.acquire(s.id)
-	h.caller = r.Keep()
+	r.w.files.Acquire(s.ID)
+	h.Caller = r.Keep()
 	r.w.tree.Hold(h.Node, &h.Held)
 	r.w.openFiles.Add(1)
 }
 
 // observe records that the caller reads the file.
 func (r *request) observe(s subject) {
-	if s.st.Nlink == 0 {
+	if s.Stat.Nlink == 0 {
 		return // its old path is not what was read
 	}
-	scope := r.actor().Read(s.view())
+	scope := r.actor().Read(s.View())
 	if scope == gate.WholeSession {
-		s.uncounted = nil
+		s.UncountedReader = nil
 	} else {
-		s.uncounted = r.Author
+		s.UncountedReader = r.Author
 	}
 	if scope != gate.Nobody {
-		s.observer = r.Session
+		s.Observer = r.Session
 		if scope == gate.WholeSession || r.actor().Role&gate.Agent != 0 {
-			r.w.keep(s, r.Caller)
+			r.w.seen.Keep(s, r.Caller)
 		}
-		r.w.hashSoon(s, r.Rights)
-		r.w.events.emit(api.Observed, r.Caller, s.paths[0], s.token)
+		r.w.files.HashSoon(s, r.Rights)
+		r.w.events.Emit(api.Observed, r.Caller, s.Paths[0], s.Token)
 	}
 }

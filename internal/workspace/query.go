@@ -11,7 +11,10 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/api"
+	"guardfs/internal/disk/tree"
+	"guardfs/internal/refusal"
 	"guardfs/internal/rules/classify"
+	"guardfs/internal/seen"
 	"guardfs/internal/session"
 )
 
@@ -22,20 +25,20 @@ func (r *request) query(path string, step func(subject) error) error {
 
 // Stat describes a path. It observes nothing.
 func (w *Workspace) Stat(c Caller, path string) (file api.File, err error) {
-	r := w.bySocket(c)
+	r := w.bySocket(c, fromSocket)
 	err = r.query(path, func(s subject) error {
 		file = r.describe(s, w.sessions.Sessions())
 		return nil
 	})
-	return file, coded(path, err)
+	return file, refusal.Coded(path, err)
 }
 
 // Observe makes the caller's session current on a file.
 func (w *Workspace) Observe(c Caller, path string) (file api.File, err error) {
-	r := w.bySocket(c)
+	r := w.bySocket(c, fromSocket)
 	err = r.query(path, func(s subject) error {
-		if s.file == nil {
-			return problem(gate.NotRegularFile, path, "is not a regular file. Name the files to observe.")
+		if s.File == nil {
+			return refusal.At(gate.NotRegularFile, path, "is not a regular file. Name the files to observe.")
 		}
 		// What was observed can be had again, from Seen.
 		if err := r.mayRead(s, path); err != nil {
@@ -43,57 +46,60 @@ func (w *Workspace) Observe(c Caller, path string) (file api.File, err error) {
 		}
 		switch {
 		case !r.Identified():
-			return problem(gate.PermissionDenied, path, "cannot be observed by a process that guardfs cannot identify. Ask from inside guardfs run.")
+			return refusal.At(gate.PermissionDenied, path, "cannot be observed by a process that guardfs cannot identify. Ask from inside guardfs run.")
 		case r.mustWait(s):
 			return r.waitFor(s)
-		case !r.actor().Observe(s.view()):
+		case !r.actor().Observe(s.View()):
 			return r.explain(s, gate.Verdict{Code: gate.StaleVersion, Reason: gate.Unfinished})
 		}
-		s.hash()
-		w.keep(s, c)
-		s.uncounted, s.observer = nil, c.Session
-		w.events.emit(api.Observed, c, s.paths[0], s.token)
+		s.Hash()
+		w.seen.Keep(s, c)
+		s.UncountedReader, s.Observer = nil, c.Session
+		w.events.Emit(api.Observed, c, s.Paths[0], s.Token)
 		file = r.describe(s, w.sessions.Sessions())
 		return nil
 	})
-	return file, coded(path, err)
+	return file, refusal.Coded(path, err)
+}
+
+// Seen returns the bytes that the caller last observed at path, and those there now.
+func (w *Workspace) Seen(c Caller, path string) (before, now []byte, err error) {
+	r := w.bySocket(c, fromSocket)
+	err = r.query(path, func(s subject) (err error) {
+		if err := r.mayRead(s, path); err != nil {
+			return err
+		}
+		last := r.actor().LastSeen(s.View())
+		if last == nil {
+			return refusal.At(gate.NotObserved, path, "has not been read in this session. Read it.")
+		}
+		kept, ok := w.seen.Bytes(last)
+		if !ok || s.Stat.Size > seen.Limit {
+			return refusal.At(gate.TooLarge, path, "is too large, or was read too long ago, to compare. Read it again.")
+		}
+		before = kept
+		now, err = seen.Read(s.FD)
+		return err
+	})
+	return before, now, refusal.Coded(path, err)
 }
 
 // Why says what a write to path would meet, and changes nothing.
 func (w *Workspace) Why(c Caller, path string) (api.Why, error) {
-	r := w.bySocket(c)
-	r.dry = true
+	r := w.bySocket(c, fromWhy)
 	var paths []string
-	err := r.query(path, func(s subject) (err error) {
-		paths = s.paths
-		if err := r.contain(paths...); err != nil || s.file == nil {
-			return err
+	err := r.query(path, func(s subject) error {
+		if paths = s.Paths; s.File == nil {
+			return r.Contain(paths)
 		}
-		if s.paths, err = r.containLinks(s); err != nil {
-			return err
-		}
-		if err := r.mayOpen(s.fd, s.st, s.paths); err != nil {
-			return err
-		}
-		if _, err := r.mayEdit(s.paths); err != nil {
-			return err
-		}
-		ruling, err := r.ruleWrite(s)
-		if err != nil {
-			return err
-		}
-		return r.enforceWrite(s, ruling.Verdict)
+		return r.check(&intent{op: opWrite, subject: s})
 	})
-	if missing, ok := errors.AsType[absent](err); ok {
-		paths = []string{missing.path}
-		if err = r.mayAdd(missing.path, unix.S_IFREG); err == nil {
-			if verdict := r.ruleCreate(missing.path); !verdict.Allowed() {
-				err = r.refuse(r.explain(subject{paths: paths}, verdict))
-			}
-		}
+	if missing, ok := errors.AsType[tree.Absent](err); ok {
+		paths = []string{missing.Path}
+		err = r.check(&intent{op: opAdd, path: missing.Path, kind: unix.S_IFREG})
 	}
 	if paths == nil || err != nil && len(r.notices) == 0 {
-		return api.Why{}, coded(path, err)
+		return api.Why{}, refusal.Coded(path, err)
 	}
 	class := r.class(paths)
 	why := api.Why{Path: api.Path(paths[0]), Session: c.Session.Name, Class: class.Class, Rule: class.Rule, Allowed: err == nil}
@@ -116,18 +122,18 @@ func (w *Workspace) Versions() []api.File {
 	defer c.Done()
 	files, survey := []api.File{}, c.Rights.Classifier.Survey()
 	for _, path := range slices.Sorted(maps.Keys(paths)) {
-		r := w.bySocket(c)
+		r := w.bySocket(c, fromSocket)
 		r.survey = survey
 		// Walking the path costs as much again, and only finds links.
 		walks, found := false, len(files)
 		add := func(s subject) error { //nolint:unparam // It is a step.
-			if s.file != nil && (walks || s.st.Nlink == 1) {
+			if s.File != nil && (walks || s.Stat.Nlink == 1) {
 				files = append(files, r.describe(s, sessions))
 			}
 			return nil
 		}
 		// What has been deleted since has no version.
-		if _ = w.withFileAt(path, nil, add); len(files) == found {
+		if _ = w.files.WithFileAt(path, nil, add); len(files) == found {
 			walks = true
 			_ = r.atPath(path, add)
 		}
@@ -148,25 +154,25 @@ func (r *request) class(paths []string) classify.Result {
 }
 
 func (r *request) describe(s subject, sessions []*session.Session) api.File {
-	file := api.File{Path: api.Path(s.paths[0]), Type: api.Other, Size: s.st.Size, Current: []string{}, Stale: []string{}}
-	class := r.class(s.paths)
-	if s.st.Mode&unix.S_IFMT == unix.S_IFDIR {
-		file.Type, class = api.Directory, r.Rights.Classifier.Dir(s.paths[0])
+	file := api.File{Path: api.Path(s.Paths[0]), Type: api.Other, Size: s.Stat.Size, Current: []string{}, Stale: []string{}}
+	class := r.class(s.Paths)
+	if s.Stat.Mode&unix.S_IFMT == unix.S_IFDIR {
+		file.Type, class = api.Directory, r.Rights.Classifier.Dir(s.Paths[0])
 	}
 	file.Class, file.Rule = class.Class, class.Rule
-	if s.file == nil {
+	if s.File == nil {
 		return file
 	}
-	file.Type, file.Version = api.Regular, tokenText(s.token)
-	if author := s.version.Author; author != nil {
+	file.Type, file.Version = api.Regular, s.Token.Text()
+	if author := s.Version.Author; author != nil {
 		file.LastWriter = &api.Writer{
-			Session: author.Session.Name, Program: api.Path(author.Program), Time: time.Unix(0, int64(s.version.Made)),
+			Session: author.Session.Name, Program: api.Path(author.Program), Time: time.Unix(0, int64(s.Version.Made)),
 		}
 	}
 	for _, other := range sessions {
-		observed, current := other.Standing(s.view())
-		if observed && !current && s.hash() {
-			_, current = other.Standing(s.view())
+		observed, current := other.Standing(s.View())
+		if observed && !current && s.Hash() {
+			_, current = other.Standing(s.View())
 		}
 		if current {
 			file.Current = append(file.Current, other.Name)

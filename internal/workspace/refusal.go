@@ -1,16 +1,17 @@
 package workspace
 
 import (
-	"sync"
-	"time"
+	"errors"
 
 	"guardfs/gate"
 	"guardfs/internal/api"
+	"guardfs/internal/disk/tree"
 	"guardfs/internal/notice"
+	"guardfs/internal/refusal"
 )
 
-// refusal is a refused change, or in warn mode one that would be.
-type refusal struct {
+// announcement is a refused change, or in warn mode one that would be.
+type announcement struct {
 	*api.Error
 	kind api.EventKind
 }
@@ -19,11 +20,35 @@ type refusal struct {
 // warn mode the gate's refusals are announced and let through.
 func (r *request) refuse(e *api.Error) error {
 	if e.Code != gate.SandboxDenied && r.Rights.Policy.Gate.Mode == gate.Warn {
-		r.notices = append(r.notices, refusal{e, api.Warned})
+		r.notices = append(r.notices, announcement{e, api.Warned})
 		return nil
 	}
-	r.notices = append(r.notices, refusal{e, api.Refused})
+	r.notices = append(r.notices, announcement{e, api.Refused})
 	return e
+}
+
+// deny is refuse for an answer of package protect, which may be no refusal.
+func (r *request) deny(err error) error {
+	if e, ok := errors.AsType[*api.Error](err); ok {
+		return r.refuse(e)
+	}
+	return err
+}
+
+// wording returns the caller as a refusal addresses it.
+func (r *request) wording() refusal.Caller {
+	return refusal.Caller{PID: r.PID, Thread: r.Thread, Author: r.Author, Role: r.actor().Role,
+		NoShell: r.origin == fromService, Roots: [...]string{r.w.dir, r.w.mountpoint()}}
+}
+
+// explain words a verdict.
+func (r *request) explain(s subject, v gate.Verdict) *api.Error {
+	f := refusal.File{File: gate.File{Paths: s.Paths}}
+	if s.File != nil {
+		f.File, f.UncountedReader = s.View(), s.UncountedReader
+		_, f.CanDiff = r.w.seen.Bytes(v.Last)
+	}
+	return r.wording().Explain(f, v)
 }
 
 // announce sends each refusal to the listeners and to the refused process. The
@@ -34,12 +59,11 @@ func (r *request) announce() {
 		r.warning = ""
 	}
 	for _, n := range r.notices {
-		if r.dry || r.retried && n.kind == api.Refused && n.Code != gate.SandboxDenied && r.w.lines.isRepeat(r.Thread, n.Error) {
+		if r.origin.onlyAsks() || r.origin.repeats() && n.kind == api.Refused && n.Code != gate.SandboxDenied &&
+			r.w.lines.IsRepeat(r.Thread, string(n.Path), tree.RetryLife) {
 			continue
 		}
-		event := newEvent(n.kind, r.Caller, string(n.Path))
-		event.Code, event.Message = n.Code, n.Message
-		r.w.events.emitRefusal(event)
+		r.w.events.EmitRefusal(n.kind, r.Caller, n.Error)
 		r.noteRefusal(n)
 		if r.Thread == 0 {
 			continue
@@ -58,44 +82,10 @@ func (w *Workspace) tell(thread int32, line string) {
 	c := w.sessions.Identify(thread)
 	defer c.Done()
 	switch {
-	case !c.Identified() || !w.lines.pace.allow(c.PID, lineBurst, lineInterval):
+	case !c.Identified() || !w.lines.Allow(c.PID):
 	case c.Rights.Explain != nil:
 		c.Rights.Explain(c.PID, line)
 	default:
 		notice.Write(c.PID, line, w.dir)
 	}
-}
-
-const (
-	// A process gets lineBurst lines at once, then one each lineInterval.
-	lineBurst    = 10
-	lineInterval = time.Second
-)
-
-// lineLimiter keeps refusals from being told twice, or too often.
-type lineLimiter struct {
-	pace pacer
-
-	mu   sync.Mutex // guards the rest
-	last map[int32]toldOnce
-}
-
-type toldOnce struct {
-	path api.Path
-	at   time.Time
-}
-
-// isRepeat reports whether this is the kernel's retry of the last refusal.
-func (l *lineLimiter) isRepeat(thread int32, e *api.Error) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if last, ok := l.last[thread]; ok && last.path == e.Path && time.Since(last.at) < retryLife {
-		delete(l.last, thread)
-		return true
-	}
-	if l.last == nil || len(l.last) > pacerMemory {
-		l.last = map[int32]toldOnce{}
-	}
-	l.last[thread] = toldOnce{e.Path, time.Now()}
-	return false
 }

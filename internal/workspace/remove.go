@@ -10,9 +10,10 @@ import (
 
 // Remove is unlinkat(2): flags is 0 or AT_REMOVEDIR.
 func (w *Workspace) Remove(c Caller, parent *Node, name string, flags int) error {
-	r := w.changing(c)
+	r := w.changing(c, fromPath)
 	return r.inDir(parent, unix.O_PATH, func(dir tree.Dir) (err error) {
-		if err := r.contain(dir.Join(name)); err != nil {
+		path := dir.Join(name)
+		if err := r.contain(path); err != nil {
 			return err
 		}
 		dir.Lock()
@@ -22,18 +23,17 @@ func (w *Workspace) Remove(c Caller, parent *Node, name string, flags int) error
 			return err
 		}
 		defer entry.Close()
-		if err := r.mayTake(entry.Path(), entry.Stat.Mode&unix.S_IFMT); err != nil {
-			return err
-		}
-		s, err := w.lockEntry(entry)
+		s, err := w.files.LockEntry(entry)
 		if err != nil {
 			return err
 		}
-		defer w.unlock(s)
-		if s.file != nil && flags == 0 {
-			if err := r.mayRemove(s); err != nil {
-				return err
-			}
+		defer w.files.Unlock(s)
+		in := intent{op: opRemove, subject: s, path: path, kind: entry.Node.Kind()}
+		if flags != 0 {
+			in.File = nil // rmdir removes no file, so the gate has no say
+		}
+		if err := r.permit(&in); err != nil {
+			return err
 		}
 		var kept pendingRecords
 		defer func() { r.commitOrAbort(&kept, err) }()
@@ -44,7 +44,7 @@ func (w *Workspace) Remove(c Caller, parent *Node, name string, flags int) error
 			return err
 		}
 		entry.Removed()
-		if s.file != nil {
+		if s.File != nil {
 			r.touched(s, entry.Node)
 			r.removed(s)
 		}
@@ -52,25 +52,8 @@ func (w *Workspace) Remove(c Caller, parent *Node, name string, flags int) error
 	})
 }
 
-// lockEntry locks the file at an entry. The entry's own path comes first among
-// its names. For anything but a regular file, the subject has no file.
-func (w *Workspace) lockEntry(e *tree.Entry) (subject, error) {
-	paths := []string{e.Path()}
-	if !e.Node.IsRegular() {
-		return subject{fd: e.FD, st: &e.Stat, paths: paths}, nil
-	}
-	if e.Stat.Nlink > 1 {
-		for _, path := range w.tree.Paths(e.Node) {
-			if path != paths[0] {
-				paths = append(paths, path)
-			}
-		}
-	}
-	return w.lock(e.Node.File(), e.FD, &e.Stat, paths)
-}
-
 // removed records that the file is no longer at its first path.
 func (r *request) removed(s subject) {
-	r.actor().Removed(s.paths[0], s.version)
-	r.w.events.emit(api.Removed, r.Caller, s.paths[0], s.token)
+	r.actor().Removed(s.Paths[0], s.Version)
+	r.w.events.Emit(api.Removed, r.Caller, s.Paths[0], s.Token)
 }

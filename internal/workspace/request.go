@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"errors"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -9,93 +8,118 @@ import (
 	"guardfs/gate"
 	"guardfs/internal/disk/tree"
 	"guardfs/internal/rules/classify"
+	"guardfs/internal/rules/protect"
+	"guardfs/internal/versions"
+)
+
+// origin is where a request comes from.
+type origin uint8
+
+const (
+	fromHandle  origin = iota // the kernel, on an open file
+	fromPath                  // the kernel, while it resolves a path
+	fromOpen                  // likewise, for an open
+	fromAccess                // access(2)
+	fromSocket                // a command on the socket
+	fromService               // the file service, whose caller may have no shell
+	fromWhy                   // `guardfs why`
+	fromDraft                 // a draft that is being applied
+)
+
+// repeats reports whether the kernel repeats the call after ESTALE.
+func (o origin) repeats() bool { return o == fromPath || o == fromOpen || o == fromDraft }
+
+// onlyAsks reports whether the request only asks what the checks would say.
+func (o origin) onlyAsks() bool { return o == fromAccess || o == fromWhy || o == fromDraft }
+
+// canWait reports whether the kernel holds no lock while the request waits.
+func (o origin) canWait() bool { return o == fromOpen || o == fromSocket || o == fromService }
+
+// pathLock is how a request holds the workspace's paths.
+type pathLock uint8
+
+const (
+	shared    pathLock = iota
+	exclusive          // no other path is in use meanwhile
 )
 
 // request is one operation in progress.
 type request struct {
 	Caller
-	w   *Workspace
-	now gate.Time
-	// retried is set if the kernel repeats the operation after ESTALE.
-	retried bool
-	// dry is set if the request only asks what would happen.
-	dry bool
-	// opens is set for an open, during which the kernel holds no lock.
-	opens bool
-	// unseen is set if it changes a file on a provisional read, and learns nothing by that.
-	unseen bool
-	// served is set for the file service, whose caller may have no shell.
-	served bool
-	// landing is set while a draft's changes are judged.
-	landing bool
-	// exclusive is set if no other path may be in use meanwhile.
-	exclusive bool
+	tree.Attempt
+	w        *Workspace
+	now      gate.Time
+	origin   origin
+	pathLock pathLock
+	// standing is EditOnly once its change rests on a provisional read.
+	standing versions.Standing
 	// survey, if set, classifies the many files that it reports on.
 	survey *classify.Classifier
-	// target is that of a symlink that is being made.
-	target string
 
-	pause      func() // what to do, with no lock held, before trying again
-	waited     time.Duration
-	caughtUp   bool // with the watcher
-	freed      bool // the space of removed files
-	scanned    bool
-	renumbered bool // a copy in a draft
-	notices    []refusal
-	warning    string // a line for the caller that is no refusal
+	waited  time.Duration
+	notices []announcement
+	warning string // a line for the caller that is no refusal
 }
-
-// errLater makes do run request.pause and try again.
-var errLater = errors.New("postponed")
 
 func now() gate.Time { return gate.Time(time.Now().UnixNano()) }
 
-// byPath returns a request that the kernel made while it resolved a path.
-func (w *Workspace) byPath(c Caller) request { return request{Caller: c, w: w, retried: true} }
+// anonymous returns a request by path that needs no rights.
+func (w *Workspace) anonymous(thread int32) request {
+	return request{Caller: Caller{Thread: thread}, w: w, origin: fromPath}
+}
 
-// anonymous returns a request that needs no rights.
-func (w *Workspace) anonymous(thread int32) request { return w.byPath(Caller{Thread: thread}) }
+// changing returns a request that may change something. The caller holds no lock.
+func (w *Workspace) changing(c Caller, from origin) request {
+	r := request{Caller: c, w: w, origin: from}
+	if rules := r.checker().Rules; rules != nil && rules.Outdated() {
+		c.Rights.SetProtection(rules.Refreshed(protect.Workspace{Root: w.root, Tree: w.tree, Repos: w.repos, Mountpoint: w.mountpoint()}))
+	}
+	return r
+}
+
+// bySocket returns a request that names a path, and that no kernel repeats.
+func (w *Workspace) bySocket(c Caller, from origin) request {
+	c.Thread = 0
+	return w.changing(c, from)
+}
 
 func (r *request) actor() gate.Actor {
 	actor := r.Actor(r.now)
-	actor.Provisional = r.unseen
+	actor.Provisional = r.standing == versions.EditOnly
 	return actor
 }
 
-func (r *request) later(pause func()) error {
-	r.pause = pause
-	return errLater
-}
-
-// do runs step, an operation on n, until it has an answer. Step changes
-// nothing before it returns errLater or tree.ErrGone.
+// do runs step, an operation on n, until it has an answer (see tree.Do), and
+// announces its refusals.
 func (r *request) do(n *Node, step func() error) error {
-	for {
+	err := r.w.tree.Do(&r.Attempt, func() error {
 		r.now, r.notices = now(), nil
-		switch err := step(); {
-		case err == errLater:
-			r.pause()
-		case err == tree.ErrGone && !r.caughtUp:
-			r.caughtUp = true
-			r.w.tree.CatchUp()
-		case err == tree.ErrGone:
-			return r.gone(n)
-		case err == unix.ENOSPC && !r.freed && r.w.tree.AwaitFreed():
-			r.freed = true
-		default:
-			if err != nil {
-				r.explainDraft(err)
-			}
-			r.announce()
-			return err
+		return step()
+	})
+	if err == tree.ErrGone {
+		return r.gone(n)
+	}
+	if err != nil {
+		if text := r.w.backing.Explain(err); text != "" {
+			r.warning = "guardfs: " + text
 		}
 	}
+	r.announce()
+	return err
+}
+
+// gone answers for a node that is no longer where it was.
+func (r *request) gone(n *Node) error {
+	if _, same := r.w.tree.Retrying(r.Thread, n); same && !r.Tried(tree.RenumberCopy) || !r.origin.repeats() {
+		return unix.ENOENT
+	}
+	return r.w.tree.RetryWithESTALE(r.Thread, n)
 }
 
 // withPathsLocked is do, with every path kept as it is during step.
 func (r *request) withPathsLocked(n *Node, step func() error) error {
 	return r.do(n, func() error {
-		if r.exclusive {
+		if r.pathLock == exclusive {
 			return r.w.tree.WithPathsExclusive(step)
 		}
 		r.w.tree.RLockPaths()
@@ -111,7 +135,25 @@ func (r *request) inDir(n *Node, flags int, step func(tree.Dir) error) error {
 		if err != nil {
 			return err
 		}
-		defer r.w.closeSoon(dir.FD)
+		defer r.w.tree.CloseAfterReply(dir.FD)
 		return step(dir)
+	})
+}
+
+// atPath runs step on what path leads to, locked if it is a regular file.
+func (r *request) atPath(path string, step func(subject) error) error {
+	return r.withPathsLocked(nil, func() error {
+		walk := r.w.tree.Walker()
+		defer walk.Close()
+		entry, err := walk.Resolve(path)
+		if err != nil {
+			return err
+		}
+		s, err := r.w.files.LockEntry(entry)
+		if err != nil {
+			return err
+		}
+		defer r.w.files.Unlock(s)
+		return step(s)
 	})
 }

@@ -1,119 +1,97 @@
 package workspace
 
 import (
-	"errors"
 	"path"
 	"slices"
-	"strings"
-	"time"
 
-	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
+	"guardfs/containment"
+	"guardfs/internal/disk/filestate"
 	"guardfs/internal/disk/tree"
-	"guardfs/internal/gitrepo"
-	"guardfs/internal/rules/classify"
+	"guardfs/internal/draft"
+	"guardfs/internal/refusal"
 	"guardfs/internal/rules/protect"
-	"guardfs/internal/session"
 )
 
-// repositoryLife is how long it may take until a hooks directory or a symlink that
-// was set up outside is protected too.
-const repositoryLife = time.Second
+// The caller's rights, as the first two checks apply them.
 
-// equip gives new rights what needs the real directory.
-func (w *Workspace) equip(rights *session.Rights) {
-	rights.Classifier = classify.New(w.root, w.repos, rights.Policy.Gate)
-	w.hidden.learn(rights)
+// contain refuses a change to a path that the caller may not write.
+func (r *request) contain(path string) error {
+	if rules := &r.Rights.Rules; !rules.Allows(path) {
+		return r.refuse(r.wording().NotWritable(path, rules.Mode))
+	}
+	return r.spareState(path, false)
 }
 
-// changing returns a request that changes something, by path.
-func (w *Workspace) changing(c Caller) request {
-	r := w.byPath(c)
-	if rules := c.Rights.Protection(); r.protects() && time.Since(rules.Found) > repositoryLife {
-		fresh := *rules
-		fresh.Repository = w.gitReferencedPaths(c.Rights.Policy.Protect.Paths)
-		c.Rights.SetProtection(&fresh)
+// Contain is contain for several paths.
+func (r *request) Contain(paths []string) error {
+	for _, path := range paths {
+		if err := r.contain(path); err != nil {
+			return err
+		}
 	}
-	return r
+	return nil
 }
 
-// gitReferencedPaths finds the paths that the workspace's repository and its protected
-// symlinks lead to. The caller holds no lock.
-func (w *Workspace) gitReferencedPaths(patterns []string) (found protect.Repository) {
-	found.Found = time.Now()
-	if m := w.mount.Load(); m != nil {
-		found.Mountpoint = m.Point
-	}
-	w.tree.RLockPaths()
-	defer w.tree.RUnlockPaths()
-	follow := func(start string, always bool) (target string) {
-		walk := walker{w: w}
-		defer walk.close()
-		entry, err := walk.resolve(start)
-		if missing, ok := errors.AsType[absent](err); ok {
-			target = missing.path
-		} else if err == nil {
-			target = entry.Path()
-		}
-		found.GitReferencedPaths = append(found.GitReferencedPaths, walk.links...)
-		if target != "" && target != "." && (always || len(walk.links) > 0) {
-			found.GitReferencedPaths = append(found.GitReferencedPaths, target)
-		}
-		return target
-	}
-	for _, pattern := range patterns {
-		follow(strings.TrimLeft(strings.TrimPrefix(pattern, "**"), "/"), false)
-	}
-	ownHooks := path.Join(w.dir, ".git/hooks")
-	hooks, includes := w.ownSettings()
-	hooks = append(hooks, ownHooks)
-	if repo := w.repos.Find("x"); repo != nil {
-		_, found.CommonDir = repo.Dirs()
-		moreHooks, moreIncludes := repo.ReferencedPaths()
-		hooks, includes = append(hooks, moreHooks...), append(includes, moreIncludes...)
-		follow(path.Join(found.CommonDir, "config"), false)
-	}
-	for _, file := range includes {
-		follow(file, true)
-	}
-	for _, dir := range slices.Compact(slices.Sorted(slices.Values(hooks))) {
-		if path.Base(dir) == "_" {
-			dir = path.Dir(dir) // husky's hooks there run the scripts above
-		}
-		if dir = follow(dir, dir != path.Join(found.CommonDir, "hooks") && dir != ownHooks); dir != "" {
-			var links []string
-			_ = tree.Walk(w.root, dir, func(hook string, entry fuse.DirEntry) bool {
-				if entry.Mode == unix.S_IFLNK {
-					links = append(links, hook)
-				}
-				return false
-			})
-			for _, link := range links {
-				follow(link, false)
-			}
-		}
-	}
-	return found
+// IsScratch reports whether the caller's policy makes a file scratch.
+func (r *request) IsScratch(file string) bool {
+	return r.Rights.Classifier.Scratch(file, r.scratchDir(path.Dir(file)))
 }
 
-// ownSettings returns the absolute paths that .git/config itself names. They
-// count even while a session has spoiled HEAD, so that no repository is found.
-func (w *Workspace) ownSettings() (hooks, includes []string) {
-	config, _ := w.readSmall(".git/config") // there may be none
-	from := func(dir, target string) string {
-		if path.IsAbs(target) {
-			return target
-		}
-		return path.Join(w.dir, dir, target)
+func (r *request) forBacking() draft.Request {
+	return draft.Request{Attempt: &r.Attempt, Caller: r.Caller, Rules: r}
+}
+
+// containLinks keeps a confined session from changing a file that also has a
+// name outside the workspace. It gives s all the file's names. They are counted
+// under the file's lock, which a link or an unlink through the mount needs.
+func (r *request) containLinks(s *subject) error {
+	if r.Run == nil || !r.protects() {
+		return nil
 	}
-	for _, s := range gitrepo.Settings(config) {
-		switch strings.ToLower(s.Section + "." + s.Name) {
-		case "core.hookspath":
-			hooks = append(hooks, from(".", s.Value))
-		case "include.path", "includeif.path":
-			includes = append(includes, from(".git", s.Value))
-		}
+	var st unix.Stat_t
+	if err := unix.Fstat(s.FD, &st); err != nil || st.Nlink == 0 {
+		return err
 	}
-	return hooks, includes
+	paths := slices.DeleteFunc(slices.Clone(s.Paths), func(path string) bool { return !r.w.tree.LeadsTo(path, s.ID) })
+	paths = r.w.tree.KnownLinks(&st, paths)
+	switch isolated, scanned := !r.w.backing.WritesThrough(), r.Tried(tree.ScanForLinks); {
+	case len(paths) == 0 && isolated:
+		return nil // a real file keeps its count when a draft removes it
+	case len(paths) >= int(st.Nlink), scanned && isolated:
+		s.Paths = paths
+		return r.Contain(paths)
+	case !scanned:
+		return r.w.tree.SeekLinks(&r.Attempt, &st, s.Paths[0])
+	}
+	return r.refuse(refusal.LinkedOutside(s.Paths[0]))
+}
+
+func (r *request) protects() bool { return r.Rights.Rules.Mode != containment.FullAccess }
+
+// checker returns the caller's protected and hidden paths. Pass its answers to deny.
+func (r *request) checker() protect.Checker {
+	c := protect.Checker{Root: r.w.root, Writes: r.w.files, CopiesTwins: r.isGit() || r.origin == fromDraft}
+	if r.protects() {
+		c.Rules = r.Rights.Protection()
+	}
+	return c
+}
+
+// mayOpen refuses a file that is hidden under any name that it has or had. The
+// file need not be locked. Pass its answer to deny.
+func (r *request) mayOpen(s subject) error {
+	c := r.checker()
+	if !c.Hides() {
+		return nil
+	}
+	names := r.w.tree.KnownLinks(s.Stat, s.Paths)
+	if len(names) < int(s.Stat.Nlink) && !r.Rights.LinksScanned.Load() {
+		return r.Later(func() {
+			r.w.tree.ScanLinks()
+			r.Rights.LinksScanned.Store(true) // not before: another open would pass meanwhile
+		})
+	}
+	return c.Open(s.Paths, slices.Concat(names, r.w.hidden.Former(filestate.IDOf(s.Stat), s.FD)))
 }

@@ -9,7 +9,9 @@ import (
 	"guardfs/containment"
 	"guardfs/gate"
 	"guardfs/internal/api"
+	"guardfs/internal/refusal"
 	"guardfs/internal/rules/policy"
+	"guardfs/internal/versions"
 )
 
 // The file service is the workspace for callers that name paths on the socket.
@@ -24,7 +26,7 @@ type service struct {
 	mu sync.Mutex
 	// written holds the latest files that it wrote. The kernel may not know them,
 	// and they would be forgotten, author and all, with their writer's session.
-	written [1024]*file
+	written [1024]*versions.File
 	next    int
 }
 
@@ -66,7 +68,7 @@ func (w *Workspace) Serve(c Caller, terms Terms, work func(Caller) error) error 
 // heldToModes reports whether the mount holds the caller to each file's
 // permissions, where the daemon is not held: it is root, in a run on a shared mount.
 func (w *Workspace) heldToModes(c Caller) bool {
-	return isRoot && c.Run != nil && w.mount.Load().Shared
+	return isRoot && c.Run != nil && w.isShared()
 }
 
 // unprivileged runs work with no more leave than the caller has on the mount.
@@ -96,25 +98,21 @@ func (w *Workspace) DropScope(c Caller, scope string) bool {
 }
 
 // byService returns a request of the file service.
-func (w *Workspace) byService(c Caller) request {
-	r := w.bySocket(c)
-	r.served = true
-	return r
-}
+func (w *Workspace) byService(c Caller) request { return w.bySocket(c, fromService) }
 
 // remember keeps a file known until many others have been written.
-func (w *Workspace) remember(f *file) {
+func (w *Workspace) remember(f *versions.File) {
 	sv := &w.service
 	sv.mu.Lock()
 	oldest := sv.written[sv.next]
-	sv.written[sv.next], sv.next = w.files.acquire(f.id), (sv.next+1)%len(sv.written)
+	sv.written[sv.next], sv.next = w.files.Acquire(f.ID), (sv.next+1)%len(sv.written)
 	sv.mu.Unlock()
 	if oldest != nil {
-		w.files.release(oldest)
-		w.forgotten(oldest.id)
+		w.files.Release(oldest)
+		w.files.Forgotten(oldest.ID)
 	}
 }
 
 func notRegular(path string) error {
-	return problem(gate.NotRegularFile, path, "is not a regular file. Name a file, or list a directory.")
+	return refusal.At(gate.NotRegularFile, path, "is not a regular file. Name a file, or list a directory.")
 }

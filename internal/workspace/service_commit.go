@@ -11,43 +11,34 @@ import (
 	"guardfs/internal/disk/filestate"
 	"guardfs/internal/disk/tree"
 	"guardfs/internal/history"
+	"guardfs/internal/refusal"
+	"guardfs/internal/versions"
 )
 
 // commit gives the new file its name. No other path is in use meanwhile.
 func (r *request) commit(p *putting, t *target) error {
 	switch {
 	case p.ctx.Err() != nil:
-		return problem(gate.Aborted, t.path, "was left as it is, because the request was cancelled. Send it again.")
-	case (t.file == nil) != (p.Operation == api.Create), t.path != string(p.Change.Path), p.Before != nil && t.token != p.token:
+		return refusal.At(gate.Aborted, t.path, "was left as it is, because the request was cancelled. Send it again.")
+	case (t.File == nil) != (p.Operation == api.Create), t.path != string(p.Change.Path), p.Before != nil && t.Token != p.token:
 		r.notices = nil
 		return errOvertaken
-	case t.file == nil:
+	case t.File == nil:
 		return r.introduce(p, t)
 	}
 	return r.update(p, t)
 }
 
-// mayFill judges the new content at the protected paths whose content decides.
-func (r *request) mayFill(t *target, content []byte) error {
-	for _, w := range t.watch {
-		old, _ := r.w.readSmall(w.path) // there may be none
-		if err := r.mayContain(w.path, w.Guard, old, content); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (r *request) introduce(p *putting, t *target) (err error) {
-	names, depth := strings.Split(t.missing(), "/"), len(t.trail)
+	names, depth := strings.Split(t.missing(), "/"), len(t.Trail)
 	parents, name := names[:len(names)-1], names[len(names)-1]
 	p.renamed = true
-	defer t.here().AsDir().Invalidate(names[0], nil)
+	defer t.Here().AsDir().Invalidate(names[0], nil)
 	defer func() {
 		if err == nil {
 			return
 		}
-		for _, made := range slices.Backward(t.trail[depth:]) {
+		for _, made := range slices.Backward(t.Trail[depth:]) {
 			if unix.Unlinkat(made.Dir.FD, made.Name, unix.AT_REMOVEDIR) == nil {
 				made.Removed()
 			}
@@ -62,16 +53,16 @@ func (r *request) introduce(p *putting, t *target) (err error) {
 		}
 	}
 	// What a name means can depend on the directories that are now there.
-	if err := r.mayBegin(t); err != nil {
+	if err := r.deny(r.checker().Add(t.path, unix.S_IFREG, "")); err != nil {
 		return err
 	}
-	if err := r.mayFill(t, p.After); err != nil {
+	if err := r.check(&intent{op: opFill, subject: subject{Paths: []string{t.path}}, content: p.After}); err != nil {
 		return err
 	}
-	if err := p.fresh.link(t.here().FD, name); err != nil {
+	if err := p.fresh.link(t.Here().FD, name); err != nil {
 		return err
 	}
-	for _, made := range t.trail[depth:] {
+	for _, made := range t.Trail[depth:] {
 		r.made(made.Dir, made.Name, &made.Stat)
 	}
 	r.actor().Created(t.path, r.installed(p, []string{t.path}))
@@ -80,14 +71,11 @@ func (r *request) introduce(p *putting, t *target) (err error) {
 
 // makeParent makes a directory where the walker is, and enters it.
 func (r *request) makeParent(t *target, name string) error {
-	dir := t.here().AsDir()
-	if err := r.mayAdd(dir.Join(name), unix.S_IFDIR); err != nil {
-		return err
-	}
+	dir := t.Here().AsDir()
 	if err := unix.Mkdirat(dir.FD, name, dir.Mask(0o777, r.Umask())); err != nil {
 		return err
 	}
-	if link, err := t.step(name); err != nil || link == "" {
+	if link, err := t.Step(name); err != nil || link == "" {
 		return err
 	}
 	return errOvertaken
@@ -96,24 +84,24 @@ func (r *request) makeParent(t *target, name string) error {
 // update renames the new file onto each of the old one's names, so that hard
 // links in the workspace stay one file. One outside it keeps the old content.
 func (r *request) update(p *putting, t *target) (err error) {
-	if err := r.mayFill(t, p.After); err != nil {
+	if err := r.check(&intent{op: opFill, subject: t.subject, content: p.After}); err != nil {
 		return err
 	}
-	if err := p.fresh.resemble(t.fd, t.st); err != nil {
+	if err := p.fresh.resemble(t.FD, t.Stat); err != nil {
 		return err
 	}
 	if p.Versions != nil {
 		r.observeForAll(t.subject) // naming the version is as good as reading it
 	}
 	// The last close frees the old content, which the caller need not wait for.
-	if t.st.Size > chunk {
-		if held, err := unix.FcntlInt(uintptr(t.fd), unix.F_DUPFD_CLOEXEC, 0); err == nil {
+	if t.Stat.Size > versions.Chunk {
+		if held, err := unix.FcntlInt(uintptr(t.FD), unix.F_DUPFD_CLOEXEC, 0); err == nil {
 			p.fresh.replaced = held
 		}
 	}
-	old, done := t.view(), 0
-	for ; done < len(t.paths); done++ {
-		if err = r.replaceName(p, t, t.paths[done]); err != nil {
+	old, done := t.View(), 0
+	for ; done < len(t.Paths); done++ {
+		if err = r.replaceName(p, t, t.Paths[done]); err != nil {
 			break
 		}
 	}
@@ -122,7 +110,7 @@ func (r *request) update(p *putting, t *target) (err error) {
 		r.actor().Wrote(old, r.installed(p, old.Paths))
 	}
 	if done > 0 && err != nil {
-		return problem(gate.IOError, t.path, "was written, but not its hard link "+api.Path(t.paths[done]).String()+". Read both, and link them again.")
+		return refusal.At(gate.IOError, t.path, "was written, but not its hard link "+api.Path(t.Paths[done]).String()+". Read both, and link them again.")
 	}
 	return err
 }
@@ -130,16 +118,16 @@ func (r *request) update(p *putting, t *target) (err error) {
 func (r *request) replaceName(p *putting, t *target, path string) (err error) {
 	entry := t.entry
 	if path != t.path {
-		other := walker{w: r.w}
-		defer other.close()
-		if entry, err = other.resolve(path); err != nil {
+		other := r.w.tree.Walker()
+		defer other.Close()
+		if entry, err = other.Resolve(path); err != nil {
 			return err
-		} else if entry.Path() != path || entry.Node.File() != t.id {
+		} else if entry.Path() != path || entry.Node.File() != t.ID {
 			return tree.ErrGone
 		}
 	}
 	s := t.subject
-	s.paths = []string{path}
+	s.Paths = []string{path}
 	var kept pendingRecords
 	defer func() { r.commitOrAbort(&kept, err) }()
 	if err := r.willRemove(&kept, history.Replace, s, entry.Dir.FD, entry.Name); err != nil {
@@ -152,7 +140,7 @@ func (r *request) replaceName(p *putting, t *target, path string) (err error) {
 		return err
 	}
 	p.renamed = true
-	if s.changer != nil && len(t.paths) == 1 {
+	if s.Changer != nil && len(t.Paths) == 1 {
 		entry.InvalidateUnused() // it has not moved outside since a session last changed it
 	} else {
 		entry.Dir.Invalidate(entry.Name, entry.Node)
@@ -167,21 +155,16 @@ func (r *request) installed(p *putting, paths []string) *gate.Version {
 	version := &gate.Version{Author: r.Author, Made: r.now}
 	version.SetHash(p.hash)
 	st := p.fresh.finish()
-	s := subject{file: r.w.files.acquire(filestate.IDOf(st)), fd: p.fresh.fd, st: st, paths: paths}
-	s.mu.Lock()
-	defer r.w.unlock(s)
-	// The inode number may have been another file's.
-	r.w.endEdit(s.file)
-	s.uncounted, s.unlinked, s.wantHash, s.copied, s.archived = nil, false, false, false, false
-	s.stamp, s.version, s.changer, s.observer = filestate.StampOf(st), version, r.Session, r.Session
-	s.renewToken(false)
-	s.spoilPages()
-	r.w.remember(s.file)
-	r.w.keepBytes(s, p.After)
+	s := r.w.files.LockNew(filestate.IDOf(st), p.fresh.fd, st, paths)
+	defer r.w.files.Unlock(s)
+	r.w.endEdit(s.File)
+	s.Installed(r.Session, version)
+	r.w.remember(s.File)
+	r.w.seen.KeepBytes(s, p.After)
 	for _, path := range paths {
-		r.appeared(path, s.fd, st)
+		r.appeared(path, s.FD, st)
 	}
-	r.w.events.emit(api.Wrote, r.Caller, paths[0], s.token)
-	p.Version, p.Size = tokenText(s.token), int64(len(p.After))
+	r.w.events.Emit(api.Wrote, r.Caller, paths[0], s.Token)
+	p.Version, p.Size = s.Token.Text(), int64(len(p.After))
 	return version
 }

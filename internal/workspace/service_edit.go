@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"guardfs/gate"
+	"guardfs/internal/refusal"
 )
 
 // Replacement is a literal edit. Old is not empty.
@@ -30,13 +31,13 @@ func (e Replacement) apply(path string, content []byte, limit int64) ([]byte, in
 	count := bytes.Count(plain, old)
 	switch {
 	case count == 0:
-		return nil, 0, problem(gate.EditNotFound, path, "does not contain the text to replace. Read it again, and copy the text exactly.")
+		return nil, 0, refusal.At(gate.EditNotFound, path, "does not contain the text to replace. Read it again, and copy the text exactly.")
 	case e.All:
 	case count > 1 || bytes.Contains(plain[bytes.Index(plain, old)+1:], old): // matches may overlap
-		return nil, 0, problem(gate.AmbiguousEdit, path, fmt.Sprintf(
+		return nil, 0, refusal.At(gate.AmbiguousEdit, path, fmt.Sprintf(
 			"contains the text to replace %d times. Add the lines around one of them, or replace all.", max(count, 2)))
 	}
-	errTooLarge := problem(gate.TooLarge, path, fmt.Sprintf("would grow past %d bytes. Change it through the mount.", limit))
+	errTooLarge := refusal.At(gate.TooLarge, path, fmt.Sprintf("would grow past %d bytes. Change it through the mount.", limit))
 	growth := int64(count) * int64(len(newLF)-len(old))
 	if int64(len(plain))+growth > limit {
 		return nil, 0, errTooLarge

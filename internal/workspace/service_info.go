@@ -3,6 +3,7 @@ package workspace
 import (
 	"errors"
 	"fmt"
+	"math"
 	"path"
 	"slices"
 	"time"
@@ -14,7 +15,9 @@ import (
 	"guardfs/containment"
 	"guardfs/gate"
 	"guardfs/internal/api"
+	"guardfs/internal/disk/filestate"
 	"guardfs/internal/disk/tree"
+	"guardfs/internal/refusal"
 )
 
 // maxEntries is the largest directory that is listed.
@@ -23,7 +26,7 @@ const maxEntries = 100_000
 // place is where a path leads: to an entry, or to names that are missing below
 // the walker's directory.
 type place struct {
-	walker
+	tree.Walker
 	entry *tree.Entry
 	path  string
 }
@@ -34,14 +37,14 @@ func (r *request) atPlace(target string, step func(*place) error) error {
 		// What follows a missing name is cleaned as text, and ".." there may lead
 		// back to names that exist. So it is resolved again, until it stays.
 		next := target
-		for range maxSymlinks {
-			at := place{walker: walker{w: r.w}}
+		for range tree.MaxSymlinks {
+			at := place{Walker: r.w.tree.Walker()}
 			var err error
-			at.entry, err = at.resolve(next)
-			switch missing, isAbsent := errors.AsType[absent](err); {
-			case isAbsent && missing.path != next:
-				at.close()
-				next = missing.path
+			at.entry, err = at.Resolve(next)
+			switch missing, isAbsent := errors.AsType[tree.Absent](err); {
+			case isAbsent && missing.Path != next:
+				at.Close()
+				next = missing.Path
 				continue
 			case isAbsent:
 				at.path = next
@@ -50,7 +53,7 @@ func (r *request) atPlace(target string, step func(*place) error) error {
 				at.path = at.entry.Path()
 				err = step(&at)
 			}
-			at.close()
+			at.Close()
 			return err
 		}
 		return unix.ELOOP
@@ -72,14 +75,14 @@ func (w *Workspace) Resolve(c Caller, target string) (resolved api.Resolved, err
 		resolved = api.Resolved{Key: fmt.Sprintf("%x", key.Bytes()), Path: api.Path(at.path)}
 		return nil
 	})
-	return resolved, coded(target, err)
+	return resolved, refusal.Coded(target, err)
 }
 
 // everyName returns all the names that a file has inside the workspace.
 func (r *request) everyName(st *unix.Stat_t, known []string) ([]string, error) {
-	names := r.w.allNames(st, known)
-	if len(names) < int(st.Nlink) && !r.scanned {
-		return nil, r.seekNames(st, known[0])
+	names := r.w.tree.KnownLinks(st, known)
+	if len(names) < int(st.Nlink) && !r.Tried(tree.ScanForLinks) {
+		return nil, r.w.tree.SeekLinks(&r.Attempt, st, known[0])
 	}
 	return names, nil
 }
@@ -93,10 +96,10 @@ func (w *Workspace) Contains(c Caller, parent, child string) (bool, error) {
 			paths[i] = at.path
 			return nil
 		})
-		if err == errOutside && i == 1 {
+		if err == tree.ErrOutside && i == 1 {
 			return false, nil
 		} else if err != nil {
-			return false, coded(target, err)
+			return false, refusal.Coded(target, err)
 		}
 	}
 	return containment.Within(paths[0], paths[1]), nil
@@ -128,22 +131,22 @@ func (w *Workspace) Info(c Caller, target string, follow bool) (info api.Info, e
 		}
 		return w.fillInfo(&info, entry)
 	})
-	return info, coded(target, err)
+	return info, refusal.Coded(target, err)
 }
 
 func (w *Workspace) fillInfo(info *api.Info, entry *tree.Entry) error {
-	s, err := w.lockEntry(entry)
+	s, err := w.files.LockEntry(entry)
 	if err != nil {
 		return err
 	}
-	defer w.unlock(s)
-	info.Exists, info.Type, info.Size = true, typeOf(s.st), s.st.Size
-	info.Mode, info.Modified = s.st.Mode&0o7777, time.Unix(s.st.Mtim.Unix())
+	defer w.files.Unlock(s)
+	info.Exists, info.Type, info.Size = true, typeOf(s.Stat), s.Stat.Size
+	info.Mode, info.Modified = s.Stat.Mode&0o7777, time.Unix(s.Stat.Mtim.Unix())
 	switch info.Type {
 	case api.Regular:
-		info.Version = tokenText(s.token)
+		info.Version = s.Token.Text()
 	case api.Symlink:
-		target, err := Readlink(s.fd)
+		target, err := filestate.Readlink(s.FD)
 		info.Target = api.Path(target)
 		return err
 	}
@@ -171,7 +174,7 @@ func (w *Workspace) Entries(c Caller, target string) ([]api.Entry, error) {
 		case at.entry == nil:
 			return unix.ENOENT
 		case !at.entry.Node.IsDir():
-			return problem(gate.NotDirectory, target, "is not a directory. Name a directory, or read the file.")
+			return refusal.At(gate.NotDirectory, target, "is not a directory. Name a directory, or read the file.")
 		}
 		if err := r.spareState(at.path, false); err != nil {
 			return err
@@ -180,21 +183,19 @@ func (w *Workspace) Entries(c Caller, target string) ([]api.Entry, error) {
 		return err
 	})
 	if err != nil {
-		return nil, coded(target, err)
+		return nil, refusal.Coded(target, err)
 	}
 	defer dir.Close()
 	// The descriptor alone is used from here on, so no rename has to wait.
-	buf := chunks.Get().(*[chunk]byte)
-	defer chunks.Put(buf)
 	var names []string
-	err = dir.List(0, buf[:], func(entry fuse.DirEntry) bool {
+	err = dir.ListSome(0, math.MaxInt, func(entry fuse.DirEntry) bool {
 		if entry.Name != "." && entry.Name != ".." {
 			names = append(names, entry.Name)
 		}
 		return len(names) <= maxEntries
 	})
 	if len(names) > maxEntries {
-		err = problem(gate.TooLarge, target, fmt.Sprintf("has over %d entries. List it through the mount.", maxEntries))
+		err = refusal.At(gate.TooLarge, target, fmt.Sprintf("has over %d entries. List it through the mount.", maxEntries))
 	}
 	slices.Sort(names)
 	entries := make([]api.Entry, 0, len(names))
@@ -206,5 +207,5 @@ func (w *Workspace) Entries(c Caller, target string) ([]api.Entry, error) {
 			err = failed
 		}
 	}
-	return entries, coded(target, err)
+	return entries, refusal.Coded(target, err)
 }

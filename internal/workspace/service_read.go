@@ -14,6 +14,8 @@ import (
 	"guardfs/gate"
 	"guardfs/internal/api"
 	"guardfs/internal/disk/filestate"
+	"guardfs/internal/refusal"
+	"guardfs/internal/versions"
 )
 
 // A file that changes outside during a read is read again, for this long.
@@ -45,8 +47,8 @@ type Content struct {
 func (c Content) Close() {
 	if st := c.Stream; st != nil {
 		unix.Close(st.fd)
-		st.w.files.release(st.file)
-		st.w.forgotten(st.file.id)
+		st.w.files.Release(st.file)
+		st.w.files.Forgotten(st.file.ID)
 	}
 }
 
@@ -61,15 +63,15 @@ func (w *Workspace) Read(c Caller, q Read) (content Content, err error) {
 			}
 			return unix.ENOENT
 		}
-		s, err := w.lockEntry(at.entry)
+		s, err := w.files.LockEntry(at.entry)
 		if err != nil {
 			return err
 		}
-		defer w.unlock(s)
+		defer w.files.Unlock(s)
 		content, err = r.read(s, q)
 		return err
 	})
-	return content, coded(q.Path, err)
+	return content, refusal.Coded(q.Path, err)
 }
 
 func (r *request) read(s subject, q Read) (content Content, err error) {
@@ -77,13 +79,13 @@ func (r *request) read(s subject, q Read) (content Content, err error) {
 		return content, err
 	}
 	switch {
-	case r.mustWait(s) && r.gated(s.paths):
+	case r.mustWait(s) && r.gated(s.Paths):
 		return content, r.waitFor(s)
-	case s.st.Size > q.Limit:
+	case s.Stat.Size > q.Limit:
 		return content, tooLarge(s, q.Limit)
 	case q.Text:
 		content.Bytes, err = r.loadText(s)
-	case s.st.Size <= hashLimit:
+	case s.Stat.Size <= filestate.HashLimit:
 		content.Bytes, err = r.load(s)
 	default:
 		content.Stream, err = r.stream(s)
@@ -91,74 +93,67 @@ func (r *request) read(s subject, q Read) (content Content, err error) {
 	if err != nil {
 		return Content{}, err
 	}
-	content.Size, content.Version = s.st.Size, tokenText(s.token)
+	content.Size, content.Version = s.Stat.Size, s.Token.Text()
 	if err := q.Accept(content.Size, content.Version); err != nil {
 		content.Close()
 		return Content{}, err
 	}
 	if !q.Peek && r.observeForAll(s) {
-		r.w.keepBytes(s, content.Bytes)
-		r.w.events.emit(api.Observed, r.Caller, s.paths[0], s.token)
+		r.w.seen.KeepBytes(s, content.Bytes)
+		r.w.events.Emit(api.Observed, r.Caller, s.Paths[0], s.Token)
 	}
 	return content, nil
 }
 
 // mayRead is what an open through the mount checks.
 func (r *request) mayRead(s subject, path string) error {
-	if s.file == nil {
+	if s.File == nil {
 		return notRegular(path)
 	}
-	if err := r.mayOpen(s.fd, s.st, s.paths); err != nil {
+	if err := r.deny(r.mayOpen(s)); err != nil {
 		return err
 	}
 	if r.w.heldToModes(r.Caller) {
-		if err := unix.Faccessat(unix.AT_FDCWD, containment.ProcPath(s.fd), unix.R_OK, unix.AT_EACCESS); err != nil {
+		if err := unix.Faccessat(unix.AT_FDCWD, containment.ProcPath(s.FD), unix.R_OK, unix.AT_EACCESS); err != nil {
 			return err
 		}
 	}
-	return r.spareState(s.paths[0], false)
+	return r.spareState(s.Paths[0], false)
 }
 
 // observeForAll observes for the session or scope, unless the file is half written.
 func (r *request) observeForAll(s subject) bool {
-	if !r.actor().Observe(s.view()) {
+	if !r.actor().Observe(s.View()) {
 		return false
 	}
-	s.uncounted, s.observer = nil, r.Session
+	s.UncountedReader, s.Observer = nil, r.Session
 	return true
 }
 
-// keepBytes is keep, for content that is at hand and will not be changed.
-func (w *Workspace) keepBytes(s subject, content []byte) {
-	if hash, ok := s.version.Hash(); ok && s.st.Size <= seenLimit {
-		w.seen.add(&seenContent{hash: hash, bytes: content})
-	}
-}
-
 func tooLarge(s subject, limit int64) error {
-	return problem(gate.TooLarge, s.paths[0], fmt.Sprintf("has %d bytes, over the limit of %d. Stream it, or use it through the mount.", s.st.Size, limit))
+	return refusal.At(gate.TooLarge, s.Paths[0], fmt.Sprintf("has %d bytes, over the limit of %d. Stream it, or use it through the mount.", s.Stat.Size, limit))
 }
 
 // load reads the whole file, and makes sure that the version is of these bytes.
 func (r *request) load(s subject) ([]byte, error) {
-	fd, err := containment.Reopen(s.fd, unix.O_RDONLY)
+	fd, err := containment.Reopen(s.FD, unix.O_RDONLY)
 	if err != nil {
 		return nil, err
 	}
-	file := os.NewFile(uintptr(fd), s.paths[0])
+	file := os.NewFile(uintptr(fd), s.Paths[0])
 	defer file.Close()
-	content := make([]byte, s.st.Size)
+	content := make([]byte, s.Stat.Size)
 	if _, err = file.ReadAt(content, 0); err != nil && err != io.EOF {
 		return nil, errors.Unwrap(err)
 	}
-	if err == io.EOF || !s.unchanged() {
+	if err == io.EOF || !s.Unchanged() {
 		if r.waited += rereadPause; r.waited > rereadPatience {
-			return nil, keepsChanging(s.paths[0])
+			return nil, keepsChanging(s.Paths[0])
 		}
-		return nil, r.later(func() { time.Sleep(rereadPause) })
+		return nil, r.Later(func() { time.Sleep(rereadPause) })
 	}
-	if s.partial == nil {
-		s.isOf(gate.Hash(xxh3.Hash128(content)))
+	if s.Partial == nil {
+		s.NoteHash(gate.Hash(xxh3.Hash128(content)))
 	}
 	return content, nil
 }
@@ -166,30 +161,30 @@ func (r *request) load(s subject) ([]byte, error) {
 func (r *request) loadText(s subject) ([]byte, error) {
 	content, err := r.load(s)
 	if err == nil && !api.IsText(content) {
-		return nil, problem(gate.NotText, s.paths[0], "is not UTF-8 text. Read or write it as bytes.")
+		return nil, refusal.At(gate.NotText, s.Paths[0], "is not UTF-8 text. Read or write it as bytes.")
 	}
 	return content, err
 }
 
 func keepsChanging(path string) error {
-	return problem(gate.Aborted, path, "keeps changing. Wait until its writer has finished, then retry.")
+	return refusal.At(gate.Aborted, path, "keeps changing. Wait until its writer has finished, then retry.")
 }
 
 // Stream reads a large file. It yields no byte of another version.
 type Stream struct {
 	w     *Workspace
-	file  *file
+	file  *versions.File
 	fd    int
-	token uint64
+	token versions.Token
 	stamp filestate.Stamp
 }
 
 func (r *request) stream(s subject) (*Stream, error) {
-	fd, err := containment.Reopen(s.fd, unix.O_RDONLY)
+	fd, err := containment.Reopen(s.FD, unix.O_RDONLY)
 	if err != nil {
 		return nil, err
 	}
-	return &Stream{w: r.w, file: r.w.files.acquire(s.id), fd: fd, token: s.token, stamp: s.stamp}, nil
+	return &Stream{w: r.w, file: r.w.files.Acquire(s.ID), fd: fd, token: s.Token, stamp: s.Stamp}, nil
 }
 
 // errChanged ends a stream whose file was changed in place.
@@ -201,14 +196,14 @@ func (st *Stream) ReadAt(buf []byte, offset int64) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	s, err := st.w.lock(st.file.id, st.fd, new(unix.Stat_t), nil)
+	s, err := st.w.files.Lock(st.file.ID, st.fd, new(unix.Stat_t), nil)
 	if err != nil {
 		return 0, err
 	}
-	defer st.w.unlock(s)
+	defer st.w.files.Unlock(s)
 	// Losing its name outside moves a file's ctime, and no byte.
-	replaced := s.st.Nlink == 0 && s.partial == nil && s.stamp.Size == st.stamp.Size && s.stamp.Mtime == st.stamp.Mtime
-	if n < len(buf) || s.token != st.token && !replaced {
+	replaced := s.Stat.Nlink == 0 && s.Partial == nil && s.Stamp.Size == st.stamp.Size && s.Stamp.Mtime == st.stamp.Mtime
+	if n < len(buf) || s.Token != st.token && !replaced {
 		return 0, errChanged
 	}
 	return n, nil

@@ -3,7 +3,6 @@ package workspace
 import (
 	"context"
 	"errors"
-	"path"
 	"slices"
 	"strings"
 
@@ -13,6 +12,8 @@ import (
 	"guardfs/containment"
 	"guardfs/gate"
 	"guardfs/internal/api"
+	"guardfs/internal/refusal"
+	"guardfs/internal/versions"
 )
 
 // A write is judged twice. The first time gives a quick refusal, and the content
@@ -53,7 +54,7 @@ type putting struct {
 	Put
 	Written
 	ctx   context.Context
-	token uint64 // of the file that Before is from
+	token versions.Token // of the file that Before is from
 	hash  gate.Hash
 	fresh *freshFile
 	// renamed is set once the kernel has something to be told.
@@ -82,7 +83,7 @@ func (w *Workspace) Put(ctx context.Context, c Caller, q Put) (Written, error) {
 	if err == errOvertaken {
 		err = keepsChanging(q.Path)
 	}
-	return p.Written, coded(q.Path, err)
+	return p.Written, refusal.Coded(q.Path, err)
 }
 
 func (w *Workspace) attempt(c Caller, p *putting) (err error) {
@@ -99,7 +100,7 @@ func (w *Workspace) attempt(c Caller, p *putting) (err error) {
 	if err := p.fresh.fill(p.After); err != nil {
 		return err
 	}
-	p.hash, r.exclusive = gate.Hash(xxh3.Hash128(p.After)), true
+	p.hash, r.pathLock = gate.Hash(xxh3.Hash128(p.After)), exclusive
 	return r.atTarget(p, r.commit)
 }
 
@@ -107,12 +108,11 @@ func (w *Workspace) attempt(c Caller, p *putting) (err error) {
 type target struct {
 	*place
 	subject
-	watch []watched
 }
 
 // missing returns the names from the walker's directory down to the new file.
 func (t *target) missing() string {
-	if dir := t.here().Path(); dir != "." {
+	if dir := t.Here().Path(); dir != "." {
 		return t.path[len(dir)+1:]
 	}
 	return t.path
@@ -124,8 +124,8 @@ func (r *request) atTarget(p *putting, step func(*putting, *target) error) error
 		t := &target{place: at}
 		if at.entry == nil {
 			err = r.mayIntroduce(p, t)
-		} else if t.subject, err = r.w.lockEntry(at.entry); err == nil {
-			defer r.w.unlock(t.subject)
+		} else if t.subject, err = r.w.files.LockEntry(at.entry); err == nil {
+			defer r.w.files.Unlock(t.subject)
 			err = r.mayUpdate(p, t)
 		}
 		if err != nil {
@@ -136,32 +136,17 @@ func (r *request) atTarget(p *putting, step func(*putting, *target) error) error
 }
 
 // mayIntroduce judges making the file, and the directories above it.
-func (r *request) mayIntroduce(p *putting, t *target) (err error) {
-	for dir := path.Dir(t.path); dir != t.here().Path(); dir = path.Dir(dir) {
-		if err := r.mayAdd(dir, unix.S_IFDIR); err != nil {
-			return err
+func (r *request) mayIntroduce(p *putting, t *target) error {
+	err := r.permit(&intent{op: opAdd, path: t.path, kind: unix.S_IFREG, below: t.Here().Path(), condition: func() (bool, error) {
+		if p.Versions != nil || p.MustExist {
+			return true, r.insist(refusal.At(gate.StaleVersion, t.path, "no longer exists. Check that it should, then create it."))
 		}
-	}
-	if err := r.mayBegin(t); err != nil {
-		return err
-	}
-	switch {
-	case p.Versions != nil || p.MustExist:
-		return r.insist(problem(gate.StaleVersion, t.path, "no longer exists. Check that it should, then create it."))
-	case p.MustBeNew:
-		return nil
-	}
-	if err = r.mayCreate(t.here().AsDir(), t.missing()); err == unix.EEXIST {
+		return p.MustBeNew, nil
+	}})
+	if err == unix.EEXIST {
 		return errOvertaken
-	} else if err == nil && p.Edit != nil {
-		return problem(gate.NotFound, t.path, "does not exist. Check the path, or write the file to create it.")
-	}
-	return err
-}
-
-func (r *request) mayBegin(t *target) (err error) {
-	if err = r.mayAdd(t.path, unix.S_IFREG); err == nil {
-		t.watch, err = r.mayEdit([]string{t.path})
+	} else if err == nil && p.Edit != nil && !p.MustBeNew {
+		return refusal.At(gate.NotFound, t.path, "does not exist. Check the path, or write the file to create it.")
 	}
 	return err
 }
@@ -171,42 +156,41 @@ func (r *request) mayUpdate(p *putting, t *target) (err error) {
 	if err := r.mayRead(t.subject, p.Path); err != nil {
 		return err
 	}
-	if t.paths, err = r.everyName(t.st, t.paths); err != nil {
+	if t.Paths, err = r.everyName(t.Stat, t.Paths); err != nil {
 		return err
 	}
-	for _, name := range t.paths {
-		if err := r.mayAdd(name, unix.S_IFREG); err != nil {
-			return err
-		}
-	}
-	if t.watch, err = r.mayEdit(t.paths); err != nil {
-		return err
-	}
+	return r.permit(&intent{op: opReplace, subject: t.subject, condition: func() (bool, error) {
+		return p.MustBeNew || p.Versions != nil, r.meetsConditions(p, t)
+	}})
+}
+
+// meetsConditions applies the file's permissions, and what the caller has asked for.
+func (r *request) meetsConditions(p *putting, t *target) error {
 	// A rename would get past the file's own permissions.
-	if err := unix.Faccessat(unix.AT_FDCWD, containment.ProcPath(t.fd), unix.W_OK, unix.AT_EACCESS); err != nil {
+	if err := unix.Faccessat(unix.AT_FDCWD, containment.ProcPath(t.FD), unix.W_OK, unix.AT_EACCESS); err != nil {
 		return err
 	}
 	s := t.subject
 	switch {
 	case p.MustBeNew:
-		return r.insist(problem(gate.NotObserved, t.path, "exists already. Read it first, then replace it."))
+		return r.insist(refusal.At(gate.NotObserved, t.path, "exists already. Read it first, then replace it."))
 	case p.Versions == nil:
-		return r.mayReplace(s, subject{})
+		return nil
 	case r.mustWait(s):
 		return r.waitFor(s)
-	case s.partial != nil && s.partial.session != r.actor().Session:
+	case s.Partial != nil && s.Partial.Session != r.actor().Session:
 		return r.insist(r.explain(s, gate.Verdict{Code: gate.StaleVersion, Reason: gate.Unfinished}))
 	}
-	if s.verify(); !slices.Contains(p.Versions, tokenText(s.token)) {
-		return r.insist(problem(gate.StaleVersion, t.path,
-			"is not at the version that you named: it was last changed "+r.byWhom(s.version)+". Read it again, then retry."))
+	if s.Verify(); !slices.Contains(p.Versions, s.Token.Text()) {
+		return r.insist(refusal.At(gate.StaleVersion, t.path,
+			"is not at the version that you named: it was last changed "+r.wording().ByWhom(s.Version)+". Read it again, then retry."))
 	}
 	return nil
 }
 
 // insist refuses for want of the caller's own condition, in every gate mode.
 func (r *request) insist(e *api.Error) error {
-	r.notices = append(r.notices, refusal{e, api.Refused})
+	r.notices = append(r.notices, announcement{e, api.Refused})
 	return e
 }
 
@@ -214,22 +198,22 @@ func (r *request) insist(e *api.Error) error {
 func (r *request) prepare(p *putting, t *target) (err error) {
 	r.notices = nil // a warning is given when the change is made
 	p.Change.Path = api.Path(t.path)
-	if t.file == nil {
-		dir := t.here().AsDir()
+	if t.File == nil {
+		dir := t.Here().AsDir()
 		p.Operation = api.Create
 		p.fresh, err = r.w.newFile(dir, dir.Mask(0o666, r.Umask()))
 		return err
 	}
 	switch {
-	case p.Edit != nil && t.st.Size > p.Limit:
+	case p.Edit != nil && t.Stat.Size > p.Limit:
 		err = tooLarge(t.subject, p.Limit)
 	case p.Edit != nil:
 		p.Before, err = r.loadText(t.subject)
-	case t.st.Size <= p.BeforeLimit:
+	case t.Stat.Size <= p.BeforeLimit:
 		p.Before, err = r.load(t.subject)
 	}
 	if err == nil {
-		p.Operation, p.token = api.Update, t.token
+		p.Operation, p.token = api.Update, t.Token
 		p.fresh, err = r.w.newFile(t.entry.Dir, 0o600)
 	}
 	return err

@@ -1,18 +1,23 @@
 package workspace
 
 import (
-	"sync"
 	"sync/atomic"
-
-	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
 	"guardfs/internal/api"
+	"guardfs/internal/disk/filestate"
 	"guardfs/internal/disk/tree"
 	"guardfs/internal/draft"
+	"guardfs/internal/events"
 	"guardfs/internal/gitrepo"
+	"guardfs/internal/notice"
+	"guardfs/internal/pace"
+	"guardfs/internal/rules/classify"
 	"guardfs/internal/rules/policy"
+	"guardfs/internal/rules/protect"
+	"guardfs/internal/seen"
 	"guardfs/internal/session"
+	"guardfs/internal/versions"
 )
 
 type (
@@ -24,40 +29,36 @@ type (
 	Node = tree.Node
 	// Name is a name in a directory.
 	Name = tree.Name
+	// subject is the open, locked file that an operation is about.
+	subject = versions.Locked
 )
 
 // Workspace is one guarded directory.
 type Workspace struct {
 	dir      string
 	root     *containment.Root
-	draft    *draft.Draft // nil unless root is a draft's
+	backing  draft.Backing
 	tree     *tree.Tree
 	sessions *session.Table
 	repos    *gitrepo.Repos
 	mount    atomic.Pointer[Mount]
+	activity atomic.Pointer[Activity]
 
-	files   files
-	links   linkIndex
-	hidden  hidden
-	retries retries
-	events  events
-	settled pacer // git processes that have caught up with the outside
-	lines   lineLimiter
-	seen    seenBytes
-	history historian
-	tidier  tidier
-	service service
-	hashes  chan hashJob
-	spent   chan int // descriptors to close once the reply has gone
-	closing chan struct{}
-	hasher  sync.WaitGroup
+	files    *versions.Table
+	hidden   protect.HiddenNames
+	seen     seen.Cache
+	events   events.Bus
+	lines    notice.Limiter
+	gitSyncs pace.Limiter // of the kernel's caches, for each git process
+	history  historian
+	service  service
 
 	openFiles atomic.Int64
 }
 
 // Mount is what the workspace needs to know of the mount that serves it.
 type Mount struct {
-	Kernel Kernel
+	Kernel tree.Kernel
 	Point  string
 	// Shared is set if the kernel checks permissions for several users.
 	Shared bool
@@ -70,24 +71,42 @@ func Open(dir string, plain policy.Policy) (*Workspace, error) {
 	if err != nil {
 		return nil, err
 	}
-	return (&Workspace{dir: dir, root: root}).start(nil, plain)
+	return start(root, dir, nil, plain, func(*tree.Tree, *versions.Table) draft.Backing { return draft.Direct(root) })
 }
 
-func (w *Workspace) start(lower tree.Lower, plain policy.Policy) (_ *Workspace, err error) {
-	w.hashes, w.spent, w.closing = make(chan hashJob, hashQueue), make(chan int, 8), make(chan struct{})
-	if w.tree, err = tree.New(w.root, lower, w.forgotten); err != nil {
-		w.root.Close()
+// OpenDraft is Open for a draft of the directory at dir.
+func OpenDraft(d *draft.Draft, dir string, plain policy.Policy) (*Workspace, error) {
+	root, err := d.Root()
+	if err != nil {
 		return nil, err
 	}
-	w.repos = gitrepo.New(w.root, w.dir)
-	if w.sessions, err = session.NewTable(w.dir, plain, w.equip, w.Quiet); err != nil {
-		w.tree.Close()
-		w.root.Close()
+	return start(root, dir, d, plain, d.Backing)
+}
+
+// NewDraft starts a draft of the real directory.
+func (w *Workspace) NewDraft(name draft.Name, limit int64) (*draft.Draft, error) {
+	return draft.Open(name, w.root, w.dir, limit)
+}
+
+func start(root *containment.Root, dir string, lower tree.Lower, plain policy.Policy, backing func(*tree.Tree, *versions.Table) draft.Backing) (_ *Workspace, err error) {
+	w := &Workspace{dir: dir, root: root}
+	if w.tree, err = tree.New(root, dir, lower, func(id filestate.ID) { w.files.Forgotten(id) }); err != nil {
+		root.Close()
 		return nil, err
 	}
-	reserveHeadroom()
-	w.hasher.Go(w.hashInBackground)
+	w.files = versions.NewTable(root, w.tree, func(s subject) { w.backing.FirstSeen(s) })
+	w.backing, w.repos = backing(w.tree, w.files), gitrepo.New(root, dir)
+	if w.sessions, err = session.NewTable(dir, plain, w.equip, w.Quiet); err != nil {
+		w.closeStore()
+		return nil, err
+	}
 	return w, nil
+}
+
+// equip gives new rights what needs the real directory.
+func (w *Workspace) equip(rights *session.Rights) {
+	rights.Classifier = classify.New(w.root, w.repos, rights.Policy.Gate)
+	w.hidden.Learn(rights.Protection())
 }
 
 // Attach connects the mount, before it serves any request.
@@ -99,29 +118,33 @@ func (w *Workspace) Attach(m Mount) {
 // Close releases all that a draft's workspace holds. No request is under way, and
 // no handle open. The real directory's lasts as long as the process.
 func (w *Workspace) Close() {
-	close(w.closing)
-	w.hasher.Wait()
-	for len(w.hashes) > 0 {
-		unix.Close((<-w.hashes).fd)
-	}
-	w.Replied()
-	w.endRetries()
 	w.sessions.Close()
+	w.closeStore()
+}
+
+func (w *Workspace) closeStore() {
+	w.files.Close()
 	w.tree.Close()
 	w.repos.Close()
 	w.root.Close()
 }
+
+// mountpoint returns "" until there is a mount.
+func (w *Workspace) mountpoint() string {
+	if m := w.mount.Load(); m != nil {
+		return m.Point
+	}
+	return ""
+}
+
+func (w *Workspace) isShared() bool { return w.mount.Load().Shared }
 
 // Dir returns the workspace's real path.
 func (w *Workspace) Dir() string { return w.dir }
 
 // Displaced reports whether the directory has been moved or deleted.
 func (w *Workspace) Displaced() bool {
-	root := w.root
-	if w.draft != nil {
-		root = w.draft.Real()
-	}
-	now, err := root.Path()
+	now, err := w.backing.Real().Path()
 	return err != nil || now != w.dir
 }
 
@@ -139,10 +162,8 @@ func (w *Workspace) SessionTable() *session.Table { return w.sessions }
 func (w *Workspace) StartRun(c Caller, name string, p policy.Policy, explain func(pid int, line string)) (*Run, error) {
 	// A command must see all that was done before it started.
 	w.tree.SyncKernel()
-	if w.draft != nil {
-		w.draft.Refresh(nil) // also where no session has looked, such as git's index
-	}
-	w.files.sweep(w.tree)
+	w.backing.Refresh() // also where no session has looked, such as git's index
+	w.files.Sweep()
 	return w.sessions.StartRun(c, name, p, explain)
 }
 
@@ -151,8 +172,14 @@ func (w *Workspace) Sessions() []api.Session { return w.sessions.Describe() }
 
 // Counters returns the running totals and current sizes.
 func (w *Workspace) Counters() api.Counters {
-	counters := w.events.counters()
+	counters := w.events.Counters()
 	counters.CachedFiles, counters.Watches, counters.Unwatched = w.tree.Sizes()
 	counters.OpenFiles, counters.Processes = int(w.openFiles.Load()), w.sessions.Processes()
 	return counters
 }
+
+// Subscribe returns a stream of events. See events.Bus.
+func (w *Workspace) Subscribe() (stream <-chan api.Event, cancel func()) { return w.events.Subscribe() }
+
+// Refusals returns the latest refusals and warnings, oldest first.
+func (w *Workspace) Refusals() []api.Event { return w.events.Refusals() }

@@ -2,13 +2,13 @@ package workspace
 
 import (
 	"math"
-	"slices"
 
 	"golang.org/x/sys/unix"
 
-	"guardfs/gate"
+	"guardfs/internal/asuser"
 	"guardfs/internal/disk/filestate"
-	"guardfs/internal/disk/tree"
+	"guardfs/internal/rules/protect"
+	"guardfs/internal/versions"
 )
 
 // copyLimit bounds one copy, which holds the file's lock. The caller goes on.
@@ -28,25 +28,49 @@ type Write struct {
 	DropSetID bool
 }
 
-// edit is one change to a file's content.
+// editKind is how an edit changes a file.
+type editKind uint8
+
+const (
+	noEdit editKind = iota
+	plainWrite
+	truncate
+	otherEdit
+)
+
+// edit describes one change to a file's content. It holds no pointer to its
+// maker's variables, which would move them to the heap.
 type edit struct {
-	do        func() error
-	write     *Write // if it is a plain write, which do keeps up to date
-	truncates bool   // to size
-	size      int64
-	from, to  int64 // what any other edit may destroy
+	kind      editKind
+	write     Write // of a plainWrite
+	size      int64 // of a truncate
+	from, to  int64 // what an otherEdit may destroy
 	dropSetID bool
 }
 
-func truncation(fd int, size int64, dropSetID bool) edit {
-	return edit{truncates: true, size: size, dropSetID: dropSetID, do: func() error { return unix.Ftruncate(fd, size) }}
+// editor makes an edit other than a truncation. It returns what a plain write wrote, and where.
+type editor func() (offset int64, data []byte, err error)
+
+func truncation(size int64, dropSetID bool) edit {
+	return edit{kind: truncate, size: size, dropSetID: dropSetID}
+}
+
+// hasResult reports whether result can tell what the edit would give.
+func (e edit) hasResult() bool { return e.kind != otherEdit }
+
+// check judges an edit of a watched file by what it would hold afterwards.
+func (e edit) check(c protect.Checker, h *Handle) error {
+	if !e.hasResult() {
+		return unix.EOPNOTSUPP // the caller falls back on plain writes
+	}
+	return c.Edit(h.watch, h.FD, e.result)
 }
 
 // result returns what a write or a truncation would make of old, up to just
 // past limit.
 func (e edit) result(old []byte, limit int64) []byte {
 	offset, data, size := e.size, []byte(nil), e.size
-	if e.write != nil {
+	if e.kind == plainWrite {
 		if offset, data = e.write.Offset, e.write.Data; e.write.Append {
 			offset = int64(len(old))
 		}
@@ -63,12 +87,12 @@ func (h *Handle) Write(write Write) (int, error) {
 	var cached bool
 	var clipped int
 	asked := len(write.Data)
-	err := h.change(write.Thread, edit{write: &write, dropSetID: write.DropSetID, do: func() error {
+	err := h.change(write.Thread, edit{kind: plainWrite, write: write, dropSetID: write.DropSetID}, func() (int64, []byte, error) {
 		flags := 0
 		if write.Append {
-			flags, write.Offset = unix.RWF_APPEND, h.file.stamp.Size
+			flags, write.Offset = unix.RWF_APPEND, h.file.Stamp.Size
 		}
-		if past := write.Offset + int64(len(write.Data)) - h.file.stamp.Size; write.Writeback && past > 0 {
+		if past := write.Offset + int64(len(write.Data)) - h.file.Stamp.Size; write.Writeback && past > 0 {
 			// A mapping cannot extend a file: this one was truncated meanwhile.
 			cut := int(min(past, int64(len(write.Data))))
 			write.Data, clipped = write.Data[:len(write.Data)-cut], clipped+cut
@@ -78,19 +102,19 @@ func (h *Handle) Write(write Write) (int, error) {
 			write.Data = write.Data[:n]
 		}
 		if h.Direct {
-			h.file.spoilPages()
-			cached = h.file.readers > 0
-		} else if !write.Writeback && h.file.readByOthers(write.Thread) {
-			h.file.spoilPages()
+			h.file.Pages.MarkStale()
+			cached = h.file.Readers > 0
+		} else if !write.Writeback && h.file.Pages.ReadByOthers(write.Thread) {
+			h.file.Pages.MarkStale()
 			h.w.tree.Stale(h.Node)
 		}
-		return err
-	}})
+		return write.Offset, write.Data, err
+	})
 	if !h.Direct && (err != nil || len(write.Data)+clipped < asked) {
 		// The kernel keeps the pages, with bytes that the file does not have.
-		h.file.mu.Lock()
-		h.file.spoilPages()
-		h.file.mu.Unlock()
+		h.file.Lock()
+		h.file.Pages.MarkStale()
+		h.file.Unlock()
 		h.w.tree.Stale(h.Node)
 	}
 	if err != nil {
@@ -98,25 +122,25 @@ func (h *Handle) Write(write Write) (int, error) {
 	}
 	if cached {
 		// Not every kernel drops them itself after a direct write.
-		h.w.mount.Load().Kernel.DropPages(h.Node.ID(), write.Offset, int64(len(write.Data)))
+		h.w.tree.DropPages(h.Node, write.Offset, int64(len(write.Data)))
 	}
 	return len(write.Data) + clipped, nil
 }
 
 // Truncate sets the file's length.
 func (h *Handle) Truncate(thread int32, size int64, dropSetID bool) error {
-	return h.change(thread, truncation(h.FD, size, dropSetID))
+	return h.change(thread, truncation(size, dropSetID), nil)
 }
 
 // Fallocate is fallocate(2).
 func (h *Handle) Fallocate(thread int32, mode uint32, offset, length int64) error {
-	e := edit{do: func() error { return unix.Fallocate(h.FD, mode, offset, length) }}
+	e := edit{kind: otherEdit}
 	if mode&(unix.FALLOC_FL_COLLAPSE_RANGE|unix.FALLOC_FL_INSERT_RANGE) != 0 {
 		e.from, e.to = offset, math.MaxInt64
 	} else if mode&^unix.FALLOC_FL_KEEP_SIZE != 0 {
 		e.from, e.to = offset, offset+length
 	}
-	return h.change(thread, e)
+	return h.change(thread, e, func() (int64, []byte, error) { return 0, nil, unix.Fallocate(h.FD, mode, offset, length) })
 }
 
 // CopyFrom is copy_file_range(2).
@@ -129,18 +153,18 @@ func (h *Handle) CopyFrom(thread int32, source *Handle, from, to int64, length u
 	if err := unix.Fstat(source.FD, &st); err != nil || from >= st.Size {
 		return 0, err
 	}
-	err = h.change(thread, edit{from: to, to: to + int64(min(length, copyLimit)), do: func() (err error) {
+	err = h.change(thread, edit{kind: otherEdit, from: to, to: to + int64(min(length, copyLimit))}, func() (_ int64, _ []byte, err error) {
 		n, err = unix.CopyFileRange(source.FD, &from, h.FD, &to, int(min(length, copyLimit)), 0)
-		if n == 0 && err == nil && h.w.draft != nil {
-			return unix.EXDEV // the overlay has an old length; the kernel then copies by reading
+		if n == 0 && err == nil {
+			err = h.w.backing.EmptyCopy()
 		}
-		return err
-	}})
+		return 0, nil, err
+	})
 	return max(n, 0), err
 }
 
 // change checks and makes one edit, as one step.
-func (h *Handle) change(thread int32, e edit) error {
+func (h *Handle) change(thread int32, e edit, do editor) error {
 	r := h.request(thread)
 	var st unix.Stat_t
 	return r.do(h.Node, func() error {
@@ -149,132 +173,106 @@ func (h *Handle) change(thread int32, e edit) error {
 		if err != nil {
 			return err
 		}
-		if h.continuesLocked() && (h.moves == h.w.tree.Moves() || st.Nlink == 0) && (h.ungated || !r.orphaned(s)) {
-			defer s.mu.Unlock()
-			return r.apply(s, h, e)
+		if s.Continues(&h.Opener) && h.unmoved(s) && (h.Standing == versions.Ungated || !s.OrphanedFor(r.Session)) {
+			defer s.Unlock()
+			return r.apply(s, h, e, do)
 		}
-		s.mu.Unlock()
+		s.Unlock()
 
 		h.w.tree.RLockPaths()
 		defer h.w.tree.RUnlockPaths()
 		if s, err = h.lock(&st); err != nil {
 			return err
 		}
-		defer s.mu.Unlock()
-		s.paths = h.w.tree.AllPaths(h.Node)
-		if h.moves != h.w.tree.Moves() && st.Nlink > 0 {
-			if err := r.recheck(s, h); err != nil {
-				return err
-			}
-		}
-		if e.write == nil || !e.write.Writeback {
-			if err := r.mayChange(s, h, e); err == errHeldBack && !h.byPath {
-				return nil
-			} else if err == errHeldBack {
-				if err := r.enforceWrite(s, h.held.verdict); err != nil {
-					return err
-				}
-			} else if err != nil {
-				return err
-			}
-		}
-		return r.apply(s, h, e)
+		defer s.Unlock()
+		s.Paths = h.w.tree.AllPaths(h.Node)
+		return r.beginChange(s, h, e, do)
 	})
 }
 
-// recheck applies containment to a handle. A rename may have moved its file.
-func (r *request) recheck(s subject, h *Handle) (err error) {
-	if err = r.contain(s.paths...); err == nil {
-		h.watch, err = r.mayEdit(s.paths)
-	}
-	if err == nil {
-		h.moves = r.w.tree.Moves()
-	}
-	return err
-}
+// unmoved reports whether the paths at which the handle was last checked still hold.
+func (h *Handle) unmoved(s subject) bool { return h.moves == h.w.tree.Moves() || s.Stat.Nlink == 0 }
 
-// mayChange judges a change through an open handle.
-func (r *request) mayChange(s subject, h *Handle, e edit) error {
-	h.touches = filestate.Stamp{}
-	// The watcher may not have seen a rename outside yet.
-	if !h.ungated && s.changer == nil && !r.caughtUp && !r.w.leadsTo(s.paths[0], s.id) {
-		return tree.ErrGone
+// beginChange is change for an edit that does not just continue the handle's last.
+func (r *request) beginChange(s subject, h *Handle, e edit, do editor) error {
+	if !e.write.Writeback {
+		h.advance(touchDeferred, nothingDeferred)
 	}
-	if !h.ungated && r.movedAway(s, h) && r.gated(s.paths) {
-		return r.refuse(r.explain(s, gate.Verdict{Code: gate.StaleVersion, Reason: gate.Deleted}))
-	}
-	if h.ungated || h.version == s.version && !r.orphaned(s) {
-		return nil
-	}
-	if h.held != nil {
-		return r.mayChangeProvisionally(s, h, h.held.verdict, e)
-	}
-	ruling, err := r.ruleWrite(s)
-	if err != nil {
+	in := intent{op: opWrite, subject: s, handle: h, edit: e, unmoved: h.unmoved(s)}
+	if err := r.permit(&in); err != nil {
 		return err
 	}
-	if ruling.Reason == gate.Provisional {
-		return r.mayChangeProvisionally(s, h, ruling.Verdict, e)
-	}
-	h.ungated = ruling.ungated
-	if err = r.enforceWrite(s, ruling.Verdict); err != nil && h.reads() {
-		// Reading again through this descriptor must be seen, and cure it.
-		h.unread.Store(true)
-	}
-	return err
-}
-
-// movedAway reports whether someone else has put another file, or none, at a
-// name that the handle was opened by. Its holder would write to the wrong one.
-func (r *request) movedAway(s subject, h *Handle) bool {
-	now := r.w.tree.Names(h.Node)
-	if s.changer == r.Session || r.Rights.Policy.Gate.Mode != gate.Enforce {
-		h.names = now
-	}
-	return slices.ContainsFunc(h.names, func(name Name) bool { return !slices.Contains(now, name) })
-}
-
-// apply makes an allowed edit, and records the version that it gives.
-func (r *request) apply(s subject, h *Handle, e edit) error {
-	if len(h.watch) > 0 {
-		if err := r.mayResultIn(s, h.watch, e); err != nil {
+	h.granted(&in)
+	switch {
+	case in.grant == untilWritten:
+		if r.deferTruncation(s, h, in.verdict); h.origin != fromPath {
+			return nil
+		}
+		// No write can follow truncate(2).
+		if err := r.enforceWrite(s, in.verdict); err != nil {
+			return err
+		}
+	case in.grant == asEdit && h.truncation != nil:
+		r.w.tree.DropAttrs(h.Node)
+		s.Pages.MarkStale()
+		if err := r.makeTruncation(s, h, e.dropSetID); err != nil {
 			return err
 		}
 	}
-	if s.wantHash && (e.write == nil || !e.write.Append) {
-		s.hash() // the last chance: these bytes may come back
+	return r.apply(s, h, e, do)
+}
+
+// granted records what the checks have allowed the handle.
+func (h *Handle) granted(in *intent) {
+	if !in.unmoved {
+		h.watch, h.moves = in.watch, h.w.tree.Moves()
+	}
+	switch in.grant {
+	case asUngated:
+		h.Standing = versions.Ungated
+	case asEdit:
+		h.Standing = versions.EditOnly
+	}
+}
+
+// apply makes an allowed edit, and records the version that it gives.
+func (r *request) apply(s subject, h *Handle, e edit, do editor) error {
+	if err := r.check(&intent{op: opFill, subject: s, handle: h, edit: e}); err != nil {
+		return err
+	}
+	if !e.write.Append {
+		s.HashIfQueued() // the last chance: these bytes may come back
 	}
 	if err := r.willEdit(s, h, e); err != nil {
 		return err
 	}
-	defer s.edited()
-	mode := s.st.Mode
+	defer edited(s)
+	mode := s.Stat.Mode
 	r.w.tree.Changing(h.Node)
-	defer r.w.tree.Changed(h.Node, s.st)
+	defer r.w.tree.Changed(h.Node, s.Stat)
 	if e.dropSetID {
-		r.dropSetID(s)
+		asuser.DropSetID(s, r.Thread)
 	}
-	err := e.do()
-	if statErr := unix.Fstat(s.fd, s.st); statErr != nil {
+	if e.kind == truncate {
+		do = func() (int64, []byte, error) { return 0, nil, unix.Ftruncate(h.FD, e.size) }
+	}
+	offset, data, err := do()
+	if statErr := unix.Fstat(s.FD, s.Stat); statErr != nil {
 		return statErr
 	}
-	if err != nil && filestate.StampOf(s.st) == s.stamp {
+	if err != nil && filestate.StampOf(s.Stat) == s.Stamp {
 		return err
 	}
-	if !h.continuesLocked() {
-		old := s.view()
-		if next := h.beginPartialLocked(r.now); s.st.Nlink > 0 {
-			r.unseen = h.unseen
+	if !s.Continues(&h.Opener) {
+		old := s.View()
+		if next := s.BeginWrite(&h.Opener, r.now); s.Stat.Nlink > 0 {
+			r.standing = h.Standing
 			r.actor().Wrote(old, next)
 		}
 	}
-	if e.write != nil {
-		r.advance(s, e.write.Offset, e.write.Data)
-	} else {
-		r.advance(s, 0, nil)
-	}
-	if s.st.Mode != mode {
-		r.w.mount.Load().Kernel.DropAttrs(h.Node.ID())
+	s.Advance(&h.Opener, r.now, offset, data)
+	if s.Stat.Mode != mode {
+		r.w.tree.DropAttrs(h.Node)
 	}
 	return err
 }

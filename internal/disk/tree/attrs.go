@@ -78,24 +78,11 @@ func (t *Tree) Changed(n *Node, st *unix.Stat_t) {
 	n.kernelAttrs, n.changing, n.pagesTrue = filestate.StampOf(st), false, false
 }
 
-// ParkPages notes that the kernel has pages of the node, and if they are true.
-// The note stays right while its caller remembers nothing else of the file.
-func (t *Tree) ParkPages(n *Node, areTrue bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	n.hasPages, n.pagesTrue = true, areTrue
-}
-
-// ParkedPages returns what ParkPages noted.
-func (t *Tree) ParkedPages(n *Node) (has, areTrue bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return n.hasPages, n.pagesTrue
-}
-
 // UpToDate reports whether the stamp is what the kernel was last given.
 func (t *Tree) UpToDate(n *Node, stamp filestate.Stamp) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return n.kernelAttrs == stamp && !n.behind
+	return n.upToDateLocked(stamp)
 }
+
+func (n *Node) upToDateLocked(stamp filestate.Stamp) bool { return n.kernelAttrs == stamp && !n.behind }

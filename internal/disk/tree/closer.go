@@ -80,3 +80,24 @@ func (t *Tree) AwaitFreed() bool {
 	}
 	return some
 }
+
+// CloseAfterReply keeps a close out of the time that the caller waits.
+func (t *Tree) CloseAfterReply(fd int) {
+	select {
+	case t.afterReply <- fd:
+	default:
+		unix.Close(fd)
+	}
+}
+
+// Replied closes what CloseAfterReply was given, while the caller wakes up.
+func (t *Tree) Replied() {
+	for {
+		select {
+		case fd := <-t.afterReply:
+			unix.Close(fd)
+		default:
+			return
+		}
+	}
+}

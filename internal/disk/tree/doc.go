@@ -6,12 +6,19 @@
 // So descriptors stay bounded, and a directory that is moved away or swapped
 // for a symlink is never written through.
 //
+// It holds all that is known of the kernel's caches: attributes (attrs.go), pages
+// (pages.go), what is yet to be invalidated (stale.go), and the calls that the
+// kernel is repeating (retry.go). It also resolves paths (walker.go) and finds a
+// file's hard links (links.go).
+//
 // Lock order:
 //
 //	Tree.catchup   one reader of the watcher's events at a time
 //	Tree.names     shared while a path is in use, exclusive for a rename
 //	directory.mu   shared to look a name up, exclusive to add or remove one
 //	(the caller's lock for a file's content)
+//	linkIndex      scanning, then mu
+//	retries.mu     the threads that repeat a call
 //	Tree.mu        the tables and every Node; never held across I/O on a path
 //
 // The kernel may block a notification until it has been answered some request,

@@ -3,6 +3,7 @@ package tree
 import (
 	"cmp"
 	"io"
+	"sync"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
@@ -71,4 +72,16 @@ func Walk(root *containment.Root, path string, visit func(path string, entry fus
 		failed = cmp.Or(err, failed)
 	}
 	return failed
+}
+
+// listBuffer is the most that ListSome reads at once.
+const listBuffer = 256 << 10
+
+var listBuffers = sync.Pool{New: func() any { return new([listBuffer]byte) }}
+
+// ListSome is List for a caller with no buffer, who wants about size bytes of entries.
+func (d Dir) ListSome(offset uint64, size int, each func(fuse.DirEntry) bool) error {
+	buf := listBuffers.Get().(*[listBuffer]byte)
+	defer listBuffers.Put(buf)
+	return d.List(offset, buf[:min(max(size, 1024), len(buf))], each)
 }

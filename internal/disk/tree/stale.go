@@ -6,16 +6,6 @@ import (
 	"time"
 )
 
-// Kernel is the cache to keep true. Both calls may wait for a request that the
-// kernel has sent.
-type Kernel interface {
-	// DropEntries drops what is cached about names, present or absent.
-	DropEntries([]Name)
-	// DropNodes drops attributes, pages and listings. It returns the nodes that
-	// the kernel does not have, or not yet.
-	DropNodes([]*Node) (unknown []*Node)
-}
-
 // staleSet is what the kernel has yet to be told.
 type staleSet struct {
 	entries []Name
@@ -24,13 +14,6 @@ type staleSet struct {
 
 // notifyLimit bounds a wait for the kernel to take notifications.
 const notifyLimit = time.Second
-
-// Attach says where notifications go.
-func (t *Tree) Attach(k Kernel) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.kernel = k
-}
 
 // Stale has the kernel drop a node's attributes and content, shortly.
 func (t *Tree) Stale(n *Node) {
@@ -69,7 +52,7 @@ func (t *Tree) SyncKernel() {
 // its search permission. A cached name would bypass the check.
 func (t *Tree) InvalidateChildren(n *Node) {
 	t.mu.Lock()
-	kernel, own := t.kernel, n.linksLocked()
+	kernel, own := t.kernel.Load(), n.linksLocked()
 	for name := range n.dir.children {
 		t.staleEntryLocked(Name{n, name})
 	}
@@ -80,8 +63,8 @@ func (t *Tree) InvalidateChildren(n *Node) {
 	// The kernel holds the directory's lock until the chmod is answered. Its
 	// parent's is free, and dropping the directory drops all below it.
 	within(notifyLimit, func() {
-		kernel.DropNodes([]*Node{n})
-		kernel.DropEntries(own)
+		(*kernel).DropNodes([]*Node{n})
+		(*kernel).DropEntries(own)
 	})
 }
 
@@ -103,7 +86,7 @@ func (t *Tree) flush() {
 	done := make(chan struct{})
 	defer close(done)
 	t.mu.Lock()
-	stale, kernel, earlier := t.stale, t.kernel, t.flushing
+	stale, kernel, earlier := t.stale, t.kernel.Load(), t.flushing
 	t.stale, t.flushing = staleSet{}, done
 	t.mu.Unlock()
 	if earlier != nil {
@@ -112,7 +95,7 @@ func (t *Tree) flush() {
 	if kernel == nil {
 		return
 	}
-	for _, n := range kernel.DropNodes(slices.Collect(maps.Keys(stale.nodes))) {
+	for _, n := range (*kernel).DropNodes(slices.Collect(maps.Keys(stale.nodes))) {
 		// The lookup that brings it may be on its way, with old attributes.
 		t.mu.Lock()
 		if t.nodes.Get(n.ID()) == n && n.refs > 0 {
@@ -120,5 +103,5 @@ func (t *Tree) flush() {
 		}
 		t.mu.Unlock()
 	}
-	kernel.DropEntries(stale.entries)
+	(*kernel).DropEntries(stale.entries)
 }

@@ -20,12 +20,18 @@ var ErrGone = errors.New("moved or removed outside the mount")
 // Tree is the set of known nodes below one root.
 type Tree struct {
 	root      *containment.Root
-	lower     Lower // nil unless the root is an overlay
+	dir       string // the root's absolute path
+	lower     Lower  // nil unless the root is an overlay
 	top       *Node
 	forgotten func(filestate.ID)
 	watcher
 	closer   closer
 	listings listings
+	kernel   atomic.Pointer[Kernel]
+	retries  retries
+	links    linkIndex
+	// afterReply has the descriptors to close once the reply has gone.
+	afterReply chan int
 
 	names sync.RWMutex
 	moves atomic.Uint64
@@ -36,10 +42,10 @@ type Tree struct {
 	pins   map[*Node]*pin // descriptors that the tree itself holds
 }
 
-// New returns the tree of root. It calls forgotten, with no lock held, for
-// each regular file that it no longer knows.
-func New(root *containment.Root, lower Lower, forgotten func(filestate.ID)) (*Tree, error) {
-	t := &Tree{root: root, lower: lower, forgotten: forgotten, pins: map[*Node]*pin{}}
+// New returns the tree of root, which is at the absolute path dir. It calls
+// forgotten, with no lock held, for each regular file that it no longer knows.
+func New(root *containment.Root, dir string, lower Lower, forgotten func(filestate.ID)) (*Tree, error) {
+	t := &Tree{root: root, dir: dir, lower: lower, forgotten: forgotten, pins: map[*Node]*pin{}, afterReply: make(chan int, 8)}
 	fd, err := root.Open(".", unix.O_PATH)
 	if err != nil {
 		return nil, err
@@ -63,6 +69,8 @@ func New(root *containment.Root, lower Lower, forgotten func(filestate.ID)) (*Tr
 
 // Close stops the watcher and closes what the tree holds. It is not in use.
 func (t *Tree) Close() {
+	t.Replied()
+	t.endRetries()
 	t.stopWatcher()
 	t.AwaitFreed()
 	t.mu.Lock()

@@ -38,7 +38,6 @@ type watcher struct {
 	watches table.Map[int32, *Node]
 	dirs    int
 	stale   staleSet
-	kernel  Kernel
 	// flushing is closed when the notifications under way have been sent.
 	flushing chan struct{}
 }
@@ -64,7 +63,8 @@ func (t *Tree) stopWatcher() {
 	defer t.mu.Unlock()
 	unix.Close(t.inotify)
 	unix.Close(t.wake)
-	t.inotify, t.wake, t.kernel = -1, -1, nil
+	t.inotify, t.wake = -1, -1
+	t.kernel.Store(nil)
 }
 
 func (t *Tree) wakeWatcher() { _, _ = unix.Write(t.wake, binary.NativeEndian.AppendUint64(nil, 1)) }

@@ -7,6 +7,9 @@
 // Its hooks are sealed. Its configuration, and the files that point to it, are
 // judged by their content, which lets git itself work.
 //
-// Names are compared without case, as some file systems compare them. The
-// package only decides: the workspace asks it before each change.
+// Names are compared without case, as some file systems compare them. Rules
+// say how one path is protected, and a Checker applies them to an operation. It
+// only decides: the workspace asks it before each change.
+//
+// HiddenNames.mu is the only lock, and no other is taken under it.
 package protect

@@ -1,6 +1,7 @@
 package protect
 
 import (
+	"math"
 	"path"
 	"slices"
 	"strings"
@@ -46,9 +47,13 @@ type Rules struct {
 	// atTop has every pattern, tied to the top. anywhere has those that hold at
 	// any depth, likewise, to be tried on each tail of a path.
 	atTop, anywhere policy.Patterns
-	except, hidden  policy.Patterns
-	leadIn          []string // names of directories on the way to a protected path
-	settings        []string
+	// span is the most names that a pattern of anywhere takes to match.
+	span           int
+	except, hidden policy.Patterns
+	paths          []string // the patterns as they were written
+	hiddenList     string   // tells one list of hidden patterns from another
+	leadIn         []string // names of directories on the way to a protected path
+	settings       []string
 	// Writable are the session's roots. Outside the workspace, nothing judges
 	// what is written there.
 	Writable []string
@@ -71,13 +76,17 @@ type Repository struct {
 // New prepares a policy for the workspace at that path.
 func New(p policy.Protect, workspace string) *Rules {
 	r := &Rules{workspace: workspace, except: compile(p.Except), hidden: compile(p.Hidden), settings: lower(p.GitSettings)}
+	r.paths, r.hiddenList = p.Paths, strings.Join(p.Hidden, "\n")
 	var atTop, anywhere []string
 	for _, text := range lower(p.Paths) {
 		rest, deep := strings.CutPrefix(text, "**/")
 		deep = deep || !strings.Contains(strings.TrimSuffix(text, "/"), "/")
 		rest = strings.TrimPrefix(strings.TrimPrefix(rest, "./"), "/")
 		if atTop = append(atTop, "/"+rest); deep {
-			anywhere = append(anywhere, "/"+rest)
+			anywhere, r.span = append(anywhere, "/"+rest), max(r.span, strings.Count(rest, "/")+1)
+			if strings.Contains(rest, "**") {
+				r.span = math.MaxInt
+			}
 		}
 		names := strings.Split(strings.TrimSuffix(rest, "/"), "/")
 		r.leadIn = append(r.leadIn, slices.DeleteFunc(names[:len(names)-1], func(name string) bool { return name == "**" })...)
@@ -118,7 +127,8 @@ func (r *Rules) Guard(file string, isDir bool, has Has) Guard {
 	for tail, twin := folded, file; strings.Contains(tail, "/"); {
 		_, tail, _ = strings.Cut(tail, "/")
 		_, twin, _ = strings.Cut(twin, "/")
-		if pattern, ok := match(r.anywhere, tail, isDir); ok {
+		head := firstNames(tail, r.span)
+		if pattern, ok := match(r.anywhere, head, isDir || len(head) < len(tail)); ok {
 			if r.excepted(folded[:len(folded)-len(tail)-1]) {
 				break
 			}
@@ -126,6 +136,18 @@ func (r *Rules) Guard(file string, isDir bool, has Has) Guard {
 		}
 	}
 	return Guard{}
+}
+
+// firstNames returns the start of a path, up to that many names.
+func firstNames(file string, count int) string {
+	for i := range len(file) {
+		if file[i] == '/' {
+			if count--; count == 0 {
+				return file[:i]
+			}
+		}
+	}
+	return file
 }
 
 func patternRule(pattern string) string { return "protect.paths has " + pattern[1:] }

@@ -1,0 +1,2 @@
+// Package pace limits how often each process gets something.
+package pace

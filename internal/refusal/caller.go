@@ -1,0 +1,137 @@
+package refusal
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"guardfs/containment"
+	"guardfs/gate"
+	"guardfs/internal/api"
+)
+
+// Caller is whom a refusal is worded for.
+type Caller struct {
+	// PID is zero if the process is not known. Thread is zero on the socket.
+	PID    int
+	Thread int32
+	Author *gate.Author
+	Role   gate.Role
+	// NoShell is set if it may have no way to run a command.
+	NoShell bool
+	// Roots are the absolute paths by which it may know the workspace. One may be "".
+	Roots [2]string
+}
+
+// File is what a verdict is about. It has no Version if nothing is there.
+type File struct {
+	gate.File
+	// UncountedReader made the last read that did not inform its session.
+	UncountedReader *gate.Author
+	// CanDiff is set if the bytes that the caller last observed are still known.
+	CanDiff bool
+}
+
+// Explain words one of the gate's verdicts.
+func (c Caller) Explain(f File, v gate.Verdict) *api.Error {
+	path := f.Paths[0]
+	readFirst := "Read it first (cat " + c.Typed(path) + "), then retry."
+	if c.NoShell {
+		readFirst = "Read it first, then retry."
+	}
+	var text string
+	switch {
+	case c.PID == 0:
+		text = "is guarded, and guardfs cannot tell which process is changing it. Start the program with guardfs run."
+	case f.Version == nil:
+		text = "was deleted by someone else after you read it. Check that it should exist, then retry to create it."
+	case v.Reason == gate.Deleted:
+		text = "was moved, replaced or deleted by someone else while you had it open. Open and read it again, then retry."
+	case v.Reason == gate.Unfinished:
+		text = fmt.Sprintf("is still being written by session %q. Wait until it is closed, read it, then retry.", f.Writer.Name)
+	case v.Reason == gate.OthersWork && f.Version.By(c.Author.Session):
+		text = "holds a change that someone else made after your session began, and removing it would discard that work. " + readFirst
+	case v.Reason == gate.OthersWork:
+		text = fmt.Sprintf("was changed %s after your session began, and removing it would discard that work%s. %s",
+			c.ByWhom(f.Version), c.uncountedRead(f), readFirst)
+	case v.Reason == gate.AfterRefusal:
+		text = "cannot be removed: a write to it was refused, and you have not read it since" + c.uncountedRead(f) + ". " + readFirst
+	case v.Code == gate.StaleVersion:
+		text = fmt.Sprintf("was changed %s %s after you read it%s. Read it again, then retry.%s",
+			c.ByWhom(f.Version), span(f.Version.Made-v.Seen), c.uncountedRead(f), c.diffHint(f))
+	default:
+		text = "exists and you have not read it" + c.uncountedRead(f) + ". " + readFirst
+	}
+	return At(v.Code, path, text)
+}
+
+// ByWhom says who made a version.
+func (c Caller) ByWhom(v *gate.Version) string {
+	switch {
+	case v.Author == nil:
+		return "outside guardfs"
+	case v.By(c.Author.Session):
+		return fmt.Sprintf("by %s in your own session", api.Path(v.Author.Program))
+	}
+	return fmt.Sprintf("by session %q (%s)", v.Author.Session.Name, api.Path(v.Author.Program))
+}
+
+// uncountedRead says so if the session did read the file, to no effect.
+func (c Caller) uncountedRead(f File) string {
+	if f.UncountedReader == nil || f.UncountedReader.Session != c.Author.Session {
+		return ""
+	}
+	if f.UncountedReader.Program == c.Author.Program && c.Role&gate.Agent != 0 {
+		return " (a read just before the write allows only an edit)"
+	}
+	return fmt.Sprintf(" (the read by %s did not count)", api.Path(f.UncountedReader.Program))
+}
+
+func (c Caller) diffHint(f File) string {
+	if c.NoShell || !f.CanDiff {
+		return ""
+	}
+	return " To see the change: guardfs diff " + c.Typed(f.Paths[0])
+}
+
+func span(t gate.Time) string {
+	d := max(time.Duration(t), time.Millisecond)
+	if d < time.Second {
+		return d.Round(time.Millisecond).String()
+	}
+	return d.Round(time.Second).String()
+}
+
+// Typed returns path as the caller would type it in its shell.
+func (c Caller) Typed(path string) string {
+	cwd, _ := os.Readlink("/proc/" + strconv.Itoa(c.PID) + "/cwd")
+	for _, root := range c.Roots {
+		if root != "" && containment.Within(root, cwd) {
+			path, _ = filepath.Rel(cwd, filepath.Join(root, path))
+			break
+		}
+	}
+	if strings.HasPrefix(path, "-") {
+		path = "./" + path
+	}
+	switch text := api.Path(path).String(); {
+	case text != path:
+		return "$'" + strings.ReplaceAll(text[1:len(text)-1], "'", `\'`) + "'"
+	case strings.ContainsAny(path, " !#$&'()*;<>?[]^`{|}~"):
+		return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+	}
+	return path
+}
+
+// NotWritable refuses a path that the mode does not allow.
+func (c Caller) NotWritable(path string, mode containment.Mode) *api.Error {
+	if c.PID == 0 && c.Thread != 0 {
+		return At(gate.SandboxDenied, path, "cannot be changed by a process whose run is over or unknown. Start it again with guardfs run.")
+	}
+	return At(gate.SandboxDenied, path, fmt.Sprintf(
+		"is not writable in mode %s. Ask the user to restart with --writable for its directory, or with --mode %s.",
+		mode, containment.WorkspaceWrite))
+}

@@ -1,0 +1,65 @@
+package seen
+
+import (
+	"slices"
+
+	"guardfs/gate"
+	"guardfs/internal/rules/overwrite"
+	"guardfs/internal/versions"
+)
+
+// Proposal is new content for a file that its writer has read only provisionally.
+type Proposal struct {
+	Writer *gate.Session
+	// Last is the version that the writer last observed, or nil.
+	Last *gate.Version
+	Next []byte
+	// Prefix is set if Next may be only the start of the content.
+	Prefix bool
+}
+
+// IsEdit reports whether the proposal edits the file, and does not replace what
+// its writer has not seen. A file over Limit passes.
+func (c *Cache) IsEdit(s versions.Locked, p Proposal) (bool, error) {
+	if s.Stat.Size > Limit {
+		return true, nil
+	}
+	current, err := Read(s.FD)
+	if err != nil {
+		return false, err
+	}
+	if p.Prefix {
+		// The rest is taken to be the agent's old copy, if it has one.
+		rest, kept := c.Bytes(p.Last)
+		if !kept {
+			rest = current
+		}
+		p.Next = slices.Concat(p.Next, rest[min(len(p.Next), len(rest)):])
+	}
+	if p.Last == nil {
+		return !overwrite.KeepsLittle(current, p.Next), nil
+	}
+	return c.keepsOthersWork(p, current), nil
+}
+
+// keepsOthersWork is false if the bytes that were seen are no longer known.
+func (c *Cache) keepsOthersWork(p Proposal, current []byte) bool {
+	seen := c.find(p.Last)
+	if seen == nil {
+		return false
+	}
+	c.judging.Lock()
+	defer c.judging.Unlock()
+	own := seen.edits[p.Writer]
+	if overwrite.Undoes(seen.bytes, current, p.Next, own) {
+		return false
+	}
+	if own == nil {
+		if own = new(overwrite.Edits); seen.edits == nil {
+			seen.edits = map[*gate.Session]*overwrite.Edits{}
+		}
+		seen.edits[p.Writer] = own
+	}
+	own.Add(current, p.Next)
+	return true
+}

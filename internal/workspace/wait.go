@@ -1,0 +1,42 @@
+package workspace
+
+import (
+	"time"
+
+	"guardfs/internal/versions"
+)
+
+const (
+	// partialPatience is how long after a file's first change another session's
+	// open waits for it to be closed.
+	partialPatience = 500 * time.Millisecond
+	// releasePatience is how long any other request waits. The kernel holds the
+	// file's lock meanwhile, which the writer needs, so the wait is only for a
+	// release that is already on its way.
+	releasePatience = 5 * time.Millisecond
+)
+
+// patience returns how much longer the request will wait for a partial file.
+func (r *request) patience(d *versions.Partial) time.Duration {
+	limit := releasePatience
+	if r.origin.canWait() {
+		limit = partialPatience
+	}
+	return min(limit-r.waited, partialPatience-time.Duration(r.now-d.Began))
+}
+
+func (r *request) mustWait(s subject) bool {
+	return s.Partial != nil && s.Partial.Session != r.actor().Session && !r.origin.onlyAsks() && r.patience(s.Partial) > 0
+}
+
+func (r *request) waitFor(s subject) error {
+	done, patience := s.Partial.Done(), r.patience(s.Partial)
+	return r.Later(func() {
+		began := time.Now()
+		select {
+		case <-done:
+		case <-time.After(patience):
+		}
+		r.waited += time.Since(began)
+	})
+}
