@@ -36,7 +36,7 @@ func (r *request) rule(in *intent, s subject, ask func(gate.Actor, gate.File) ga
 	}
 	switch {
 	case verdict.Allowed():
-		return ruling{}, nil
+		return ruling{grant: outright}, nil
 	case !r.gated(s.Paths):
 		r.letThrough(in, s, verdict)
 		return ruling{grant: asUngated}, nil
@@ -46,7 +46,7 @@ func (r *request) rule(in *intent, s subject, ask func(gate.Actor, gate.File) ga
 		verdict = ask(r.actor(), s.View())
 	}
 	if !verdict.Allowed() && r.gitHasIt(s) {
-		return ruling{}, nil
+		return ruling{grant: outright}, nil
 	}
 	if r.Rights.Policy.Gate.Mode == gate.Warn {
 		r.letThrough(in, s, verdict)
@@ -72,7 +72,7 @@ func (r *request) ruleWrite(in *intent) (ruling, error) {
 	case s.Stat.Nlink > 0:
 		return r.rule(in, s, gate.Actor.MayWrite)
 	case !s.OrphanedFor(r.Session):
-		return ruling{}, nil
+		return ruling{grant: outright}, nil
 	case r.gated(s.Paths):
 		return ruling{Verdict: deleted}, nil
 	}
