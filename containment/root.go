@@ -5,6 +5,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -89,10 +90,15 @@ func openQuietly(flags int, open func(flags int) (int, error)) (int, error) {
 	if flags |= unix.O_CLOEXEC; flags&(unix.O_PATH|unix.O_WRONLY) == 0 {
 		flags |= unix.O_NOATIME
 	}
-	for {
+	// A lease, which the daemon itself holds for the length of a write, gives EAGAIN.
+	const leasePause, leasePatience = 200 * time.Microsecond, 2 * time.Second
+	for waited := time.Duration(0); ; {
 		fd, err := open(flags)
 		if err == unix.EPERM && flags&unix.O_NOATIME != 0 {
 			flags &^= unix.O_NOATIME
+		} else if err == unix.EAGAIN && waited < leasePatience {
+			time.Sleep(leasePause)
+			waited += leasePause
 		} else if err != unix.EINTR {
 			return fd, err
 		}

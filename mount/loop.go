@@ -177,9 +177,10 @@ func opcode(request []byte) uint32 {
 
 // take serves a request. A program that reads many files sends each open right
 // behind the last one's release, so the release waits until the open is answered.
+// An open for writing needs it first: an open file keeps a lease from being taken.
 func (s *Server) take(w *worker, request []byte) {
 	op := opcode(request)
-	if op != opOpen {
+	if op != opOpen || (*fuse.OpenIn)(unsafe.Pointer(&request[0])).Flags&unix.O_ACCMODE != unix.O_RDONLY {
 		s.handlePutOff(w)
 	}
 	if op == opRelease && (*fuse.ReleaseIn)(unsafe.Pointer(&request[0])).Flags&unix.O_ACCMODE == unix.O_RDONLY {

@@ -27,6 +27,8 @@ type target struct {
 	place   daemon.Place
 	address daemon.Address
 	client  client.Client
+	// recovered is set if this command has dealt with changes that a kill left half made.
+	recovered bool
 }
 
 func find(dir string) (target, error) {
@@ -60,7 +62,11 @@ func (t target) inDraft(name draft.Name) target {
 
 func targetAt(place daemon.Place) (target, error) {
 	address, err := daemon.Locate(place)
-	return target{place, address, address.Client()}, err
+	t := target{place: place, address: address, client: address.Client()}
+	if err == nil {
+		t.recovered = t.recover()
+	}
+	return t, err
 }
 
 // ask makes a request of a daemon that is running. If there is none, it clears

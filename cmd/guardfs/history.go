@@ -15,12 +15,11 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
-	"guardfs/containment"
 	"guardfs/internal/api"
 	"guardfs/internal/control/client"
 	"guardfs/internal/daemon"
 	"guardfs/internal/history"
-	"guardfs/internal/statepath"
+	"guardfs/internal/workspace"
 )
 
 // consult carries out a history command: in the daemon if one runs, since its
@@ -29,6 +28,9 @@ func (c *cli) consult(command api.HistoryCommand, q api.HistoryRequest, args []s
 	t, err := find(c.dir)
 	if err != nil {
 		return err
+	}
+	if t.recovered && command == api.UndoCommand && c.session == "" {
+		return nil // that was the undo which was wanted
 	}
 	if q.Session = c.session; len(args) > 0 {
 		if q.Path, err = t.place.Relative(args[0]); err != nil {
@@ -55,7 +57,9 @@ func (c *cli) consult(command api.HistoryCommand, q api.HistoryRequest, args []s
 		return err
 	})
 	if errors.Is(err, client.ErrNoDaemon) && os.Getenv(daemon.SocketEnv) == "" {
-		err = t.consultStore(command, q, answer)
+		err = t.locally(command.Reverts(), func(w *workspace.Workspace, self workspace.Caller) error {
+			return history.Outside(context.Background(), w, self, command, q, answer)
+		})
 	}
 	return remarks.after(err)
 }
@@ -78,20 +82,6 @@ func (r *remarks) before(show api.Answer) api.Answer {
 
 // after returns the command's outcome.
 func (r *remarks) after(err error) error { return cmp.Or(err, r.failed) }
-
-func (t target) consultStore(command api.HistoryCommand, q api.HistoryRequest, answer api.Answer) error {
-	store, err := history.Open(statepath.History(statepath.Dir(), t.place.Workspace))
-	if err != nil {
-		return err
-	}
-	defer store.Close()
-	root, err := containment.OpenRoot(t.place.Workspace)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	return store.Do(context.Background(), root, command, q, answer)
-}
 
 func isTerminal(f *os.File) bool {
 	_, err := unix.IoctlGetTermios(int(f.Fd()), unix.TCGETS)

@@ -83,7 +83,11 @@ func (c Config) open(logger *logrus.Entry) (ws *workspace.Workspace, err error) 
 			logger.WithError(err).Warn("named sessions will not outlive this daemon")
 		}
 	}
-	ws.KeepHistory(state)
-	ws.StageIn(state)
+	ws.UseState(state)
+	if store, err := ws.Recorder().Store(); err == nil {
+		store.Maintain()
+	} else {
+		logger.WithError(err).Warn("no history is kept")
+	}
 	return ws, nil
 }

@@ -11,6 +11,7 @@ import (
 	"guardfs/internal/api"
 	"guardfs/internal/control/server"
 	"guardfs/internal/draft"
+	"guardfs/internal/draft/apply"
 	"guardfs/internal/rules/policy"
 	"guardfs/internal/statepath"
 	"guardfs/internal/workspace"
@@ -222,25 +223,25 @@ func (k keeper) Diff(c workspace.Caller, name draft.Name, paths []api.Path, answ
 		return err
 	}
 	defer users.Done()
-	return k.ws.DiffDraft(c, d, paths, answer)
+	return apply.Diff(k.ws, c, d, paths, answer)
 }
 
-func (k keeper) Apply(c workspace.Caller, name draft.Name, q workspace.Landing) (landed workspace.Landed, err error) {
+func (k keeper) Apply(c workspace.Caller, name draft.Name, q apply.Request) (landed apply.Result, err error) {
 	err = k.with(name, alone, func(h *held) (err error) {
-		// A draft that cannot land keeps its sessions, and what they have read.
-		trial := q
-		trial.DryRun = true
 		if _, runs := h.state(); runs > 0 && !q.DryRun {
 			return errLive(name, runs)
 		}
-		if landed, err = k.ws.Apply(c, h.draft, trial); err != nil || q.DryRun {
+		// A draft that cannot land keeps its sessions, and what they have read.
+		frozen := false
+		landed, err = apply.Draft(k.ws, c, h.draft, q, func() error {
+			err := h.quiet()
+			frozen = err == nil
+			return err
+		})
+		if !frozen {
 			return err
 		}
-		if err := h.quiet(); err != nil {
-			landed = workspace.Landed{}
-			return err
-		}
-		if landed, err = k.ws.Apply(c, h.draft, q); err == nil && landed.Whole {
+		if err == nil && landed.Whole {
 			k.drop(h, "applied")
 		} else if failed := k.ready(h, 0); failed != nil {
 			k.log.WithError(failed).Warn("the draft stays without a mount until its next run")

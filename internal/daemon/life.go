@@ -111,6 +111,9 @@ func (d *daemon) Stop(how api.StopRequest) (result api.Stopped) {
 		d.forced.Store(result.Stopped)
 		return result.Stopped
 	})
+	if result.Stopped {
+		d.ws.Recorder().Flush()
+	}
 	return result
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"guardfs/internal/api"
 	"guardfs/internal/draft"
+	"guardfs/internal/draft/apply"
 )
 
 // abandonDrafts is the daemon's last act. Unless the user has given the drafts
@@ -37,7 +38,7 @@ func (d *daemon) rescue(lost *draft.Draft) error {
 	}
 	self, out := d.ws.Identify(os.Getpid()), bufio.NewWriter(file)
 	defer self.Done()
-	err = d.ws.DiffDraft(self, lost, nil, func(m api.Message) error {
+	err = apply.Diff(d.ws, self, lost, nil, func(m api.Message) error {
 		// git apply passes over the lines between patches.
 		if remark := m.Problem + m.Note; remark != "" {
 			fmt.Fprintln(out, "#", remark)

@@ -33,6 +33,7 @@ func Serve(config Config, console io.Writer, ready func()) error {
 		return err
 	}
 	defer d.ws.SessionTable().Save()
+	defer d.ws.Recorder().Flush()
 	defer d.server.Close()
 	defer d.abandonDrafts()
 	if err := watchMounts(d.checkMounts); err != nil {

@@ -6,13 +6,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
+	"guardfs/internal/disk/filestate"
 	"guardfs/internal/gitrepo"
 	"guardfs/internal/rules/classify"
 )
 
 const (
 	// summedUpTo is the largest file whose base survives a touch outside.
-	summedUpTo = 16 << 20
+	summedUpTo = filestate.HashLimit
 	// A base's content is kept for the patch, in case the real file changes.
 	keptOfOne, keptInAll = 1 << 20, 64 << 20
 )
@@ -65,20 +66,20 @@ func (d *Draft) noteBase(file string, regenerable func(string) bool) {
 		old := d.bases[file]
 		// What cannot be looked at gets no base, and would conflict.
 		now, _ := look(d.view, file)
-		if old != nil && (old.State == now.State && old.ctime == now.ctime || d.conceals(file)) {
+		if old != nil && (old.ID == now.ID && old.Stamp == now.Stamp && old.SameRights(now) || d.conceals(file)) {
 			continue
 		}
 		d.setBaseLocked(d.view, file, now, regenerable)
 	}
 }
 
-// Landed moves the base on at a path that has just been applied, for a draft that stays.
-func (d *Draft) Landed(file string) {
+// Applied moves the base on at a path that has just been applied, for a draft that stays.
+func (d *Draft) Applied(file string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	now, _ := look(d.real, file) // what cannot be looked at would conflict
 	// Rights that the real directory decided must not look like the draft's change.
-	if own, _ := look(d.upper, file); own.kind() == now.kind() {
+	if own, _ := look(d.upper, file); own.Kind() == now.Kind() {
 		now.Mode, now.UID, now.GID = own.Mode, own.UID, own.GID
 	}
 	d.setBaseLocked(d.real, file, now, func(string) bool { return false })
@@ -89,7 +90,7 @@ func (d *Draft) setBaseLocked(root *containment.Root, file string, now side, reg
 		d.spare += int64(len(old.content))
 		delete(d.bases, file)
 	}
-	if now.exists() {
+	if now.Exists() {
 		d.bases[file] = d.newBaseLocked(root, file, now, regenerable)
 	}
 }
@@ -97,17 +98,17 @@ func (d *Draft) setBaseLocked(root *containment.Root, file string, now side, reg
 func (d *Draft) newBaseLocked(root *containment.Root, file string, now side, regenerable func(string) bool) *base {
 	b := &base{side: now}
 	switch {
-	case !now.isFile() || now.Size > summedUpTo && !gitrepo.IsIndex(file, now.Size) || regenerable(file):
+	case !now.IsFile() || now.Size > summedUpTo && !gitrepo.IsIndex(file, now.Size) || regenerable(file):
 	case now.Size > min(keptOfOne, d.spare) || classify.InGit(file):
-		_ = b.hash(root, file) // its stamp will do
+		_ = hash(&b.side, root, file) // its stamp will do
 	default:
-		if content, err := read(root, file, now.Size+1); err == nil {
-			b.content, b.sum = content, sumOf(file, content)
+		if content, err := filestate.ReadPath(root, file, now.Size+1); err == nil {
+			b.content, b.Sum = content, filestate.SumOf(content)
 			d.spare -= int64(len(content))
 		}
 	}
 	// Written to meanwhile, it has no one content. Its stamp gives a conflict.
-	if again, _ := look(root, file); b.summed() && again.ctime != now.ctime {
+	if again, _ := look(root, file); b.Sum.Known() && again.Ctime != now.Ctime {
 		return &base{side: now}
 	}
 	return b
@@ -121,7 +122,7 @@ func (d *Draft) markUnread(file string, st *unix.Stat_t) {
 	defer d.mu.Unlock()
 	// git reads what it needs, under its own locks.
 	if b := d.bases[file]; b != nil && b.Size == st.Size && b.Mtime == st.Mtim.Nano() && !classify.InGit(file) {
-		b.blind = b.ctime > d.Started.UnixNano()
+		b.blind = b.Ctime > d.Started.UnixNano()
 	}
 }
 
@@ -131,7 +132,7 @@ func (d *Draft) Copies() (files []string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for file, b := range d.bases {
-		if b.summed() && !classify.InGit(file) && d.Covers(file) {
+		if b.Sum.Known() && !classify.InGit(file) && d.Covers(file) {
 			files = append(files, file)
 		}
 	}

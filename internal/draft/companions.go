@@ -17,7 +17,7 @@ func (d *Draft) lockedByGit(c Change) string {
 		return ""
 	}
 	// One that the draft has removed was left behind.
-	if lock, _ := look(d.real, c.Path+".lock"); !lock.exists() || d.removes(c.Path+".lock") {
+	if lock, _ := look(d.real, c.Path+".lock"); !lock.Exists() || d.removes(c.Path+".lock") {
 		return ""
 	}
 	return "is locked by a git in the real directory. Let it end, or remove " + api.Path(c.Path+".lock").String()
@@ -25,31 +25,29 @@ func (d *Draft) lockedByGit(c Change) string {
 
 func (d *Draft) removes(file string) bool {
 	own, _ := look(d.upper, file)
-	return !own.exists() && d.Covers(file)
+	return !own.Exists() && d.Covers(file)
 }
-
-var journalSuffixes = []string{"-wal", "-journal"}
 
 // splitDatabase keeps a SQLite database and its journal one thing. SQLite would
 // play either side's journal over the other side's database, and corrupt it.
 func (d *Draft) splitDatabase(c Change, bases map[string]base) string {
-	for _, suffix := range journalSuffixes {
+	for _, suffix := range classify.SQLiteJournals {
 		database, isJournal := strings.CutSuffix(c.Path, suffix)
 		other := c.Path + suffix
 		if isJournal {
 			other = database
 		}
-		if isJournal && c.want.Size == 0 || !isJournal && !c.base.isFile() {
+		if isJournal && c.Want.Size == 0 || !isJournal && !c.base.IsFile() {
 			continue
 		}
 		now, _ := look(d.real, other)
-		if !now.isFile() || now.Size == 0 {
+		if !now.IsFile() || now.Size == 0 {
 			continue
 		}
-		if head, _ := read(d.real, database, int64(len(classify.SQLiteMagic))); string(head) != classify.SQLiteMagic {
+		if !classify.IsSQLite(d.real, database) {
 			continue
 		}
-		_ = now.hash(d.real, other) // one that cannot be read is like no other
+		_ = hash(&now, d.real, other) // one that cannot be read is like no other
 		if conflict := bases[other].conflict(now); conflict != "" {
 			return "is one database with " + api.Path(other).String() + ", which " + conflict
 		}

@@ -94,7 +94,7 @@ func (d *Draft) unpinLocked(ino uint64) {
 // hasRealInode reports whether the copy at a path still has the real file's inode number.
 func (d *Draft) hasRealInode(file string, ino uint64) bool {
 	own, _ := look(d.upper, file)
-	return own.isFile() && own.Ino != ino
+	return own.IsFile() && own.Ino != ino
 }
 
 // renumber lets such a copy take its own number, unless it is open.

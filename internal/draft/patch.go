@@ -6,20 +6,21 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
+	"guardfs/internal/disk/filestate"
 	"guardfs/internal/patch"
 )
 
 // Patch returns what the draft did to a path, as a patch on its base. It is nil
 // for what git would not see.
 func (d *Draft) Patch(c Change) ([]byte, error) {
-	if c.base.isFile() && c.base.content == nil && c.Conflict != "" && !c.base.blind {
+	if c.base.IsFile() && c.base.content == nil && c.Conflict != "" && !c.base.blind {
 		return nil, errors.New("the real file has changed, and the version that the draft started from was not kept")
 	}
 	before, err := load(d.real, c.Path, c.base.side, c.base.content)
 	if err != nil {
 		return nil, err
 	}
-	after, err := load(d.upper, c.Path, c.want, nil)
+	after, err := load(d.upper, c.Path, c.Want, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -29,32 +30,32 @@ func (d *Draft) Patch(c Change) ([]byte, error) {
 // BeyondPatch reports a change that a patch tells only in part, or not at all: a
 // FIFO, an owner, or more of a mode than whether a file is executable.
 func (c Change) BeyondPatch() bool {
-	was, will := side{State: c.Found}, c.want
+	was, will := c.Found, c.Want
 	switch flipped := was.Mode ^ will.Mode; {
-	case was.kind() == unix.S_IFIFO || will.kind() == unix.S_IFIFO:
+	case was.Kind() == unix.S_IFIFO || will.Kind() == unix.S_IFIFO:
 		return true
-	case !will.isFile() && !will.isDir():
+	case !will.IsFile() && !will.IsDir():
 		return false
-	case was.kind() != will.kind():
+	case was.Kind() != will.Kind():
 		// A directory inherits the set-group-ID bit.
-		return will.Mode&(unix.S_ISUID|unix.S_IWOTH) != 0 || will.isFile() && will.Mode&unix.S_ISGID != 0
+		return will.Mode&(unix.S_ISUID|unix.S_IWOTH) != 0 || will.IsFile() && will.Mode&unix.S_ISGID != 0
 	case was.UID != will.UID || was.GID != will.GID:
 		return true
 	default:
-		return flipped&^0o111 != 0 || flipped != 0 && (will.isDir() || flipped&unix.S_IXUSR == 0)
+		return flipped&^0o111 != 0 || flipped != 0 && (will.IsDir() || flipped&unix.S_IXUSR == 0)
 	}
 }
 
 func load(root *containment.Root, file string, s side, content []byte) (_ patch.File, err error) {
 	switch {
-	case s.kind() == unix.S_IFLNK:
+	case s.Kind() == unix.S_IFLNK:
 		content = []byte(s.Target)
-	case !s.isFile():
+	case !s.IsFile():
 		return patch.File{}, nil
 	case s.Size > patch.MaxSize:
 		err = patch.ErrTooLarge
 	case content == nil:
-		content, err = read(root, file, s.Size)
+		content, err = filestate.ReadPath(root, file, s.Size)
 	}
 	return patch.File{Mode: s.Mode, Content: content}, err
 }

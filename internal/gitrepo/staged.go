@@ -4,6 +4,8 @@ import (
 	"crypto"
 	"path"
 	"strings"
+
+	"guardfs/internal/disk/filestate"
 )
 
 // IsIndex reports whether a file of that path and size is an index to be read.
@@ -26,4 +28,10 @@ func Staged(index []byte) []byte {
 		}
 	}
 	return index
+}
+
+// StagedSum stands for the content of the index behind fd, which even `git status` rewrites.
+func StagedSum(fd int, size int64) (filestate.Sum, error) {
+	index, err := filestate.Read(fd, size+1)
+	return filestate.SumOf(Staged(index)), err
 }

@@ -1,135 +1,111 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"slices"
 
 	"golang.org/x/sys/unix"
 
-	"guardfs/containment"
 	"guardfs/internal/api"
+	"guardfs/internal/disk/replace"
+	"guardfs/internal/history/journal"
+	"guardfs/internal/history/undo"
+	"guardfs/internal/workspace"
 )
 
 // revert is undo and restore.
-func (b *book) revert(ctx context.Context, root *containment.Root, command api.HistoryCommand, q api.HistoryRequest, answer api.Answer) (err error) {
-	plan := &api.Plan{As: string(command) + "@" + newTag()}
-	var steps []step
+func (x *execution) revert(ctx context.Context, command api.HistoryCommand, q api.HistoryRequest) (err error) {
+	rec, rights := x.w.Recorder(), x.caller.Rights
+	ws := undo.Workspace{Root: x.w.Root(), Scratch: func(path string, isDir bool) bool { return rec.IsScratch(rights, path, isDir) }}
+	var plan undo.Plan
 	if command == api.UndoCommand {
-		plan.Session, steps, err = b.planUndo(root, q)
+		plan, err = undo.Undo(x.Reader, ws, q.Session, q.Force)
 	} else {
-		plan.Session, steps, err = b.planRestore(root, q)
+		plan, err = undo.Restore(x.Reader, ws, string(q.Path), q.Version)
 	}
 	if err != nil {
 		return err
 	}
-	resumed := b.interrupted(plan.Session)
-	if plan.Steps = len(steps); command == api.UndoCommand && resumed != "" {
-		plan.As = resumed
+	as := plan.Resumes
+	if as == "" {
+		as = cmp.Or(x.stem, string(command)) + "@" + journal.NewTag()
 	}
-	if err := answer(api.Message{Plan: plan}); err != nil {
+	messages := []api.Message{{Plan: &api.Plan{Session: plan.Session, As: as, Steps: len(plan.Changes) + len(plan.Left)}}}
+	for _, text := range plan.Missing {
+		messages = append(messages, api.Message{Problem: text})
+	}
+	for i := range plan.Left {
+		messages = append(messages, api.Message{Step: &plan.Left[i]})
+	}
+	for _, m := range messages {
+		if err := x.answer(m); err != nil {
+			return err
+		}
+	}
+	report := stepReporter{answer: x.answer, aside: map[string]string{}}
+	if q.DryRun {
+		for i := 0; i < len(plan.Changes) && err == nil; i++ {
+			err = report.step(&plan.Changes[i], nil)
+		}
 		return err
 	}
-	a := &applier{book: b, root: root, session: plan.As, program: "guardfs", parked: map[*item]string{}, restored: map[*inode]string{}}
-	begin := a.record(Undo, "", State{})
-	begin.To = plan.Session
-	if command == api.UndoCommand && !q.DryRun && (resumed != "" || slices.ContainsFunc(steps, func(s step) bool { return s.action != api.Skip })) {
-		if err := b.store.Append(begin); err != nil {
-			return err
-		}
+	if len(plan.Changes) == 0 && plan.Resumes == "" {
+		return nil
 	}
-	for _, next := range steps {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		if next.action != api.Skip && !q.DryRun {
-			next.problem = a.make(next)
-		}
-		if next.action == park && next.problem == nil {
-			continue
-		}
-		if err := answer(api.Message{Step: next.report()}); err != nil {
-			return err
-		}
+	batch := workspace.Batch{As: as, Changes: plan.Changes, Report: report.step, FromHistory: true}
+	if command == api.RestoreCommand {
+		return x.w.Apply(ctx, x.caller, batch)
 	}
-	b.store.Conclude(begin, false)
-	return nil
+	begin := &journal.Record{Op: journal.Undo, Session: as, Program: journal.OwnProgram, To: plan.Session}
+	if err := x.store.Append(begin); err != nil {
+		return err
+	}
+	batch.Joining = func() (func(), error) {
+		return markUnfinished(x.store, plan.Session, "an undo of session "+api.Path(plan.Session).String()+" was cut short, and has been finished")
+	}
+	if err = x.w.Apply(ctx, x.caller, batch); err == nil {
+		x.store.Commit(begin)
+	}
+	return err
 }
 
-func (s step) report() *api.Step {
-	out := &api.Step{Action: s.action, Path: api.Path(s.path), Type: s.want.fileType()}
-	if out.Type == "" {
-		out.Type = s.found.fileType()
-	}
+// stepReporter answers with what became of each change. It tells of the moves to
+// and from a temporary name as one.
+type stepReporter struct {
+	answer api.Answer
+	aside  map[string]string // where each temporary name's content came from
+}
+
+func (r stepReporter) step(c *replace.Change, err error) error {
+	file, from := r.known(c.Path), r.known(c.From)
+	step := api.Step{Action: api.Restore, Path: api.Path(file), Type: c.Type()}
 	switch {
-	case s.problem == unix.ENOTEMPTY:
-		out.Action = api.Leave
-	case s.problem != nil:
-		out.Action, out.Reason, out.Conflict = api.Skip, api.Cause(s.problem).Error(), errors.Is(s.problem, errChanged)
-	case s.action == api.Move:
-		out.From = api.Path(s.live)
+	case c.From != "" && undo.IsAside(c.Path):
+		r.aside[c.Path] = from
+		return nil
+	case errors.Is(err, unix.ENOTEMPTY):
+		step.Action = api.Leave
+	case err != nil:
+		step = undo.Skipped(file, c.Type(), err)
+	case c.From != "":
+		step.Action, step.From = api.Move, api.Path(from)
+	case c.SameContent:
+		step.Action = api.Chmod
+	case !c.Want.Exists():
+		step.Action = api.Delete
 	}
-	return out
+	return r.answer(api.Message{Step: &step})
 }
 
-func (b *book) planUndo(root *containment.Root, q api.HistoryRequest) (string, []step, error) {
-	session, err := b.session(api.HistoryRequest{Session: q.Session})
-	if err != nil {
-		return "", nil, err
-	} else if session == "" {
-		return "", nil, notFound("no session has changed anything here, so there is nothing to undo. See: guardfs log")
-	}
-	if undo := b.undos()[session]; q.Session == "" && undo != nil && !b.finished(undo) {
-		session = undo.To
-	}
-	return session, b.trace(root, b.changesBy(session)).plan(q.Force), nil
-}
-
-// planRestore brings back a version of a file, or what the latest session to
-// remove something below a directory removed there.
-func (b *book) planRestore(root *containment.Root, q api.HistoryRequest) (string, []step, error) {
-	file := string(q.Path)
-	latest := b.latest(pathKey(file), func(r *Record) bool {
-		if q.Version != "" {
-			return r.Path == file && r.restorable() && r.version() == q.Version
-		}
-		return r.Path == file && r.destroys() || r.Op == Remove && covers(q, r.Path)
-	})
-	switch {
-	case latest == nil && q.Version != "":
-		return "", nil, notFound("the history has no version %s of %s. See: guardfs log %s", string(q.Version), file, file)
-	case latest == nil:
-		return "", nil, notFound("the history has nothing earlier of %s. See: guardfs log", file)
-	}
-	images := map[string]*Record{latest.Path: latest}
-	whole := latest.Path != file || latest.Before.isDir()
-	if whole {
-		for _, r := range b.matching(pathKey(file), 0, func(r *Record) bool {
-			return r.ID <= latest.ID && r.Session == latest.Session && r.Op == Remove && covers(q, r.Path)
-		}) {
-			images[r.Path] = r
+// known returns a path without the temporary names in it.
+func (r stepReporter) known(file string) string {
+	for end := len(file); end > 0 && len(r.aside) > 0; end-- {
+		if end == len(file) || file[end] == '/' {
+			if from, ok := r.aside[file[:end]]; ok {
+				return from + file[end:]
+			}
 		}
 	}
-	var steps, modes []step
-	for _, path := range slices.Sorted(maps.Keys(images)) {
-		r := images[path]
-		now, err := look(root, path)
-		next := step{action: api.Restore, path: path, live: path, found: now, want: r.Before}
-		switch {
-		case err != nil:
-			next.action, next.problem = api.Skip, err
-		case whole && now.exists():
-			continue
-		case now.isDir():
-			next.action, next.problem = api.Skip, errors.New("a directory is there now")
-		case r.Before.isFile():
-			next.image = r
-		case r.Before.isDir() && r.Before.Mode&ownerAll != ownerAll:
-			modes = append(modes, step{action: api.Chmod, path: path, found: r.Before, want: r.Before})
-		}
-		steps = append(steps, next)
-	}
-	slices.Reverse(modes)
-	return latest.Session, append(steps, modes...), nil
+	return file
 }

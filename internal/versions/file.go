@@ -12,7 +12,7 @@ import (
 	"guardfs/gate"
 	"guardfs/internal/disk/filestate"
 	"guardfs/internal/disk/tree"
-	"guardfs/internal/history"
+	"guardfs/internal/history/journal"
 	"guardfs/internal/session"
 )
 
@@ -42,7 +42,7 @@ type File struct {
 	Readers         int32     // open handles that can use the page cache
 	Executing       int32     // open handles of running programs
 	Unlinked        bool      // Changer took its last name, or made it without one
-	Copied          bool      // the history has had it whole
+	Born            bool      // it was made through the mount
 	Archived        bool      // its inode went into the history when it was removed
 	wantHash        bool
 
@@ -54,9 +54,14 @@ type File struct {
 // Editing is a session's run of changes to a file in place.
 type Editing struct {
 	// Edit is nil if the changes are not recorded.
-	*history.Edit
-	Session *session.Session
-	Opener  *Opener
+	*journal.Edit
+	// Opener made the first of them, on that node.
+	Opener *Opener
+	Node   *tree.Node
+	// New is set if it made the file, and Guarded if it found a guarded one.
+	New, Guarded bool
+	// Shared is set once the file has been found to be open elsewhere too.
+	Shared bool
 }
 
 // Lock takes the file's lock, for one who has acquired it.
@@ -143,10 +148,19 @@ func (s Locked) Touched(by *session.Session) {
 	}
 }
 
+// DiscountCtime accepts a new change time that came from guardfs's own link, chmod
+// or rename, which is nobody's change.
+func (s Locked) DiscountCtime() {
+	var st unix.Stat_t
+	if s.File != nil && unix.Fstat(s.FD, &st) == nil && st.Size == s.Stamp.Size && st.Mtim.Nano() == s.Stamp.Mtime {
+		s.Stamp = filestate.StampOf(&st)
+	}
+}
+
 // Installed records a new, complete file that a session has put in place.
 func (s Locked) Installed(by *session.Session, version *gate.Version) {
 	// The inode number may have been another file's.
-	s.UncountedReader, s.Unlinked, s.wantHash, s.Copied, s.Archived = nil, false, false, false, false
+	s.UncountedReader, s.Unlinked, s.wantHash, s.Born, s.Archived = nil, false, false, false, false
 	s.Stamp, s.Version, s.Changer, s.Observer = filestate.StampOf(s.Stat), version, by, by
 	s.renewToken(false)
 	s.Pages.MarkStale()

@@ -3,6 +3,7 @@ package versions
 import (
 	"golang.org/x/sys/unix"
 
+	"guardfs/containment"
 	"guardfs/internal/disk/filestate"
 	"guardfs/internal/disk/tree"
 )
@@ -38,6 +39,23 @@ func (t *Table) WithFileAt(path string, locked *File, step func(Locked) error) e
 	} else if err != nil {
 		return err
 	}
+	return t.withFile(fd, path, locked, step)
+}
+
+// WithFileIn is WithFileAt for a name in an open directory, which has that path.
+// If nothing is there, step gets a zero Stat.
+func (t *Table) WithFileIn(dir int, name, path string, step func(Locked) error) error {
+	fd, err := containment.OpenBeneath(dir, name, unix.O_PATH, 0)
+	if err == unix.ENOENT {
+		return step(Locked{FD: -1, Stat: new(unix.Stat_t), Paths: []string{path}})
+	} else if err != nil {
+		return err
+	}
+	return t.withFile(fd, path, nil, step)
+}
+
+// withFile takes over the descriptor.
+func (t *Table) withFile(fd int, path string, locked *File, step func(Locked) error) (err error) {
 	defer unix.Close(fd)
 	s := Locked{FD: fd, Stat: new(unix.Stat_t), Paths: []string{path}}
 	if err := unix.Fstat(fd, s.Stat); err != nil {

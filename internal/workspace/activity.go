@@ -17,9 +17,7 @@ func (w *Workspace) ReportActivity(to Activity) { w.activity.Store(&to) }
 
 // Busy tells the workspace that a burst of requests has begun.
 func (w *Workspace) Busy() {
-	if w.history.store != nil {
-		w.history.store.Stir()
-	}
+	w.recorder.Stir()
 	if to := w.activity.Load(); to != nil {
 		(*to).Busy()
 	}

@@ -37,7 +37,7 @@ func (w *Workspace) Access(thread int32, n *Node, mask uint32) error {
 	if err != nil || mask&unix.W_OK == 0 {
 		return err
 	}
-	r := request{Caller: w.sessions.Identify(thread), w: w, origin: fromAccess}
+	r := Request{Caller: w.sessions.Identify(thread), w: w, origin: fromAccess}
 	defer r.Done()
 	return r.Contain(w.tree.Paths(n))
 }
@@ -50,7 +50,7 @@ func (w *Workspace) Alter(c Caller, n *Node, st *unix.Stat_t, change func(fd int
 }
 
 // alter is Alter. Attrs, if given, are what change sets.
-func (r *request) alter(n *Node, st *unix.Stat_t, attrs *asuser.Attrs, change func(subject) error) error {
+func (r *Request) alter(n *Node, st *unix.Stat_t, attrs *asuser.Attrs, change func(subject) error) error {
 	w := r.w
 	err := r.withPathsLocked(n, func() error {
 		s, err := w.lockNode(n, st)
@@ -66,7 +66,7 @@ func (r *request) alter(n *Node, st *unix.Stat_t, attrs *asuser.Attrs, change fu
 		if err := w.backing.WillAlter(r.forBacking(), s, n); err != nil {
 			return err
 		}
-		defer r.altering(s)()
+		defer r.author().Altering(s)()
 		w.tree.Changing(n)
 		defer r.touched(s, n)
 		defer n.ACLChanged()
@@ -126,7 +126,7 @@ func (w *Workspace) unlockNode(s subject) {
 }
 
 // touched records a change that left the content as it was.
-func (r *request) touched(s subject, n *Node) {
+func (r *Request) touched(s subject, n *Node) {
 	_ = unix.Fstat(s.FD, s.Stat) // if it fails, the next look takes this for an outside change
 	r.w.tree.Changed(n, s.Stat)
 	r.w.backing.Touched(s)

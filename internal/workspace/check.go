@@ -22,6 +22,7 @@ const (
 	opMove              // rename source to target
 	opLink              // give the subject the name path too
 	opAlter             // change the subject's attributes
+	opChange            // make one of a draft's changes at path
 	// opFill is the second half of an add, a write or a replace that has been
 	// allowed: it asks about the content, once that is known.
 	opFill
@@ -40,6 +41,9 @@ type intent struct {
 	// For opAdd: a symlink's target, and the deepest directory that exists if
 	// those below it are to be made too.
 	symlinkTo, below string
+	// For opChange: then says what exists once all are made.
+	change *protect.Change
+	then   protect.Has
 	// For opMove.
 	source, target *end
 	exchange       bool
@@ -53,7 +57,7 @@ type intent struct {
 	// harmless is set for an opAlter that a file may get though it is linked from outside.
 	harmless bool
 	// condition, if set, comes before the gate. If it decides, the gate has no say.
-	condition func() (decided bool, err error)
+	condition Condition
 
 	outcome
 }
@@ -72,7 +76,7 @@ type outcome struct {
 
 // check is the one sequence of checks. It changes no file, and the backing store
 // does not hear of it. The gate remembers a refusal, and a provisional read that was used.
-func (r *request) check(in *intent) error {
+func (r *Request) check(in *intent) error {
 	if err := r.checkContainment(in); err != nil {
 		return err
 	}
@@ -86,7 +90,7 @@ func (r *request) check(in *intent) error {
 }
 
 // permit is check, for a request that goes on to make the change. It tells the backing store.
-func (r *request) permit(in *intent) error {
+func (r *Request) permit(in *intent) error {
 	if err := r.check(in); err != nil {
 		return err
 	}
@@ -110,7 +114,7 @@ func (in *intent) eachPath(visit func(path string) error) error {
 	switch {
 	case in.op == opFill || in.unmoved:
 		return nil
-	case in.op == opAdd || in.op == opRemove:
+	case in.op == opAdd || in.op == opRemove || in.op == opChange:
 		return visit(in.path)
 	case in.op == opMove:
 		paths = []string{in.source.path, in.target.path}
@@ -129,7 +133,7 @@ func (in *intent) eachPath(visit func(path string) error) error {
 
 // checkContainment holds a change to what the caller's mode may write. An
 // operation may also ask it early, so that EROFS comes before the real directory's errno.
-func (r *request) checkContainment(in *intent) error {
+func (r *Request) checkContainment(in *intent) error {
 	for dir := in.path; in.below != ""; {
 		if dir = dir[:max(strings.LastIndexByte(dir, '/'), 0)]; dir == "" || dir == in.below {
 			break
@@ -142,10 +146,10 @@ func (r *request) checkContainment(in *intent) error {
 	}
 	switch {
 	case in.op == opMove:
-		if err := r.spareState(in.source.path, true); err != nil {
+		if err := r.SpareState(in.source.path, true); err != nil {
 			return err
 		}
-		return r.spareState(in.target.path, true)
+		return r.SpareState(in.target.path, true)
 	// An open for writing has already shown that a file's one name is inside.
 	case in.op == opWrite && in.edit.kind == noEdit,
 		in.op == opAlter && in.File != nil && !in.harmless && (in.Stat.Nlink > 1 || len(in.Writers) == 0):
@@ -155,7 +159,7 @@ func (r *request) checkContainment(in *intent) error {
 }
 
 // checkProtection applies the protected and hidden paths.
-func (r *request) checkProtection(in *intent) (err error) {
+func (r *Request) checkProtection(in *intent) (err error) {
 	c := r.checker()
 	if in.File != nil {
 		c.Locked[0] = in.ID
@@ -192,6 +196,8 @@ func (r *request) checkProtection(in *intent) (err error) {
 		}
 	case opAlter:
 		err = c.Alter(in.Paths, in.kind)
+	case opChange:
+		err = c.Change(*in.change, in.then)
 	case opFill:
 		if in.handle == nil {
 			err = c.Fill(in.Paths, in.content)
@@ -203,7 +209,7 @@ func (r *request) checkProtection(in *intent) (err error) {
 }
 
 // checkGate asks whether the caller has seen what it would destroy (judge.go).
-func (r *request) checkGate(in *intent) error {
+func (r *Request) checkGate(in *intent) error {
 	if in.condition != nil {
 		if decided, err := in.condition(); decided || err != nil {
 			return err

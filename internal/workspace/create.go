@@ -50,7 +50,7 @@ func (w *Workspace) Create(c Caller, file New, flags Flags, found *Found) (h *Ha
 }
 
 // openInstead opens a file that appeared outside just before it was to be made.
-func (r *request) openInstead(file New, flags Flags, found *Found) (*Handle, error) {
+func (r *Request) openInstead(file New, flags Flags, found *Found) (*Handle, error) {
 	w := r.w
 	// The kernel repeats a call only once. On a shared mount it must see the file, to check its permissions.
 	if retrying, _ := r.w.tree.Retrying(r.Thread, nil); !retrying || w.isShared() {
@@ -108,15 +108,15 @@ func (w *Workspace) openNew(dir tree.Dir, file New, flags int, st *unix.Stat_t) 
 }
 
 // adopt returns a handle for a file that the caller has just made at path.
-func (r *request) adopt(fd int, found *Found, path string, flags Flags) *Handle {
+func (r *Request) adopt(fd int, found *Found, path string, flags Flags) *Handle {
 	s := r.w.files.LockNew(found.Node.File(), fd, &found.Stat, []string{path})
 	defer r.w.files.Unlock(s)
 	h := r.newHandle(s, found.Node, flags)
 	version := s.BeginNew(&h.Opener, path != "", r.now)
-	r.beginNew(s, h)
+	r.author().Created(s, &h.Opener, found.Node)
 	r.w.tree.SetKernelAttrs(found.Node, s.Stat)
 	if path != "" {
-		r.actor().Created(path, version)
+		r.Actor().Created(path, version)
 	}
 	if !flags.writes() {
 		h.finishWriteLocked()
@@ -181,16 +181,16 @@ func (w *Workspace) Link(c Caller, n *Node, file New, found *Found) error {
 		}
 		dir.LinkedLocked(file.Name, n)
 		found.Node = n
-		w.endEdit(s.File)
+		w.recorder.EndEdit(s)
 		r.touched(s, n)
-		r.appeared(path, s.FD, s.Stat)
+		r.author().Linked(path, s, n)
 		if s.File == nil {
 			return nil
 		}
 		if unnamed {
-			r.actor().Created(path, s.Version)
+			r.Actor().Created(path, s.Version)
 		} else {
-			r.actor().Linked(s.Paths[0], path, s.Version)
+			r.Actor().Linked(s.Paths[0], path, s.Version)
 		}
 		w.events.Emit(api.Wrote, c, path, s.Token)
 		return nil
@@ -198,7 +198,7 @@ func (w *Workspace) Link(c Caller, n *Node, file New, found *Found) error {
 }
 
 // inParent runs step, which adds a name at path, with its directory locked.
-func (r *request) inParent(file New, step func(dir tree.Dir, path string) error) error {
+func (r *Request) inParent(file New, step func(dir tree.Dir, path string) error) error {
 	// Such a name changes what its neighbours are, as a rename does.
 	if protect.MakesGitDir(file.Name) {
 		r.pathLock = exclusive
@@ -211,7 +211,7 @@ func (r *request) inParent(file New, step func(dir tree.Dir, path string) error)
 }
 
 // make adds anything but a regular file.
-func (r *request) make(file New, kind uint32, symlinkTo string, found *Found, create func(tree.Dir) error) error {
+func (r *Request) make(file New, kind uint32, symlinkTo string, found *Found, create func(tree.Dir) error) error {
 	return r.inParent(file, func(dir tree.Dir, path string) (err error) {
 		if err := r.permit(&intent{op: opAdd, path: path, kind: kind, symlinkTo: symlinkTo}); err != nil {
 			return err
@@ -220,7 +220,7 @@ func (r *request) make(file New, kind uint32, symlinkTo string, found *Found, cr
 			return err
 		}
 		if found.Node, err = dir.LookupLocked(file.Name, &found.Stat); err == nil {
-			r.made(dir, file.Name, &found.Stat)
+			r.author().Made(dir, file.Name, &found.Stat)
 		}
 		return err
 	})

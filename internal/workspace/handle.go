@@ -26,7 +26,7 @@ type Handle struct {
 	// redirects is the version that a shell opened, perhaps for another program.
 	redirects *gate.Version
 	flags     Flags
-	origin    origin // fromPath if it stands in for a call that named a path
+	origin    Origin // fromPath if it stands in for a call that named a path
 	// needsRead is set while the opener has not read this version.
 	needsRead atomic.Bool
 	deferred  atomic.Uint32 // a deferral
@@ -69,6 +69,15 @@ func (h *Handle) advance(from, to deferral) bool {
 
 func (h *Handle) reads() bool { return h.flags.access() != unix.O_WRONLY }
 
+// sharesFile reports whether its file has another handle. The caller holds the file's lock.
+func (h *Handle) sharesFile() bool {
+	others, registered := int(h.file.Readers)+len(h.file.Writers), slices.Contains(h.file.Writers, &h.Opener)
+	if registered && h.reads() {
+		return others > 2
+	}
+	return others > 1 || others == 1 && !registered
+}
+
 // countLocked adds the handle to its file's totals, or takes it out.
 func (h *Handle) countLocked(delta int32) {
 	if h.reads() {
@@ -85,10 +94,10 @@ func (h *Handle) countLocked(delta int32) {
 }
 
 // request returns a request on the handle, made by thread.
-func (h *Handle) request(thread int32) request {
+func (h *Handle) request(thread int32) Request {
 	c := h.Caller
 	c.Thread = thread
-	return request{Caller: c, w: h.w, origin: h.origin}
+	return Request{Caller: c, w: h.w, origin: h.origin}
 }
 
 // lock locks the handle's file. The caller unlocks it.
@@ -105,7 +114,7 @@ func (h *Handle) lock(st *unix.Stat_t) (subject, error) {
 }
 
 // withFile runs step with the paths and the handle's file locked.
-func (r *request) withFile(h *Handle, step func(subject) error) error {
+func (r *Request) withFile(h *Handle, step func(subject) error) error {
 	return r.withPathsLocked(h.Node, func() error {
 		s, err := h.lock(new(unix.Stat_t))
 		if err != nil {
@@ -189,9 +198,9 @@ func (h *Handle) Flushes() bool {
 // observeRedirect counts `cat < f` as cat's read. The shell opened the file, so only the
 // close shows which program had it.
 func (h *Handle) observeRedirect(thread int32) {
-	r := request{Caller: h.w.sessions.Identify(thread), w: h.w, now: now()}
+	r := Request{Caller: h.w.sessions.Identify(thread), w: h.w, now: now()}
 	defer r.Done()
-	if r.Session != h.Caller.Session || r.actor().Role&gate.Viewer == 0 {
+	if r.Session != h.Caller.Session || r.Actor().Role&gate.Viewer == 0 {
 		return
 	}
 	h.w.tree.RLockPaths()
@@ -237,7 +246,7 @@ func (h *Handle) Release() {
 		h.touchLocked()
 	}
 	h.countLocked(-1)
-	h.leaveEdit()
+	h.w.recorder.LeaveEdit(subject{File: f, FD: h.FD})
 	f.Unlock()
 	h.w.tree.Unhold(h.Node, &h.Held)
 	unix.Close(h.FD)

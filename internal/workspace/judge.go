@@ -13,8 +13,8 @@ import (
 
 // The gate's stage of the checks: when it is asked, and what follows from its verdict.
 
-// gated reports whether the gate applies to the caller and the file.
-func (r *request) gated(paths []string) bool {
+// Gated reports whether the gate applies to the caller and the file.
+func (r *Request) Gated(paths []string) bool {
 	return r.Rights.Policy.Gate.Mode != gate.Off && versions.Guarded(r.Rights, paths)
 }
 
@@ -29,21 +29,21 @@ type ruling struct {
 
 // rule asks the gate about an existing file. The file's class and hash cost
 // I/O, so they are fetched only if the first answer is no.
-func (r *request) rule(in *intent, s subject, ask func(gate.Actor, gate.File) gate.Verdict) (ruling, error) {
+func (r *Request) rule(in *intent, s subject, ask func(gate.Actor, gate.File) gate.Verdict) (ruling, error) {
 	verdict := gate.Verdict{Code: gate.NotObserved}
 	if r.Identified() {
-		verdict = ask(r.actor(), s.View())
+		verdict = ask(r.Actor(), s.View())
 	}
 	switch {
 	case verdict.Allowed():
 		return ruling{grant: outright}, nil
-	case !r.gated(s.Paths):
+	case !r.Gated(s.Paths):
 		r.letThrough(in, s, verdict)
 		return ruling{grant: asUngated}, nil
 	case r.mustWait(s):
 		return ruling{}, r.waitFor(s)
 	case (verdict.Code == gate.StaleVersion || verdict.Reason == gate.Provisional) && s.Hash():
-		verdict = ask(r.actor(), s.View())
+		verdict = ask(r.Actor(), s.View())
 	}
 	if !verdict.Allowed() && r.gitHasIt(s) {
 		return ruling{grant: outright}, nil
@@ -55,7 +55,7 @@ func (r *request) rule(in *intent, s subject, ask func(gate.Actor, gate.File) ga
 }
 
 // letThrough notes a change that goes ahead against the gate's verdict.
-func (r *request) letThrough(in *intent, s subject, verdict gate.Verdict) {
+func (r *Request) letThrough(in *intent, s subject, verdict gate.Verdict) {
 	switch {
 	case verdict.Allowed() || verdict.Reason == gate.Provisional || r.isGit():
 	case in.op == opMove:
@@ -66,33 +66,33 @@ func (r *request) letThrough(in *intent, s subject, verdict gate.Verdict) {
 }
 
 // ruleWrite is the verdict on changing the file's content.
-func (r *request) ruleWrite(in *intent) (ruling, error) {
+func (r *Request) ruleWrite(in *intent) (ruling, error) {
 	s := in.subject
 	switch {
 	case s.Stat.Nlink > 0:
 		return r.rule(in, s, gate.Actor.MayWrite)
 	case !s.OrphanedFor(r.Session):
 		return ruling{grant: outright}, nil
-	case r.gated(s.Paths):
+	case r.Gated(s.Paths):
 		return ruling{Verdict: deleted}, nil
 	}
 	return ruling{grant: asUngated}, nil
 }
 
 // enforceWrite acts on the verdict on a write.
-func (r *request) enforceWrite(s subject, verdict gate.Verdict) error {
+func (r *Request) enforceWrite(s subject, verdict gate.Verdict) error {
 	if verdict.Allowed() {
 		return nil
 	}
 	err := r.refuse(r.explain(s, verdict))
 	if err != nil && !r.origin.onlyAsks() && verdict.Reason != gate.Deleted {
-		r.actor().RefusedWrite(s.View())
+		r.Actor().RefusedWrite(s.View())
 	}
 	return err
 }
 
 // mayReplace judges a rename onto the file.
-func (r *request) mayReplace(in *intent, s, source subject) error {
+func (r *Request) mayReplace(in *intent, s, source subject) error {
 	s.Verify()
 	ruling, err := r.rule(in, s, gate.Actor.MayWrite)
 	if err != nil || ruling.Allowed() {
@@ -105,7 +105,7 @@ func (r *request) mayReplace(in *intent, s, source subject) error {
 }
 
 // mayRemove judges unlinking the file or renaming it away.
-func (r *request) mayRemove(in *intent, s subject) error {
+func (r *Request) mayRemove(in *intent, s subject) error {
 	ruling, err := r.rule(in, s, gate.Actor.MayRemove)
 	if err != nil || ruling.Allowed() {
 		return err
@@ -115,12 +115,12 @@ func (r *request) mayRemove(in *intent, s subject) error {
 
 // mayCreate judges making a file where nothing was found. It returns EEXIST if
 // one has appeared.
-func (r *request) mayCreate(path string) error {
+func (r *Request) mayCreate(path string) error {
 	verdict := gate.Verdict{Code: gate.NotObserved}
 	if r.Identified() {
-		verdict = r.actor().MayCreate(path)
+		verdict = r.Actor().MayCreate(path)
 	}
-	if verdict.Allowed() || r.isGit() || !r.gated([]string{path}) {
+	if verdict.Allowed() || r.isGit() || !r.Gated([]string{path}) {
 		return nil
 	}
 	asks := r.origin.onlyAsks()
@@ -129,13 +129,13 @@ func (r *request) mayCreate(path string) error {
 	}
 	err := r.refuse(r.explain(subject{Paths: []string{path}}, verdict))
 	if err != nil && !asks {
-		r.actor().RefusedCreate(path)
+		r.Actor().RefusedCreate(path)
 	}
 	return err
 }
 
 // mayMove judges taking source away and putting it at target.
-func (r *request) mayMove(in *intent, source, target *end) error {
+func (r *Request) mayMove(in *intent, source, target *end) error {
 	var err error
 	if target.File != nil {
 		err = r.mayReplace(in, target.subject, source.subject)
@@ -159,7 +159,7 @@ func (r *request) mayMove(in *intent, source, target *end) error {
 
 // mayMoveDir treats moving a directory out of the gate's reach as removing
 // each file in it.
-func (r *request) mayMoveDir(in *intent, from string, to *end) (err error) {
+func (r *Request) mayMoveDir(in *intent, from string, to *end) (err error) {
 	classifier := r.Rights.Classifier
 	if r.Rights.Policy.Gate.Mode == gate.Off || !classifier.Holds(from) || classifier.Dir(to.path).Class == gate.Guarded {
 		return nil
@@ -180,9 +180,9 @@ func (r *request) mayMoveDir(in *intent, from string, to *end) (err error) {
 
 // isGit marks the one exception: git may always create, and remove or replace its own
 // output or what HEAD holds. It does not stop at a refusal, and would leave a tree half switched.
-func (r *request) isGit() bool { return r.Author.Program == "git" }
+func (r *Request) isGit() bool { return r.Author.Program == "git" }
 
-func (r *request) gitHasIt(s subject) bool {
+func (r *Request) gitHasIt(s subject) bool {
 	if !r.isGit() {
 		return false
 	}

@@ -26,7 +26,7 @@ const (
 )
 
 // mayWrite judges a change in place: an open, an edit, or the question of `guardfs why`.
-func (r *request) mayWrite(in *intent) error {
+func (r *Request) mayWrite(in *intent) error {
 	switch {
 	case in.edit.kind != noEdit:
 		return r.mayEdit(in)
@@ -42,7 +42,7 @@ func (r *request) mayWrite(in *intent) error {
 
 // mayOpenToWrite refuses an open that means to change the file. Any other is
 // judged at its first write: touch and lock files open files and write nothing.
-func (r *request) mayOpenToWrite(in *intent) error {
+func (r *Request) mayOpenToWrite(in *intent) error {
 	s, h := in.subject, in.handle
 	appends := h.flags.has(unix.O_APPEND) && !h.flags.has(unix.O_TRUNC)
 	if !appends {
@@ -52,7 +52,7 @@ func (r *request) mayOpenToWrite(in *intent) error {
 	if err != nil {
 		return err
 	}
-	if h.names != nil && s.Stat.Nlink > 0 && r.gated(s.Paths) {
+	if h.names != nil && s.Stat.Nlink > 0 && r.Gated(s.Paths) {
 		ruling.Verdict = deleted
 	}
 	changes := h.flags.has(unix.O_TRUNC) || appends && h.flags.access() == unix.O_WRONLY
@@ -70,14 +70,14 @@ func (r *request) mayOpenToWrite(in *intent) error {
 }
 
 // mayEdit judges a change through an open handle.
-func (r *request) mayEdit(in *intent) error {
+func (r *Request) mayEdit(in *intent) error {
 	s, h := in.subject, in.handle
 	switch {
 	case h.Standing == versions.Ungated || in.edit.write.Writeback:
 		return nil
 	case s.Changer == nil && !r.Tried(tree.CatchUpWithWatcher) && !r.w.tree.LeadsTo(s.Paths[0], s.ID):
 		return tree.ErrGone // the watcher may not have seen a rename outside yet
-	case r.movedAway(s, h) && r.gated(s.Paths):
+	case r.movedAway(s, h) && r.Gated(s.Paths):
 		return r.refuse(r.explain(s, deleted))
 	case h.Version == s.Version && !s.OrphanedFor(r.Session):
 		return nil
@@ -101,7 +101,7 @@ func (r *request) mayEdit(in *intent) error {
 
 // movedAway reports whether someone else has put another file, or none, at a
 // name that the handle was opened by. Its holder would write to the wrong one.
-func (r *request) movedAway(s subject, h *Handle) bool {
+func (r *Request) movedAway(s subject, h *Handle) bool {
 	now := r.w.tree.Names(h.Node)
 	if s.Changer == r.Session || r.Rights.Policy.Gate.Mode != gate.Enforce {
 		h.names = now

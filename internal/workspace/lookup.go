@@ -28,7 +28,7 @@ func (w *Workspace) Lookup(thread int32, parent *Node, name string, found *Found
 // List calls each for a directory's entries after offset, until it returns
 // false. Size is about how many bytes of entries are wanted.
 func (w *Workspace) List(n *Node, offset uint64, size int, each func(tree.Dir, fuse.DirEntry) bool) error {
-	r := request{w: w}
+	r := Request{w: w}
 	err := r.inDir(n, unix.O_RDONLY, func(dir tree.Dir) error {
 		return dir.ListSome(offset, size, func(entry fuse.DirEntry) bool { return each(dir, entry) })
 	})
@@ -42,7 +42,7 @@ func (w *Workspace) List(n *Node, offset uint64, size int, each func(tree.Dir, f
 // SyncDir flushes a directory to the disk.
 func (w *Workspace) SyncDir(n *Node) error {
 	fd := -1
-	r := request{w: w}
+	r := Request{w: w}
 	err := r.withPathsLocked(n, func() error {
 		dir, err := w.tree.OpenDir(n, unix.O_RDONLY)
 		fd = dir.FD

@@ -35,7 +35,7 @@ func (f Flags) real() int {
 // OpenFile opens an existing regular file. With dropSetID, truncating it clears
 // its set-user-ID and set-group-ID bits.
 func (w *Workspace) OpenFile(c Caller, n *Node, flags Flags, dropSetID bool) (*Handle, error) {
-	r := request{Caller: c, w: w, origin: fromOpen}
+	r := Request{Caller: c, w: w, origin: fromOpen}
 	if flags.writes() {
 		r = w.changing(c, fromOpen)
 	}
@@ -47,7 +47,7 @@ func (w *Workspace) OpenFile(c Caller, n *Node, flags Flags, dropSetID bool) (*H
 	return r.openFile(n, flags, dropSetID)
 }
 
-func (r *request) openFile(n *Node, flags Flags, dropSetID bool) (h *Handle, err error) {
+func (r *Request) openFile(n *Node, flags Flags, dropSetID bool) (h *Handle, err error) {
 	err = r.withPathsLocked(n, func() (err error) {
 		h, err = r.open(n, flags, dropSetID)
 		return err
@@ -58,7 +58,7 @@ func (r *request) openFile(n *Node, flags Flags, dropSetID bool) (h *Handle, err
 	return h, err
 }
 
-func (r *request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err error) {
+func (r *Request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err error) {
 	if flags.writes() {
 		paths := r.w.tree.Paths(n)
 		if err := r.Contain(paths); err != nil {
@@ -97,7 +97,7 @@ func (r *request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 		return nil, err
 	}
 	if len(paths) > 0 {
-		if err := r.spareState(paths[0], false); err != nil {
+		if err := r.SpareState(paths[0], false); err != nil {
 			return nil, err
 		}
 	}
@@ -126,7 +126,7 @@ func (r *request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 		r.w.tree.SetKernelAttrs(n, st)
 		r.w.tree.DropAttrs(n)
 	}
-	if r.mustWait(s) && r.gated(s.Paths) {
+	if r.mustWait(s) && r.Gated(s.Paths) {
 		return nil, r.waitFor(s)
 	}
 	opened := r.newHandle(s, n, flags)
@@ -142,7 +142,7 @@ func (r *request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 	r.register(s, opened)
 	if !flags.writes() && !flags.has(execFlag) && !lostName {
 		r.observe(s)
-		if r.actor().Role&gate.Shell != 0 {
+		if r.Actor().Role&gate.Shell != 0 {
 			opened.redirects = s.Version
 		}
 	}
@@ -150,7 +150,7 @@ func (r *request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 }
 
 // openToWrite checks an open for writing, and makes or defers its truncation.
-func (r *request) openToWrite(s subject, h *Handle, dropSetID bool) error {
+func (r *Request) openToWrite(s subject, h *Handle, dropSetID bool) error {
 	// For any other access mode the kernel has checked this already.
 	if h.flags.access() == unix.O_RDONLY && s.Executing > 0 {
 		return unix.ETXTBSY
@@ -182,7 +182,7 @@ func (r *request) openToWrite(s subject, h *Handle, dropSetID bool) error {
 	return nil
 }
 
-func (r *request) newHandle(s subject, n *Node, flags Flags) *Handle {
+func (r *Request) newHandle(s subject, n *Node, flags Flags) *Handle {
 	return &Handle{
 		Held: tree.Held{FD: s.FD}, Node: n, w: r.w, file: s.File, flags: flags,
 		// Copying a write into the page cache costs more than it saves.
@@ -191,7 +191,7 @@ func (r *request) newHandle(s subject, n *Node, flags Flags) *Handle {
 }
 
 // register makes the handle one of the file's users, until Release.
-func (r *request) register(s subject, h *Handle) {
+func (r *Request) register(s subject, h *Handle) {
 	if h.reads() {
 		h.KeepCache = r.w.files.PreparePages(s, h.Node, !h.Direct && !h.flags.has(unix.O_TRUNC|unix.O_DIRECT), r.now) && !h.needsRead.Load()
 	} else {
@@ -208,11 +208,11 @@ func (r *request) register(s subject, h *Handle) {
 }
 
 // observe records that the caller reads the file.
-func (r *request) observe(s subject) {
+func (r *Request) observe(s subject) {
 	if s.Stat.Nlink == 0 {
 		return // its old path is not what was read
 	}
-	scope := r.actor().Read(s.View())
+	scope := r.Actor().Read(s.View())
 	if scope == gate.WholeSession {
 		s.UncountedReader = nil
 	} else {
@@ -220,7 +220,7 @@ func (r *request) observe(s subject) {
 	}
 	if scope != gate.Nobody {
 		s.Observer = r.Session
-		if scope == gate.WholeSession || r.actor().Role&gate.Agent != 0 {
+		if scope == gate.WholeSession || r.Actor().Role&gate.Agent != 0 {
 			r.w.seen.Keep(s, r.Caller)
 		}
 		r.w.files.HashSoon(s, r.Rights)

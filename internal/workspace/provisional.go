@@ -14,8 +14,8 @@ import (
 // it, but not replace it, so the new content decides.
 
 // mayEditInto judges giving the file the content next, or content that starts with it.
-func (r *request) mayEditInto(s subject, verdict gate.Verdict, next []byte, prefix bool) error {
-	r.actor().SpendProvisionalRead(s.View())
+func (r *Request) mayEditInto(s subject, verdict gate.Verdict, next []byte, prefix bool) error {
+	r.Actor().SpendProvisionalRead(s.View())
 	r.standing = versions.EditOnly
 	isEdit, err := r.w.seen.IsEdit(s, seen.Proposal{Writer: r.Author.Session, Last: verdict.Last, Next: next, Prefix: prefix})
 	if err != nil || isEdit {
@@ -25,7 +25,7 @@ func (r *request) mayEditInto(s subject, verdict gate.Verdict, next []byte, pref
 }
 
 // mayRenameProvisionally judges renaming source onto the file.
-func (r *request) mayRenameProvisionally(s, source subject, verdict gate.Verdict) error {
+func (r *Request) mayRenameProvisionally(s, source subject, verdict gate.Verdict) error {
 	var next []byte
 	if source.File != nil {
 		var err error
@@ -38,7 +38,7 @@ func (r *request) mayRenameProvisionally(s, source subject, verdict gate.Verdict
 
 // mayEditProvisionally judges a handle's first edit, along with a truncation that
 // was deferred for it.
-func (r *request) mayEditProvisionally(in *intent, verdict gate.Verdict) error {
+func (r *Request) mayEditProvisionally(in *intent, verdict gate.Verdict) error {
 	s, h, e := in.subject, in.handle, in.edit
 	if h.truncation != nil && h.truncation.version != s.Version {
 		h.advance(truncationDeferred, truncationJudged)
@@ -73,15 +73,15 @@ func (r *request) mayEditProvisionally(in *intent, verdict gate.Verdict) error {
 
 // deferTruncation waits for the content that will follow. The kernel believes
 // that the truncation has happened.
-func (r *request) deferTruncation(s subject, h *Handle, verdict gate.Verdict) {
-	r.actor().SpendProvisionalRead(s.View())
+func (r *Request) deferTruncation(s subject, h *Handle, verdict gate.Verdict) {
+	r.Actor().SpendProvisionalRead(s.View())
 	h.truncation = &deferredTruncation{verdict, s.Version}
 	h.deferred.Store(uint32(truncationDeferred))
 	r.w.tree.Stale(h.Node)
 }
 
 // makeTruncation makes the deferred truncation.
-func (r *request) makeTruncation(s subject, h *Handle, dropSetID bool) error {
+func (r *Request) makeTruncation(s subject, h *Handle, dropSetID bool) error {
 	h.truncation = nil
 	h.deferred.Store(uint32(nothingDeferred))
 	return r.apply(s, h, truncation(0, dropSetID), nil)

@@ -18,7 +18,7 @@ type announcement struct {
 
 // refuse returns the error for a refusal, which do announces afterwards. In
 // warn mode the gate's refusals are announced and let through.
-func (r *request) refuse(e *api.Error) error {
+func (r *Request) refuse(e *api.Error) error {
 	if e.Code != gate.SandboxDenied && r.Rights.Policy.Gate.Mode == gate.Warn {
 		r.notices = append(r.notices, announcement{e, api.Warned})
 		return nil
@@ -28,7 +28,7 @@ func (r *request) refuse(e *api.Error) error {
 }
 
 // deny is refuse for an answer of package protect, which may be no refusal.
-func (r *request) deny(err error) error {
+func (r *Request) deny(err error) error {
 	if e, ok := errors.AsType[*api.Error](err); ok {
 		return r.refuse(e)
 	}
@@ -36,13 +36,13 @@ func (r *request) deny(err error) error {
 }
 
 // wording returns the caller as a refusal addresses it.
-func (r *request) wording() refusal.Caller {
-	return refusal.Caller{PID: r.PID, Thread: r.Thread, Author: r.Author, Role: r.actor().Role,
-		NoShell: r.origin == fromService, Roots: [...]string{r.w.dir, r.w.mountpoint()}}
+func (r *Request) wording() refusal.Caller {
+	return refusal.Caller{PID: r.PID, Thread: r.Thread, Author: r.Author, Role: r.Actor().Role,
+		NoShell: r.origin == FromService, Roots: [...]string{r.w.dir, r.w.mountpoint()}}
 }
 
 // explain words a verdict.
-func (r *request) explain(s subject, v gate.Verdict) *api.Error {
+func (r *Request) explain(s subject, v gate.Verdict) *api.Error {
 	f := refusal.File{File: gate.File{Paths: s.Paths}}
 	if s.File != nil {
 		f.File, f.UncountedReader = s.View(), s.UncountedReader
@@ -53,7 +53,7 @@ func (r *request) explain(s subject, v gate.Verdict) *api.Error {
 
 // announce sends each refusal to the listeners and to the refused process. The
 // line is written before the request is answered, while the process is there.
-func (r *request) announce() {
+func (r *Request) announce() {
 	if r.warning != "" && r.Thread != 0 {
 		r.w.tell(r.Thread, r.warning)
 		r.warning = ""

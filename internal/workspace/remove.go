@@ -4,8 +4,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/internal/api"
+	"guardfs/internal/disk/replace"
 	"guardfs/internal/disk/tree"
-	"guardfs/internal/history"
+	"guardfs/internal/history/recorder"
 )
 
 // Remove is unlinkat(2): flags is 0 or AT_REMOVEDIR.
@@ -35,13 +36,10 @@ func (w *Workspace) Remove(c Caller, parent *Node, name string, flags int) error
 		if err := r.permit(&in); err != nil {
 			return err
 		}
-		var kept pendingRecords
-		defer func() { r.commitOrAbort(&kept, err) }()
-		if err := r.willRemove(&kept, history.Remove, s, dir.FD, name); err != nil {
-			return err
-		}
-		if err := unix.Unlinkat(dir.FD, name, flags); err != nil {
-			return err
+		kept := recorder.Pending{Author: r.author()}
+		defer func() { kept.Finish(err) }()
+		if err := r.unlink(&kept, s, replace.At{Dir: dir.FD, DirPath: dir.Path, Name: name}, flags); err != nil {
+			return r.raced(err)
 		}
 		entry.Removed()
 		if s.File != nil {
@@ -53,7 +51,7 @@ func (w *Workspace) Remove(c Caller, parent *Node, name string, flags int) error
 }
 
 // removed records that the file is no longer at its first path.
-func (r *request) removed(s subject) {
-	r.actor().Removed(s.Paths[0], s.Version)
+func (r *Request) removed(s subject) {
+	r.Actor().Removed(s.Paths[0], s.Version)
 	r.w.events.Emit(api.Removed, r.Caller, s.Paths[0], s.Token)
 }

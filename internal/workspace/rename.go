@@ -7,7 +7,10 @@ import (
 	"guardfs/internal/api"
 	"guardfs/internal/asuser"
 	"guardfs/internal/disk/filestate"
+	"guardfs/internal/disk/replace"
 	"guardfs/internal/disk/tree"
+	"guardfs/internal/history/journal"
+	"guardfs/internal/history/recorder"
 )
 
 // end is one end of a rename. Its entry is nil if nothing is there.
@@ -20,6 +23,15 @@ type end struct {
 
 func (e *end) mode() uint32 { return e.entry.Stat.Mode & unix.S_IFMT }
 func (e *end) isDir() bool  { return e.entry != nil && e.entry.Node.IsDir() }
+
+func (e *end) at() replace.At { return replace.At{Dir: e.dir.FD, DirPath: e.dir.Path, Name: e.name} }
+
+func (e *end) recorded() recorder.End {
+	if e.entry == nil {
+		return recorder.End{Path: e.path}
+	}
+	return recorder.End{Locked: e.subject, Path: e.path, Node: e.entry.Node}
+}
 
 // id returns the zero ID unless a regular file is there.
 func (e *end) id() filestate.ID {
@@ -72,7 +84,7 @@ func (w *Workspace) withEnd(at Name, step func(*end) error) error {
 	return step(e)
 }
 
-func (r *request) rename(source, target *end, flags uint, owner asuser.Owner) (err error) {
+func (r *Request) rename(source, target *end, flags uint, owner asuser.Owner) (err error) {
 	exchange := flags&unix.RENAME_EXCHANGE != 0
 	in := intent{op: opMove, source: source, target: target, exchange: exchange}
 	if err := r.checkContainment(&in); err != nil {
@@ -109,13 +121,21 @@ func (r *request) rename(source, target *end, flags uint, owner asuser.Owner) (e
 	if flags&unix.RENAME_WHITEOUT == 0 {
 		owner = asuser.Owner{} // nothing is made
 	}
-	var kept pendingRecords
-	defer func() { r.commitOrAbort(&kept, err) }()
-	arriving, err := r.willRename(&kept, source, target, exchange)
-	if err != nil {
-		return err
+	kept := recorder.Pending{Author: r.author()}
+	defer func() { kept.Finish(err) }()
+	moves := [][2]recorder.End{{source.recorded(), target.recorded()}, {target.recorded(), source.recorded()}}
+	if !exchange {
+		if moves = moves[:1]; target.entry != nil {
+			err = kept.WillRemove(journal.Replace, target.subject, target.at())
+		}
 	}
-	if err := owner.Create(r.w.isShared(), func() error { return renameChecked(source, target, flags) }); err != nil {
+	if err == nil {
+		err = kept.WillRename(r.w.files, moves...)
+	}
+	if err == nil {
+		err = owner.Create(r.w.isShared(), func() error { return r.renameKept(&kept, source, target, flags) })
+	}
+	if err != nil {
 		return err
 	}
 
@@ -130,36 +150,19 @@ func (r *request) rename(source, target *end, flags uint, owner asuser.Owner) (e
 		target.entry.Moved(source.dir, source.name)
 	}
 	r.moved(source, target, exchange)
-	for _, move := range arriving {
-		r.appeared(move[1].path, move[0].FD, move[0].Stat)
-	}
 	return nil
 }
 
 // willMove prepares what is at one end for its new name.
-func (r *request) willMove(e *end) error {
+func (r *Request) willMove(e *end) error {
 	r.w.hidden.Remember(r.w.root, e.path, e.mode())
 	return r.w.backing.WillAlter(r.forBacking(), e.subject, e.entry.Node)
 }
 
-// renameChecked does not replace a file that appeared outside after the check.
-func renameChecked(source, target *end, flags uint) error {
-	if target.entry == nil && flags&unix.RENAME_NOREPLACE == 0 {
-		switch err := unix.Renameat2(source.dir.FD, source.name, target.dir.FD, target.name, flags|unix.RENAME_NOREPLACE); err {
-		case unix.EEXIST:
-			return tree.ErrGone
-		case unix.EINVAL: // the file system may not have the flag
-		default:
-			return err
-		}
-	}
-	return unix.Renameat2(source.dir.FD, source.name, target.dir.FD, target.name, flags)
-}
-
 // moved tells the gate of a rename.
-func (r *request) moved(source, target *end, exchange bool) {
+func (r *Request) moved(source, target *end, exchange bool) {
 	if source.isDir() || exchange && target.isDir() {
-		r.actor().MovedDir(source.path, target.path, exchange)
+		r.Actor().MovedDir(source.path, target.path, exchange)
 		return
 	}
 	r.arrived(source, target)
@@ -171,7 +174,7 @@ func (r *request) moved(source, target *end, exchange bool) {
 }
 
 // arrived records that what was at source is now at target.
-func (r *request) arrived(source, target *end) {
+func (r *Request) arrived(source, target *end) {
 	switch {
 	case source.File == nil && target.File != nil:
 		r.removed(target.subject)
@@ -181,13 +184,13 @@ func (r *request) arrived(source, target *end) {
 	case target.File != nil:
 		replaced := target.View()
 		replaced.Paths = replaced.Paths[:1]
-		r.actor().Wrote(replaced, source.Version)
+		r.Actor().Wrote(replaced, source.Version)
 	default:
-		r.actor().Linked(source.path, target.path, source.Version)
+		r.Actor().Linked(source.path, target.path, source.Version)
 	}
 	// At its new path, the content is this session's work.
 	source.Version.Author, source.Version.Made = r.Author, r.now
-	if r.actor().Role&gate.Searcher == 0 {
+	if r.Actor().Role&gate.Searcher == 0 {
 		arrival := subject{File: source.File, FD: source.FD, Paths: []string{target.path}}
 		r.w.files.HashSoon(arrival, r.Rights)
 		r.w.seen.Keep(arrival, r.Caller)

@@ -7,33 +7,33 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/disk/tree"
-	"guardfs/internal/rules/classify"
 	"guardfs/internal/rules/protect"
 	"guardfs/internal/versions"
 )
 
-// origin is where a request comes from.
-type origin uint8
+// Origin is where a request comes from.
+type Origin uint8
 
+// The origins.
 const (
-	fromHandle  origin = iota // the kernel, on an open file
+	fromHandle  Origin = iota // the kernel, on an open file
 	fromPath                  // the kernel, while it resolves a path
 	fromOpen                  // likewise, for an open
 	fromAccess                // access(2)
-	fromSocket                // a command on the socket
-	fromService               // the file service, whose caller may have no shell
-	fromWhy                   // `guardfs why`
-	fromDraft                 // a draft that is being applied
+	FromSocket                // a command on the socket
+	FromService               // the file service, whose caller may have no shell
+	FromWhy                   // `guardfs why`
+	FromDraft                 // guardfs itself: a draft that is being applied, or an undo
 )
 
 // repeats reports whether the kernel repeats the call after ESTALE.
-func (o origin) repeats() bool { return o == fromPath || o == fromOpen || o == fromDraft }
+func (o Origin) repeats() bool { return o == fromPath || o == fromOpen }
 
 // onlyAsks reports whether the request only asks what the checks would say.
-func (o origin) onlyAsks() bool { return o == fromAccess || o == fromWhy || o == fromDraft }
+func (o Origin) onlyAsks() bool { return o == fromAccess || o == FromWhy || o == FromDraft }
 
 // canWait reports whether the kernel holds no lock while the request waits.
-func (o origin) canWait() bool { return o == fromOpen || o == fromSocket || o == fromService }
+func (o Origin) canWait() bool { return o == fromOpen || o == FromSocket || o == FromService }
 
 // pathLock is how a request holds the workspace's paths.
 type pathLock uint8
@@ -43,20 +43,21 @@ const (
 	exclusive          // no other path is in use meanwhile
 )
 
-// request is one operation in progress.
-type request struct {
+// Request is one operation in progress.
+type Request struct {
 	Caller
 	tree.Attempt
 	w        *Workspace
 	now      gate.Time
-	origin   origin
+	origin   Origin
 	pathLock pathLock
 	// standing is EditOnly once its change rests on a provisional read.
 	standing versions.Standing
-	// survey, if set, classifies the many files that it reports on.
-	survey *classify.Classifier
+	// as, if set, is the history's session for a change that guardfs itself makes.
+	as string
 
 	waited  time.Duration
+	races   uint8 // how often something outside came between the check and the change
 	notices []announcement
 	warning string // a line for the caller that is no refusal
 }
@@ -64,37 +65,37 @@ type request struct {
 func now() gate.Time { return gate.Time(time.Now().UnixNano()) }
 
 // anonymous returns a request by path that needs no rights.
-func (w *Workspace) anonymous(thread int32) request {
-	return request{Caller: Caller{Thread: thread}, w: w, origin: fromPath}
+func (w *Workspace) anonymous(thread int32) Request {
+	return Request{Caller: Caller{Thread: thread}, w: w, origin: fromPath}
 }
 
 // changing returns a request that may change something. The caller holds no lock.
-func (w *Workspace) changing(c Caller, from origin) request {
-	r := request{Caller: c, w: w, origin: from}
+func (w *Workspace) changing(c Caller, from Origin) Request {
+	r := Request{Caller: c, w: w, origin: from}
 	if rules := r.checker().Rules; rules != nil && rules.Outdated() {
 		c.Rights.SetProtection(rules.Refreshed(protect.Workspace{Root: w.root, Tree: w.tree, Repos: w.repos, Mountpoint: w.mountpoint()}))
 	}
 	return r
 }
 
-// bySocket returns a request that names a path, and that no kernel repeats.
-func (w *Workspace) bySocket(c Caller, from origin) request {
-	c.Thread = 0
-	return w.changing(c, from)
-}
-
-func (r *request) actor() gate.Actor {
-	actor := r.Actor(r.now)
+// Actor returns the caller as the gate sees it.
+func (r *Request) Actor() gate.Actor {
+	actor := r.Caller.Actor(r.now)
 	actor.Provisional = r.standing == versions.EditOnly
 	return actor
 }
 
 // do runs step, an operation on n, until it has an answer (see tree.Do), and
 // announces its refusals.
-func (r *request) do(n *Node, step func() error) error {
+func (r *Request) do(n *Node, step func() error) error {
 	err := r.w.tree.Do(&r.Attempt, func() error {
 		r.now, r.notices = now(), nil
-		return step()
+		err := step()
+		// The history gives way, unless it is what refuses.
+		if err == unix.ENOSPC && r.notices == nil && r.w.recorder.DiskIsFull() {
+			return r.makeRoom()
+		}
+		return err
 	})
 	if err == tree.ErrGone {
 		return r.gone(n)
@@ -108,8 +109,15 @@ func (r *request) do(n *Node, step func() error) error {
 	return err
 }
 
+func (r *Request) makeRoom() error {
+	if !r.Try(tree.MakeRoom) {
+		return unix.ENOSPC
+	}
+	return r.Later(func() { r.w.recorder.MakeRoom() })
+}
+
 // gone answers for a node that is no longer where it was.
-func (r *request) gone(n *Node) error {
+func (r *Request) gone(n *Node) error {
 	if _, same := r.w.tree.Retrying(r.Thread, n); same && !r.Tried(tree.RenumberCopy) || !r.origin.repeats() {
 		return unix.ENOENT
 	}
@@ -117,7 +125,7 @@ func (r *request) gone(n *Node) error {
 }
 
 // withPathsLocked is do, with every path kept as it is during step.
-func (r *request) withPathsLocked(n *Node, step func() error) error {
+func (r *Request) withPathsLocked(n *Node, step func() error) error {
 	return r.do(n, func() error {
 		if r.pathLock == exclusive {
 			return r.w.tree.WithPathsExclusive(step)
@@ -129,7 +137,7 @@ func (r *request) withPathsLocked(n *Node, step func() error) error {
 }
 
 // inDir runs step in a directory, opened with flags.
-func (r *request) inDir(n *Node, flags int, step func(tree.Dir) error) error {
+func (r *Request) inDir(n *Node, flags int, step func(tree.Dir) error) error {
 	return r.withPathsLocked(n, func() error {
 		dir, err := r.w.tree.OpenDir(n, flags)
 		if err != nil {
@@ -137,23 +145,5 @@ func (r *request) inDir(n *Node, flags int, step func(tree.Dir) error) error {
 		}
 		defer r.w.tree.CloseAfterReply(dir.FD)
 		return step(dir)
-	})
-}
-
-// atPath runs step on what path leads to, locked if it is a regular file.
-func (r *request) atPath(path string, step func(subject) error) error {
-	return r.withPathsLocked(nil, func() error {
-		walk := r.w.tree.Walker()
-		defer walk.Close()
-		entry, err := walk.Resolve(path)
-		if err != nil {
-			return err
-		}
-		s, err := r.w.files.LockEntry(entry)
-		if err != nil {
-			return err
-		}
-		defer r.w.files.Unlock(s)
-		return step(s)
 	})
 }

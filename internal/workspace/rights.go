@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"path"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -17,15 +16,15 @@ import (
 // The caller's rights, as the first two checks apply them.
 
 // contain refuses a change to a path that the caller may not write.
-func (r *request) contain(path string) error {
+func (r *Request) contain(path string) error {
 	if rules := &r.Rights.Rules; !rules.Allows(path) {
 		return r.refuse(r.wording().NotWritable(path, rules.Mode))
 	}
-	return r.spareState(path, false)
+	return r.SpareState(path, false)
 }
 
 // Contain is contain for several paths.
-func (r *request) Contain(paths []string) error {
+func (r *Request) Contain(paths []string) error {
 	for _, path := range paths {
 		if err := r.contain(path); err != nil {
 			return err
@@ -35,18 +34,18 @@ func (r *request) Contain(paths []string) error {
 }
 
 // IsScratch reports whether the caller's policy makes a file scratch.
-func (r *request) IsScratch(file string) bool {
-	return r.Rights.Classifier.Scratch(file, r.scratchDir(path.Dir(file)))
+func (r *Request) IsScratch(file string) bool {
+	return r.w.recorder.IsScratch(r.Rights, file, false)
 }
 
-func (r *request) forBacking() draft.Request {
+func (r *Request) forBacking() draft.Request {
 	return draft.Request{Attempt: &r.Attempt, Caller: r.Caller, Rules: r}
 }
 
 // containLinks keeps a confined session from changing a file that also has a
 // name outside the workspace. It gives s all the file's names. They are counted
 // under the file's lock, which a link or an unlink through the mount needs.
-func (r *request) containLinks(s *subject) error {
+func (r *Request) containLinks(s *subject) error {
 	if r.Run == nil || !r.protects() {
 		return nil
 	}
@@ -68,11 +67,11 @@ func (r *request) containLinks(s *subject) error {
 	return r.refuse(refusal.LinkedOutside(s.Paths[0]))
 }
 
-func (r *request) protects() bool { return r.Rights.Rules.Mode != containment.FullAccess }
+func (r *Request) protects() bool { return r.Rights.Rules.Mode != containment.FullAccess }
 
 // checker returns the caller's protected and hidden paths. Pass its answers to deny.
-func (r *request) checker() protect.Checker {
-	c := protect.Checker{Root: r.w.root, Writes: r.w.files, CopiesTwins: r.isGit() || r.origin == fromDraft}
+func (r *Request) checker() protect.Checker {
+	c := protect.Checker{Root: r.w.root, Writes: r.w.files, CopiesTwins: r.isGit() || r.origin == FromDraft}
 	if r.protects() {
 		c.Rules = r.Rights.Protection()
 	}
@@ -81,7 +80,7 @@ func (r *request) checker() protect.Checker {
 
 // mayOpen refuses a file that is hidden under any name that it has or had. The
 // file need not be locked. Pass its answer to deny.
-func (r *request) mayOpen(s subject) error {
+func (r *Request) mayOpen(s subject) error {
 	c := r.checker()
 	if !c.Hides() {
 		return nil

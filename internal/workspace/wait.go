@@ -17,7 +17,7 @@ const (
 )
 
 // patience returns how much longer the request will wait for a partial file.
-func (r *request) patience(d *versions.Partial) time.Duration {
+func (r *Request) patience(d *versions.Partial) time.Duration {
 	limit := releasePatience
 	if r.origin.canWait() {
 		limit = partialPatience
@@ -25,11 +25,11 @@ func (r *request) patience(d *versions.Partial) time.Duration {
 	return min(limit-r.waited, partialPatience-time.Duration(r.now-d.Began))
 }
 
-func (r *request) mustWait(s subject) bool {
-	return s.Partial != nil && s.Partial.Session != r.actor().Session && !r.origin.onlyAsks() && r.patience(s.Partial) > 0
+func (r *Request) mustWait(s subject) bool {
+	return s.Partial != nil && s.Partial.Session != r.Actor().Session && !r.origin.onlyAsks() && r.patience(s.Partial) > 0
 }
 
-func (r *request) waitFor(s subject) error {
+func (r *Request) waitFor(s subject) error {
 	done, patience := s.Partial.Done(), r.patience(s.Partial)
 	return r.Later(func() {
 		began := time.Now()
@@ -39,4 +39,15 @@ func (r *request) waitFor(s subject) error {
 		}
 		r.waited += time.Since(began)
 	})
+}
+
+// Pause plans a short wait, and reports whether the request has the patience for
+// it. Its step then returns tree.ErrLater.
+func (r *Request) Pause(pause, patience time.Duration) bool {
+	if r.waited >= patience {
+		return false
+	}
+	r.waited += pause
+	_ = r.Later(func() { time.Sleep(pause) })
+	return true
 }

@@ -6,10 +6,12 @@ import (
 	"guardfs/containment"
 	"guardfs/internal/api"
 	"guardfs/internal/disk/filestate"
+	"guardfs/internal/disk/replace"
 	"guardfs/internal/disk/tree"
 	"guardfs/internal/draft"
 	"guardfs/internal/events"
 	"guardfs/internal/gitrepo"
+	"guardfs/internal/history/recorder"
 	"guardfs/internal/notice"
 	"guardfs/internal/pace"
 	"guardfs/internal/rules/classify"
@@ -50,8 +52,10 @@ type Workspace struct {
 	events   events.Bus
 	lines    notice.Limiter
 	gitSyncs pace.Limiter // of the kernel's caches, for each git process
-	history  historian
-	service  service
+	recorder *recorder.Recorder
+	stage    *replace.Stage
+	// stateInside is guardfs's state directory, if the workspace holds it.
+	stateInside string
 
 	openFiles atomic.Int64
 }
@@ -66,12 +70,19 @@ type Mount struct {
 
 // Open opens the workspace at dir, which is absolute and free of symlinks.
 // Processes under no run get the plain policy.
-func Open(dir string, plain policy.Policy) (*Workspace, error) {
+func Open(dir string, plain policy.Policy) (*Workspace, error) { return open(dir, plain, true) }
+
+// OpenUnmounted is Open for a command that works on the directory while no daemon runs.
+func OpenUnmounted(dir string, plain policy.Policy) (*Workspace, error) {
+	return open(dir, plain, false)
+}
+
+func open(dir string, plain policy.Policy, watched bool) (*Workspace, error) {
 	root, err := containment.OpenRoot(dir)
 	if err != nil {
 		return nil, err
 	}
-	return start(root, dir, nil, plain, func(*tree.Tree, *versions.Table) draft.Backing { return draft.Direct(root) })
+	return start(root, dir, nil, watched, plain, func(*tree.Tree, *versions.Table) draft.Backing { return draft.Direct(root) })
 }
 
 // OpenDraft is Open for a draft of the directory at dir.
@@ -80,7 +91,7 @@ func OpenDraft(d *draft.Draft, dir string, plain policy.Policy) (*Workspace, err
 	if err != nil {
 		return nil, err
 	}
-	return start(root, dir, d, plain, d.Backing)
+	return start(root, dir, d, true, plain, d.Backing)
 }
 
 // NewDraft starts a draft of the real directory.
@@ -88,14 +99,14 @@ func (w *Workspace) NewDraft(name draft.Name, limit int64) (*draft.Draft, error)
 	return draft.Open(name, w.root, w.dir, limit)
 }
 
-func start(root *containment.Root, dir string, lower tree.Lower, plain policy.Policy, backing func(*tree.Tree, *versions.Table) draft.Backing) (_ *Workspace, err error) {
-	w := &Workspace{dir: dir, root: root}
-	if w.tree, err = tree.New(root, dir, lower, func(id filestate.ID) { w.files.Forgotten(id) }); err != nil {
+func start(root *containment.Root, dir string, lower tree.Lower, watched bool, plain policy.Policy, backing func(*tree.Tree, *versions.Table) draft.Backing) (_ *Workspace, err error) {
+	w := &Workspace{dir: dir, root: root, stage: new(replace.Stage)}
+	if w.tree, err = tree.New(root, dir, lower, watched, func(id filestate.ID) { w.files.Forgotten(id) }); err != nil {
 		root.Close()
 		return nil, err
 	}
 	w.files = versions.NewTable(root, w.tree, func(s subject) { w.backing.FirstSeen(s) })
-	w.backing, w.repos = backing(w.tree, w.files), gitrepo.New(root, dir)
+	w.backing, w.repos, w.recorder = backing(w.tree, w.files), gitrepo.New(root, dir), recorder.New(root, w.tree)
 	if w.sessions, err = session.NewTable(dir, plain, w.equip, w.Quiet); err != nil {
 		w.closeStore()
 		return nil, err
@@ -115,9 +126,10 @@ func (w *Workspace) Attach(m Mount) {
 	w.tree.Attach(m.Kernel)
 }
 
-// Close releases all that a draft's workspace holds. No request is under way, and
-// no handle open. The real directory's lasts as long as the process.
+// Close releases all that the workspace holds. No request is under way, and no handle open.
 func (w *Workspace) Close() {
+	w.recorder.Close()
+	w.stage.Close()
 	w.sessions.Close()
 	w.closeStore()
 }
@@ -137,7 +149,10 @@ func (w *Workspace) mountpoint() string {
 	return ""
 }
 
-func (w *Workspace) isShared() bool { return w.mount.Load().Shared }
+func (w *Workspace) isShared() bool {
+	m := w.mount.Load()
+	return m != nil && m.Shared
+}
 
 // Dir returns the workspace's real path.
 func (w *Workspace) Dir() string { return w.dir }

@@ -7,6 +7,8 @@ import (
 
 	"guardfs/internal/asuser"
 	"guardfs/internal/disk/filestate"
+	"guardfs/internal/history/journal"
+	"guardfs/internal/history/recorder"
 	"guardfs/internal/rules/protect"
 	"guardfs/internal/versions"
 )
@@ -53,6 +55,17 @@ type editor func() (offset int64, data []byte, err error)
 
 func truncation(size int64, dropSetID bool) edit {
 	return edit{kind: truncate, size: size, dropSetID: dropSetID}
+}
+
+// span returns what the edit may destroy.
+func (e edit) span() recorder.Span {
+	switch {
+	case e.kind == truncate:
+		return recorder.Span{From: e.size, To: math.MaxInt64, Empties: e.size == 0}
+	case e.kind == plainWrite && !e.write.Append:
+		return recorder.Span{From: e.write.Offset, To: e.write.Offset + int64(len(e.write.Data)), Writeback: e.write.Writeback}
+	}
+	return recorder.Span{From: e.from, To: e.to}
 }
 
 // hasResult reports whether result can tell what the edit would give.
@@ -194,7 +207,7 @@ func (h *Handle) change(thread int32, e edit, do editor) error {
 func (h *Handle) unmoved(s subject) bool { return h.moves == h.w.tree.Moves() || s.Stat.Nlink == 0 }
 
 // beginChange is change for an edit that does not just continue the handle's last.
-func (r *request) beginChange(s subject, h *Handle, e edit, do editor) error {
+func (r *Request) beginChange(s subject, h *Handle, e edit, do editor) error {
 	if !e.write.Writeback {
 		h.advance(touchDeferred, nothingDeferred)
 	}
@@ -236,17 +249,21 @@ func (h *Handle) granted(in *intent) {
 }
 
 // apply makes an allowed edit, and records the version that it gives.
-func (r *request) apply(s subject, h *Handle, e edit, do editor) error {
+func (r *Request) apply(s subject, h *Handle, e edit, do editor) error {
 	if err := r.check(&intent{op: opFill, subject: s, handle: h, edit: e}); err != nil {
 		return err
 	}
 	if !e.write.Append {
 		s.HashIfQueued() // the last chance: these bytes may come back
 	}
-	if err := r.willEdit(s, h, e); err != nil {
+	if err := r.author().WillEdit(s, &h.Opener, h.Node, e.span()); err != nil {
 		return err
 	}
-	defer edited(s)
+	if excluded, err := r.excludeOutside(s, h, e); err != nil {
+		return err
+	} else if excluded {
+		defer filestate.Admit(s.FD)
+	}
 	mode := s.Stat.Mode
 	r.w.tree.Changing(h.Node)
 	defer r.w.tree.Changed(h.Node, s.Stat)
@@ -267,10 +284,16 @@ func (r *request) apply(s subject, h *Handle, e edit, do editor) error {
 		old := s.View()
 		if next := s.BeginWrite(&h.Opener, r.now); s.Stat.Nlink > 0 {
 			r.standing = h.Standing
-			r.actor().Wrote(old, next)
+			r.Actor().Wrote(old, next)
 		}
 	}
 	s.Advance(&h.Opener, r.now, offset, data)
+	if e.kind == truncate && err == nil {
+		offset = e.size
+	} else if len(data) == 0 {
+		offset = journal.Unplaced
+	}
+	recorder.Edited(s, offset, data)
 	if s.Stat.Mode != mode {
 		r.w.tree.DropAttrs(h.Node)
 	}

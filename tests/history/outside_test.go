@@ -108,7 +108,7 @@ func TestADiffHasOnePatchForEachStretchOfTheSession(t *testing.T) {
 		w.Sh(editor).OK()
 		run(w, "sed -i s/three/third/ f", "--session", "a").OK()
 
-		patch := w.Guardfs("diff", "--session", "a").OK().Stdout
+		patch := w.Guardfs("diff", "--session", "a").Exits(0).Says("changed f in between").Stdout
 		changes := regexp.MustCompile(`(?m)^(diff|[-+]\w+)`).FindAllString(patch, -1)
 		if strings.Join(changes, " ") != "diff -one +first diff -three +third" {
 			w.Fatalf("want two patches, with the session's changes alone:\n%s", patch)

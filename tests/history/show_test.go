@@ -80,13 +80,18 @@ func TestInsideASession(t *testing.T) {
 	})
 }
 
-func TestADiffSaysWhereOthersChangesAreMixedIn(t *testing.T) {
+func TestADiffLeavesOutTheChangesOfOthers(t *testing.T) {
 	harness.RunAs(t, "user", func(w *harness.World) {
 		w.Sh("echo old | tee alone after between >/dev/null").OK()
 		s := w.Session()
 		s.Sh("sed -i s/old/new/ alone after between").OK()
 		w.Sh("echo mine | tee -a after between >/dev/null").OK()
 		s.Sh("sed -i s/new/newer/ between").OK()
-		w.Guardfs("diff").Exits(0).Says(`^guardfs: someone else has changed after too.*\nguardfs: someone else has changed between too.*\n$`)
+		w.Sh(`guardfs diff 2>/dev/null | grep '^[-+][a-z]' | tr -d '\n'`).Prints("-old+new-old+new-old+new-new+newer")
+		w.Guardfs("diff").Exits(0).Says(`^guardfs: someone else has changed between in between.*\n$`)
+		// What a session leaves in a file that is not guarded is not kept.
+		s.Sh("echo other > fresh.bak").OK()
+		w.Write("fresh.bak", "mine\n")
+		w.Guardfs("diff", "fresh.bak").Exits(0).Says(`^guardfs: someone else has changed fresh.bak too.*\n$`)
 	})
 }

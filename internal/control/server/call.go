@@ -44,20 +44,47 @@ func decode[T request](c *call) (request T, err error) {
 	return parse[T](body)
 }
 
-// body reads the whole body. One that is announced as too large is not read at all.
+// body reads the whole body.
 func (c *call) body(limit int64) ([]byte, error) {
+	from, err := c.bodyReader(limit)
+	if err != nil {
+		return nil, err
+	}
+	body := bytes.NewBuffer(make([]byte, 0, max(c.r.ContentLength, 0)+bytes.MinRead))
+	_, err = body.ReadFrom(from)
+	return body.Bytes(), err
+}
+
+// bodyReader returns the body. One that is announced as too large is not read at all.
+func (c *call) bodyReader(limit int64) (io.Reader, error) {
 	if c.r.ContentLength > limit {
 		return nil, control.ErrBodyOver(limit)
 	}
-	_ = http.NewResponseController(c.w).SetReadDeadline(time.Now().Add(patience))
-	body := bytes.NewBuffer(make([]byte, 0, max(c.r.ContentLength, 0)+bytes.MinRead))
-	_, err := body.ReadFrom(http.MaxBytesReader(c.w, c.r.Body, limit))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, control.ErrBodyOver(limit)
-	} else if err != nil {
-		return nil, api.Errorf(api.BadRequest, "cannot read the body: %v. Send all of it within %s.", err, patience)
+	return &requestBody{c.w, http.MaxBytesReader(c.w, c.r.Body, limit), patience}, nil
+}
+
+// requestBody words the failures of a body. Only the time that it waits for the
+// client counts against the client's.
+type requestBody struct {
+	w    http.ResponseWriter
+	from io.Reader
+	left time.Duration
+}
+
+func (b *requestBody) Read(buf []byte) (int, error) {
+	began, conn := time.Now(), http.NewResponseController(b.w)
+	_ = conn.SetReadDeadline(began.Add(b.left))
+	n, err := b.from.Read(buf)
+	b.left -= time.Since(began)
+	switch over, tooLarge := errors.AsType[*http.MaxBytesError](err); {
+	case tooLarge:
+		return n, control.ErrBodyOver(over.Limit)
+	case err == io.EOF:
+		_ = conn.SetReadDeadline(time.Time{}) // its end would cancel the request
+	case err != nil:
+		return n, api.Errorf(api.BadRequest, "cannot read the body: %v. Send all of it within %s.", err, patience)
 	}
-	return body.Bytes(), nil
+	return n, err
 }
 
 func parse[T request](body []byte) (request T, err error) {

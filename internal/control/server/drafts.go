@@ -8,6 +8,7 @@ import (
 	"guardfs/internal/api"
 	"guardfs/internal/control"
 	"guardfs/internal/draft"
+	"guardfs/internal/draft/apply"
 	"guardfs/internal/rules/policy"
 	"guardfs/internal/workspace"
 )
@@ -18,7 +19,7 @@ type Drafts interface {
 	// Open starts the draft if need be, and has it served. Limit is in bytes.
 	Open(name draft.Name, limit int64) (api.Draft, error)
 	Diff(c workspace.Caller, name draft.Name, paths []api.Path, answer api.Answer) error
-	Apply(c workspace.Caller, name draft.Name, q workspace.Landing) (workspace.Landed, error)
+	Apply(c workspace.Caller, name draft.Name, q apply.Request) (apply.Result, error)
 	Discard(name draft.Name) (api.Draft, error)
 }
 
@@ -100,7 +101,7 @@ func (s *Server) applyDraft(c *call, name draft.Name) error {
 		return err
 	}
 	return s.stream(c, false, func(_ context.Context, answer api.Answer) error {
-		landed, err := s.host.Drafts().Apply(c.caller, name, workspace.Landing{Policy: p, Skip: q.Skip, DryRun: q.DryRun})
+		landed, err := s.host.Drafts().Apply(c.caller, name, apply.Request{Policy: p, Skip: q.Skip, DryRun: q.DryRun})
 		if err == nil {
 			err = answer(api.Message{Plan: &api.Plan{Session: string(name), As: landed.Session, Steps: len(landed.Steps)}})
 		}

@@ -14,6 +14,7 @@ import (
 	"guardfs/containment"
 	"guardfs/gate"
 	"guardfs/internal/api"
+	"guardfs/internal/fileservice"
 	"guardfs/internal/session"
 	"guardfs/internal/workspace"
 )
@@ -38,7 +39,7 @@ func service(handle func(*Server, fileCall) error, parameters ...string) handler
 		if writes := c.r.Method == http.MethodPut || c.r.Method == http.MethodPatch; writes && info.Private && terms.Session == "" && c.caller.Run == nil {
 			return api.Errorf(gate.SandboxDenied, "the caller is in no run, so it has no session that may write. Add ?session=NAME, or start it with guardfs run.")
 		}
-		return s.ws.Serve(c.caller, terms, func(client workspace.Caller) error {
+		return s.files.Serve(c.caller, terms, func(client workspace.Caller) error {
 			if c.path, err = s.local(c.path); err != nil {
 				return err
 			}
@@ -49,7 +50,7 @@ func service(handle func(*Server, fileCall) error, parameters ...string) handler
 
 // parseQuery refuses what it does not know: a misspelt scope or mode would
 // otherwise give the request more than was meant.
-func parseQuery(raw string, parameters []string) (query url.Values, terms workspace.Terms, err error) {
+func parseQuery(raw string, parameters []string) (query url.Values, terms fileservice.Terms, err error) {
 	known := append([]string{"session", "scope", "mode"}, parameters...)
 	if query, err = url.ParseQuery(raw); err != nil {
 		return nil, terms, api.Errorf(api.BadRequest, "cannot read the query: %v. Percent-encode it.", err)
@@ -59,7 +60,7 @@ func parseQuery(raw string, parameters []string) (query url.Values, terms worksp
 			return nil, terms, api.Errorf(api.BadRequest, "the parameter %.40q is unknown or repeated. Use each of %s at most once.", name, strings.Join(known, ", "))
 		}
 	}
-	terms = workspace.Terms{Session: query.Get("session"), Scope: query.Get("scope")}
+	terms = fileservice.Terms{Session: query.Get("session"), Scope: query.Get("scope")}
 	if query.Has("scope") && !session.ValidScope(terms.Scope) {
 		return nil, terms, api.Errorf(api.BadRequest, "%.140q cannot name a scope. Use 1 to 128 printable characters.", terms.Scope)
 	}
@@ -93,7 +94,7 @@ func (s *Server) local(target string) (string, error) {
 }
 
 func (s *Server) resolve(c fileCall) error {
-	resolved, err := s.ws.Resolve(c.caller, c.path)
+	resolved, err := s.files.Resolve(c.caller, c.path)
 	if err != nil {
 		return err
 	}
@@ -117,7 +118,7 @@ func (s *Server) contains(c fileCall) error {
 	if err != nil {
 		return err
 	}
-	contains, err := s.ws.Contains(c.caller, c.path, child)
+	contains, err := s.files.Contains(c.caller, c.path, child)
 	if err != nil {
 		return err
 	}
@@ -129,7 +130,7 @@ func (s *Server) info(c fileCall) error {
 	if err != nil {
 		return err
 	}
-	info, err := s.ws.Info(c.caller, c.path, follow)
+	info, err := s.files.Info(c.caller, c.path, follow)
 	if err != nil {
 		return err
 	}
@@ -137,7 +138,7 @@ func (s *Server) info(c fileCall) error {
 }
 
 func (s *Server) entries(c fileCall) error {
-	entries, err := s.ws.Entries(c.caller, c.path)
+	entries, err := s.files.Entries(c.caller, c.path)
 	if err != nil {
 		return err
 	}
@@ -145,7 +146,7 @@ func (s *Server) entries(c fileCall) error {
 }
 
 func (s *Server) dropScope(c fileCall) error {
-	return reply(c.call, http.StatusOK, api.ScopeDropped{Dropped: s.ws.DropScope(c.caller, c.path)})
+	return reply(c.call, http.StatusOK, api.ScopeDropped{Dropped: s.files.DropScope(c.caller, c.path)})
 }
 
 // fileAnswer is what the file service sends as JSON.

@@ -13,7 +13,7 @@ import (
 	"guardfs/gate"
 	"guardfs/internal/api"
 	"guardfs/internal/control"
-	"guardfs/internal/workspace"
+	"guardfs/internal/fileservice"
 )
 
 // streamChunk is all that a stream holds in memory.
@@ -73,8 +73,8 @@ func parseRange(header string, size int64) (start, end int64, ok bool) {
 	return start, end, start < end
 }
 
-func (c fileCall) readRequest() (q workspace.Read, err error) {
-	q = workspace.Read{Path: c.path, Limit: math.MaxInt64, Peek: c.r.Method == http.MethodHead}
+func (c fileCall) readRequest() (q fileservice.Read, err error) {
+	q = fileservice.Read{Path: c.path, Limit: math.MaxInt64, Peek: c.r.Method == http.MethodHead}
 	if c.query.Has("max_bytes") {
 		if q.Limit, err = strconv.ParseInt(c.query.Get("max_bytes"), 10, 64); err != nil || q.Limit < 0 {
 			return q, api.Errorf(api.BadRequest, "max_bytes is not a size. Give a whole number of bytes.")
@@ -119,7 +119,7 @@ func (s *Server) read(c fileCall) error {
 		}
 		return nil
 	}
-	content, err := s.ws.Read(c.caller, q)
+	content, err := s.files.Read(c.r.Context(), c.caller, q)
 	if err != nil {
 		return err
 	}

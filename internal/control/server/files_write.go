@@ -6,9 +6,12 @@ import (
 	"net/http"
 	"unicode/utf8"
 
+	"golang.org/x/sync/semaphore"
+
 	"guardfs/gate"
 	"guardfs/internal/api"
 	"guardfs/internal/control"
+	"guardfs/internal/fileservice"
 	"guardfs/internal/patch"
 	"guardfs/internal/workspace"
 )
@@ -16,12 +19,17 @@ import (
 const (
 	// maxEdit is the largest body of an edit.
 	maxEdit = 16 << 20
+	// smallEdit is the largest that does not wait its turn among largeEdits.
+	smallEdit = 256 << 10
 	// maxShown is the largest text, before or after, in the result of a change.
 	maxShown = 8 << 20
 	// maxCompared is the most that is compared of each side, from the first line
 	// that differs to the last.
 	maxCompared = 1 << 20
 )
+
+// largeEdits bounds the memory that edits' bodies take.
+var largeEdits = semaphore.NewWeighted(2)
 
 // editRequest is an Edit as it arrives. A forgotten "new" must not delete text.
 type editRequest struct {
@@ -30,7 +38,7 @@ type editRequest struct {
 	All bool    `json:"all"`
 }
 
-func parseEdit(body []byte) (*workspace.Replacement, error) {
+func parseEdit(body []byte) (*fileservice.Replacement, error) {
 	request, err := parse[editRequest](body)
 	switch {
 	case err != nil:
@@ -40,12 +48,12 @@ func parseEdit(body []byte) (*workspace.Replacement, error) {
 	case !utf8.Valid(body) || !api.IsText([]byte(*request.New)):
 		return nil, api.Errorf(gate.NotText, "the edit is not UTF-8 text. Write the file as bytes instead.")
 	}
-	return &workspace.Replacement{Old: []byte(request.Old), New: []byte(*request.New), All: request.All}, nil
+	return &fileservice.Replacement{Old: []byte(request.Old), New: []byte(*request.New), All: request.All}, nil
 }
 
-func (c fileCall) putRequest(show api.Show) (q workspace.Put, err error) {
+func (c fileCall) putRequest(show api.Show) (q fileservice.Put, err error) {
 	match, noneMatch, err := parseConditions(c.r.Header)
-	q = workspace.Put{Path: c.path, Limit: control.MaxContent, Versions: match.versions, MustExist: match.any, MustBeNew: noneMatch.any}
+	q = fileservice.Put{Path: c.path, Limit: control.MaxContent, Versions: match.versions, MustExist: match.any, MustBeNew: noneMatch.any}
 	edits := c.r.Method == http.MethodPatch
 	switch {
 	case err != nil:
@@ -56,11 +64,11 @@ func (c fileCall) putRequest(show api.Show) (q workspace.Put, err error) {
 		return q, api.Errorf(api.BadRequest, "the body is a part, or encoded. Send all of it, as it is.")
 	}
 	var known bool
-	if q.BeforeLimit, known = map[api.Show]int64{api.ShowNothing: -1, api.ShowText: maxShown, api.ShowDiff: control.MaxContent}[show]; !known {
+	if q.ShowLimit, known = map[api.Show]int64{api.ShowNothing: -1, api.ShowText: maxShown, api.ShowDiff: control.MaxContent}[show]; !known {
 		return q, api.Errorf(api.BadRequest, "show has no such value. Use %s, %s or %s.", api.ShowText, api.ShowDiff, api.ShowNothing)
 	}
 	if !edits {
-		q.Content, err = c.body(control.MaxContent)
+		q.Content, err = c.bodyReader(control.MaxContent)
 		return q, err
 	}
 	body, err := c.body(maxEdit)
@@ -72,24 +80,30 @@ func (c fileCall) putRequest(show api.Show) (q workspace.Put, err error) {
 
 func (s *Server) write(c fileCall) error {
 	show := cmp.Or(api.Show(c.query.Get("show")), api.ShowText)
+	if size := c.r.ContentLength; c.r.Method == http.MethodPatch && (size < 0 || size > smallEdit) {
+		if err := largeEdits.Acquire(c.r.Context(), 1); err != nil {
+			return err
+		}
+		defer largeEdits.Release(1)
+	}
 	q, err := c.putRequest(show)
 	if err != nil {
 		return err
 	}
-	written, err := s.ws.Put(c.r.Context(), c.caller, q)
+	err = s.files.Put(c.r.Context(), c.caller, q, func(written fileservice.Written) error {
+		c.w.Header().Set("ETag", control.ETag(written.Version))
+		if written.Operation == api.Create {
+			return reply(c.call, http.StatusCreated, shown(written, show))
+		}
+		return reply(c.call, http.StatusOK, shown(written, show))
+	})
 	if refusal, ok := errors.AsType[*api.Error](err); ok {
 		if refusal.Code == gate.NotObserved && q.MustBeNew {
 			c.status = http.StatusPreconditionFailed
 		}
 		return s.withChange(c.caller, *refusal)
-	} else if err != nil {
-		return err
 	}
-	c.w.Header().Set("ETag", control.ETag(written.Version))
-	if written.Operation == api.Create {
-		return reply(c.call, http.StatusCreated, shown(written, show))
-	}
-	return reply(c.call, http.StatusOK, shown(written, show))
+	return err
 }
 
 // withChange adds to a stale refusal who changed the file, and how.
@@ -97,20 +111,20 @@ func (s *Server) withChange(caller workspace.Caller, refusal api.Error) error {
 	if refusal.Code != gate.StaleVersion {
 		return &refusal
 	}
-	if file, err := s.ws.Stat(caller, string(refusal.Path)); err == nil {
+	if file, err := s.files.Stat(caller, string(refusal.Path)); err == nil {
 		refusal.LastWriter, refusal.Version = file.LastWriter, file.Version
 	}
-	if seen, now, err := s.ws.Seen(caller, string(refusal.Path)); err == nil {
+	if seen, now, err := fileservice.Seen(s.ws, caller, string(refusal.Path)); err == nil {
 		refusal.Diff, _ = diff(refusal.Path, seen, now)
 	}
 	return &refusal
 }
 
-func shown(written workspace.Written, show api.Show) api.Change {
+func shown(written fileservice.Written, show api.Show) api.Change {
 	change := written.Change
 	unread := written.Before == nil && change.Operation == api.Update
 	text := func(content []byte) *string {
-		if len(content) > maxShown || !api.IsText(content) {
+		if content == nil || len(content) > maxShown || !api.IsText(content) {
 			change.Omitted = true
 			return nil
 		}
@@ -122,7 +136,7 @@ func shown(written workspace.Written, show api.Show) api.Change {
 		if change.After = text(written.After); written.Before != nil {
 			change.Before = text(written.Before)
 		}
-	case show == api.ShowDiff && unread:
+	case show == api.ShowDiff && (unread || written.After == nil):
 		change.Omitted = true
 	case show == api.ShowDiff:
 		var ok bool

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 
 	"guardfs/internal/api"
+	"guardfs/internal/history"
 )
 
 func historyHandler(command api.HistoryCommand) handler {
@@ -20,7 +21,7 @@ func historyHandler(command api.HistoryCommand) handler {
 			return api.Errorf(api.BadRequest, "%s does not take %q. Leave it out.", command, field)
 		}
 		return s.stream(c, q.Follow, func(ctx context.Context, answer api.Answer) error {
-			return s.ws.History(ctx, c.caller, command, q, answer)
+			return history.Do(ctx, s.ws, c.caller, command, q, answer)
 		})
 	}
 }

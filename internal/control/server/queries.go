@@ -9,7 +9,7 @@ import (
 
 // What the gate knows, and observing without a read.
 
-func (s *Server) versions(c *call) error { return reply(c, http.StatusOK, list(s.ws.Versions())) }
+func (s *Server) versions(c *call) error { return reply(c, http.StatusOK, list(s.files.Versions())) }
 func (s *Server) sessions(c *call) error { return reply(c, http.StatusOK, list(s.ws.Sessions())) }
 func (s *Server) refusals(c *call) error { return reply(c, http.StatusOK, list(s.ws.Refusals())) }
 
@@ -19,7 +19,7 @@ func (s *Server) stat(c *call) error {
 		return err
 	}
 	defer caller.Done()
-	file, err := s.ws.Stat(caller, c.path)
+	file, err := s.files.Stat(caller, c.path)
 	if err != nil {
 		return err
 	}
@@ -35,7 +35,7 @@ func (s *Server) why(c *call) error {
 		return err
 	}
 	defer caller.Done()
-	why, err := s.ws.Why(caller, c.path)
+	why, err := s.files.Why(caller, c.path)
 	if err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func (s *Server) observe(c *call) error {
 	defer caller.Done()
 	files := make([]api.File, len(request.Paths))
 	for i, path := range request.Paths {
-		if files[i], err = s.ws.Observe(caller, string(path)); err != nil {
+		if files[i], err = s.files.Observe(caller, string(path)); err != nil {
 			return err
 		}
 	}

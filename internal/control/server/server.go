@@ -14,6 +14,7 @@ import (
 	"guardfs/gate"
 	"guardfs/internal/api"
 	"guardfs/internal/control"
+	"guardfs/internal/fileservice"
 	"guardfs/internal/workspace"
 )
 
@@ -29,9 +30,10 @@ const (
 
 // Server answers on the control socket of one workspace.
 type Server struct {
-	ws   *workspace.Workspace
-	host Host
-	http http.Server
+	ws    *workspace.Workspace
+	files *fileservice.Service
+	host  Host
+	http  http.Server
 	// closing ends streams and runs, and runs counts those not yet told.
 	closing chan struct{}
 	runs    sync.WaitGroup
@@ -48,7 +50,7 @@ const noProcess = -1
 
 // New returns a server that logs its own faults to errs.
 func New(ws *workspace.Workspace, host Host, errs *log.Logger) *Server {
-	s := &Server{ws: ws, host: host, closing: make(chan struct{})}
+	s := &Server{ws: ws, files: fileservice.New(ws), host: host, closing: make(chan struct{})}
 	s.http = http.Server{
 		Handler:           http.HandlerFunc(s.serve),
 		ErrorLog:          errs,

@@ -123,8 +123,12 @@ func (s State) Allocated() int64 { return s.Size - s.Holes }
 // SameRights reports whether both have one mode and owner.
 func (s State) SameRights(o State) bool { return s.Mode == o.Mode && s.UID == o.UID && s.GID == o.GID }
 
-// Unmodified reports whether both are one inode, with no write between them. It
-// leaves out the device, whose number may differ after a reboot.
+// SameInode reports whether both are one inode. A zero Dev is any device.
+func (s State) SameInode(o State) bool {
+	return s.Ino == o.Ino && (s.Dev == o.Dev || s.Dev == 0 || o.Dev == 0)
+}
+
+// Unmodified reports whether both are one inode, with no write between them.
 func (s State) Unmodified(o State) bool {
-	return s.Ino == o.Ino && s.Size == o.Size && s.Mtime == o.Mtime
+	return s.SameInode(o) && s.Size == o.Size && s.Mtime == o.Mtime
 }

@@ -39,6 +39,8 @@ type Change struct {
 	// Plain makes it as a process would: it gets the rights that it is made with,
 	// and a read-only directory refuses it.
 	Plain bool
+	// IfEmpty makes it no failure if a directory stays because other files are in it.
+	IfEmpty bool
 	// Unrecorded leaves a new file out of the history, so that no undo removes it.
 	Unrecorded bool
 	// Joined makes it and the next change one step, which no session can see half made.

@@ -69,12 +69,20 @@ func (f *File) Describe() (filestate.State, error) {
 	return state, err
 }
 
+func (f *File) inode() uint64 {
+	state, _ := filestate.Describe(f.FD())
+	return state.Ino
+}
+
 func (f *File) link(at At) error {
 	return unix.Linkat(unix.AT_FDCWD, containment.ProcPath(f.FD()), at.Dir, at.Name, unix.AT_SYMLINK_FOLLOW)
 }
 
 // Place gives the file a name: one that is free if old is nil, and otherwise old's.
 func (s *Stage) Place(f *File, at At, old *Old) (err error) {
+	if f.temp != nil && f.temp.inode() != f.inode() {
+		return unix.EIO // in an earlier try, two saves outside came between two system calls
+	}
 	switch {
 	case old == nil && f.temp == nil:
 		err = f.link(at)

@@ -3,6 +3,7 @@ package replace
 import (
 	"golang.org/x/sys/unix"
 
+	"guardfs/containment"
 	"guardfs/internal/disk/filestate"
 )
 
@@ -32,6 +33,13 @@ func (old Old) isAt(at At) error {
 	return nil
 }
 
+// inode returns the number of what has the name, or 0.
+func (at At) inode() uint64 {
+	var st unix.Stat_t
+	_ = unix.Fstatat(at.Dir, at.Name, &st, unix.AT_SYMLINK_NOFOLLOW)
+	return st.Ino
+}
+
 func rename(from, to At, flags uint) error {
 	return unix.Renameat2(from.Dir, from.Name, to.Dir, to.Name, flags)
 }
@@ -43,28 +51,31 @@ func Move(from, to At, flags uint) error {
 		return err
 	}
 	// The file system may lack the flag.
-	if unix.Fstatat(to.Dir, to.Name, new(unix.Stat_t), unix.AT_SYMLINK_NOFOLLOW) == nil {
+	if to.inode() != 0 {
 		return unix.EEXIST
 	}
 	return rename(from, to, flags)
 }
 
+// StartWriteback does for a file what ext4 does when a plain rename replaces
+// another with it, so that a power cut does not leave it empty. It does not wait.
+func StartWriteback(fd int) {
+	if readable, err := containment.Reopen(fd, unix.O_RDONLY|unix.O_NONBLOCK); err == nil {
+		_ = unix.SyncFileRange(readable, 0, 0, unix.SYNC_FILE_RANGE_WRITE) // it is a courtesy
+		unix.Close(readable)
+	}
+}
+
 // Over renames a file onto old. If anything else is there by then, both names
 // stay as they are, and the error is ErrChanged or ErrOpen.
 func Over(from, to At, old Old) error {
-	if old.hasWriter() {
-		return ErrOpen
-	}
-	var ours unix.Stat_t
-	if err := unix.Fstatat(from.Dir, from.Name, &ours, unix.AT_SYMLINK_NOFOLLOW); err != nil {
-		return err
-	}
+	ours := from.inode()
 	if rename(from, to, unix.RENAME_EXCHANGE) == nil {
 		conflict := old.isAt(from)
 		if conflict == nil && unix.Unlinkat(from.Dir, from.Name, 0) == nil {
 			return nil
 		}
-		if err := exchangeBack(from, to, ours.Ino); err != nil {
+		if err := exchangeBack(from, to, ours); err != nil {
 			return err
 		} else if conflict != nil {
 			return conflict
@@ -86,8 +97,7 @@ func exchangeBack(from, to At, ours uint64) error {
 	case err != nil:
 		return err
 	}
-	var st unix.Stat_t
-	if unix.Fstatat(from.Dir, from.Name, &st, unix.AT_SYMLINK_NOFOLLOW) == nil && st.Ino != ours {
+	if now := from.inode(); now != 0 && now != ours {
 		return rename(from, to, unix.RENAME_EXCHANGE)
 	}
 	return nil

@@ -16,6 +16,8 @@ type Remedy uint8
 const (
 	CatchUpWithWatcher Remedy = 1 << iota
 	AwaitFreedSpace
+	// MakeRoom has the history give up what it has kept.
+	MakeRoom
 	ScanForLinks
 	// RenumberCopy gives a draft's copy of a file an inode number of its own.
 	RenumberCopy

@@ -1,29 +1,30 @@
 package tree
 
-// Invalidate notes that the kernel does not know of a change to a name in the
-// directory. Old is what was there, or nil.
-func (d Dir) Invalidate(name string, old *Node) {
-	t := d.t
+import "strings"
+
+// InvalidatePath notes that the kernel does not know of a change at a path. With
+// replaced, what was there has lost that name.
+func (t *Tree) InvalidatePath(path string, replaced bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.staleEntryLocked(Name{d.Node, name})
-	t.staleNodeLocked(d.Node)
-	if old != nil {
-		t.staleNodeLocked(old)
+	at, n := Name{}, t.top
+	for name := range strings.SplitSeq(path, "/") {
+		if n == nil || n.dir == nil {
+			return
+		} else if name != "." {
+			at, n = Name{n, name}, n.dir.children[name]
+		}
 	}
-}
-
-// InvalidateUnused is Invalidate for a name that the kernel is known not to remember as
-// absent. If it has not looked the entry up either, only the listing is dropped,
-// which takes far less time. The tree is held exclusively.
-func (e *Entry) InvalidateUnused() {
-	t := e.Dir.t
-	t.mu.Lock()
-	unused := e.Node.refs == 1 // the entry's own
-	t.staleNodeLocked(e.Dir.Node)
-	t.mu.Unlock()
-	if !unused {
-		e.Dir.Invalidate(e.Name, e.Node)
+	if replaced {
+		t.staleNodeLocked(at.Dir)
+	}
+	switch {
+	case n == nil:
+		t.staleEntryLocked(at)
+	case replaced:
+		t.loseLocked(n, at)
+	default:
+		t.staleNodeLocked(n)
 	}
 }
 

@@ -39,7 +39,7 @@ func TestNamesAreFoundByDeviceAndInode(t *testing.T) {
 		t.Errorf("FindNames gives %v", found)
 	}
 
-	nodes, err := New(root, dir, nil, func(filestate.ID) {})
+	nodes, err := New(root, dir, nil, false, func(filestate.ID) {})
 	must(t, err)
 	defer nodes.Close()
 	var st unix.Stat_t

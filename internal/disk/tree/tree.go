@@ -44,7 +44,8 @@ type Tree struct {
 
 // New returns the tree of root, which is at the absolute path dir. It calls
 // forgotten, with no lock held, for each regular file that it no longer knows.
-func New(root *containment.Root, dir string, lower Lower, forgotten func(filestate.ID)) (*Tree, error) {
+// Only a tree that is to be mounted need be watched.
+func New(root *containment.Root, dir string, lower Lower, watched bool, forgotten func(filestate.ID)) (*Tree, error) {
 	t := &Tree{root: root, dir: dir, lower: lower, forgotten: forgotten, pins: map[*Node]*pin{}, afterReply: make(chan int, 8)}
 	fd, err := root.Open(".", unix.O_PATH)
 	if err != nil {
@@ -55,7 +56,7 @@ func New(root *containment.Root, dir string, lower Lower, forgotten func(filesta
 	if err := unix.Fstat(fd, &st); err != nil {
 		return nil, err
 	}
-	if err := t.startWatcher(); err != nil {
+	if err := t.startWatcher(watched); err != nil {
 		return nil, err
 	}
 	watch := Dir{FD: fd, Path: ".", t: t}.addWatch(".", &st)

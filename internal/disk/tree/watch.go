@@ -42,12 +42,14 @@ type watcher struct {
 	flushing chan struct{}
 }
 
-func (t *Tree) startWatcher() (err error) {
+func (t *Tree) startWatcher(watched bool) (err error) {
 	if t.wake, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK); err != nil {
 		return os.NewSyscallError("eventfd", err)
 	}
 	// Without it every directory is unwatched, which is slower but right.
-	t.inotify, _ = unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+	if t.inotify = -1; watched {
+		t.inotify, _ = unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+	}
 	t.events, t.done = make([]byte, 64<<10), make(chan struct{})
 	go t.watch()
 	return nil
@@ -119,13 +121,7 @@ func (t *Tree) isLocal(path string, dev uint64) bool {
 	if unix.Statfs(path, &fs) != nil {
 		return false
 	}
-	local := true
-	switch fs.Type {
-	case unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.SMB_SUPER_MAGIC, unix.V9FS_MAGIC,
-		unix.CEPH_SUPER_MAGIC, unix.AFS_FS_MAGIC, unix.AFS_SUPER_MAGIC, unix.OCFS2_SUPER_MAGIC, unix.FUSE_SUPER_MAGIC,
-		unix.PROC_SUPER_MAGIC, unix.SYSFS_MAGIC:
-		local = false
-	}
+	local := filestate.Local(&fs)
 	t.local.Store(dev, local)
 	return local
 }

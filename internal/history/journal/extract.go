@@ -188,7 +188,7 @@ func (b *Reader) rewind(r *Record, live Live, to *os.File) error {
 	at, moved, appended, found := r.Before.State, live, false, false
 	for next := range b.Later(at.Ino, r.ID-1) {
 		met := next.Before.State
-		if !met.Unmodified(at) && (met.Dev != at.Dev || next.Op == Snapshot) {
+		if !met.Unmodified(at) && (!met.SameInode(at) || next.Op == Snapshot) {
 			continue // another device's file, or a copy that was late
 		} else if !met.Unmodified(at) && (met.Size != at.Size || !appended && (!at.Sum.Known() || at.Sum != met.Sum)) {
 			return errBroken
@@ -202,7 +202,7 @@ func (b *Reader) rewind(r *Record, live Live, to *os.File) error {
 		}
 		switch closed := b.FollowUp(next.ID, Closed); {
 		case next.Op == Alter:
-			at.Dev, at.Mtime = next.After.Dev, next.After.Mtime
+			at.Mtime = next.After.Mtime
 		case next.Op == Rename && next.Path == moved.Path:
 			moved.Path = next.To
 		case next.Op != Write:
@@ -286,7 +286,7 @@ func copyLive(live Live, want filestate.State, appended bool, to *os.File) error
 	fd := int(f.Fd())
 	now, err := filestate.Describe(fd)
 	if err != nil || !now.IsFile() || now.Size != want.Size ||
-		!now.Unmodified(want) && !want.Sum.Matches(fd, now.Size) && (!appended || want.Sum.Known() || now.Ino != want.Ino) {
+		!now.Unmodified(want) && !want.Sum.Matches(fd, now.Size) && (!appended || want.Sum.Known() || !now.SameInode(want)) {
 		return errBroken
 	}
 	err = filestate.Copy(int(to.Fd()), fd, want.Size)

@@ -121,7 +121,7 @@ func (b *Reader) contents(r *Record) (wanted []content) {
 // framed returns what r takes in the journal, without its content.
 func (p *plan) framed(r *Record) (size int64) {
 	for _, piece := range p.b.pieces(r) {
-		p.frame = appendFrame(p.frame[:0], piece, nil, 0, 0)
+		p.frame = appendFrame(p.frame[:0], piece, nil, 0, 0, 0)
 		size += int64(len(p.frame))
 	}
 	return size

@@ -314,7 +314,7 @@ func (b *Reader) writeSegment(records []*Record) (int64, error) {
 					seg.inline[piece.Before.Sum] = struct{}{}
 				}
 			}
-			frame = appendFrame(frame[:0], piece, data, seg.salt, seg.size)
+			frame = appendFrame(frame[:0], piece, data, seg.salt, seg.size, s.home)
 			seg.size += int64(len(frame))
 			_, _ = out.Write(frame) // Flush reports it
 		}

@@ -124,7 +124,7 @@ func (b *Reader) openSegments(skip map[string]bool) ([]string, error) {
 		}
 		f, err := b.store.root.Open(journalDir + "/" + name)
 		if err == nil {
-			b.files[name] = &window{File: f, name: name, salt: xxh3.HashString(name)}
+			b.files[name] = &window{File: f, name: name, salt: xxh3.HashString(name), home: b.store.home}
 		} else if _, gone := b.store.root.Lstat(journalDir + "/" + name); errors.Is(gone, fs.ErrNotExist) {
 			return b.openSegments(skip) // a pruning has just moved its records
 		} else {

@@ -107,7 +107,23 @@ func checksum(frame []byte, salt uint64, offset int64) uint64 {
 	return xxh3.HashSeed(frame[headerSize:], salt+uint64(offset)+binary.LittleEndian.Uint64(frame[4:])<<1)
 }
 
-func appendFrame(buf []byte, r *Record, data []byte, salt uint64, offset int64) []byte {
+// homeDevice stands in a frame for the workspace's own device, whose number may be
+// another after a reboot. No real device has it.
+const homeDevice = 1
+
+// device swaps a device's number and the one that it has in a frame.
+func device(dev, home uint64) uint64 {
+	switch {
+	case dev == 0:
+	case dev == home:
+		return homeDevice
+	case dev == homeDevice:
+		return home
+	}
+	return dev
+}
+
+func appendFrame(buf []byte, r *Record, data []byte, salt uint64, offset int64, home uint64) []byte {
 	start := len(buf)
 	buf = append(append(buf, magic...), make([]byte, headerSize-len(magic))...)
 	buf = appendNumbers(buf, uint64(r.ID), uint64(r.Op), uint64(r.Ref), uint64(r.Offset))
@@ -119,7 +135,7 @@ func appendFrame(buf []byte, r *Record, data []byte, salt uint64, offset int64) 
 			uint64(s.Size), uint64(s.Mtime), uint64(s.Kept), s.Sum.Hi, s.Sum.Lo, uint64(s.Held))
 		buf = appendText(buf, s.Target)
 	}
-	buf = appendNumbers(buf, r.Before.Dev, uint64(r.Before.Holes), r.After.Dev, uint64(r.After.Holes))
+	buf = appendNumbers(buf, device(r.Before.Dev, home), uint64(r.Before.Holes), device(r.After.Dev, home), uint64(r.After.Holes))
 	frame := buf[start:]
 	binary.LittleEndian.PutUint32(frame[4:], uint32(len(frame)-headerSize))
 	binary.LittleEndian.PutUint32(frame[8:], uint32(len(data)))
@@ -161,11 +177,11 @@ func (b *body) state() (s State) {
 	return s
 }
 
-func (b body) record() *Record {
+func (b body) record(home uint64) *Record {
 	r := &Record{
 		ID: ID(b.number()), Op: Op(b.number()), Ref: ID(b.number()), Offset: int64(b.number()),
 		Session: b.text(), Program: b.text(), Path: b.text(), To: b.text(), Before: b.state(), After: b.state(),
 	}
-	r.Before.Dev, r.Before.Holes, r.After.Dev, r.After.Holes = b.number(), int64(b.number()), b.number(), int64(b.number())
+	r.Before.Dev, r.Before.Holes, r.After.Dev, r.After.Holes = device(b.number(), home), int64(b.number()), device(b.number(), home), int64(b.number())
 	return r
 }

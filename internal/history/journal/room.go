@@ -27,15 +27,24 @@ func (s *Store) disk() (free, reserve int64) {
 	if unix.Fstatfs(int(s.held.Fd()), &st) != nil || st.Blocks == 0 {
 		return 1 << 60, 0
 	}
-	return int64(st.Bavail) * st.Bsize, min(int64(st.Blocks)*st.Bsize/5, 2<<30)
+	return int64(st.Bavail) * st.Bsize, min(int64(st.Blocks)*st.Bsize/8, 2<<30)
 }
 
 // DiskShare returns how much of its disk the store may take: what leaves the
 // reserve free, or on a disk that is fuller than that a quarter of what is left.
-func (s *Store) DiskShare() int64 {
+func (s *Store) DiskShare() int64 { return s.DiskShareAfter(0) }
+
+// DiskShareAfter is DiskShare once a file of that size has left the workspace on the same disk.
+func (s *Store) DiskShareAfter(freed int64) int64 {
 	free, reserve := s.disk()
-	room := free + s.Used()
+	room := free + freed + s.Used()
 	return max(room-reserve, room/4)
+}
+
+// DiskIsFull reports whether so little is free that a write may have failed for it.
+func (s *Store) DiskIsFull() bool {
+	free, reserve := s.disk()
+	return free < min(reserve, 64<<20)
 }
 
 // HasRoomToCopy reports whether that many more bytes leave the reserve free.

@@ -37,6 +37,8 @@ type Store struct {
 	// The store is never opened again by name, which could lead through a mount.
 	root *os.Root
 	held *os.File
+	// home is the workspace's device.
+	home uint64
 	// dev is the store's device. Apart is set once a file on it could not be moved in.
 	dev   uint64
 	apart atomic.Bool
@@ -62,8 +64,9 @@ type Store struct {
 }
 
 // Open opens the store at dir, and makes it if need be.
-func Open(dir string) (*Store, error) {
-	s := &Store{path: dir, tag: NewTag()}
+// Home is the device of its workspace.
+func Open(dir string, home uint64) (*Store, error) {
+	s := &Store{home: home, path: dir, tag: NewTag()}
 	if err := s.open(); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("the history in %s cannot be used: %w. Move it away to start a new one, or set XDG_STATE_HOME", api.Path(dir), api.Cause(err))
@@ -290,7 +293,7 @@ func (s *Store) append(r *Record, data []byte) error {
 		data = nil
 	}
 	r.ID = s.next()
-	s.frame = appendFrame(s.frame[:0], r, data, seg.salt, seg.size)
+	s.frame = appendFrame(s.frame[:0], r, data, seg.salt, seg.size, s.home)
 	if _, err := seg.WriteAt(s.frame, seg.size); err != nil {
 		_ = seg.Truncate(seg.size) // or else the next record covers it
 		r.ID = 0

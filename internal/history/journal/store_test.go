@@ -22,7 +22,7 @@ func must[T any](value T, err error) T {
 }
 
 func open(t *testing.T, dir string) *Store {
-	s := must(Open(dir))
+	s := must(Open(dir, 0))
 	t.Cleanup(s.Close)
 	return s
 }

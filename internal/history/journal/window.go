@@ -18,6 +18,7 @@ type window struct {
 	*os.File
 	name string
 	salt uint64
+	home uint64 // the workspace's device
 	size int64
 	// next is where the parts that are known end.
 	next int64
@@ -56,7 +57,7 @@ func (w *window) frameAt(offset int64) (r *Record, data, end int64, torn bool) {
 	if len(frame) < headerSize || binary.LittleEndian.Uint64(frame[12:]) != checksum(frame, w.salt, offset) {
 		return nil, 0, 0, false
 	}
-	return body(frame[headerSize:]).record(), data, end, false
+	return body(frame[headerSize:]).record(w.home), data, end, false
 }
 
 // resume finds the first sound frame after offset.

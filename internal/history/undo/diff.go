@@ -50,7 +50,7 @@ func Diff(b *journal.Reader, root *containment.Root, typed, dir string, answer a
 			return err
 		}
 	}
-	t := newTrace(b, root, records)
+	t := newTrace(b, root, session, records)
 	all := sides{map[string]side{}, map[string]side{}, map[string]string{}, map[string]slot{}}
 	t.collectBefore(".", t.top, all)
 	t.collectAfter(".", t.top, all)

@@ -2,6 +2,7 @@ package undo
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"guardfs/containment"
@@ -33,7 +34,7 @@ func inUse(root *containment.Root, now *sighting, standing func(file string) (to
 		part := database + suffix
 		state, _ := filestate.Look(root, part)
 		touched, intact := standing(part)
-		switch holdsChanges := state.Size > 0 && suffix != classify.SQLiteSharedMemory; {
+		switch holdsChanges := state.Size > 0 && (suffix == "" || slices.Contains(classify.SQLiteJournals, suffix)); {
 		case part == now.live || !state.IsFile():
 		case hasWriter(root, part):
 			return replace.ErrOpen

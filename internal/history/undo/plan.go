@@ -77,6 +77,9 @@ type planner struct {
 	whole map[*inode]holder
 }
 
+// RollbackStem names an undo that took back half-made changes. It is undone only by name.
+const RollbackStem = "rollback"
+
 // Undo plans to take back a session, or for "" the latest.
 func Undo(b *journal.Reader, ws Workspace, typed string, force bool) (Plan, error) {
 	session, err := Session(b, typed, "")
@@ -85,12 +88,12 @@ func Undo(b *journal.Reader, ws Workspace, typed string, force bool) (Plan, erro
 	} else if session == "" {
 		return Plan{}, notFound("no session has changed anything here, so there is nothing to undo. See: guardfs log")
 	}
-	if undo := undos(b)[session]; typed == "" && undo != nil && !finished(b, undo) {
+	if undo := undos(b)[session]; typed == "" && undo != nil && (!finished(b, undo) || undo.HasStem(RollbackStem)) {
 		session = undo.To
 	}
 	records := changesBy(b, session)
 	p := &planner{
-		trace: newTrace(b, ws.Root, records), Plan: Plan{Session: session, Resumes: interrupted(b, session), Missing: missing(records)},
+		trace: newTrace(b, ws.Root, session, records), Plan: Plan{Session: session, Resumes: interrupted(b, session), Missing: missing(records)},
 		scratch: ws.Scratch, force: force, found: map[slot]*sighting{}, surveyed: map[string]slot{},
 		renames: map[string]*journal.Record{}, returning: map[*item]bool{}, leaving: map[*item]bool{}, stuck: map[*item]bool{}, whole: map[*inode]holder{},
 	}

@@ -113,12 +113,12 @@ func (p *planner) bringBack(it *item, s slot) {
 	now, have := p.at(s), s.have()
 	other, linked := p.whole[it.inode]
 	// One of the session's own copies gives way to the hard link that was there.
-	relinks := have != nil && have != it && max(it.was.Links, now.Links) > 1 && p.obstacle(s) == nil
+	relinks := have != nil && have != it && (linked && other.state.ID != now.ID || !linked && now.Links > 1 && !have.restored) && p.obstacle(s) == nil
 	c := replace.Change{Path: s.path(), Found: now.expected(), Want: it.was}
 	var why error
 	switch {
 	case now.Exists() && (!it.written && have == it || !relinks && p.already(it.inode, now)):
-		if !linked && (have == it || now.Links == 1) {
+		if !linked && (have == it || now.Links == 1 || have != nil && have.restored) {
 			p.whole[it.inode] = holder{c.Path, now.State}
 		}
 		if c.SameContent = true; now.SameRights(it.was) || linked && other.state.ID == now.ID {
@@ -197,7 +197,7 @@ func contentOf(b *journal.Reader, r *journal.Record, live journal.Live) replace.
 func (p *planner) reportOrphans() {
 	for _, it := range p.items {
 		r := it.removal
-		if r == nil || !it.removed() || it.isDir() || r.Offset != journal.Foreign || p.unrecorded(r.Path, it.was) {
+		if r == nil || it.undone || !it.removed() || it.isDir() || r.Offset != journal.Foreign || p.unrecorded(r.Path, it.was) {
 			continue
 		}
 		dir := it.from.dir

@@ -26,7 +26,7 @@ func Restore(b *journal.Reader, ws Workspace, file string, version api.KeptVersi
 	case latest == nil:
 		return Plan{}, notFound("the history has nothing earlier of %s. See: guardfs log", file)
 	}
-	r := restorer{Reader: b, Workspace: ws, Plan: Plan{Session: latest.Session}, dirs: map[string]error{".": nil}, linked: map[filestate.Stamp]map[uint64]string{}}
+	r := restorer{Reader: b, Workspace: ws, Plan: Plan{Session: latest.Session}, dirs: map[string]error{".": nil}, linked: map[content]string{}}
 	if r.Session == "" {
 		r.Session = OutsideSession
 	}
@@ -91,7 +91,13 @@ type restorer struct {
 	dirs  map[string]error
 	modes []replace.Change
 	// linked has the first name of each file that had several.
-	linked map[filestate.Stamp]map[uint64]string
+	linked map[content]string
+}
+
+// content is one inode at one time.
+type content struct {
+	filestate.ID
+	filestate.Stamp
 }
 
 // restore plans for one path. Without overwrite, what is there stays.
@@ -122,14 +128,11 @@ func (r *restorer) restore(file string, image *journal.Record, overwrite bool) {
 		}
 		r.dirs[file] = nil
 	case !was.IsFile():
-	case r.linked[was.Stamp][was.Ino] != "":
-		c.LinkTo = r.linked[was.Stamp][was.Ino]
+	case r.linked[content{was.ID, was.Stamp}] != "":
+		c.LinkTo = r.linked[content{was.ID, was.Stamp}]
 	default:
 		c.Content = contentOf(r.Reader, image, journal.Live{Root: r.Root, Path: file})
-		if r.linked[was.Stamp] == nil {
-			r.linked[was.Stamp] = map[uint64]string{}
-		}
-		r.linked[was.Stamp][was.Ino] = file
+		r.linked[content{was.ID, was.Stamp}] = file
 	}
 	if r.Changes = append(r.Changes, c); was.IsFile() && now.IsFile() && now.Links > 1 && was.Links > 1 && r.continues(file, was, now) {
 		r.relink(c)
@@ -140,7 +143,7 @@ func (r *restorer) restore(file string, image *journal.Record, overwrite bool) {
 // guardfs put in its place under all its names.
 func (r *restorer) continues(file string, was, now filestate.State) bool {
 	made := r.Latest(journal.PathKey(file), func(other *journal.Record) bool { return other.Op == journal.Create && other.Path == file })
-	return now.Ino == was.Ino || made != nil && made.Program == journal.OwnProgram && made.After.Ino == now.Ino
+	return now.SameInode(was) || made != nil && made.Program == journal.OwnProgram && made.After.SameInode(now)
 }
 
 // relink gives a file's other names the restored content too.

@@ -3,7 +3,6 @@ package undo
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"path"
 	"slices"
 	"strings"
@@ -113,7 +112,7 @@ func (p *planner) sought(n *inode) bool {
 	for _, it := range n.names {
 		if now := p.at(it.at); it.removed() {
 			continue
-		} else if now.Ino == n.left.Ino {
+		} else if now.SameInode(n.left) {
 			seen, links = seen+1, now.Links
 		} else if !now.Exists() {
 			absent++
@@ -122,15 +121,17 @@ func (p *planner) sought(n *inode) bool {
 	if n.isDir() || seen >= links {
 		return false
 	}
-	if links > 1 || absent == 0 && slices.ContainsFunc(n.names, (*item).removed) {
-		return true
-	}
+	return (links > 1 || absent > 0 || slices.ContainsFunc(n.names, (*item).removed)) && (n.written && n.links > 0 && n.was.Links > 1 || !p.gone(n))
+}
+
+// gone reports whether a later change took an inode's last name. Its number may be another file's since.
+func (p *planner) gone(n *inode) bool {
 	for r := range p.Later(n.left.Ino, n.closedBy) {
-		if r.Destroys() && r.Op != journal.Write && r.Before.Links == 1 && r.Before.Unmodified(n.left) {
-			return false
+		if r.Destroys() && r.Op != journal.Write && r.Before.Links == 1 && r.Before.SameInode(n.left) {
+			return true
 		}
 	}
-	return absent > 0
+	return false
 }
 
 // seekInodes finds those names, in one walk of the workspace.
@@ -158,7 +159,7 @@ func (p *planner) seekInodes() {
 		}
 		// A later undo gives each name a new inode with the same content.
 		for r := range p.Later(n.left.Ino, n.closedBy) {
-			if r.Op == journal.Replace && n.written && r.Before.Unmodified(n.left) {
+			if r.Op == journal.Replace && r.Program == journal.OwnProgram && n.written && r.Before.Unmodified(n.left) && max(n.was.Links, n.links, r.Before.Links) > 1 {
 				if now := p.look(r.Path); now.IsFile() {
 					p.addName(n, now)
 				}
@@ -176,16 +177,16 @@ func (p *planner) adopt(n *inode, now *sighting) {
 		return !it.removed() && !p.at(it.at).Exists() && (it.at.name == path.Base(now.live) || now.Links == 1 && now.Unmodified(n.left))
 	})
 	switch {
-	case !now.Unmodified(n.left) && now.Dev != n.left.Dev:
+	case !now.Unmodified(n.left) && (!now.SameInode(n.left) || p.gone(n)):
 	case lost >= 0:
 		p.follow(n.names[lost], now)
-	case now.Unmodified(n.left) || n.links > 1 && now.Links > 1 || n.written && n.links > 0 && p.sameInode(n, now):
+	case now.Unmodified(n.left) || n.links > 1 && now.Links > 1 || n.written && n.links > 0 && p.changedInPlace(n, now):
 		p.addName(n, now)
 	}
 }
 
-// sameInode reports whether a changed file with the inode's number is no new one.
-func (p *planner) sameInode(n *inode, now *sighting) bool {
+// changedInPlace reports whether a changed file with the inode's number is no new one.
+func (p *planner) changedInPlace(n *inode, now *sighting) bool {
 	for r := range p.Later(n.left.Ino, n.closedBy) {
 		if r.Op == journal.Write && r.Path == now.live && r.Before.Unmodified(n.left) {
 			return true
@@ -221,7 +222,7 @@ func (p *planner) addName(n *inode, now *sighting) {
 	if s, ok := p.unusedSlot(now); ok {
 		p.discover(s, n)
 		p.found[s] = now
-	} else if n.written && (s.have() == nil || s.have().inode != n) && now.Ino == n.left.Ino {
+	} else if n.written && (s.have() == nil || s.have().inode != n) && now.SameInode(n.left) {
 		p.Left = append(p.Left, Skipped(now.live, now.Type(), replace.ErrChanged))
 	}
 }
@@ -280,7 +281,7 @@ func (p *planner) isAsLeft(it *item, now *sighting) bool {
 	case it.meddled:
 		return false
 	case it.open:
-		return now.Ino == left.Ino && !p.writtenSince(it.inode)
+		return now.SameInode(left) && !p.writtenSince(it.inode)
 	case p.stagesTheSame(it, now):
 		return true
 	case now.Mode != left.Mode:
@@ -293,7 +294,7 @@ func (p *planner) isAsLeft(it *item, now *sighting) bool {
 		return true
 	}
 	sum := it.left.Sum
-	if !sum.Known() && it.onlyAppends() && now.Ino == it.left.Ino {
+	if !sum.Known() && it.onlyAppends() && now.SameInode(it.left) {
 		return p.onlyGrew(it.inode, now)
 	}
 	if r := p.keeper(&it.outcome); !sum.Known() && r != nil {
@@ -304,7 +305,7 @@ func (p *planner) isAsLeft(it *item, now *sighting) bool {
 
 func (p *planner) writtenSince(n *inode) bool {
 	for r := range p.Later(n.left.Ino, n.closedBy) {
-		if r.Op == journal.Write && r.Before.Dev == n.left.Dev {
+		if r.Op == journal.Write && r.Before.SameInode(n.left) {
 			return true
 		}
 	}
@@ -338,8 +339,8 @@ func (p *planner) stagesTheSame(it *item, now *sighting) bool {
 		return false
 	}
 	defer f.Close()
-	index, err := io.ReadAll(f)
-	return err == nil && filestate.SumOf(gitrepo.Staged(index)) == it.left.Sum
+	sum, err := gitrepo.StagedSum(int(f.Fd()), now.Size)
+	return err == nil && sum == it.left.Sum
 }
 
 // already reports whether what is there has the content that an inode had at first.

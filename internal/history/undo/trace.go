@@ -18,6 +18,8 @@ type trace struct {
 	top   *item
 	items []*item
 	moved []*item // each item that was ever renamed
+	// byUndo is set while a record of one of the session's undos is replayed.
+	byUndo bool
 	// inodes has, for a number, the latest inode on each device.
 	inodes map[uint64][]*inode
 	// meddled marks what someone else changed between two of the session's changes.
@@ -47,6 +49,7 @@ type item struct {
 	were, are map[string]*item
 	// removal is the record that took its name.
 	removal *journal.Record
+	undone  bool // by an undo of the session
 	// foreign is set if it was not there at first, and someone else put it there.
 	foreign bool
 }
@@ -60,11 +63,12 @@ type inode struct {
 	links uint32          // as far as the session knew
 	image *journal.Record // the first to replace its content
 	// appends has the Closed record of each write, while they only appended.
-	appends []*journal.Record
-	made    bool // by the session
-	written bool // in place
-	touched bool // by someone else, who may have left the content alone
-	meddled bool
+	appends  []*journal.Record
+	made     bool // by the session
+	restored bool // made by an undo of it
+	written  bool // in place
+	touched  bool // by someone else, who may have left the content alone
+	meddled  bool
 }
 
 // outcome is how the session left an inode.
@@ -119,16 +123,30 @@ func (it *item) path() string {
 	return strings.Join(names, "/")
 }
 
-func newTrace(b *journal.Reader, root *containment.Root, records []*journal.Record) *trace {
+func newTrace(b *journal.Reader, root *containment.Root, session string, records []*journal.Record) *trace {
 	top := slot{name: "."}
 	t := &trace{
 		Reader: b, root: root, top: &item{inode: &inode{}, from: top, at: top},
 		inodes: map[uint64][]*inode{}, meddled: map[slot]bool{}, vacated: map[slot]*item{}, breaks: map[slot][]handover{},
 	}
 	for _, r := range records {
-		t.replay(r)
+		if t.byUndo = r.Session != session; !t.byUndo || t.concerns(r) {
+			t.replay(r)
+		}
 	}
 	return t
+}
+
+// concerns reports whether an undo's record is about something that the session
+// touched. The undo may also have cleared the way, or met another hard link.
+func (t *trace) concerns(r *journal.Record) bool {
+	if !r.Changes() || r.Path == "." {
+		return true
+	} else if r.Op == journal.Create {
+		return t.slot(r.Path).want() != nil
+	}
+	at := t.slot(r.Path)
+	return at.have() != nil || at.want() != nil || t.vacated[at] != nil || t.inodeOf(r.Before.State) != nil
 }
 
 func (t *trace) replay(r *journal.Record) {
@@ -136,7 +154,7 @@ func (t *trace) replay(r *journal.Record) {
 	case journal.Create:
 		node := t.inodeOf(r.After.State)
 		if node == nil || r.After.Links < 2 {
-			node = &inode{made: r.After.Links < 2 || r.After.IsDir(), was: r.After.State}
+			node = &inode{made: r.After.Links < 2 || r.After.IsDir(), restored: t.byUndo, was: r.After.State}
 			t.leave(node, r)
 		}
 		node.links = r.After.Links
@@ -150,7 +168,7 @@ func (t *trace) replay(r *journal.Record) {
 			t.leave(it.inode, r)
 			return
 		}
-		it.removal, t.vacated[it.at] = r, it
+		it.removal, it.undone, t.vacated[it.at] = r, t.byUndo, it
 		it.links = max(it.links, 1) - 1
 		t.take(it)
 	case journal.Alter:
@@ -164,7 +182,7 @@ func (t *trace) replay(r *journal.Record) {
 
 func (t *trace) replayMove(r *journal.Record) {
 	if t.FollowUp(r.ID, journal.Done) == nil {
-		if there, _ := filestate.Look(t.root, r.To); there.Ino != r.Before.Ino {
+		if there, _ := filestate.Look(t.root, r.To); !there.SameInode(r.Before.State) {
 			return
 		}
 	}
@@ -214,7 +232,7 @@ func (t *trace) index(n *inode) {
 // inodeOf returns the known inode that state describes, unless that is a directory.
 func (t *trace) inodeOf(state filestate.State) *inode {
 	for _, n := range slices.Backward(t.inodes[state.Ino]) {
-		if !state.IsDir() && n.left.Kind() == state.Kind() && (n.left.Unmodified(state) || n.open && n.left.Dev == state.Dev) {
+		if !state.IsDir() && n.left.Kind() == state.Kind() && (n.left.Unmodified(state) || n.open && n.left.SameInode(state)) {
 			return n
 		}
 	}
@@ -290,7 +308,7 @@ func (t *trace) meet(r *journal.Record, file string, state filestate.State) *ite
 	it.learn(r, state)
 	switch it.links = state.Links; {
 	case it.open || it.alike(state):
-	case it.onlyAppends() && it.left.Ino == state.Ino && it.left.Size == state.Size && !(it.left.Sum.Known() && state.Sum.Known()):
+	case it.onlyAppends() && it.left.SameInode(state) && it.left.Size == state.Size && !(it.left.Sum.Known() && state.Sum.Known()):
 		it.touched = true
 	default:
 		it.meddled, t.meddled[at] = true, true

@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/zeebo/xxh3"
 
@@ -46,7 +47,13 @@ type Change struct {
 // session's change has kept it again.
 func (o *Outside) Change(snapshot *journal.Record) (Change, bool) {
 	left, file, since := snapshot.Before.State, snapshot.Path, snapshot.ID
-	same := func(s filestate.State) bool { return s.Unmodified(left) || s.Sum.Known() && s.Sum == left.Sum }
+	sum := sync.OnceValue(func() filestate.Sum { return o.SumBefore(snapshot, journal.Live{Root: o.Root, Path: file}) })
+	same := func(s filestate.State) bool {
+		if s.Sum.Known() && s.Size == left.Size && (left.Sum.Known() || !s.Unmodified(left)) {
+			return s.Sum == sum()
+		}
+		return s.Unmodified(left)
+	}
 	for next := range o.Later(left.Ino, since) {
 		switch {
 		case !same(next.Before.State):
@@ -60,7 +67,8 @@ func (o *Outside) Change(snapshot *journal.Record) (Change, bool) {
 		}
 	}
 	holds := func(file string, now filestate.State) bool {
-		return now.IsFile() && now.Size == left.Size && (now.Unmodified(left) || left.Sum.MatchesPath(o.Root, file, now.Size))
+		return now.IsFile() && now.Size == left.Size &&
+			(now.Unmodified(left) && (now.Ctime <= int64(snapshot.ID) || !sum().Known() || now.Mode&0o400 == 0) || sum().MatchesPath(o.Root, file, now.Size))
 	}
 	if now, err := filestate.Look(o.Root, file); err != nil || holds(file, now) {
 		return Change{}, false

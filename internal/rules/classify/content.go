@@ -14,31 +14,32 @@ const (
 	// headerSize leaves room for a licence above the marker.
 	headerSize = 4096
 
-	// SQLiteMagic starts every SQLite database.
-	SQLiteMagic = "SQLite format 3\x00"
+	// sqliteMagic starts every SQLite database.
+	sqliteMagic = "SQLite format 3\x00"
 
 	cacheTag       = "CACHEDIR.TAG"
 	cacheSignature = "Signature: 8a477f597d28d172789f06886806bc55"
 )
 
-// SQLiteSharedMemory ends the name of the side file that holds no changes.
-const SQLiteSharedMemory = "-shm"
-
-// SQLiteSideFiles end the names of the files that belong to a database.
-var SQLiteSideFiles = []string{"-wal", "-journal", SQLiteSharedMemory}
+var (
+	// SQLiteJournals end the names of the files that hold changes to a database.
+	SQLiteJournals = []string{"-wal", "-journal"}
+	// SQLiteSideFiles end the names of all that belong to one.
+	SQLiteSideFiles = append([]string{"-shm"}, SQLiteJournals...)
+)
 
 // IsSQLite reports whether a file is a SQLite database.
 func IsSQLite(root *containment.Root, file string) bool {
-	return (&Classifier{root: root}).startsWith(file, SQLiteMagic)
+	return (&Classifier{root: root}).startsWith(file, sqliteMagic)
 }
 
 func (c *Classifier) exemptByContent(file string) (rule string, ok bool) {
 	var buf [headerSize]byte
 	header := c.head(file, buf[:])
-	if bytes.HasPrefix(header, []byte(SQLiteMagic)) {
+	if bytes.HasPrefix(header, []byte(sqliteMagic)) {
 		return "a SQLite database", true
 	}
-	if database, ok := databaseOf(file); ok && c.startsWith(database, SQLiteMagic) {
+	if database, ok := databaseOf(file); ok && c.startsWith(database, sqliteMagic) {
 		return "a side file of a SQLite database", true
 	}
 	return "its header says that it is generated", generated(file, header)

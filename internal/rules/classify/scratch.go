@@ -8,12 +8,25 @@ import (
 
 // These two answer what history asks of every change, for less than File costs.
 
-// ScratchDir reports whether a directory is scratch, with nothing tracked below.
-func (c *Classifier) ScratchDir(dir string) bool {
-	if dir == "." || InGit(dir) {
-		return false
+// DirClass is what DirBelow finds. The zero value is that of the workspace itself.
+type DirClass struct {
+	// Scratch is set if the directory is scratch, with nothing tracked below.
+	Scratch bool
+	tagged  bool // it or a directory above it has a cache tag
+}
+
+// DirBelow classifies a directory, given the class of its parent.
+func (c *Classifier) DirBelow(parent DirClass, dir string) DirClass {
+	if InGit(dir) {
+		return DirClass{}
 	}
-	return c.markedScratch(dir) && !c.repos.Find(path.Join(dir, ordinaryName)).TracksBelow(dir)
+	class := DirClass{tagged: parent.tagged}
+	_, marked := c.scratch.Dir(dir)
+	if !marked && !class.tagged {
+		class.tagged = c.startsWith(dir+"/"+cacheTag, cacheSignature)
+	}
+	class.Scratch = (marked || class.tagged) && !c.repos.Find(path.Join(dir, ordinaryName)).TracksBelow(dir)
+	return class
 }
 
 // markedScratch reports whether a pattern or a cache tag takes in dir.
@@ -25,7 +38,7 @@ func (c *Classifier) markedScratch(dir string) bool {
 	return scratch
 }
 
-// Scratch reports whether a file is scratch, given ScratchDir of its directory.
+// Scratch reports whether a file is scratch, given whether its directory is.
 // In such a directory it does not read the file's header.
 func (c *Classifier) Scratch(file string, inScratchDir bool) bool {
 	if inScratchDir {

@@ -81,6 +81,14 @@ func Load(src Sources) (Policy, error) {
 	return p, p.Validate()
 }
 
+// Default returns the built-in policy, with no other layer.
+func Default() Policy {
+	builtIn := &layer{file: "policy.toml", text: []byte(guardfs.DefaultPolicy)}
+	_ = builtIn.parse() // a test holds it to be sound
+	p, _ := merge([]*layer{builtIn}, "")
+	return p
+}
+
 // combine merges the layers, then the flags.
 func (src Sources) combine(layers []*layer) (Policy, error) {
 	p, err := merge(layers, src.Workspace)

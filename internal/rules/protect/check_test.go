@@ -33,7 +33,7 @@ func onDisk(t *testing.T, files map[string]string, hidden ...string) (Workspace,
 	must(t, err)
 	root, err := containment.OpenRoot(dir)
 	must(t, err)
-	nodes, err := tree.New(root, dir, nil, func(filestate.ID) {})
+	nodes, err := tree.New(root, dir, nil, false, func(filestate.ID) {})
 	must(t, err)
 	w := Workspace{Root: root, Tree: nodes, Repos: gitrepo.New(root, dir)}
 	t.Cleanup(func() {

@@ -1,0 +1,93 @@
+package recorder
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"guardfs/internal/disk/filestate"
+	"guardfs/internal/history/journal"
+)
+
+// An open outside the mount may have found a file's name just before a session
+// took it, and still be on its way. Nothing shows that, and its write then goes to
+// a file that has no name. So such a file is held for a moment, and kept if it changes.
+const (
+	lateWait = 500 * time.Millisecond
+	// lateLongest is how long a file is held for a writer that has it open.
+	lateLongest = time.Minute
+	maxLate     = 128
+)
+
+type lateWatch struct {
+	mu    sync.Mutex // guards the rest
+	files []lateFile
+	timer *time.Timer
+}
+
+type lateFile struct {
+	fd    int
+	path  string
+	state filestate.State
+	since time.Time
+}
+
+// watch reports whether it has taken over the descriptor.
+func (rec *Recorder) watch(fd int, path string, state filestate.State) bool {
+	if state.Size > filestate.HashLimit || filestate.Unwritten(fd) == unix.EOPNOTSUPP {
+		return false // on a network file system a descriptor would keep a hidden name
+	}
+	l := &rec.late
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.files) == maxLate {
+		rec.keepLate(&l.files[0])
+		unix.Close(l.files[0].fd)
+		l.files = l.files[1:]
+	}
+	if l.files = append(l.files, lateFile{fd, path, state, time.Now()}); l.timer == nil {
+		l.timer = time.AfterFunc(lateWait, rec.checkLate)
+	}
+	return true
+}
+
+// checkLate keeps each replaced file that has been written to since.
+func (rec *Recorder) checkLate() {
+	l := &rec.late
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for i := range l.files {
+		f := &l.files[i]
+		age, written := time.Since(f.since), filestate.Unwritten(f.fd) == unix.EAGAIN
+		if done := age >= lateLongest || age >= lateWait && !written; done || !written {
+			if rec.keepLate(f); done {
+				unix.Close(f.fd)
+				f.fd = -1
+			}
+		}
+	}
+	l.files = slices.DeleteFunc(l.files, func(f lateFile) bool { return f.fd < 0 })
+	if l.timer != nil && len(l.files) > 0 {
+		l.timer.Reset(lateWait)
+	} else {
+		l.timer = nil
+	}
+}
+
+func (rec *Recorder) keepLate(f *lateFile) {
+	if now, err := filestate.Describe(f.fd); err == nil && !now.Unmodified(f.state) && now.Size <= filestate.HashLimit {
+		f.state = now
+		rec.copyIn(&journal.Record{Op: journal.Snapshot, Path: f.path, Before: journal.State{State: now}}, f.fd)
+	}
+}
+
+func (l *lateWatch) close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, f := range l.files {
+		unix.Close(f.fd)
+	}
+	l.files = nil
+}

@@ -1,0 +1,118 @@
+package workspace
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"guardfs/internal/disk/filestate"
+	"guardfs/internal/disk/replace"
+	"guardfs/internal/disk/tree"
+	"guardfs/internal/history/journal"
+	"guardfs/internal/history/recorder"
+)
+
+// How a file's content is destroyed, for the mount and for Apply alike: it is kept,
+// and then taken away only if it is still what was checked and kept.
+
+// maxRaces is how often a session's change starts again because the file changed
+// under it. The gate refuses it long before, if it applies.
+const maxRaces = 3
+
+// careful reports whether the displaced file is to be checked as it goes.
+func (r *Request) careful(kept *recorder.Pending) bool {
+	return kept.Displaced.File != nil && (r.races < maxRaces || r.as != "")
+}
+
+// raced starts a session's change again if something outside came between.
+func (r *Request) raced(err error) error {
+	if err != replace.ErrChanged && err != replace.ErrOpen {
+		return err
+	}
+	r.races++
+	return r.Later(func() {})
+}
+
+// unlink keeps what is at a name, and removes it. The caller finishes kept.
+func (r *Request) unlink(kept *recorder.Pending, s subject, at replace.At, flags int) error {
+	if flags == 0 && r.races < maxRaces {
+		if err := kept.WillRemove(journal.Remove, s, at); err != nil {
+			return err
+		}
+		if to := kept.Displaced.MoveTo; to.Name != "" {
+			err := replace.RemoveTo(at, to, kept.Displaced.Old)
+			if err == nil || err == replace.ErrChanged || err == replace.ErrOpen {
+				return err
+			} else if err == unix.EXDEV {
+				kept.CannotMove()
+			}
+			kept.Finish(err)
+		} else {
+			return r.unlinkKept(kept, at, flags)
+		}
+	}
+	if err := kept.WillRemove(journal.Remove, s, replace.At{}); err != nil {
+		return err
+	}
+	return r.unlinkKept(kept, at, flags)
+}
+
+func (r *Request) unlinkKept(kept *recorder.Pending, at replace.At, flags int) error {
+	if flags == 0 && r.careful(kept) {
+		return r.w.stage.Remove(at, kept.Displaced.Old)
+	}
+	return unix.Unlinkat(at.Dir, at.Name, flags)
+}
+
+// renameKept is the rename itself. It replaces nothing but what was checked.
+func (r *Request) renameKept(kept *recorder.Pending, source, target *end, flags uint) error {
+	from, to := source.at(), target.at()
+	switch {
+	case target.entry == nil && flags&unix.RENAME_NOREPLACE == 0:
+		if err := replace.Move(from, to, flags); err != unix.EEXIST {
+			return err
+		}
+		return tree.ErrGone
+	case flags != 0 || source.isDir() || !r.careful(kept):
+		return unix.Renameat2(from.Dir, from.Name, to.Dir, to.Name, flags)
+	case source.File != nil:
+		replace.StartWriteback(source.FD)
+	}
+	err := replace.Over(from, to, kept.Displaced.Old)
+	if err != nil {
+		source.DiscountCtime()
+	}
+	return r.raced(err)
+}
+
+const (
+	// excludedUpTo is the largest file that outside programs are kept out of during a write.
+	excludedUpTo = 1 << 20
+	// openerPatience is how long an edit waits for them to close it, once.
+	openerPatience, openerPause = 5 * time.Millisecond, 250 * time.Microsecond
+)
+
+// excludeOutside keeps an editor's save from coming between the check and a write
+// in place, where it would be overwritten unseen. If it reports true, call filestate.Admit.
+func (r *Request) excludeOutside(s subject, h *Handle, e edit) (bool, error) {
+	ed := s.Editing
+	if !ed.Guarded || s.Stat.Size > excludedUpTo || e.write.Writeback || e.write.Append {
+		return false, nil
+	}
+	excluded := false
+	if !ed.Shared && !h.sharesFile() {
+		err := filestate.Exclude(s.FD)
+		for waited := time.Duration(0); err == unix.EAGAIN && waited < openerPatience; waited += openerPause {
+			time.Sleep(openerPause)
+			err = filestate.Exclude(s.FD)
+		}
+		excluded, ed.Shared = err == nil, err != nil
+	}
+	// Keeping the old content took a while.
+	if s.Unchanged() || r.races >= maxRaces {
+		return excluded, nil
+	} else if excluded {
+		filestate.Admit(s.FD)
+	}
+	return false, r.raced(replace.ErrChanged)
+}
