@@ -101,7 +101,7 @@ func (sn *snapshots) setBase(r *journal.Record, cost int64) {
 // themselves, since the file may have been overwritten by now.
 func (a Author) snapshotEdit(ed *versions.Editing, fd int) {
 	left := ed.Left
-	if left.Links == 0 || left.Size == 0 || left.Size > filestate.HashLimit || left.Stamp == ed.Found.Stamp && !ed.New {
+	if left.Size == 0 || left.Size > filestate.HashLimit || left.Stamp == ed.Found.Stamp && !ed.New {
 		return
 	}
 	if !ed.Buffers() {
