@@ -2,6 +2,7 @@ package actors
 
 import (
 	"slices"
+	"time"
 
 	"guardfs/internal/api"
 )
@@ -81,9 +82,13 @@ func (r *round) checkDirectoryRestore(s *step, dir string) {
 // change is noticed late. Theirs is known only to be the content of some file.
 func (r *round) isVersion(e api.LogEntry, n node) bool {
 	hasIt := func(t tree) bool { return len(t.where(func(m node) bool { return m.content == n.content })) > 0 }
+	latest := e.Time
+	if e.Session == outside {
+		latest = latest.Add(20 * time.Millisecond) // its time is the file's, which lags by up to a clock tick
+	}
 	for _, s := range r.steps {
 		switch {
-		case s.start.After(e.Time):
+		case s.start.After(latest):
 			return false
 		case e.Session == outside:
 			if hasIt(s.before) {

@@ -134,7 +134,7 @@ func (r *restorer) restore(file string, image *journal.Record, overwrite bool) {
 		c.Content = contentOf(r.Reader, image, journal.Live{Root: r.Root, Path: file})
 		r.linked[content{was.ID, was.Stamp}] = file
 	}
-	if r.Changes = append(r.Changes, c); was.IsFile() && now.IsFile() && now.Links > 1 && was.Links > 1 && r.continues(file, was, now) {
+	if r.Changes = append(r.Changes, c); was.IsFile() && now.IsFile() && now.Links > 1 && r.continues(file, was, now) {
 		r.relink(c)
 	}
 }
@@ -143,7 +143,7 @@ func (r *restorer) restore(file string, image *journal.Record, overwrite bool) {
 // guardfs put in its place under all its names.
 func (r *restorer) continues(file string, was, now filestate.State) bool {
 	made := r.Latest(journal.PathKey(file), func(other *journal.Record) bool { return other.Op == journal.Create && other.Path == file })
-	return now.SameInode(was) || made != nil && made.Program == journal.OwnProgram && made.After.SameInode(now)
+	return now.SameInode(was) || was.Links > 1 && made != nil && made.Program == journal.OwnProgram && made.After.SameInode(now)
 }
 
 // relink gives a file's other names the restored content too.

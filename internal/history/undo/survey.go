@@ -107,21 +107,14 @@ func (p *planner) merge(want *item, s slot) {
 // sought reports whether an inode may have a name that the trace does not know,
 // and that matters: someone else moved it, or it has hard links.
 func (p *planner) sought(n *inode) bool {
-	var seen, absent uint32
+	var seen uint32
 	links := n.links
 	for _, it := range n.names {
-		if now := p.at(it.at); it.removed() {
-			continue
-		} else if now.SameInode(n.left) {
+		if now := p.at(it.at); !it.removed() && now.SameInode(n.left) {
 			seen, links = seen+1, now.Links
-		} else if !now.Exists() {
-			absent++
 		}
 	}
-	if n.isDir() || seen >= links {
-		return false
-	}
-	return (links > 1 || absent > 0 || slices.ContainsFunc(n.names, (*item).removed)) && (n.written && n.links > 0 && n.was.Links > 1 || !p.gone(n))
+	return !n.isDir() && seen < links && (n.written && n.was.Links > 1 || !p.gone(n))
 }
 
 // gone reports whether a later change took an inode's last name. Its number may be another file's since.

@@ -70,7 +70,7 @@ func (o *Outside) Change(snapshot *journal.Record) (Change, bool) {
 		return now.IsFile() && now.Size == left.Size &&
 			(now.Unmodified(left) && (now.Ctime <= int64(snapshot.ID) || !sum().Known() || now.Mode&0o400 == 0) || sum().MatchesPath(o.Root, file, now.Size))
 	}
-	if now, err := filestate.Look(o.Root, file); err != nil || holds(file, now) {
+	if now, err := filestate.Look(o.Root, file); err != nil || now.Unmodified(left) && holds(file, now) {
 		return Change{}, false
 	}
 	// The file may have moved with a directory, and a session may have met what took its place.
