@@ -305,6 +305,35 @@ paths:
     post: {operationId: undo, summary: What `guardfs undo` asks, requestBody: {$ref: "#/components/requestBodies/History"}, responses: *history}
   /v1/restore:
     post: {operationId: restore, summary: What `guardfs restore` asks, requestBody: {$ref: "#/components/requestBodies/History"}, responses: *history}
+  /v1/prune:
+    post:
+      operationId: prune
+      summary: Free the disk space that the history takes
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                older_than: {type: string, description: "A duration such as 90m or 7d. It excludes all."}
+                all: {type: boolean}
+                dry_run: {type: boolean}
+      responses:
+        "200":
+          description: What was freed, or with dry_run would be.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [freed, bytes, changes, contents]
+                properties:
+                  freed: {type: integer, description: In bytes.}
+                  bytes: {type: integer, description: What the history takes afterwards.}
+                  changes: {type: integer, description: How many left the log.}
+                  contents: {type: integer, description: How many stay in the log without their content.}
+                  dry_run: {type: boolean}
+        default: {$ref: "#/components/responses/Error"}
   /v1/drafts:
     get:
       operationId: drafts

@@ -25,6 +25,7 @@ func (w *Workspace) Busy() {
 
 // Quiet tells the workspace that some work has ended.
 func (w *Workspace) Quiet() {
+	w.recorder.Stir() // a long burst may have filled the disk
 	if to := w.activity.Load(); to != nil {
 		(*to).Quiet()
 	}

@@ -36,6 +36,7 @@ func TestTheDescriptionHasEveryEndpointAndNoOther(t *testing.T) {
 		for _, target := range []string{"status", "self", "stat/f", "why/f", "versions", "sessions", "refusals"} {
 			a.get(target).ok()
 		}
+		outsider(w).ask(http.MethodPost, "prune", `{"older_than": "7d"}`).ok()
 		outsider(w).ask(http.MethodPost, "stop", `{"if_idle": true}`).ok()
 	})
 }

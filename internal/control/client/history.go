@@ -15,6 +15,11 @@ func (c Client) History(command api.HistoryCommand, q api.HistoryRequest, answer
 	return x.messages(answer)
 }
 
+// Prune frees space in the history.
+func (c Client) Prune(q api.PruneRequest) (api.Pruned, error) {
+	return finish[api.Pruned](post(c, "/v1/prune", q))
+}
+
 // messages passes on each message of a stream, and closes it.
 func (x exchange) messages(answer api.Answer) error {
 	defer x.conn.Close()

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"net/http"
 	"path/filepath"
 
 	"guardfs/internal/api"
@@ -24,6 +25,24 @@ func historyHandler(command api.HistoryCommand) handler {
 			return history.Do(ctx, s.ws, c.caller, command, q, answer)
 		})
 	}
+}
+
+func (s *Server) prune(c *call) error {
+	if err := s.outsideOnly(c, "prune the history"); err != nil {
+		return err
+	}
+	q, err := decode[api.PruneRequest](c)
+	if err != nil {
+		return err
+	}
+	if q.All && q.OlderThan != 0 {
+		return api.Errorf(api.BadRequest, `"all" and "older_than" exclude each other. Leave one out.`)
+	}
+	pruned, err := s.ws.Recorder().Prune(c.caller.Rights, q)
+	if err != nil {
+		return err
+	}
+	return reply(c, http.StatusOK, pruned)
 }
 
 func checkPaths(paths ...api.Path) error {

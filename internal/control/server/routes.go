@@ -39,6 +39,7 @@ var routes = []struct {
 	{http.MethodPost, "/v1/diff", historyHandler(api.DiffCommand)},
 	{http.MethodPost, "/v1/undo", historyHandler(api.UndoCommand)},
 	{http.MethodPost, "/v1/restore", historyHandler(api.RestoreCommand)},
+	{http.MethodPost, "/v1/prune", (*Server).prune},
 	{http.MethodGet, control.DraftsPath, (*Server).drafts},
 	{http.MethodPut, control.DraftsPath + "/", onDraft("start a draft", (*Server).openDraft)},
 	{http.MethodGet, control.DraftsPath + "/", onDraft("show a draft", (*Server).diffDraft)},

@@ -31,6 +31,8 @@ const (
 func (s *Store) Prune(q api.PruneRequest) (pruned api.Pruned, err error) {
 	if !q.DryRun {
 		s.adoptHeld()
+	}
+	if !q.DryRun && !q.All {
 		err = s.hashPending(userPatience, s.stopping)
 	}
 	choose := func(p *plan) {
