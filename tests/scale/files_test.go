@@ -33,7 +33,8 @@ type traffic struct {
 
 func TestManyFiles(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
-		files := size(w, 5_000, 1_000_000)
+		// With far fewer, the allowance for an idle daemon would hide what each file costs.
+		files := size(w, 100_000, 1_000_000)
 		ns := userns.Enter(w)
 		ns.Sh(`mount -t tmpfs -o nr_inodes=0 tmpfs "$WORKSPACE"`).OK()
 		ns.Sh("python3 -ISc " + harness.Quote(fmt.Sprintf(plant, files/filesPerDirectory, filesPerDirectory))).OK()
