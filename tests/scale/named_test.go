@@ -42,9 +42,9 @@ func connect(w *harness.World) client.Files {
 	return files
 }
 
-func reads(w *harness.World, files client.Files, path api.Path) {
+func readsF(w *harness.World, files client.Files) {
 	w.Helper()
-	_, err := files.ReadText(w.Context(), path)
+	_, err := files.ReadText(w.Context(), "f")
 	w.Must(err)
 }
 
@@ -66,7 +66,7 @@ func listed(w *harness.World, session string) bool {
 func crowd(w *harness.World, files client.Files, prefix string) {
 	w.Helper()
 	for i := range idleSessions + 1 {
-		reads(w, on(files, fmt.Sprint(prefix, i), ""), "f")
+		readsF(w, on(files, fmt.Sprint(prefix, i), ""))
 	}
 }
 
@@ -80,7 +80,7 @@ func TestManyNamedSessions(t *testing.T) {
 		},
 		"socket": func(w *harness.World, files client.Files) {
 			for i := range size(w, 1_000, 10_000) {
-				reads(w, on(files, fmt.Sprint("s", i), ""), "f")
+				readsF(w, on(files, fmt.Sprint("s", i), ""))
 			}
 		},
 	}
@@ -111,7 +111,7 @@ func TestManyScopes(t *testing.T) {
 		d := measure(w)
 		files := connect(w)
 		for i := range size(w, 8, 100) * scopesEach {
-			reads(w, on(files, fmt.Sprint("s", i/scopesEach), fmt.Sprint(i%scopesEach)), "f")
+			readsF(w, on(files, fmt.Sprint("s", i/scopesEach), fmt.Sprint(i%scopesEach)))
 		}
 		if got, want := len(w.Status().Sessions), idleScopes/scopesEach+1; got > want {
 			w.Errorf("%d sessions of %d scopes are in memory, want at most %d", got, scopesEach, want)
@@ -211,7 +211,7 @@ func TestASessionThatCannotBeSavedStays(t *testing.T) {
 		w.Guardfs("run", "--", "true").OK()
 		w.Sh("rmdir " + savedSessions).OK()
 		files := connect(w)
-		reads(w, on(files, "a", ""), "f")
+		readsF(w, on(files, "a", ""))
 		crowd(w, files, "s")
 		writes(w, on(files, "a", ""), "f", "")
 	})
