@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sys/unix"
@@ -45,6 +46,7 @@ type File struct {
 	Born            bool      // it was made through the mount
 	Archived        bool      // its inode went into the history when it was removed
 	wantHash        bool
+	outsideAt       uint32 // when it was last changed outside, in Unix seconds
 
 	// Guarded by Table.mu.
 	kept  bool
@@ -79,7 +81,11 @@ type Locked struct {
 	Paths []string
 }
 
+// Contended reports whether a program outside has changed the file so lately that it may be at it again.
+func (f *File) Contended() bool { return uint32(time.Now().Unix())-f.outsideAt <= 2 }
+
 func (s Locked) changedOutside() {
+	s.outsideAt = uint32(s.Stamp.Ctime / 1e9)
 	s.Version, s.wantHash = &gate.Version{Made: gate.Time(s.Stamp.Ctime)}, false
 	s.renewToken(false)
 	s.Pages.MarkStale()

@@ -10,6 +10,7 @@ import (
 	"guardfs/internal/disk/tree"
 	"guardfs/internal/history/journal"
 	"guardfs/internal/history/recorder"
+	"guardfs/internal/versions"
 )
 
 // How a file's content is destroyed, for the mount and for Apply alike: it is kept,
@@ -88,7 +89,9 @@ func (r *Request) renameKept(kept *recorder.Pending, source, target *end, flags 
 const (
 	// excludedUpTo is the largest file that outside programs are kept out of during a write.
 	excludedUpTo = 1 << 20
-	// openerPatience is how long an edit waits for them to close it, once.
+	// An edit waits once for others to close it: for programs outside this long, unless
+	// they have just changed it, and in that case for handles on the mount too.
+	handlePatience              = 50 * time.Millisecond
 	openerPatience, openerPause = 5 * time.Millisecond, 250 * time.Microsecond
 )
 
@@ -99,14 +102,24 @@ func (r *Request) excludeOutside(s subject, h *Handle, e edit) (bool, error) {
 	if !ed.Guarded || s.Stat.Size > excludedUpTo || e.write.Writeback || e.write.Append {
 		return false, nil
 	}
-	excluded := false
-	if !ed.Shared && !h.sharesFile() {
+	patience, excluded := openerPatience, false
+	if s.Contended() {
+		patience = writerPatience
+	}
+	switch {
+	case ed.Shared:
+	case !h.sharesFile():
 		err := filestate.Exclude(s.FD)
-		for waited := time.Duration(0); err == unix.EAGAIN && waited < openerPatience; waited += openerPause {
+		for waited := time.Duration(0); err == unix.EAGAIN && waited < patience && s.Unchanged(); waited += openerPause {
 			time.Sleep(openerPause)
 			err = filestate.Exclude(s.FD)
 		}
-		excluded, ed.Shared = err == nil, err != nil
+		excluded, ed.Shared = err == nil, err != nil && s.Unchanged()
+	// The other handles need the file's lock to close. A provisional read would not last for a second try.
+	case s.Contended() && h.Standing == versions.Gated && r.Pause(writerPause, handlePatience):
+		return false, tree.ErrLater
+	default:
+		ed.Shared = s.Contended()
 	}
 	// Keeping the old content took a while.
 	if s.Unchanged() || r.races >= maxRaces {

@@ -1,6 +1,8 @@
 package undo
 
 import (
+	"cmp"
+	"fmt"
 	"path"
 	"slices"
 
@@ -105,7 +107,7 @@ func (p *planner) clear(dir *item, sweep bool) (stays, waits bool) {
 			p.sweep(now)
 			p.remove(s)
 		default:
-			if why := p.obstacle(s); why != nil {
+			if why := cmp.Or(p.obstacle(s), p.outlivesOriginal(have)); why != nil {
 				p.skip(s.path(), have, why)
 			} else {
 				p.remove(s)
@@ -116,6 +118,16 @@ func (p *planner) clear(dir *item, sweep bool) (stays, waits bool) {
 		}
 	}
 	return stays, waits
+}
+
+// outlivesOriginal keeps a file that the session rewrote and then moved, if the
+// one that it came from cannot be put back.
+func (p *planner) outlivesOriginal(it *item) error {
+	first := it.succeeds
+	if p.force || first == nil || !first.original() || !first.removed() || p.reachable(first.from.dir, false) && p.free(first.from) || p.already(first.inode, p.at(first.from)) {
+		return nil
+	}
+	return conflict(fmt.Sprintf("it is what became of %s, which cannot be put back", api.Path(first.path())))
 }
 
 // comesBack reports whether a slot in a directory of the session's will hold someone else's file again.

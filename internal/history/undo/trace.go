@@ -50,6 +50,8 @@ type item struct {
 	// removal is the record that took its name.
 	removal *journal.Record
 	undone  bool // by an undo of the session
+	// succeeds is the original whose place it took, as a new version of that file.
+	succeeds *item
 	// foreign is set if it was not there at first, and someone else put it there.
 	foreign bool
 }
@@ -158,7 +160,7 @@ func (t *trace) replay(r *journal.Record) {
 			t.leave(node, r)
 		}
 		node.links = r.After.Links
-		t.put(t.newItem(node), t.slot(r.Path))
+		t.arrive(t.newItem(node), t.slot(r.Path))
 	case journal.Write, journal.Remove, journal.Replace:
 		it := t.meet(r, r.Path, r.Before.State)
 		if it.image == nil {
@@ -197,8 +199,18 @@ func (t *trace) replayMove(r *journal.Record) {
 	} else {
 		t.take(it)
 	}
-	t.put(it, to)
+	t.arrive(it, to)
 	t.moved = append(t.moved, it)
+}
+
+// arrive puts an item into a slot by the session's own doing.
+func (t *trace) arrive(it *item, at slot) {
+	if old := t.vacated[at]; old != nil && !it.original() && !old.isDir() {
+		if it.succeeds = old; !old.original() {
+			it.succeeds = old.succeeds
+		}
+	}
+	t.put(it, at)
 }
 
 // leave notes what a Create or a Write left.
