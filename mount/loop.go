@@ -228,6 +228,7 @@ func (s *Server) supervise() {
 	last := s.served.Load()
 	for quiet := 0; ; quiet++ {
 		time.Sleep(tick)
+		s.ws.Recorder().Stir()
 		s.load.sample(1+int(s.workers.Load()-s.asleep.Load()), 0.1)
 		served := s.served.Load()
 		stuck := served == last

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"guardfs/internal/api"
+	"guardfs/internal/disk/replace"
 )
 
 const (
@@ -67,7 +68,7 @@ func (c *cli) revert(command api.HistoryCommand, q api.HistoryRequest, args []st
 			fmt.Fprintf(os.Stderr, "%s: %d of %d\n", command, steps, plan.Steps)
 			spoke = time.Now()
 		}
-		if step.Conflict {
+		if step.Conflict && step.Reason != replace.ErrOpen.Error() { // that one says what to do
 			conflicts++
 		}
 		if step.Action == api.Skip {

@@ -50,7 +50,7 @@ func (p *putting) receive() (err error) {
 	r := begin(p.sv.w, p.caller, workspace.FromService)
 	if err := r.WithPathsLocked(func() error {
 		return r.atTarget(p, func(_ *putting, t target) (err error) {
-			r.TakeRefusal() // a warning is given when the change is made
+			r.Withdraw() // a warning is given when the change is made
 			b.meantFor = t.identity()
 			b.spool, err = r.create(t)
 			return err

@@ -99,7 +99,7 @@ func (sv *Service) Why(c Caller, path string) (api.Why, error) {
 		paths = []string{missing.Path}
 		err = r.MayCreate(missing.Path, "", nil)
 	}
-	refused := r.TakeRefusal()
+	refused := r.Refusal()
 	if paths == nil || err != nil && refused == nil {
 		return api.Why{}, refusal.Coded(path, err)
 	}

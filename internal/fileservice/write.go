@@ -223,7 +223,7 @@ func (r request) meetsConditions(p *putting, s versions.Locked) error {
 
 // prepare reads what is needed of the old file, opens the new one, and lists the changes.
 func (r request) prepare(p *putting, t target) (err error) {
-	r.TakeRefusal() // a warning is given when the change is made
+	r.Withdraw() // a warning is given when the change is made
 	p.Change.Path, p.Operation, p.Before = api.Path(t.path), api.Create, nil
 	var oldSize int64
 	if t.File != nil {
@@ -283,7 +283,7 @@ func (r request) confirm(p *putting, t target) error {
 	fresh := r.changes(p, t)
 	if (t.File == nil) != (p.Operation == api.Create) || p.Before != nil && t.Token != p.token ||
 		!slices.EqualFunc(fresh, p.changes, func(a, b replace.Change) bool { return a.Path == b.Path }) {
-		r.TakeRefusal()
+		r.Withdraw()
 		return errOvertaken
 	}
 	if err := r.MayFill(t.Locked, p.body.head); err != nil || t.File == nil {

@@ -36,29 +36,27 @@ func (r *Request) raced(err error) error {
 
 // unlink keeps what is at a name, and removes it. The caller finishes kept.
 func (r *Request) unlink(kept *recorder.Pending, s subject, at replace.At, flags int) error {
-	if flags == 0 && r.races < maxRaces {
-		if err := kept.WillRemove(journal.Remove, s, at); err != nil {
-			return err
-		}
-		if to := kept.Displaced.MoveTo; to.Name != "" {
-			err := replace.RemoveTo(at, to, kept.Displaced.Old)
-			if err == nil || err == replace.ErrChanged || err == replace.ErrOpen {
-				return err
-			} else if err == unix.EXDEV {
-				kept.CannotMove()
-			}
-			kept.Finish(err)
-		} else {
-			return r.unlinkKept(kept, at, flags)
-		}
+	offered := at // for the history to take
+	if flags != 0 || r.races >= maxRaces {
+		offered = replace.At{}
 	}
-	if err := kept.WillRemove(journal.Remove, s, replace.At{}); err != nil {
+	if err := kept.WillRemove(journal.Remove, s, offered); err != nil {
 		return err
 	}
-	return r.unlinkKept(kept, at, flags)
-}
-
-func (r *Request) unlinkKept(kept *recorder.Pending, at replace.At, flags int) error {
+	if to := kept.Displaced.MoveTo; to.Name != "" {
+		err := replace.RemoveTo(at, to, kept.Displaced.Old)
+		switch err {
+		case nil, replace.ErrChanged, replace.ErrOpen:
+			return err
+		case unix.EXDEV:
+			kept.CannotMove()
+		}
+		// A copy may still do, and an unlink has the true error.
+		kept.Finish(err)
+		if err := kept.WillRemove(journal.Remove, s, replace.At{}); err != nil {
+			return err
+		}
+	}
 	if flags == 0 && r.careful(kept) {
 		return r.w.stage.Remove(at, kept.Displaced.Old)
 	}

@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/gate"
+	"guardfs/internal/disk/tree"
 	"guardfs/internal/seen"
 	"guardfs/internal/versions"
 )
@@ -82,9 +83,12 @@ func (r *Request) deferTruncation(s subject, h *Handle, verdict gate.Verdict) {
 
 // makeTruncation makes the deferred truncation.
 func (r *Request) makeTruncation(s subject, h *Handle, dropSetID bool) error {
-	h.truncation = nil
-	h.deferred.Store(uint32(nothingDeferred))
-	return r.apply(s, h, truncation(0, dropSetID), nil)
+	err := r.apply(s, h, truncation(0, dropSetID), nil)
+	if err != tree.ErrLater {
+		h.truncation = nil
+		h.deferred.Store(uint32(nothingDeferred))
+	}
+	return err
 }
 
 // refuseTruncation reports a deferred truncation that no write followed. It would

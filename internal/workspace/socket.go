@@ -136,11 +136,13 @@ func (r *Request) Insist(e *api.Error) error {
 	return e
 }
 
-// TakeRefusal returns the latest refusal or warning, or nil. None is then announced.
-func (r *Request) TakeRefusal() (latest *api.Error) {
-	for _, n := range r.notices {
-		latest = n.Error
+// Refusal returns the latest refusal or warning, or nil.
+func (r *Request) Refusal() *api.Error {
+	if len(r.notices) == 0 {
+		return nil
 	}
-	r.notices = nil
-	return latest
+	return r.notices[len(r.notices)-1].Error
 }
+
+// Withdraw drops the warnings so far, for a change that is not made yet.
+func (r *Request) Withdraw() { r.notices = nil }

@@ -35,7 +35,7 @@ func TestUndoSaysWhatAJournalHasLost(t *testing.T) {
 		run(w, "rm first second", "--session", "a").OK()
 		w.Guardfs("unmount").OK()
 		w.Sh("cd " + store(w) + "; " + c.damage).OK()
-		w.Guardfs("undo", "--session", "a").Exits(1).Says("part of session a: " + c.says)
+		w.Guardfs("undo").Exits(1).Says("part of session a: " + c.says)
 		w.Lacks("second")
 	})
 }
@@ -122,7 +122,7 @@ func TestPruneAllLeavesNoContentAndNoPath(t *testing.T) {
 		pause()
 		w.Guardfs("prune", "--all").OK()
 		w.Sh("grep -rq -e secret -e precious " + store(w)).Exits(1)
-		w.Guardfs("undo", "--session", "a").Exits(1).Says("1 change .* was pruned")
+		w.Guardfs("undo").Exits(1).Says("1 change .* was pruned")
 	})
 }
 

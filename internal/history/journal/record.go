@@ -113,11 +113,11 @@ const homeDevice = 1
 
 // device swaps a device's number and the one that it has in a frame.
 func device(dev, home uint64) uint64 {
-	switch {
-	case dev == 0:
-	case dev == home:
+	switch dev {
+	case 0:
+	case home:
 		return homeDevice
-	case dev == homeDevice:
+	case homeDevice:
 		return home
 	}
 	return dev

@@ -15,7 +15,9 @@ import (
 func Session(b *journal.Reader, typed, dir string) (string, error) {
 	var r *journal.Record
 	if typed == "" {
-		r = b.Latest(journal.PathKey(dir), func(r *journal.Record) bool { return r.Changes() && Shown(r) && Touches(r, dir) })
+		r = b.Latest(journal.PathKey(dir), func(r *journal.Record) bool {
+			return (r.Changes() || r.Op == journal.Missing) && Shown(r) && Touches(r, dir)
+		})
 	} else if r = b.Latest(journal.SessionKey(typed), func(r *journal.Record) bool { return r.Session == typed }); r == nil {
 		r = b.Latest(journal.StemKey(typed), func(r *journal.Record) bool { return r.HasStem(typed) })
 	}

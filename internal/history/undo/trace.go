@@ -320,7 +320,7 @@ func (t *trace) meet(r *journal.Record, file string, state filestate.State) *ite
 	it.learn(r, state)
 	switch it.links = state.Links; {
 	case it.open || it.alike(state):
-	case it.onlyAppends() && it.left.SameInode(state) && it.left.Size == state.Size && !(it.left.Sum.Known() && state.Sum.Known()):
+	case it.onlyAppends() && it.left.SameInode(state) && it.left.Size == state.Size && (!it.left.Sum.Known() || !state.Sum.Known()):
 		it.touched = true
 	default:
 		it.meddled, t.meddled[at] = true, true
