@@ -11,6 +11,7 @@ import (
 	"guardfs/gate"
 	"guardfs/internal/api"
 	"guardfs/internal/asuser"
+	"guardfs/internal/disk/filestate"
 	"guardfs/internal/disk/locks"
 	"guardfs/internal/table"
 	"guardfs/internal/workspace"
@@ -73,19 +74,19 @@ func (m *mirror) cacheTime(n *workspace.Node) time.Duration {
 }
 
 // inode returns the real inode number, so that git's index holds on both sides.
-// A file system mounted below the workspace has its device mixed in.
-func (m *mirror) inode(device, ino uint64) uint64 {
-	if device == m.device {
-		return ino
+// A subvolume or a mount below the workspace has its device mixed in.
+func (m *mirror) inode(file filestate.ID) uint64 {
+	if file.Dev == m.device {
+		return file.Ino
 	}
 	const spread = 0x9e3779b97f4a7c15
-	return ino ^ (device*spread>>41|1<<23)<<39
+	return file.Ino ^ (file.Dev*spread>>41|1<<23)<<39
 }
 
 // fillAttr fills in attr, and returns how long the kernel may keep it.
 func (m *mirror) fillAttr(attr *fuse.Attr, n *workspace.Node, st *unix.Stat_t) time.Duration {
 	*attr = fuse.Attr{
-		Ino: m.inode(st.Dev, st.Ino), Size: uint64(st.Size), Blocks: uint64(st.Blocks),
+		Ino: m.inode(filestate.ID{Dev: n.File().Dev, Ino: st.Ino}), Size: uint64(st.Size), Blocks: uint64(st.Blocks),
 		Atime: uint64(st.Atim.Sec), Atimensec: uint32(st.Atim.Nsec),
 		Mtime: uint64(st.Mtim.Sec), Mtimensec: uint32(st.Mtim.Nsec),
 		Ctime: uint64(st.Ctim.Sec), Ctimensec: uint32(st.Ctim.Nsec),

@@ -23,7 +23,7 @@ func (m *mirror) Forget(id, count uint64) { m.ws.Forget(m.ws.Node(id), count) }
 
 func (m *mirror) ReadDir(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
 	return status(m.ws.List(m.node(&in.InHeader), in.Offset, int(in.Size), func(dir tree.Dir, entry fuse.DirEntry) bool {
-		entry.Ino = m.inode(dir.Node.File().Dev, entry.Ino)
+		entry.Ino = m.inode(dir.Listed(entry.Ino))
 		return out.AddDirEntry(entry)
 	}))
 }
@@ -32,7 +32,7 @@ func (m *mirror) ReadDirPlus(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEn
 	const growth = 4 // about how much larger an entry is with its attributes
 	var found workspace.Found
 	return status(m.ws.List(m.node(&in.InHeader), in.Offset, int(in.Size)/growth, func(dir tree.Dir, entry fuse.DirEntry) bool {
-		entry.Ino = m.inode(dir.Node.File().Dev, entry.Ino)
+		entry.Ino = m.inode(dir.Listed(entry.Ino))
 		slot := out.AddDirLookupEntry(entry)
 		if slot != nil && entry.Name != "." && entry.Name != ".." {
 			// On an error the name goes without attributes, and is looked up later.

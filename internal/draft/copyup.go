@@ -61,7 +61,7 @@ func (b *backing) WillAlter(r Request, s versions.Locked, n *tree.Node) error {
 	b.tree.Changing(n)
 	defer b.tree.Changed(n, s.Stat)
 	defer acceptCtime(r, s)
-	return b.copyUp(s.Paths[0], s.FD, s.Stat)
+	return b.copyUp(s.Paths[0], s)
 }
 
 // acceptCtime follows a step that moves a file's change time and nothing else.
@@ -74,7 +74,7 @@ func acceptCtime(r Request, s versions.Locked) {
 // copyUpAllNames keeps a file's names one file: the overlay would copy one alone.
 // The copy is another inode, so the request starts again.
 func (b *backing) copyUpAllNames(r Request, s versions.Locked) error {
-	names := b.tree.KnownLinks(s.Stat, s.Paths)
+	names := b.tree.KnownLinks(s.ID, s.Stat, s.Paths)
 	if len(names) < int(s.Stat.Nlink) && r.Try(tree.ScanForLinks) {
 		return r.Later(b.tree.ScanLinks)
 	}
@@ -84,7 +84,7 @@ func (b *backing) copyUpAllNames(r Request, s versions.Locked) error {
 	for _, name := range names {
 		b.WillChange(r, name)
 	}
-	if err := b.copyUpLinked(names, s.FD, s.Stat); err != nil {
+	if err := b.copyUpLinked(names, s); err != nil {
 		return err
 	}
 	r.Try(tree.RenumberCopy)
@@ -124,12 +124,12 @@ func (b *backing) WillLink(r Request, s versions.Locked, n *tree.Node) error {
 		return err
 	}
 	r.Try(tree.RenumberCopy)
-	ino := s.ID.Ino
+	id := s.ID
 	return r.Later(func() {
 		// The request's own descriptors would keep it.
 		b.tree.EndRetry(r.Caller.Thread)
 		b.tree.Replied()
-		b.renumber(ino)
+		b.renumber(id)
 	})
 }
 
@@ -144,7 +144,7 @@ func (b *backing) FirstSeen(s versions.Locked) {
 // Touched gives back the memory of a copy that has lost its last name.
 func (b *backing) Touched(s versions.Locked) {
 	if s.File != nil && s.Stat.Nlink == 0 {
-		b.unpin(s.ID.Ino)
+		b.unpin(s.ID)
 	}
 }
 
@@ -182,7 +182,7 @@ func (b *backing) copyUpNow(r Request, s versions.Locked) error {
 	case s.File == nil || !b.isReal(s.Paths):
 		return nil
 	case s.Stat.Nlink == 1:
-		return b.copyUp(s.Paths[0], s.FD, s.Stat)
+		return b.copyUp(s.Paths[0], s)
 	case r.Try(tree.ScanForLinks):
 		b.tree.ScanLinks()
 	}

@@ -12,5 +12,7 @@
 // Refresh keeps that current (follow.go), but nothing rests on it: an old view
 // gives an old base, and so a conflict.
 //
+// The overlay hides which btrfs subvolume a file is in, so the draft says (identity.go).
+//
 // Draft.mu is taken last, under any lock of a workspace.
 package draft

@@ -11,6 +11,7 @@ import (
 	"guardfs/containment"
 	"guardfs/containment/sandbox"
 	"guardfs/internal/api"
+	"guardfs/internal/disk/filestate"
 )
 
 // Draft is one copy-on-write view of a real directory.
@@ -21,12 +22,14 @@ type Draft struct {
 	overlay     overlay
 	view, upper *containment.Root
 	real        *containment.Root
+	volumes     *volumes // nil unless the real directory may hold subvolumes
 
 	mu        sync.Mutex
-	bases     map[string]*base // guarded by mu
-	spare     int64            // guarded by mu; how much more of the bases' content may be kept
-	pins      map[uint64]pin   // guarded by mu; by inode number
-	refreshed time.Time        // guarded by mu
+	bases     map[string]*base     // guarded by mu
+	spare     int64                // guarded by mu; how much more of the bases' content may be kept
+	pins      map[filestate.ID]pin // guarded by mu
+	origins   map[uint64]uint64    // guarded by mu; the device of each pinned copy, by its number in upper
+	refreshed time.Time            // guarded by mu
 }
 
 // Open starts a draft of the real directory, which is at path. It copies
@@ -37,12 +40,14 @@ func Open(name Name, root *containment.Root, path string, limit int64) (*Draft, 
 		return nil, err
 	}
 	defer unix.Close(lower)
-	d := &Draft{Name: name, Started: time.Now(), real: root, bases: map[string]*base{}, spare: keptInAll, pins: map[uint64]pin{}}
+	d := &Draft{Name: name, Started: time.Now(), real: root, bases: map[string]*base{}, spare: keptInAll,
+		pins: map[filestate.ID]pin{}, origins: map[uint64]uint64{}}
 	if d.overlay, err = mountOverlay(path, lower, sandbox.MemoryLimit(limit)); err != nil {
 		return nil, fmt.Errorf("no draft can be made of %s: %w. Drafts need overlayfs and tmpfs, from Linux 6.6, "+
 			"and root or user namespaces. Use a copy such as a git worktree instead", api.Path(path), err)
 	}
 	d.view, d.upper = containment.RootAt(d.overlay[viewFD]), containment.RootAt(d.overlay[upperFD])
+	d.volumes = volumesBelow(lower, d.overlay[viewFD])
 	top, err := look(d.upper, ".")
 	if err != nil {
 		d.Close()
@@ -62,8 +67,8 @@ func (d *Draft) Root() (*containment.Root, error) {
 func (d *Draft) Close() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for ino := range d.pins {
-		d.unpinLocked(ino)
+	for id := range d.pins {
+		d.unpinLocked(id)
 	}
 	d.view.Close()
 	d.upper.Close()

@@ -8,6 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
+	"guardfs/internal/disk/filestate"
+	"guardfs/internal/versions"
 )
 
 // Real returns the directory that shows through the draft.
@@ -19,11 +21,11 @@ func (d *Draft) Real() *containment.Root { return d.real }
 func (d *Draft) Refresh(changed map[string]bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for ino, pin := range d.pins {
+	for id, pin := range d.pins {
 		// A pin would keep the old directories above it in view.
 		for above := pin.path; len(changed) > 0 && above != "."; above = path.Dir(above) {
 			if changed[above] {
-				d.unpinLocked(ino)
+				d.unpinLocked(id)
 				break
 			}
 		}
@@ -50,43 +52,45 @@ const clockTick = 10 * time.Millisecond
 type pin struct {
 	fd   int
 	path string
+	own  uint64 // its key in Draft.origins
 }
 
 // pinned counts the pins of all drafts. They get a quarter of the descriptors.
 var pinned atomic.Int64
 
-// copyUp brings the real file behind fd, which is at path, into memory.
+// copyUp brings the real file, which is at that path, into memory.
 //
 // The copy keeps its inode number only while the kernel has it cached, so it is
 // pinned there. One that loses its number looks replaced by the same bytes.
-func (d *Draft) copyUp(file string, fd int, st *unix.Stat_t) error {
-	if err := unix.Chmod(containment.ProcPath(fd), st.Mode&^unix.S_IFMT); err != nil {
+func (d *Draft) copyUp(file string, s versions.Locked) error {
+	if err := unix.Chmod(containment.ProcPath(s.FD), s.Stat.Mode&^unix.S_IFMT); err != nil {
 		return err
 	}
 	var limit unix.Rlimit
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if _, ok := d.pins[st.Ino]; ok || st.Nlink > 1 || unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil || uint64(pinned.Load()) > limit.Cur/4 {
+	if _, ok := d.pins[s.ID]; ok || s.Stat.Nlink > 1 || unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil || uint64(pinned.Load()) > limit.Cur/4 {
 		return nil
 	}
-	if held, err := containment.Reopen(fd, unix.O_PATH); err == nil {
-		d.pins[st.Ino] = pin{held, file}
+	if held, err := containment.Reopen(s.FD, unix.O_PATH); err == nil {
+		d.pins[s.ID] = pin{held, file, d.noteOriginLocked(file, s.ID)}
 		pinned.Add(1)
 	}
 	return nil
 }
 
 // unpin lets the kernel forget a copy. A removed one takes memory until then.
-func (d *Draft) unpin(ino uint64) {
+func (d *Draft) unpin(id filestate.ID) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.unpinLocked(ino)
+	d.unpinLocked(id)
 }
 
-func (d *Draft) unpinLocked(ino uint64) {
-	if pin, ok := d.pins[ino]; ok {
+func (d *Draft) unpinLocked(id filestate.ID) {
+	if pin, ok := d.pins[id]; ok {
 		unix.Close(pin.fd)
-		delete(d.pins, ino)
+		delete(d.pins, id)
+		delete(d.origins, pin.own)
 		pinned.Add(-1)
 	}
 }
@@ -98,7 +102,7 @@ func (d *Draft) hasRealInode(file string, ino uint64) bool {
 }
 
 // renumber lets such a copy take its own number, unless it is open.
-func (d *Draft) renumber(ino uint64) {
-	d.unpin(ino)
+func (d *Draft) renumber(id filestate.ID) {
+	d.unpin(id)
 	d.Refresh(nil)
 }

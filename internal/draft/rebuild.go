@@ -10,6 +10,7 @@ import (
 
 	"guardfs/containment"
 	"guardfs/internal/disk/tree"
+	"guardfs/internal/versions"
 )
 
 // carrier surrounds the move of one name, from the path that it has in the draft.
@@ -101,14 +102,14 @@ func (d *Draft) inParent(file string, step func(dir int, name string) error) err
 }
 
 // copyUpLinked is copyUp for a file with several names, which stay one file.
-func (d *Draft) copyUpLinked(names []string, fd int, st *unix.Stat_t) error {
-	if err := d.copyUp(names[0], fd, st); err != nil {
+func (d *Draft) copyUpLinked(names []string, s versions.Locked) error {
+	if err := d.copyUp(names[0], s); err != nil {
 		return err
 	}
 	for _, other := range names[1:] {
 		if err := d.inParent(other, func(dir int, name string) error {
 			temp := tempName()
-			if err := unix.Linkat(unix.AT_FDCWD, containment.ProcPath(fd), dir, temp, unix.AT_SYMLINK_FOLLOW); err != nil {
+			if err := unix.Linkat(unix.AT_FDCWD, containment.ProcPath(s.FD), dir, temp, unix.AT_SYMLINK_FOLLOW); err != nil {
 				return err
 			}
 			defer unix.Unlinkat(dir, temp, 0) //nolint:errcheck // Mostly the rename has taken it.

@@ -30,7 +30,7 @@ func (sv *Service) Resolve(c Caller, target string) (resolved api.Resolved, err 
 	err = r.atPlace(target, func(at *place) (err error) {
 		names := []string{at.path}
 		if at.entry != nil && at.entry.Node.IsRegular() {
-			if names, err = r.everyName(&at.entry.Stat, names); err != nil {
+			if names, err = r.everyName(at.entry.Node.File(), &at.entry.Stat, names); err != nil {
 				return err
 			}
 		}
@@ -42,8 +42,8 @@ func (sv *Service) Resolve(c Caller, target string) (resolved api.Resolved, err 
 }
 
 // everyName returns all the names that a file has inside the workspace.
-func (r request) everyName(st *unix.Stat_t, known []string) ([]string, error) {
-	names := r.w.Tree().KnownLinks(st, known)
+func (r request) everyName(id filestate.ID, st *unix.Stat_t, known []string) ([]string, error) {
+	names := r.w.Tree().KnownLinks(id, st, known)
 	if len(names) < int(st.Nlink) && !r.Tried(tree.ScanForLinks) {
 		return nil, r.w.Tree().SeekLinks(&r.Attempt, st, known[0])
 	}

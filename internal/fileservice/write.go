@@ -171,7 +171,7 @@ func (r request) atTarget(p *putting, step func(*putting, target) error) error {
 			if err := r.mayRead(s, p.Path); err != nil {
 				return err
 			}
-			if s.Paths, err = r.everyName(s.Stat, s.Paths); err != nil {
+			if s.Paths, err = r.everyName(at.entry.Node.File(), s.Stat, s.Paths); err != nil {
 				return err
 			}
 			if err := r.MayReplace(s, func() (bool, error) { return p.MustBeNew || p.Versions != nil, r.meetsConditions(p, s) }); err != nil {

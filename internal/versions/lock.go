@@ -1,6 +1,8 @@
 package versions
 
 import (
+	"slices"
+
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
@@ -61,7 +63,7 @@ func (t *Table) withFile(fd int, path string, locked *File, step func(Locked) er
 	if err := unix.Fstat(fd, s.Stat); err != nil {
 		return err
 	}
-	if id := filestate.IDOf(s.Stat); s.Stat.Mode&unix.S_IFMT == unix.S_IFREG && (locked == nil || id != locked.ID) {
+	if id := t.tree.Identify(path, filestate.IDOf(s.Stat)); s.Stat.Mode&unix.S_IFMT == unix.S_IFREG && (locked == nil || id != locked.ID) {
 		if s, err = t.Lock(id, fd, s.Stat, s.Paths); err != nil {
 			return err
 		}
@@ -96,8 +98,12 @@ func (t *Table) LockNew(id filestate.ID, fd int, st *unix.Stat_t, paths []string
 	return s
 }
 
-// AwaitWrite returns once no change to the file is under way.
-func (t *Table) AwaitWrite(id filestate.ID) {
+// AwaitWrite returns once no change to the file at path is under way. The caller
+// holds the locks of the files in locked.
+func (t *Table) AwaitWrite(path string, id filestate.ID, locked []filestate.ID) {
+	if id = t.tree.Identify(path, id); slices.Contains(locked, id) {
+		return
+	}
 	t.mu.Lock()
 	f := t.byID.Get(id)
 	t.mu.Unlock()

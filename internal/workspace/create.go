@@ -173,7 +173,7 @@ func (w *Workspace) Link(c Caller, n *Node, file New, found *Found) error {
 			if err := w.backing.WillLink(r.forBacking(), s, n); err != nil {
 				return err
 			}
-			w.hidden.Remember(w.root, s.Paths[0], unix.S_IFREG)
+			w.hidden.Remember(w.root, w.tree, s.Paths[0], unix.S_IFREG)
 		}
 		unnamed := found.Stat.Nlink == 0
 		if err := unix.Linkat(unix.AT_FDCWD, containment.ProcPath(s.FD), dir.FD, file.Name, unix.AT_SYMLINK_FOLLOW); err != nil {

@@ -155,7 +155,7 @@ func (r *Request) rename(source, target *end, flags uint, owner asuser.Owner) (e
 
 // willMove prepares what is at one end for its new name.
 func (r *Request) willMove(e *end) error {
-	r.w.hidden.Remember(r.w.root, e.path, e.mode())
+	r.w.hidden.Remember(r.w.root, r.w.tree, e.path, e.mode())
 	return r.w.backing.WillAlter(r.forBacking(), e.subject, e.entry.Node)
 }
 

@@ -54,7 +54,7 @@ func (r *Request) containLinks(s *subject) error {
 		return err
 	}
 	paths := slices.DeleteFunc(slices.Clone(s.Paths), func(path string) bool { return !r.w.tree.LeadsTo(path, s.ID) })
-	paths = r.w.tree.KnownLinks(&st, paths)
+	paths = r.w.tree.KnownLinks(s.ID, &st, paths)
 	switch isolated, scanned := !r.w.backing.WritesThrough(), r.Tried(tree.ScanForLinks); {
 	case len(paths) == 0 && isolated:
 		return nil // a real file keeps its count when a draft removes it
@@ -85,12 +85,16 @@ func (r *Request) mayOpen(s subject) error {
 	if !c.Hides() {
 		return nil
 	}
-	names := r.w.tree.KnownLinks(s.Stat, s.Paths)
+	id := filestate.IDOf(s.Stat)
+	if len(s.Paths) > 0 {
+		id = r.w.tree.Identify(s.Paths[0], id)
+	}
+	names := r.w.tree.KnownLinks(id, s.Stat, s.Paths)
 	if len(names) < int(s.Stat.Nlink) && !r.Rights.LinksScanned.Load() {
 		return r.Later(func() {
 			r.w.tree.ScanLinks()
 			r.Rights.LinksScanned.Store(true) // not before: another open would pass meanwhile
 		})
 	}
-	return c.Open(s.Paths, slices.Concat(names, r.w.hidden.Former(filestate.IDOf(s.Stat), s.FD)))
+	return c.Open(s.Paths, slices.Concat(names, r.w.hidden.Former(id, s.FD)))
 }

@@ -91,17 +91,17 @@ func (d Dir) EnterLocked(name string, st *unix.Stat_t) (*Node, error) {
 }
 
 func (d Dir) enter(name string, st *unix.Stat_t, record func(*Tree, *Node, *unix.Stat_t)) (*Node, error) {
-	t, l := d.t, Name{d.Node, name}
+	t, l, id := d.t, Name{d.Node, name}, d.identify(name, st)
 	t.mu.Lock()
 	n := d.Node.dir.children[name]
-	if n == nil || !n.matches(st) {
+	if n == nil || !n.matches(id, st) {
 		var watch int32
 		if st.Mode&unix.S_IFMT == unix.S_IFDIR {
 			t.mu.Unlock()
 			watch = d.addWatch(name, st)
 			t.mu.Lock()
 		}
-		if n = t.attachLocked(l, st, watch); n == nil {
+		if n = t.attachLocked(l, id, st, watch); n == nil {
 			t.mu.Unlock()
 			return nil, unix.ELOOP
 		}
@@ -114,22 +114,22 @@ func (d Dir) enter(name string, st *unix.Stat_t, record func(*Tree, *Node, *unix
 
 // attachLocked gives the inode in st the name l. It returns nil if that would
 // put a directory inside itself.
-func (t *Tree) attachLocked(l Name, st *unix.Stat_t, watch int32) *Node {
+func (t *Tree) attachLocked(l Name, id filestate.ID, st *unix.Stat_t, watch int32) *Node {
 	// Keeps the directory from being collected while it has no children.
 	l.Dir.refs++
 	defer func() { l.Dir.refs-- }()
 	if old := l.Dir.dir.children[l.Name]; old != nil {
-		if old.matches(st) {
+		if old.matches(id, st) {
 			return old
 		}
 		t.loseLocked(old, l)
 	}
-	n := t.byFile.Get(filestate.IDOf(st))
+	n := t.byFile.Get(id)
 	switch {
 	case n == nil:
 	case n.dir != nil && n.containsLocked(l.Dir):
 		return nil
-	case !n.survives(st, watch):
+	case !n.survives(id, st, watch):
 		t.retireLocked(n)
 		n = nil
 	case n.dir != nil || st.Nlink == 1:
@@ -138,7 +138,7 @@ func (t *Tree) attachLocked(l Name, st *unix.Stat_t, watch int32) *Node {
 		}
 	}
 	if n == nil {
-		n = t.newNodeLocked(st)
+		n = t.newNodeLocked(id, st)
 	}
 	if !n.nameless || n.refs > 0 {
 		t.moves.Add(1)
@@ -152,9 +152,9 @@ func (t *Tree) attachLocked(l Name, st *unix.Stat_t, watch int32) *Node {
 
 // survives reports whether the node is really the inode in st, found under a
 // new name. A file system may give a freed number to another file at once.
-func (n *Node) survives(st *unix.Stat_t, watch int32) bool {
+func (n *Node) survives(id filestate.ID, st *unix.Stat_t, watch int32) bool {
 	switch {
-	case !n.matches(st):
+	case !n.matches(id, st):
 		return false
 	case n.dir != nil:
 		return n.dir.watch.Load() == watch // one inode, one watch
@@ -169,7 +169,7 @@ func (d Dir) Anonymous(st *unix.Stat_t) *Node {
 	if old := d.t.byFile.Get(filestate.IDOf(st)); old != nil {
 		d.t.retireLocked(old)
 	}
-	n := d.t.newNodeLocked(st)
+	n := d.t.newNodeLocked(filestate.IDOf(st), st)
 	n.first, n.refs = Name{d.Node, "(unnamed)"}, 1
 	return n
 }

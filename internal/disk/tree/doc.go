@@ -8,8 +8,8 @@
 //
 // It holds all that is known of the kernel's caches: attributes (attrs.go), pages
 // (pages.go), what is yet to be invalidated (stale.go), and the calls that the
-// kernel is repeating (retry.go). It also resolves paths (walker.go) and finds a
-// file's hard links (links.go).
+// kernel is repeating (retry.go). It also resolves paths (walker.go), tells files
+// with equal inode numbers apart (identity.go) and finds hard links (links.go).
 //
 // Lock order:
 //

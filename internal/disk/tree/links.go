@@ -26,7 +26,9 @@ type linkIndex struct {
 }
 
 // LeadsTo reports whether the inode is at path now.
-func (t *Tree) LeadsTo(path string, id filestate.ID) bool { return idAt(t.root, path) == id }
+func (t *Tree) LeadsTo(path string, id filestate.ID) bool {
+	return t.Identify(path, idAt(t.root, path)) == id
+}
 
 // idAt returns the zero ID for a path that cannot be looked at.
 func idAt(root *containment.Root, path string) filestate.ID {
@@ -54,11 +56,10 @@ func FindNames(root *containment.Root, ids []filestate.ID) (map[filestate.ID][]s
 }
 
 // KnownLinks adds to paths the file's other names that the last scan found.
-func (t *Tree) KnownLinks(st *unix.Stat_t, paths []string) []string {
+func (t *Tree) KnownLinks(id filestate.ID, st *unix.Stat_t, paths []string) []string {
 	if len(paths) >= int(st.Nlink) {
 		return paths
 	}
-	id := filestate.IDOf(st)
 	t.links.mu.Lock()
 	suggested := t.links.names[id]
 	t.links.mu.Unlock()
@@ -77,7 +78,7 @@ func (t *Tree) ScanLinks() {
 	defer t.links.scanning.Unlock()
 	first, linked := map[uint64]string{}, map[filestate.ID][]string{}
 	add := func(path string) {
-		id := idAt(t.root, path)
+		id := t.Identify(path, idAt(t.root, path))
 		linked[id] = append(linked[id], path)
 	}
 	_ = Walk(t.root, ".", func(path string, entry fuse.DirEntry) bool {
@@ -103,7 +104,7 @@ func (t *Tree) ScanLinks() {
 // SeekLinks postpones a request, to look for a file's other names. A build's
 // links lie close together, which spares listing the whole workspace.
 func (t *Tree) SeekLinks(a *Attempt, st *unix.Stat_t, known string) error {
-	id, count := filestate.IDOf(st), int(st.Nlink)
+	id, count := t.Identify(known, filestate.IDOf(st)), int(st.Nlink)
 	return a.Later(func() {
 		names := t.namesNear(id, count, known)
 		if len(names) < count {

@@ -45,7 +45,7 @@ func TestNamesAreFoundByDeviceAndInode(t *testing.T) {
 	var st unix.Stat_t
 	must(t, unix.Stat(dir+"/linked", &st))
 	nodes.ScanLinks()
-	if got := slices.Sorted(slices.Values(nodes.KnownLinks(&st, []string{"linked"}))); !slices.Equal(got, all) {
+	if got := slices.Sorted(slices.Values(nodes.KnownLinks(linked, &st, []string{"linked"}))); !slices.Equal(got, all) {
 		t.Errorf("KnownLinks gives %q, want %q", got, all)
 	}
 }

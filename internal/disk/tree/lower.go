@@ -6,7 +6,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
-	"guardfs/internal/disk/filestate"
 )
 
 // Lower is a real directory that shows through the root, as an overlay's lower
@@ -17,6 +16,11 @@ type Lower interface {
 	Refresh(changed map[string]bool)
 	// RefreshSince is Refresh, unless there has been one since that time.
 	RefreshSince(time.Time)
+	// Ambiguous reports whether the root may give this inode number to two files.
+	Ambiguous(ino uint64) bool
+	// Device tells such a file from the others. Unless it is known, a node that is
+	// already at the path keeps its own.
+	Device(path string, ino uint64) (dev uint64, known bool)
 }
 
 // quietMask is for a directory that only this process changes. Its watch just names it.
@@ -92,10 +96,10 @@ func (t *Tree) FollowNewInodes(n *Node) {
 	}
 	var st unix.Stat_t
 	if parent.stat(name.Name, &st) == nil {
-		watch := parent.addWatch(name.Name, &st)
+		watch, id := parent.addWatch(name.Name, &st), parent.identify(name.Name, &st)
 		t.mu.Lock()
 		t.byFile.Delete(n.file, n)
-		n.file = filestate.IDOf(&st)
+		n.file = id
 		t.byFile.Set(n.file, n)
 		t.setWatchLocked(n, watch)
 		t.staleNodeLocked(n)

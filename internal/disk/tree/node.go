@@ -68,8 +68,8 @@ func (n *Node) IsRegular() bool { return n.kind == unix.S_IFREG }
 // IsDir reports whether the node is a directory.
 func (n *Node) IsDir() bool { return n.dir != nil }
 
-func (n *Node) matches(st *unix.Stat_t) bool {
-	return n.file == filestate.IDOf(st) && uint32(n.kind) == st.Mode&unix.S_IFMT
+func (n *Node) matches(id filestate.ID, st *unix.Stat_t) bool {
+	return n.file == id && uint32(n.kind) == st.Mode&unix.S_IFMT
 }
 
 func (n *Node) linksLocked() []Name {

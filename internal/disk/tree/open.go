@@ -65,7 +65,7 @@ func (t *Tree) openMatching(n *Node, path string, flags int, st *unix.Stat_t) (i
 	default:
 		return -1, err
 	}
-	if err = unix.Fstat(fd, st); err == nil && !n.matches(st) {
+	if err = unix.Fstat(fd, st); err == nil && !t.isAt(n, st) {
 		err = ErrGone
 	}
 	if err != nil {

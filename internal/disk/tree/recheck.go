@@ -3,8 +3,6 @@ package tree
 import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
-
-	"guardfs/internal/disk/filestate"
 )
 
 // recheck compares names in a directory with the tree. With blind set, events
@@ -45,19 +43,19 @@ func (d Dir) recheck(name string, blind bool) {
 	if err == unix.ENOENT {
 		return
 	}
-	t, l := d.t, Name{d.Node, name}
+	t, l, id := d.t, Name{d.Node, name}, d.identify(name, &st)
 	var watch int32
-	if blind && err == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR && t.Knows(filestate.IDOf(&st)) {
+	if blind && err == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR && t.Knows(id) {
 		watch = d.addWatch(name, &st)
 	}
 
 	t.mu.Lock()
 	n := d.Node.dir.children[name]
-	if n != nil && watch != 0 && n.matches(&st) && !n.survives(&st, watch) {
+	if n != nil && watch != 0 && n.matches(id, &st) && !n.survives(id, &st, watch) {
 		t.retireLocked(n) // deleted and made again, unseen
 		n = nil
 	}
-	if err == nil && n != nil && n.matches(&st) {
+	if err == nil && n != nil && n.matches(id, &st) {
 		if n.changedOutsideLocked(&st) {
 			n.dropped = markOf(&st)
 			t.staleNodeLocked(n)
@@ -70,7 +68,7 @@ func (d Dir) recheck(name string, blind bool) {
 	} else {
 		t.staleEntryLocked(l)
 	}
-	moved := t.byFile.Get(filestate.IDOf(&st))
+	moved := t.byFile.Get(id)
 	follow := err == nil && moved != nil && t.nodes.Get(d.Node.ID()) == d.Node
 	if follow {
 		t.staleNodeLocked(moved)

@@ -62,7 +62,7 @@ func New(root *containment.Root, dir string, lower Lower, watched bool, forgotte
 	watch := Dir{FD: fd, Path: ".", t: t}.addWatch(".", &st)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.top = t.newNodeLocked(&st)
+	t.top = t.newNodeLocked(filestate.IDOf(&st), &st)
 	t.top.nameless, t.top.refs = false, 1
 	t.setWatchLocked(t.top, watch)
 	return t, nil
@@ -203,8 +203,8 @@ func (t *Tree) Forget(n *Node, count uint64) {
 	}
 }
 
-func (t *Tree) newNodeLocked(st *unix.Stat_t) *Node {
-	n := &Node{file: filestate.IDOf(st), kind: uint16(st.Mode & unix.S_IFMT), nameless: true, kernelAttrs: filestate.StampOf(st)}
+func (t *Tree) newNodeLocked(id filestate.ID, st *unix.Stat_t) *Node {
+	n := &Node{file: id, kind: uint16(st.Mode & unix.S_IFMT), nameless: true, kernelAttrs: filestate.StampOf(st)}
 	if n.kind == unix.S_IFDIR {
 		n.dir = &directory{}
 		t.dirs++

@@ -27,7 +27,9 @@ type Checker struct {
 	// workspace further down, as git does when it checks out a worktree.
 	CopiesTwins bool
 	// Writes lets a write that is under way end before a file's content is judged.
-	Writes interface{ AwaitWrite(filestate.ID) }
+	Writes interface {
+		AwaitWrite(path string, id filestate.ID, locked []filestate.ID)
+	}
 	// Locked has the files whose locks the caller holds, so that none is under way.
 	Locked [2]filestate.ID
 }

@@ -2,7 +2,6 @@ package protect
 
 import (
 	"bytes"
-	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -34,9 +33,8 @@ func (c Checker) mayHold(from, to string, g Guard, old []byte) error {
 		return err
 	case !file.IsFile() || file.Links != 1:
 		return protected(to, g.Rule+", so it must be a regular file with one name")
-	case !slices.Contains(c.Locked[:], file.ID):
-		c.Writes.AwaitWrite(file.ID)
 	}
+	c.Writes.AwaitWrite(from, file.ID, c.Locked[:])
 	content, err := read(fd)
 	if err != nil {
 		return err

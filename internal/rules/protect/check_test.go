@@ -73,7 +73,7 @@ func TestHiddenNamesFollowTheFile(t *testing.T) {
 	w, r := onDisk(t, map[string]string{"d/.env": "secret", "d/open": ""}, ".env")
 	var hidden HiddenNames
 	hidden.Learn(r)
-	hidden.Remember(w.Root, "d", unix.S_IFDIR)
+	hidden.Remember(w.Root, w.Tree, "d", unix.S_IFDIR)
 	must(t, os.Rename(r.workspace+"/d/.env", r.workspace+"/notes"))
 
 	for path, want := range map[string][]string{"notes": {"d/.env"}, "d/open": nil} {

@@ -74,14 +74,14 @@ func (h *HiddenNames) fromAnyone(path string) bool {
 
 // Remember notes the hidden files at and below a path that is about to
 // get another name.
-func (h *HiddenNames) Remember(root *containment.Root, path string, mode uint32) {
+func (h *HiddenNames) Remember(root *containment.Root, nodes *tree.Tree, path string, mode uint32) {
 	if !h.inUse.Load() {
 		return
 	}
 	if mode == unix.S_IFDIR {
 		_ = tree.Walk(root, path, func(below string, entry fuse.DirEntry) bool {
 			if entry.Mode == unix.S_IFREG {
-				h.Remember(root, below, entry.Mode)
+				h.Remember(root, nodes, below, entry.Mode)
 			}
 			return true
 		})
@@ -99,10 +99,11 @@ func (h *HiddenNames) Remember(root *containment.Root, path string, mode uint32)
 	if unix.Fstat(fd, &st) != nil {
 		return
 	}
-	if paths := h.Former(filestate.IDOf(&st), fd); !slices.Contains(paths, path) {
+	id := nodes.Identify(path, filestate.IDOf(&st))
+	if paths := h.Former(id, fd); !slices.Contains(paths, path) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		h.former[filestate.IDOf(&st)] = formerNames{born(fd), append(slices.Clip(paths), path)}
+		h.former[id] = formerNames{born(fd), append(slices.Clip(paths), path)}
 	}
 }
 
