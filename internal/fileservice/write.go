@@ -87,7 +87,8 @@ func (sv *Service) Put(ctx context.Context, c Caller, q Put, done func(Written) 
 		}
 		turn.Unlock()
 	}
-	switch {
+	// While the answer is sent, the file must not look open for writing.
+	switch p.closeFiles(); {
 	case err == nil:
 		return done(p.Written)
 	case err == errOvertaken:
@@ -101,8 +102,13 @@ func (sv *Service) Put(ctx context.Context, c Caller, q Put, done func(Written) 
 func (p *putting) close() {
 	p.Before, p.After, p.body.head = nil, nil, nil
 	p.memory.release()
+	p.closeFiles()
+}
+
+func (p *putting) closeFiles() {
 	if p.dropFile(); p.body.spool != nil {
 		p.body.spool.Close()
+		p.body.spool = nil
 	}
 }
 
@@ -124,12 +130,10 @@ func (p *putting) attempt(ctx context.Context) (err error) {
 	}
 	err = p.sv.w.Apply(ctx, p.caller, workspace.Batch{Changes: p.changes, Placed: p.placed, Check: func(locked *workspace.Request) error {
 		r := request{Request: locked, w: p.sv.w}
+		p.releaseOld()
 		return r.atTarget(p, r.confirm)
 	}})
-	if p.old != nil {
-		p.sv.release(p.old)
-		p.old = nil
-	}
+	p.releaseOld()
 	failed, ok := errors.AsType[*workspace.ChangeError](err)
 	switch {
 	case !ok:
@@ -140,6 +144,13 @@ func (p *putting) attempt(ctx context.Context) (err error) {
 		return errOvertaken
 	}
 	return failed.Err
+}
+
+func (p *putting) releaseOld() {
+	if p.old != nil {
+		p.sv.release(p.old)
+		p.old = nil
+	}
 }
 
 func (p *putting) placed(s versions.Locked) {

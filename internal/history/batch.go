@@ -44,22 +44,24 @@ func AllOrNone(w *workspace.Workspace, c workspace.Caller, stem, what string, ba
 		return "", err
 	}
 	outcome := "Nothing was applied, and the draft is kept. Correct that, then retry."
-	if !undoFully(w, c, batch.As) {
+	if whole, _ := undoFully(w, c, batch.As); !whole {
 		outcome = "The draft is kept, but part of it has landed. Correct that, then apply it again, or run: guardfs undo --session " + batch.As
 	}
 	return "", api.Errorf(gate.IOError, "%v. %s", err, outcome)
 }
 
 // undoFully reports whether it left nothing of a session's changes.
-func undoFully(w *workspace.Workspace, c workspace.Caller, session string) bool {
-	whole := true
+func undoFully(w *workspace.Workspace, c workspace.Caller, session string) (whole bool, err error) {
+	whole = true
 	x := &execution{w: w, caller: c, stem: undo.RollbackStem, answer: func(m api.Message) error {
 		whole = whole && m.Problem == "" && (m.Step == nil || m.Step.Action != api.Skip)
 		return nil
 	}}
-	err := execute(context.Background(), x, api.UndoCommand, api.HistoryRequest{Session: session})
-	none, ok := errors.AsType[*api.Error](err)
-	return whole && (err == nil || ok && none.Code == gate.NotFound)
+	err = execute(context.Background(), x, api.UndoCommand, api.HistoryRequest{Session: session})
+	if none, ok := errors.AsType[*api.Error](err); ok && none.Code == gate.NotFound {
+		err = nil
+	}
+	return whole && err == nil, err
 }
 
 // Recover deals with what killed processes left half made, and returns a line about each.
@@ -70,8 +72,11 @@ func Recover(w *workspace.Workspace, c workspace.Caller) (lines []string) {
 	}
 	store.Abandoned(func(left journal.Unfinished) {
 		line := left.Outcome + "."
-		if !undoFully(w, c, left.Session) {
-			line = fmt.Sprintf("%s, apart from paths that have changed since. See them: guardfs undo --dry-run --session %s", left.Outcome, api.Path(left.Session))
+		switch whole, err := undoFully(w, c, left.Session); {
+		case err != nil:
+			line = fmt.Sprintf("a change was cut short, and could not be taken back: %v. Correct that, then run: guardfs undo --session %s", api.Cause(err), api.Path(left.Session))
+		case !whole:
+			line = fmt.Sprintf("%s, apart from some paths. See which and why: guardfs undo --dry-run --session %s", left.Outcome, api.Path(left.Session))
 		}
 		lines = append(lines, line)
 	})

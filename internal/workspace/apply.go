@@ -15,6 +15,7 @@ import (
 	"guardfs/internal/api"
 	"guardfs/internal/disk/filestate"
 	"guardfs/internal/disk/replace"
+	"guardfs/internal/disk/tree"
 	"guardfs/internal/versions"
 )
 
@@ -29,9 +30,10 @@ type Batch struct {
 	FromHistory bool
 
 	// Check, if set, comes before the first change and After after the last, each
-	// within that change's step. Check may renew what the changes are to find.
+	// within that change's step. Check may be repeated, and may renew what the changes
+	// are to find. After can have the changes put on the disk first.
 	Check func(*Request) error
-	After func()
+	After func(sync func() error) error
 	// Placed, if set, is given each file of the caller's own once it has its version.
 	Placed func(versions.Locked)
 	// Joining, if set, comes before each step of several changes, and its result after it.
@@ -45,6 +47,8 @@ type Batch struct {
 type ChangeError struct {
 	Path string
 	Err  error
+	// first is set if it is the first of its step, which can then start again.
+	first bool
 }
 
 func (e *ChangeError) Error() string {
@@ -108,9 +112,13 @@ func (a *applier) publish() error {
 		return nil
 	}
 	a.w.tree.SyncKernel()
+	return a.sync()
+}
+
+func (a *applier) sync() error {
 	store, _ := a.w.recorder.Store()
 	if err := errors.Join(replace.SyncDirs(a.w.root, slices.Collect(maps.Keys(a.dirs))), store.Sync()); err != nil {
-		return &ChangeError{".", err}
+		return &ChangeError{Path: ".", Err: err}
 	}
 	return nil
 }
@@ -133,7 +141,7 @@ func (a *applier) step(ctx context.Context, start, end int) error {
 	if a.Report != nil {
 		ctx = context.WithoutCancel(ctx)
 	} else if i := slices.IndexFunc(a.window, func(s replace.Staged) bool { return s.Err != nil }); i >= 0 {
-		return &ChangeError{a.Changes[a.windowStart+i].Path, a.window[i].Err}
+		return &ChangeError{Path: a.Changes[a.windowStart+i].Path, Err: a.window[i].Err}
 	}
 	joined := func() {}
 	if a.Joining != nil && end-start > 1 {
@@ -143,20 +151,24 @@ func (a *applier) step(ctx context.Context, start, end int) error {
 		}
 	}
 	var failure *ChangeError
+	a.waited = 0
 	err := a.WithPathsLocked(func() error {
-		if a.Check != nil && start == 0 {
+		if failure = nil; a.Check != nil && start == 0 {
 			if err := a.Check(a.Request); err != nil {
 				return err
 			}
 		}
 		defer a.closeDir()
-		if failure = a.makeAll(ctx, start, end); failure == nil && a.After != nil && end == len(a.Changes) {
-			a.After()
+		switch failure = a.makeAll(ctx, start, end); {
+		case failure == nil && a.After != nil && end == len(a.Changes):
+			return a.After(a.sync)
+		case failure != nil && failure.first && (failure.Err == tree.ErrLater || failure.Err == unix.ENOSPC):
+			return failure.Err // the wait, or the making of room, holds no lock
 		}
 		return nil
 	})
 	joined()
-	if err != nil {
+	if err != nil && failure == nil {
 		return err
 	} else if a.Report == nil && failure != nil {
 		return failure
@@ -169,21 +181,22 @@ func (a *applier) makeAll(ctx context.Context, start, end int) *ChangeError {
 	for i := start; i < end; i++ {
 		c := &a.Changes[i]
 		a.stage(ctx, i)
-		staged := a.window[i-a.windowStart]
-		a.window[i-a.windowStart] = replace.Staged{}
+		staged := &a.window[i-a.windowStart]
 		err := cmp.Or(ctx.Err(), a.blocked(c), staged.Err)
 		if err == nil {
-			err = a.make(c, staged.File)
+			err = a.make(c, staged.File, i == start)
 		}
-		if staged.Close(); err == nil || err == unix.ENOTEMPTY && c.IfEmpty {
+		if err == nil || err == unix.ENOTEMPTY && c.IfEmpty {
+			staged.Close()
+			*staged = replace.Staged{}
 			continue
 		}
 		for _, made := range slices.Backward(a.Changes[start:i]) {
-			if back, ok := made.Inverse(); !ok || a.make(&back, nil) != nil {
+			if back, ok := made.Inverse(); !ok || a.make(&back, nil, false) != nil {
 				break
 			}
 		}
-		return &ChangeError{c.Path, err}
+		return &ChangeError{c.Path, err, i == start}
 	}
 	return nil
 }

@@ -17,10 +17,10 @@ import (
 	"guardfs/internal/history/recorder"
 )
 
-// make makes one change of a batch. The paths are held exclusively.
-func (a *applier) make(c *replace.Change, f *replace.File) error {
-	a.waited = 0
-	err := a.w.tree.Do(&a.Attempt, func() error {
+// make makes one change of a batch. The paths are held exclusively, so the first
+// of a step leaves any wait to its caller. A later one waits a few milliseconds at most.
+func (a *applier) make(c *replace.Change, f *replace.File, first bool) (err error) {
+	try := func() error {
 		return a.inParent(cmp.Or(c.From, c.Path), c, func(at replace.At) error {
 			return a.w.files.WithFileIn(at.Dir, at.Name, cmp.Or(c.From, c.Path), func(s subject) (err error) {
 				if now := recorder.StateOf(s.FD, s.Stat); !c.Finds(now) {
@@ -31,7 +31,13 @@ func (a *applier) make(c *replace.Change, f *replace.File) error {
 				return a.change(&kept, c, s, at, f)
 			})
 		})
-	})
+	}
+	if first {
+		err = try()
+	} else {
+		a.waited = 0
+		err = a.w.tree.Do(&a.Attempt, try)
+	}
 	switch err {
 	case nil:
 		for _, file := range [...]string{c.Path, c.From} {

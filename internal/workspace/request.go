@@ -92,7 +92,7 @@ func (r *Request) do(n *Node, step func() error) error {
 		r.now, r.notices = now(), nil
 		err := step()
 		// The history gives way, unless it is what refuses.
-		if err == unix.ENOSPC && r.notices == nil && r.w.recorder.DiskIsFull() {
+		if err == unix.ENOSPC && r.notices == nil && r.w.recorder.MayHoldRoom() {
 			return r.makeRoom()
 		}
 		return err

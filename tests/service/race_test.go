@@ -145,3 +145,17 @@ func TestTheNextDaemonRemovesATemporaryFile(t *testing.T) {
 		w.Session().Sh("LC_ALL=C ls -A d").Prints(".guardfs-MINE\nf\n")
 	})
 }
+
+func TestAFileIsFreeWhileTheAnswerToItsPutWaits(t *testing.T) {
+	harness.RunAs(t, "user", func(w *harness.World) {
+		p := python(w)
+		p.Eval(`
+body = b"old\n" * 200_000
+slow = socket.socket(socket.AF_UNIX)
+slow.connect(os.environ["GUARDFS_SOCKET"])
+slow.sendall(b"PUT /v1/files/big HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n" % len(body) + body)
+print(slow.recv(12).decode())`).Prints("HTTP/1.1 201\n")
+		w.Guardfs("run", "--", "sed", "-i", "1s/old/new/", "big").OK()
+		w.Sh("head -n1 big").Prints("new\n")
+	})
+}

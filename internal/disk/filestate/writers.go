@@ -11,14 +11,19 @@ import (
 // error it is not known. The descriptor is open for reading alone.
 func Unwritten(fd int) error {
 	if _, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK); err != nil {
-		var fs unix.Statfs_t
-		if unix.Fstatfs(fd, &fs) != nil || !Local(&fs) {
+		if !IsLocal(fd) {
 			return unix.EOPNOTSUPP // there a lease is the server's to give
 		}
 		return err
 	}
 	_, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK)
 	return err
+}
+
+// IsLocal reports whether the file is known to be on a Local file system.
+func IsLocal(fd int) bool {
+	var fs unix.Statfs_t
+	return unix.Fstatfs(fd, &fs) == nil && Local(&fs)
 }
 
 // HasWriter reports whether a process is known to have the regular file behind

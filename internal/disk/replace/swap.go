@@ -27,7 +27,8 @@ func (old Old) isAt(at At) error {
 	}
 	var st unix.Stat_t
 	err := unix.Fstatat(at.Dir, at.Name, &st, unix.AT_SYMLINK_NOFOLLOW)
-	if err != nil || st.Ino != old.Ino || st.Mode&unix.S_IFMT != old.Kind() || st.Size != old.Size || st.Mtim.Nano() != old.Mtime {
+	// overlayfs renumbers a file with several names when a rename copies it up.
+	if err != nil || st.Ino != old.Ino && old.Links < 2 || st.Mode&unix.S_IFMT != old.Kind() || st.Size != old.Size || st.Mtim.Nano() != old.Mtime {
 		return ErrChanged
 	}
 	return nil
@@ -43,6 +44,10 @@ func (at At) inode() uint64 {
 func rename(from, to At, flags uint) error {
 	return unix.Renameat2(from.Dir, from.Name, to.Dir, to.Name, flags)
 }
+
+// exchange swaps two names. inotify reports an arrival at to last, so that a
+// watcher does not take the file for gone.
+func exchange(from, to At) error { return rename(to, from, unix.RENAME_EXCHANGE) }
 
 // Move renames, with those flags, unless something is at the new name.
 func Move(from, to At, flags uint) error {
@@ -70,7 +75,7 @@ func StartWriteback(fd int) {
 // stay as they are, and the error is ErrChanged or ErrOpen.
 func Over(from, to At, old Old) error {
 	ours := from.inode()
-	if rename(from, to, unix.RENAME_EXCHANGE) == nil {
+	if exchange(from, to) == nil {
 		conflict := old.isAt(from)
 		if conflict == nil && unix.Unlinkat(from.Dir, from.Name, 0) == nil {
 			return nil
@@ -91,14 +96,14 @@ func Over(from, to At, old Old) error {
 // exchangeBack takes an exchange back. If someone has replaced our file
 // meanwhile, theirs is the newest and keeps the name.
 func exchangeBack(from, to At, ours uint64) error {
-	switch err := rename(from, to, unix.RENAME_EXCHANGE); {
+	switch err := exchange(from, to); {
 	case err == unix.ENOENT: // someone has moved ours away
 		return Move(from, to, 0)
 	case err != nil:
 		return err
 	}
 	if now := from.inode(); now != 0 && now != ours {
-		return rename(from, to, unix.RENAME_EXCHANGE)
+		return exchange(from, to)
 	}
 	return nil
 }

@@ -97,11 +97,16 @@ func (j *judge) land(c workspace.Caller) (err error) {
 			copy(changes, fresh)
 			return nil
 		},
-		After: func() {
-			j.outdateBuild(c)
-			for i := 0; i < len(j.admitted) && !j.Whole; i++ {
+		After: func(sync func() error) error {
+			if j.outdateBuild(c); j.Whole {
+				return nil
+			}
+			// A draft that stays moves on only once nothing can be rolled back.
+			err := sync()
+			for i := 0; i < len(j.admitted) && err == nil; i++ {
 				j.draft.Applied(j.admitted[i].Path)
 			}
+			return err
 		},
 	})
 	return err

@@ -32,12 +32,14 @@ type lateFile struct {
 	path  string
 	state filestate.State
 	since time.Time
+	// stored is set if the store has taken the file itself.
+	stored bool
 }
 
 // watch reports whether it has taken over the descriptor.
-func (rec *Recorder) watch(fd int, path string, state filestate.State) bool {
-	if state.Size > filestate.HashLimit || filestate.Unwritten(fd) == unix.EOPNOTSUPP {
-		return false // on a network file system a descriptor would keep a hidden name
+func (rec *Recorder) watch(d Displaced) bool {
+	if d.Old.Size > filestate.HashLimit {
+		return false
 	}
 	l := &rec.late
 	l.mu.Lock()
@@ -47,7 +49,8 @@ func (rec *Recorder) watch(fd int, path string, state filestate.State) bool {
 		unix.Close(l.files[0].fd)
 		l.files = l.files[1:]
 	}
-	if l.files = append(l.files, lateFile{fd, path, state, time.Now()}); l.timer == nil {
+	l.files = append(l.files, lateFile{d.readable, d.Paths[0], d.Old.State, time.Now(), d.taken != journal.Copied})
+	if l.timer == nil {
 		l.timer = time.AfterFunc(lateWait, rec.checkLate)
 	}
 	return true
@@ -83,11 +86,25 @@ func (rec *Recorder) keepLate(f *lateFile) {
 	}
 }
 
-func (l *lateWatch) close() {
+// endLate ends the watch early for the files that the store has taken, or for
+// all. It reports whether there were any.
+func (rec *Recorder) endLate(all bool) bool {
+	l := &rec.late
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, f := range l.files {
-		unix.Close(f.fd)
-	}
-	l.files = nil
+	before := len(l.files)
+	l.files = slices.DeleteFunc(l.files, func(f lateFile) bool {
+		if all || f.stored {
+			rec.keepLate(&f)
+			unix.Close(f.fd)
+		}
+		return all || f.stored
+	})
+	return len(l.files) < before
+}
+
+func (l *lateWatch) holdsFiles() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.files) > 0
 }

@@ -36,6 +36,14 @@ type Displaced struct {
 	taken    journal.Taken
 }
 
+// closeUnlessLocal lets go of a file on NFS or FUSE, which would keep it under a hidden name.
+func (d *Displaced) closeUnlessLocal() {
+	if d.readable >= 0 && !filestate.IsLocal(d.readable) {
+		unix.Close(d.readable)
+		d.readable, d.Old.Unshared = -1, -1
+	}
+}
+
 // Finish commits the records, or after an error aborts them.
 func (p *Pending) Finish(err error) {
 	for _, r := range p.records {
@@ -43,6 +51,7 @@ func (p *Pending) Finish(err error) {
 			p.store.Commit(r)
 		} else {
 			p.store.Abort(r)
+			p.snapshots.dropBase(r)
 		}
 	}
 	for i := 0; i < len(p.after) && err == nil; i++ {
@@ -52,15 +61,13 @@ func (p *Pending) Finish(err error) {
 	if *p = (Pending{Author: p.Author}); d.File == nil {
 		return
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		d.DiscountCtime()
-	case d.taken != journal.Copied:
+	} else if d.taken != journal.Copied {
 		d.Archived, d.Unlinked = true, true
-	case p.store != nil && d.Old.Links == 1 && d.Old.Unshared >= 0 && p.watch(d.readable, d.Paths[0], d.Old.State):
-		return
 	}
-	if d.readable >= 0 {
+	watched := err == nil && d.Old.Links == 1 && d.Old.Unshared >= 0 && p.Author.records() && p.watch(d)
+	if !watched && d.readable >= 0 {
 		unix.Close(d.readable)
 	}
 }
@@ -82,6 +89,7 @@ func (p *Pending) WillRemove(op journal.Op, s versions.Locked, at replace.At) (e
 			return p.Judge.MayLose(s, s.Paths[0], err)
 		}
 		p.Displaced = Displaced{Locked: s, Old: replace.Old{State: state, Unshared: -1}, readable: src.FD}
+		defer p.Displaced.closeUnlessLocal()
 		writer := error(unix.EAGAIN)
 		if len(s.Writers) == 0 {
 			writer = filestate.Unwritten(src.FD)

@@ -67,11 +67,17 @@ func (rec *Recorder) Stir() {
 	}
 }
 
-// DiskIsFull reports whether the store's disk is so full that a write may have failed for it.
-func (rec *Recorder) DiskIsFull() bool { return rec.store != nil && rec.store.DiskIsFull() }
+// MayHoldRoom reports whether a write may have failed for space that the history holds.
+func (rec *Recorder) MayHoldRoom() bool {
+	return rec.store != nil && (rec.late.holdsFiles() || rec.store.DiskIsFull())
+}
 
-// MakeRoom gives up kept content on a full disk, and reports whether it freed any.
-func (rec *Recorder) MakeRoom() bool { return rec.DiskIsFull() && rec.store.MakeRoom() }
+// MakeRoom lets go of removed files, and on a full disk gives up kept content. It
+// reports whether it freed anything.
+func (rec *Recorder) MakeRoom() bool {
+	released := rec.endLate(true)
+	return rec.store != nil && rec.store.DiskIsFull() && rec.store.MakeRoom() || released
+}
 
 // CatchUp records what is due, for a command that is about to read the journal.
 func (rec *Recorder) CatchUp() { rec.flush(false) }
@@ -81,6 +87,7 @@ func (rec *Recorder) Flush() { rec.flush(true) }
 
 func (rec *Recorder) flush(all bool) {
 	if rec.store != nil {
+		rec.endLate(false) // an undo may move them back, and a pruning free them
 		rec.checkLate()
 		rec.drain(all)
 		rec.store.Checkpoint()
@@ -90,7 +97,7 @@ func (rec *Recorder) flush(all bool) {
 // Close flushes, and releases the store.
 func (rec *Recorder) Close() {
 	if rec.Flush(); rec.store != nil {
-		rec.late.close()
+		rec.endLate(true)
 		rec.store.Close()
 	}
 }

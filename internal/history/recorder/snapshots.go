@@ -97,6 +97,15 @@ func (sn *snapshots) setBase(r *journal.Record, cost int64) {
 	}
 }
 
+// dropBase forgets a record that was aborted.
+func (sn *snapshots) dropBase(r *journal.Record) {
+	sn.mu.Lock()
+	defer sn.mu.Unlock()
+	if sn.bases[r.Before.ID].id == r.ID {
+		delete(sn.bases, r.Before.ID)
+	}
+}
+
 // snapshotEdit keeps what an edit left. Where it can it uses the written bytes
 // themselves, since the file may have been overwritten by now.
 func (a Author) snapshotEdit(ed *versions.Editing, fd int) {
