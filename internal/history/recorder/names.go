@@ -80,7 +80,8 @@ func (p *Pending) WillRemove(op journal.Op, s versions.Locked, at replace.At) (e
 		return nil
 	}
 	// Keeping a file can move its change time, so the usual failure is foreseen.
-	if op == journal.Replace && at.Name != "" && !isRoot && unix.Faccessat(at.Dir, ".", unix.W_OK, 0) == unix.EACCES {
+	movesCtime := op == journal.Replace || s.Stat.Mode&unix.S_IRUSR == 0
+	if movesCtime && at.Name != "" && !isRoot && unix.Faccessat(at.Dir, ".", unix.W_OK, 0) == unix.EACCES {
 		return unix.EACCES
 	}
 	src, state, alone := journal.Source{FD: -1}, StateOf(s.FD, s.Stat), false
