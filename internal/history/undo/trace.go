@@ -131,7 +131,7 @@ func newTrace(b *journal.Reader, root *containment.Root, session string, records
 		Reader: b, root: root, top: &item{inode: &inode{}, from: top, at: top},
 		inodes: map[uint64][]*inode{}, meddled: map[slot]bool{}, vacated: map[slot]*item{}, breaks: map[slot][]handover{},
 	}
-	for _, r := range records {
+	for _, r := range withoutUnmade(b, root, records) {
 		if t.byUndo = r.Session != session; !t.byUndo || t.concerns(r) {
 			t.replay(r)
 		}
