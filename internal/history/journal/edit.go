@@ -23,7 +23,7 @@ type Edit struct {
 	written
 
 	id      ID
-	patched int64 // how much of the file is to be kept in patches
+	patched int64 // how much of the file may still need patches
 	saved   map[int64]struct{}
 	patches int64
 }

@@ -31,6 +31,9 @@ func (e *Edit) Changed(now filestate.State, offset int64, data []byte) {
 		}
 		_, _ = e.tail.Write(data)
 	}
+	if len(data) == 0 {
+		e.patched = min(e.patched, now.Size) // what was cut off has been saved
+	}
 	if e.Left = now; !e.placed {
 		e.runAt, e.placed = offset, true
 	}
