@@ -212,13 +212,32 @@ func (p *plan) large(r *Record) bool {
 
 func isSnapshot(r *Record) bool { return r.Op == Snapshot }
 
-// dropOldest drops the groups that ended before a time, until the goal is met.
+// basesFrom returns the records that the deltas from a time on are built from.
+func (p *plan) basesFrom(since ID) map[*Record]bool {
+	bases := map[*Record]bool{}
+	for _, r := range p.records {
+		if r.ID < since || p.gone[r] {
+			continue
+		}
+		for r.Before.Kept == Delta {
+			if r = p.b.baseOf(r); r == nil || bases[r] {
+				break
+			}
+			bases[r] = true
+		}
+	}
+	return bases
+}
+
+// dropOldest drops the groups that ended before a time, until the goal is met. It
+// spares those that a later delta needs.
 func (p *plan) dropOldest(groups [][]*Record, before ID, goal int64) {
+	bases := p.basesFrom(before)
 	for _, group := range groups {
 		if p.size <= goal || group[len(group)-1].ID >= before {
 			return
 		}
-		if slices.ContainsFunc(group, func(r *Record) bool { return p.fixed[r] }) {
+		if slices.ContainsFunc(group, func(r *Record) bool { return p.fixed[r] || bases[r] }) {
 			continue
 		}
 		// From the last, so that a delta goes before its base.
@@ -306,12 +325,26 @@ func (p *plan) full() bool {
 	return size > p.limits.Bytes
 }
 
+// settled returns, for each session, the time of the latest undo of it that goes
+// and was not itself undone. Nothing from before that will be missed.
+func (p *plan) settled() map[string]ID {
+	undone := map[string]ID{}
+	for _, r := range slices.Backward(p.records) {
+		if r.Op == Undo && p.gone[r] && undone[r.Session] == 0 && p.b.FollowUp(r.ID, Done) != nil {
+			undone[r.To] = max(undone[r.To], r.ID)
+		}
+	}
+	return undone
+}
+
 // result returns the records of the segment that replaces the closed ones, and
 // whether they differ from what those have.
 func (p *plan) result() (kept []*Record, differs bool) {
-	losses, first := map[string]*loss{}, map[string]ID{}
+	losses, first, settled := map[string]*loss{}, map[string]ID{}, p.settled()
 	for _, r := range p.records {
 		switch {
+		case p.gone[r] && r.ID < settled[r.Session]:
+			continue
 		case p.gone[r]:
 			if losses[r.Session] == nil {
 				losses[r.Session] = &loss{}
@@ -328,6 +361,9 @@ func (p *plan) result() (kept []*Record, differs bool) {
 	}
 	differs = len(p.gone) > 0 || len(p.emptied) > 0
 	markers := slices.DeleteFunc(slices.Clone(p.markers), func(r *Record) bool {
+		if r.ID < settled[r.Session] {
+			return true
+		}
 		l := losses[r.Session]
 		merges := l != nil && len(l.paths) > 0 && (r.ID <= l.last || first[r.Session] == 0 || r.ID < first[r.Session])
 		if merges {
