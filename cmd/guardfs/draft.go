@@ -71,6 +71,9 @@ func (c *cli) onDraft(typed string, request func(target, draft.Name) error) erro
 		return err
 	}
 	if err = t.ask(func() error { return request(t, name) }); errors.Is(err, client.ErrNoDaemon) {
+		if t.halfMade() {
+			say("the daemon ended with changes to the workspace half made. The next command deals with them, so run: guardfs log")
+		}
 		_, err = daemon.Roster(t.place.Workspace).Missing(name)
 	}
 	return err

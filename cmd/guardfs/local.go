@@ -34,10 +34,15 @@ func (t target) locally(changes bool, work func(*workspace.Workspace, workspace.
 	return err
 }
 
+// halfMade reports whether an apply or an undo has begun and not ended.
+func (t target) halfMade() bool {
+	return journal.HasMarks(statepath.History(statepath.Dir(), t.place.Workspace))
+}
+
 // recover finishes or rolls back what a killed process left half made, says so,
 // and reports whether there was any. A daemon that runs does that itself.
 func (t target) recover() (recovered bool) {
-	if !journal.HasMarks(statepath.History(statepath.Dir(), t.place.Workspace)) || os.Getenv(daemon.SocketEnv) != "" ||
+	if !t.halfMade() || os.Getenv(daemon.SocketEnv) != "" ||
 		t.address.Repair() != nil || t.client.Listening() {
 		return false
 	}
