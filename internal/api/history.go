@@ -101,10 +101,13 @@ const (
 
 // Plan announces an undo, a restore or a draft's changes.
 type Plan struct {
-	// Session is the one taken back, and As the one that takes it back.
+	// Session is the one taken back, and As the one that takes it back. A restore
+	// from several sessions has no Session.
 	Session string `json:"session"`
 	As      string `json:"as"`
 	Steps   int    `json:"steps"`
+	// AsLeft is set if a restore brings back what Session left, and not what it found.
+	AsLeft bool `json:"as_left,omitempty"`
 }
 
 // Step is what became of one path.
@@ -113,10 +116,14 @@ type Step struct {
 	Path   Path     `json:"path"`
 	Type   FileType `json:"type,omitempty"`
 	From   Path     `json:"from,omitempty"`
-	// Reason is why the path was skipped.
+	// Reason is why the path was skipped, or what is in doubt about a restored one.
 	Reason string `json:"reason,omitempty"`
 	// Conflict is set if someone else's work is in the way.
 	Conflict bool `json:"conflict,omitempty"`
+	// Forcible is set if a forced undo would get past the conflict.
+	Forcible bool `json:"forcible,omitempty"`
+	// Restorable is set if the session's version was lost outside, and a restore would bring it back.
+	Restorable bool `json:"restorable,omitempty"`
 }
 
 // HistoryLine is one line of an answer from the history. The last has End.

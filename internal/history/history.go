@@ -87,6 +87,13 @@ func execute(ctx context.Context, x *execution, command api.HistoryCommand, q ap
 	}
 	defer b.Close()
 	x.Reader, x.store = b, store
+	if q.Session == undo.OutsideSession && !q.Follow {
+		// A user may have given a session that name.
+		if _, err := undo.Session(b, q.Session, ""); err != nil {
+			return api.Errorf(gate.NotFound, "outside is not a session: in `guardfs log` it marks a session's work that was overwritten or removed "+
+				"outside the mount. See that work with `guardfs diff PATH`, or bring it back with `guardfs restore PATH`")
+		}
+	}
 	switch command {
 	case api.LogCommand:
 		err = x.log(ctx, q)

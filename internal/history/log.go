@@ -149,14 +149,12 @@ func (x *execution) withoutHidden(q api.HistoryRequest, e *api.LogEntry) *api.Lo
 	return e
 }
 
-// movedIn returns the snapshots of other paths, if a directory's move may have brought them to q's.
+// movedIn returns the snapshots of other paths whose files may have been moved to q's.
 func (x *execution) movedIn(q api.HistoryRequest, o *undo.Outside) []*journal.Record {
-	if q.Path == "" || q.Session != "" || o.LastMoveOnto(string(q.Path)) == nil {
+	if q.Path == "" || q.Session != "" {
 		return nil
 	}
-	return x.Matching(journal.Anything, 0, func(r *journal.Record) bool {
-		return r.Op == journal.Snapshot && r.Session != "" && !undo.Touches(r, string(q.Path)) && (q.Hides == nil || !q.Hides(r.Path))
-	})
+	return slices.DeleteFunc(o.MovedIn(string(q.Path), 0), func(r *journal.Record) bool { return q.Hides != nil && q.Hides(r.Path) })
 }
 
 // outsideChanges takes those that have been changed outside from the snapshots.

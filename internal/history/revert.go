@@ -18,11 +18,11 @@ import (
 func (x *execution) revert(ctx context.Context, command api.HistoryCommand, q api.HistoryRequest) (err error) {
 	rec, rights := x.w.Recorder(), x.caller.Rights
 	ws := undo.Workspace{Root: x.w.Root(), Scratch: func(path string, isDir bool) bool { return rec.IsScratch(rights, path, isDir) }}
-	var plan undo.Plan
-	if command == api.UndoCommand {
-		plan, err = undo.Undo(x.Reader, ws, q.Session, q.Force)
-	} else {
+	var plan undo.Restoration
+	if command == api.RestoreCommand {
 		plan, err = undo.Restore(x.Reader, ws, string(q.Path), q.Version)
+	} else if plan.Plan, err = undo.Undo(x.Reader, ws, q.Session, q.Force); err == nil && !q.Force {
+		undo.Advise(x.Reader, ws, &plan.Plan)
 	}
 	if err != nil {
 		return err
@@ -31,7 +31,7 @@ func (x *execution) revert(ctx context.Context, command api.HistoryCommand, q ap
 	if as == "" {
 		as = cmp.Or(x.stem, string(command)) + "@" + journal.NewTag()
 	}
-	messages := []api.Message{{Plan: &api.Plan{Session: plan.Session, As: as, Steps: len(plan.Changes) + len(plan.Left)}}}
+	messages := []api.Message{{Plan: &api.Plan{Session: plan.Session, AsLeft: plan.AsLeft, As: as, Steps: len(plan.Changes) + len(plan.Left)}}}
 	for _, text := range plan.Missing {
 		messages = append(messages, api.Message{Problem: text})
 	}
@@ -43,7 +43,9 @@ func (x *execution) revert(ctx context.Context, command api.HistoryCommand, q ap
 			return err
 		}
 	}
-	report := stepReporter{answer: x.answer, aside: map[string]string{}}
+	report := stepReporter{answer: x.answer, aside: map[string]string{}, unchecked: func(file string) bool {
+		return plan.Images[file] != nil && x.Unchecked(plan.Images[file])
+	}}
 	if q.DryRun {
 		for i := 0; i < len(plan.Changes) && err == nil; i++ {
 			err = report.step(&plan.Changes[i], nil)
@@ -53,7 +55,7 @@ func (x *execution) revert(ctx context.Context, command api.HistoryCommand, q ap
 	if len(plan.Changes) == 0 && plan.Resumes == "" {
 		return nil
 	}
-	batch := workspace.Batch{As: as, Changes: plan.Changes, Report: report.step, FromHistory: true}
+	batch := workspace.Batch{As: as, Changes: plan.Changes, Report: report.step}
 	if command == api.RestoreCommand {
 		return x.w.Apply(ctx, x.caller, batch)
 	}
@@ -75,6 +77,8 @@ func (x *execution) revert(ctx context.Context, command api.HistoryCommand, q ap
 type stepReporter struct {
 	answer api.Answer
 	aside  map[string]string // where each temporary name's content came from
+	// unchecked reports whether a file's restored content may have a later change in it.
+	unchecked func(file string) bool
 }
 
 func (r stepReporter) step(c *replace.Change, err error) error {
@@ -94,6 +98,8 @@ func (r stepReporter) step(c *replace.Change, err error) error {
 		step.Action = api.Chmod
 	case !c.Want.Exists():
 		step.Action = api.Delete
+	case r.unchecked(file):
+		step.Reason = "only the append was cut off. The rest may have been changed outside since, and the history has no copy of it"
 	}
 	return r.answer(api.Message{Step: &step})
 }

@@ -130,8 +130,10 @@ func (b *Reader) Extract(r *Record, live Live, to *os.File) (err error) {
 	case NotKept:
 		return errNotKept
 	case Whole:
-		if err = b.whole(r.Before, to); err == errNotKept && copyLive(live, r.Before.State, false, to) == nil {
-			return nil // it was lent, and is still there
+		if err = b.whole(r.Before, to); err == errNotKept {
+			if _, gone := copyLive(live, r.Before.State, false, to); gone == nil {
+				return nil // it was lent, and is still there
+			}
 		}
 		return err
 	case Delta:
@@ -148,6 +150,10 @@ func (b *Reader) Extract(r *Record, live Live, to *os.File) (err error) {
 	}
 	return err
 }
+
+// Unchecked reports whether Extract had to cut an append off a file whose time has
+// changed since, with no sum for the rest. That may not be what r met.
+func (b *Reader) Unchecked(r *Record) bool { return b.unchecked[r.ID] && !r.Before.Sum.Known() }
 
 // baseOf returns the record that r's Offset names, unless it has been pruned.
 func (b *Reader) baseOf(r *Record) *Record {
@@ -190,8 +196,11 @@ func (b *Reader) rewind(r *Record, live Live, to *os.File) error {
 		met := next.Before.State
 		if !met.Unmodified(at) && (!met.SameInode(at) || next.Op == Snapshot) {
 			continue // another device's file, or a copy that was late
-		} else if !met.Unmodified(at) && (met.Size != at.Size || !appended && (!at.Sum.Known() || at.Sum != met.Sum)) {
-			return errBroken
+		} else if !met.Unmodified(at) && (met.Size != at.Size || !at.Sum.Known() || at.Sum != met.Sum) {
+			if met.Size != at.Size || !appended {
+				return errBroken
+			}
+			b.unchecked[r.ID] = true
 		}
 		if kept := next.Before.Kept; kept == Whole || kept == Delta {
 			if found = b.Extract(next, live, to) == nil; found {
@@ -214,9 +223,15 @@ func (b *Reader) rewind(r *Record, live Live, to *os.File) error {
 			edits, at, appended = append(edits, next), closed.After.State, closed.Before.Sum.Known()
 		}
 	}
-	if !found && copyLive(live, at, appended, to) != nil {
-		if err := copyLive(moved, at, appended, to); err != nil {
+	if !found {
+		same, err := copyLive(live, at, appended, to)
+		if err != nil {
+			same, err = copyLive(moved, at, appended, to)
+		}
+		if err != nil {
 			return err
+		} else if !same {
+			b.unchecked[r.ID] = true
 		}
 	}
 	for _, edit := range slices.Backward(edits) {
@@ -275,19 +290,21 @@ func punch(fd int, from, to int64) error {
 	})
 }
 
-// copyLive copies the workspace's file if it is the wanted one. If the caller will
-// check what was appended to it, its time does not matter.
-func copyLive(live Live, want filestate.State, appended bool, to *os.File) error {
+// copyLive copies the workspace's file if it is the same as the wanted one. If the
+// caller will check what was appended to it, it need only be that inode, of that size.
+func copyLive(live Live, want filestate.State, appended bool, to *os.File) (same bool, _ error) {
 	f, err := live.Root.OpenFile(live.Path)
 	if err != nil {
-		return errBroken
+		return false, errBroken
 	}
 	defer f.Close()
 	fd := int(f.Fd())
 	now, err := filestate.Describe(fd)
-	if err != nil || !now.IsFile() || now.Size != want.Size ||
-		!now.Unmodified(want) && !want.Sum.Matches(fd, now.Size) && (!appended || want.Sum.Known() || !now.SameInode(want)) {
-		return errBroken
+	if err != nil || !now.IsFile() || now.Size != want.Size {
+		return false, errBroken
+	}
+	if same = now.Unmodified(want) || want.Sum.Matches(fd, now.Size); !same && (!appended || want.Sum.Known() || !now.SameInode(want)) {
+		return false, errBroken
 	}
 	err = filestate.Copy(int(to.Fd()), fd, want.Size)
 	if again, _ := filestate.Describe(fd); !again.Unmodified(now) {
@@ -296,7 +313,7 @@ func copyLive(live Live, want filestate.State, appended bool, to *os.File) error
 	if err != nil {
 		_ = to.Truncate(0) // the caller has the first error
 	}
-	return err
+	return same, err
 }
 
 // Extracted returns a nameless file with the content of r.Before.

@@ -34,6 +34,8 @@ type Reader struct {
 	unlock   func()
 	// lent has the files that Lend gave out, by their names in the store.
 	lent map[string]*os.File
+	// unchecked has the records for which Unchecked holds.
+	unchecked map[ID]bool
 
 	// These have what has been read so far. Lists of records are in order.
 	refs   map[ID][]*Record
@@ -68,7 +70,7 @@ func (s *Store) ReadContents() (*Reader, error) {
 
 // read leaves out the segments in skip.
 func (s *Store) read(skip map[string]bool) (*Reader, error) {
-	b := &Reader{store: s, files: map[string]*window{}, broken: map[string]bool{}}
+	b := &Reader{store: s, files: map[string]*window{}, broken: map[string]bool{}, unchecked: map[ID]bool{}}
 	if err := b.reload(skip); err != nil {
 		b.Close()
 		return nil, err

@@ -1,10 +1,12 @@
 package undo
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"path"
 	"slices"
+	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
@@ -15,41 +17,58 @@ import (
 	"guardfs/internal/history/journal"
 )
 
+// OutsideSession is the name under which changes outside the mount are shown.
+const OutsideSession = "outside"
+
+// removalTime is how long after its record a removal may set its directory's time,
+// by which a removal outside is dated.
+const removalTime = journal.ID(100 * time.Millisecond)
+
+var errNoPlace = errors.New("a symlink or a file is where its directory was")
+
+// Restoration is the plan of a restore. Its Session is "" if the versions are of several origins.
+type Restoration struct {
+	Plan
+	// AsLeft is set if the versions are what Session left, and not what it found.
+	AsLeft bool
+	// Images has the record that each path is restored from.
+	Images map[string]*journal.Record
+}
+
 // Restore plans to bring back a version of a file, or for "" what its last change
-// replaced. For a directory it is what the latest session to remove something
-// there removed.
-func Restore(b *journal.Reader, ws Workspace, file string, version api.KeptVersion) (Plan, error) {
-	latest := findVersion(&Outside{Reader: b, Root: ws.Root}, file, version)
+// replaced. For a directory it is the sessions' work there that was lost outside,
+// and what the latest session to remove something there removed, unless that was earlier.
+func Restore(b *journal.Reader, ws Workspace, file string, version api.KeptVersion) (Restoration, error) {
+	o := &Outside{Reader: b, Root: ws.Root}
+	r := restorer{Reader: b, Workspace: ws, dirs: map[string]error{".": nil}, linked: map[content]string{}}
+	latest := findVersion(o, file, version)
 	switch {
 	case latest == nil && version != "":
-		return Plan{}, notFound("the history has no version %s of %s. See: guardfs log %s", string(version), file, file)
-	case latest == nil:
-		return Plan{}, notFound("the history has nothing earlier of %s. See: guardfs log", file)
+		return Restoration{}, notFound("the history has no version %s of %s. See: guardfs log %s", string(version), file, file)
+	case latest != nil && (latest.Op == journal.Snapshot || latest.Path == file && !latest.Before.IsDir()):
+		r.Images = map[string]*journal.Record{file: latest}
+	case version != "":
+		r.Images = removedWith(b, file, latest)
+	default:
+		r.Images = lostBelow(o, file, latest)
 	}
-	r := restorer{Reader: b, Workspace: ws, Plan: Plan{Session: latest.Session}, dirs: map[string]error{".": nil}, linked: map[content]string{}}
-	if r.Session == "" {
-		r.Session = OutsideSession
+	if len(r.Images) == 0 {
+		return Restoration{}, notFound("the history has nothing earlier of %s. See: guardfs log", file)
 	}
-	if latest.Op == journal.Snapshot || latest.Path == file && !latest.Before.IsDir() {
-		r.restore(file, latest, true)
-		return r.Plan, nil
-	}
-	images := map[string]*journal.Record{latest.Path: latest}
-	for _, removal := range b.Matching(journal.PathKey(file), 0, func(other *journal.Record) bool {
-		return other.ID <= latest.ID && other.Session == latest.Session && other.Op == journal.Remove && covers(file, other.Path)
-	}) {
-		images[removal.Path] = removal
-	}
-	for _, below := range slices.Sorted(maps.Keys(images)) {
-		r.restore(below, images[below], false)
+	for i, below := range slices.Sorted(maps.Keys(r.Images)) {
+		image := r.Images[below]
+		session, asLeft := cmp.Or(image.Session, OutsideSession), image.Op == journal.Snapshot
+		if i == 0 {
+			r.Session, r.AsLeft = session, asLeft
+		} else if r.Session != session || r.AsLeft != asLeft {
+			r.Session, r.AsLeft = "", false
+		}
+		r.restore(below, image, asLeft || below == file && !image.Before.IsDir())
 	}
 	slices.Reverse(r.modes)
 	r.Changes = append(r.Changes, r.modes...)
-	return r.Plan, nil
+	return r.Restoration, nil
 }
-
-// OutsideSession is the name under which changes outside the mount are shown.
-const OutsideSession = "outside"
 
 func findVersion(o *Outside, file string, version api.KeptVersion) *journal.Record {
 	if version != "" {
@@ -58,35 +77,58 @@ func findVersion(o *Outside, file string, version api.KeptVersion) *journal.Reco
 			return r
 		}
 		// A snapshot is listed under the name that the file had last.
-		return o.Latest(journal.Anything, func(r *journal.Record) bool { return r.Op == journal.Snapshot && named(r) })
+		for _, r := range o.MovedIn(file, 0) {
+			if named(r) {
+				if change, _ := o.Change(r); change.Path == file {
+					return r
+				}
+			}
+		}
+		return nil
 	}
 	latest := o.Latest(journal.PathKey(file), func(r *journal.Record) bool {
 		return r.Path == file && (r.Destroys() || r.Op == journal.Snapshot && r.Session == "") || r.Op == journal.Remove && covers(file, r.Path)
 	})
-	snapshot := o.Latest(journal.PathKey(file), func(r *journal.Record) bool { return r.Path == file && r.Op == journal.Snapshot })
-	// It may have come there with a directory.
-	if moved := o.LastMoveOnto(file); moved != nil && (snapshot == nil || snapshot.ID < moved.ID) {
-		snapshot = o.Latest(journal.Anything, func(r *journal.Record) bool {
-			if r.Op != journal.Snapshot || path.Base(r.Path) != path.Base(file) {
-				return false
-			}
-			change, changed := o.Change(r)
-			return changed && change.Path == file
-		})
+	var after journal.ID
+	if latest != nil {
+		after = latest.ID
 	}
-	if snapshot != nil && (latest == nil || snapshot.ID > latest.ID) {
-		if change, changed := o.Change(snapshot); changed && change.Path == file {
-			return snapshot
+	return cmp.Or(o.lossesAt(file, after)[file].snapshot, latest)
+}
+
+// removedWith returns what a session removed at or below dir, up to its record last.
+func removedWith(b *journal.Reader, dir string, last *journal.Record) map[string]*journal.Record {
+	images := map[string]*journal.Record{last.Path: last}
+	for _, removal := range b.Matching(journal.PathKey(dir), 0, func(r *journal.Record) bool {
+		return r.ID <= last.ID && r.Session == last.Session && r.Op == journal.Remove && covers(dir, r.Path)
+	}) {
+		images[removal.Path] = removal
+	}
+	return images
+}
+
+// lostBelow returns the images for a directory. Removal is the latest one there, or nil.
+func lostBelow(o *Outside, dir string, removal *journal.Record) map[string]*journal.Record {
+	images := map[string]*journal.Record{}
+	var last journal.ID
+	for file, l := range o.lossesAt(dir, 0) {
+		if !l.Met && file != dir {
+			images[file], last = l.snapshot, max(last, l.At)
 		}
 	}
-	return latest
+	if removal == nil || removal.ID+removalTime < last {
+		return images
+	}
+	removed := removedWith(o.Reader, dir, removal)
+	maps.Copy(removed, images)
+	return removed
 }
 
 // restorer plans a restore.
 type restorer struct {
 	*journal.Reader
 	Workspace
-	Plan
+	Restoration
 	// dirs has the directories that are there or planned, or why one cannot be.
 	dirs  map[string]error
 	modes []replace.Change
@@ -108,7 +150,10 @@ func (r *restorer) restore(file string, image *journal.Record, overwrite bool) {
 	switch {
 	case err != nil:
 	case now.Exists() && !overwrite:
-		return
+		if r.isThere(file, image, now) {
+			return
+		}
+		err = errNameTaken
 	case now.IsDir():
 		err = errors.New("a directory is there now")
 	default:
@@ -134,9 +179,21 @@ func (r *restorer) restore(file string, image *journal.Record, overwrite bool) {
 		c.Content = contentOf(r.Reader, image, journal.Live{Root: r.Root, Path: file})
 		r.linked[content{was.ID, was.Stamp}] = file
 	}
+	if !was.IsDir() {
+		r.dirs[file] = errNoPlace
+	}
 	if r.Changes = append(r.Changes, c); was.IsFile() && now.IsFile() && now.Links > 1 && r.continues(file, was, now) {
 		r.relink(c)
 	}
+}
+
+// isThere reports whether a path has an image's content already.
+func (r *restorer) isThere(file string, image *journal.Record, now filestate.State) bool {
+	was := image.Before.State
+	if was.Kind() != now.Kind() || !was.IsFile() {
+		return was.Kind() == now.Kind() && was.Target == now.Target
+	}
+	return was.Size == now.Size && (now.Size == 0 || r.SumBefore(image, journal.Live{Root: r.Root, Path: file}).MatchesPath(r.Root, file, now.Size))
 }
 
 // continues reports whether the file at a path is the one that was there, or what
@@ -168,7 +225,7 @@ func (r *restorer) provide(dir string) error {
 	case unseen != nil || now.IsDir():
 		err = unseen
 	case now.Exists():
-		err = errors.New("a symlink or a file is where its directory was")
+		err = errNoPlace
 	default:
 		if err = r.provide(path.Dir(dir)); err == nil {
 			r.Changes = append(r.Changes, replace.Change{Path: dir, Want: plainDirectory()})

@@ -3,6 +3,7 @@ package undo
 import (
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -41,6 +42,9 @@ type Change struct {
 	Path    string
 	At      journal.ID
 	Removed bool
+	// Since is when the file came to Path. Met is set if a session has changed Path after that.
+	Since journal.ID
+	Met   bool
 }
 
 // Change returns what became of a snapshot, unless its content is still there or a
@@ -55,9 +59,13 @@ func (o *Outside) Change(snapshot *journal.Record) (Change, bool) {
 		return s.Unmodified(left)
 	}
 	for next := range o.Later(left.Ino, since) {
-		switch {
-		case !same(next.Before.State):
+		if !same(next.Before.State) {
+			if next.Destroys() && next.Before.SameInode(left) {
+				break // the content had gone by then
+			}
 			continue
+		}
+		switch {
 		case next.Before.Kept != journal.NotKept && next.Op == journal.Snapshot, next.Destroys():
 			return Change{}, false
 		case next.Op == journal.Alter:
@@ -79,11 +87,12 @@ func (o *Outside) Change(snapshot *journal.Record) (Change, bool) {
 		switch {
 		case next == nil:
 			now, _ := filestate.Look(o.Root, file)
-			if !now.Exists() {
-				dir, _ := filestate.Look(o.Root, path.Dir(file))
+			for above := file; now.Ctime == 0 && above != "."; {
+				above = path.Dir(above)
+				dir, _ := filestate.Look(o.Root, above)
 				now.Ctime = dir.Mtime
 			}
-			return Change{file, max(journal.ID(now.Ctime), since+1), !now.Exists()}, !holds(file, now)
+			return Change{Path: file, At: max(journal.ID(now.Ctime), since+1), Removed: !now.Exists(), Since: since}, !holds(file, now)
 		case above != file:
 			if since = next.ID; next.Path == above {
 				file = next.To + file[len(above):]
@@ -100,14 +109,61 @@ func (o *Outside) Change(snapshot *journal.Record) (Change, bool) {
 			file, since = next.Path, next.ID
 			continue
 		}
-		return Change{file, min(max(journal.ID(met.Mtime), since+1), next.ID-1), !met.Exists()}, !same(met) || !next.Destroys()
+		at := min(max(journal.ID(met.Mtime), since+1), next.ID-1)
+		return Change{Path: file, At: at, Removed: !met.Exists(), Since: since, Met: true}, !same(met) || !next.Destroys()
 	}
 }
 
-// LastMoveOnto returns the latest rename of a directory to a path, or to one above it.
-func (o *Outside) LastMoveOnto(file string) *journal.Record {
-	top, _, _ := strings.Cut(file, "/")
-	return o.Latest(journal.PathKey(top), func(r *journal.Record) bool { return r.Op == journal.Rename && r.Before.IsDir() && covers(r.To, file) })
+func bySession(r *journal.Record) bool { return r.Op == journal.Snapshot && r.Session != "" }
+
+// MovedIn returns the snapshots of other paths whose files a move after a time may
+// have brought to a path, or below it.
+func (o *Outside) MovedIn(dir string, after journal.ID) (snapshots []*journal.Record) {
+	elsewhere := func(r *journal.Record) bool { return bySession(r) && !covers(dir, r.Path) }
+	arrives := func(at string) bool { return covers(dir, at) || covers(at, dir) }
+	top, _, _ := strings.Cut(dir, "/")
+	inodes := map[uint64]bool{}
+	for _, move := range o.Matching(journal.PathKey(top), after, func(r *journal.Record) bool {
+		return r.Moves() && arrives(r.To) || r.Op == journal.Exchange && arrives(r.Path)
+	}) {
+		if move.Before.IsDir() || move.Op == journal.Exchange {
+			return o.Matching(journal.Anything, 0, elsewhere)
+		}
+		inodes[move.Before.Ino] = true
+	}
+	for _, ino := range slices.Sorted(maps.Keys(inodes)) {
+		for r := range o.Later(ino, 0) {
+			if elsewhere(r) {
+				snapshots = append(snapshots, r)
+			}
+		}
+	}
+	return snapshots
+}
+
+// loss is a snapshot that was overwritten or removed outside.
+type loss struct {
+	snapshot *journal.Record
+	Change
+}
+
+// lossesAt returns the latest loss at each path at or below dir, of what came there after a time.
+func (o *Outside) lossesAt(dir string, after journal.ID) map[string]loss {
+	snapshots := o.Matching(journal.PathKey(dir), after, func(r *journal.Record) bool { return bySession(r) && covers(dir, r.Path) })
+	losses := o.losses(append(snapshots, o.MovedIn(dir, after)...))
+	maps.DeleteFunc(losses, func(file string, l loss) bool { return !covers(dir, file) || l.Since <= after })
+	return losses
+}
+
+// losses returns the latest loss among the snapshots, for each path.
+func (o *Outside) losses(snapshots []*journal.Record) map[string]loss {
+	losses := map[string]loss{}
+	for _, r := range snapshots {
+		if change, changed := o.Change(r); changed && change.Since >= losses[change.Path].Since {
+			losses[change.Path] = loss{r, change}
+		}
+	}
+	return losses
 }
 
 // nextAt returns the first change after a time that met a path, or moved a directory above it.
