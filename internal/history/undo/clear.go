@@ -141,6 +141,9 @@ func (p *planner) clearAbsent(s slot) {
 	switch why := p.at(s).problem; {
 	case have == nil || have.original() && !have.isDir():
 	case have.isDir():
+		if why == nil && have.made {
+			why = p.movedAway(have)
+		}
 		if why != nil && !have.original() {
 			p.skip(s.path(), have, why)
 		}

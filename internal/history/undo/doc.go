@@ -2,8 +2,9 @@
 //
 // A session's records are replayed on a model of the tree (trace.go), which gives
 // where each thing was and how the session left it. survey.go compares that with
-// the real files. The plan then has three parts, each of which moves the model on,
-// so that every path is right at its moment:
+// the real files, and seek.go and renames.go find what someone else has moved.
+// The plan then has three parts, each of which moves the model on, so that every
+// path is right at its moment:
 //
 //	clear.go     remove what the session made
 //	moves.go     move back what it moved

@@ -24,7 +24,9 @@ func (p *planner) chooseReturning() {
 	var candidates []*item
 	for _, it := range p.moved {
 		if now := p.at(it.at); !p.returning[it] && it.displaced() && now.Exists() && (p.intact(it.at) || p.force && it.isDir() == now.IsDir()) {
-			p.returning[it], candidates = true, append(candidates, it)
+			if p.shared[it] = p.shared[it] || !p.force && p.buriesWork(it); !p.shared[it] {
+				p.returning[it], candidates = true, append(candidates, it)
+			}
 		}
 	}
 	for dropped := true; dropped; slices.Reverse(candidates) {
@@ -36,6 +38,48 @@ func (p *planner) chooseReturning() {
 			}
 		}
 	}
+}
+
+// buriesWork reports whether moving a directory back would take someone else's
+// work into scratch, where nothing keeps it.
+func (p *planner) buriesWork(dir *item) bool {
+	if !dir.isDir() {
+		return false
+	}
+	origin, since := "", dir.firstMet.id
+	for it := dir; it != p.top && it.original(); it = it.from.dir {
+		if origin = path.Join(it.from.name, origin); it.firstMet.id != 0 {
+			since = min(since, it.firstMet.id)
+		}
+	}
+	live := p.at(dir.at).live
+	return p.scratch(origin, true) && !p.scratch(live, true) && p.holdsOthersWork(dir, live, int64(since))
+}
+
+// holdsOthersWork reports whether someone else has added or changed anything
+// below a directory since a time. Dir is nil if the session touched nothing there.
+func (p *planner) holdsOthersWork(dir *item, live string, since int64) bool {
+	entries, err := p.strangers(nil, live)
+	return err != nil || slices.ContainsFunc(entries, func(now *sighting) bool {
+		var it *item
+		if dir != nil {
+			it = dir.are[path.Base(now.live)]
+		}
+		switch {
+		case p.scratch(now.live, now.IsDir()):
+			return false
+		case it != nil && it.displaced() && p.intact(it.at): // it is judged by where it goes
+			return false
+		case it != nil && now.IsDir():
+			return p.holdsOthersWork(it, now.live, since)
+		case it != nil:
+			return !p.intact(it.at) || p.meddled[it.at] || it.original() && it.was.Mtime > since
+		case now.IsDir():
+			// A change of its entries sets both times, and a move only one.
+			return now.Ctime > since && now.Ctime != now.Mtime || filestate.Birth(p.root, now.live) > since || p.holdsOthersWork(nil, now.live, since)
+		}
+		return now.Ctime > since
+	})
 }
 
 // reachable reports whether a directory is there or can be made again. With

@@ -62,10 +62,12 @@ type planner struct {
 	found map[slot]*sighting
 	// surveyed has the slot of each regular file, by its path when the plan was made.
 	surveyed map[string]slot
-	// renames has other sessions' latest move from each path. "TOP/" marks a top-level name as read.
-	renames map[string]*journal.Record
+	// renames has the moves from each path since the session began, once they have been read.
+	renames map[string][]*journal.Record
 	// returning has the items that move back.
 	returning map[*item]bool
+	// shared has the directories that came from scratch, and hold someone else's work now.
+	shared map[*item]bool
 	// emptied has the session's directories that go once those have left them, inner ones first.
 	emptied []*item
 	leaving map[*item]bool
@@ -95,7 +97,7 @@ func Undo(b *journal.Reader, ws Workspace, typed string, force bool) (Plan, erro
 	p := &planner{
 		trace: newTrace(b, ws.Root, session, records), Plan: Plan{Session: session, Resumes: interrupted(b, session), Missing: missing(records)},
 		scratch: ws.Scratch, force: force, found: map[slot]*sighting{}, surveyed: map[string]slot{},
-		renames: map[string]*journal.Record{}, returning: map[*item]bool{}, leaving: map[*item]bool{}, stuck: map[*item]bool{}, whole: map[*inode]holder{},
+		returning: map[*item]bool{}, shared: map[*item]bool{}, leaving: map[*item]bool{}, stuck: map[*item]bool{}, whole: map[*inode]holder{},
 	}
 	p.survey()
 	p.chooseReturning()

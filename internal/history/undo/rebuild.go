@@ -42,6 +42,8 @@ func (p *planner) explainStuck(it *item) {
 		p.take(it) // it is put back as if the session had removed it
 	case !now.Exists() || !p.intact(it.at) && !p.force:
 		p.skip(it.path(), it, cmp.Or(now.problem, replace.ErrChanged))
+	case p.shared[it]:
+		p.skip(it.path(), it, conflict(fmt.Sprintf("someone else has worked in it, and %s is scratch", api.Path(it.from.path()))))
 	case !p.free(it.from):
 		p.skip(it.from.path(), it, conflict(fmt.Sprintf("%v, so what was moved stays at %s", errNameTaken, api.Path(it.path()))))
 	default:
@@ -86,6 +88,8 @@ func (p *planner) recreateIn(dir *item) {
 		case !dir.original() && !p.stands(dir): // see reportOrphans
 		case !p.reachable(dir, false):
 			p.skip(s.path(), want, p.whyUnreachable(dir))
+		case p.directoryReplaced(want) != nil:
+			p.skip(s.path(), want, p.directoryReplaced(want))
 		case !want.isDir():
 			p.bringBack(want, s)
 		case p.reachable(want, false):
@@ -195,6 +199,10 @@ func contentOf(b *journal.Reader, r *journal.Record, live journal.Live) replace.
 
 // reportOrphans tells of others' files that the session removed with a directory of its own.
 func (p *planner) reportOrphans() {
+	reported := map[string]bool{}
+	for _, step := range p.Left {
+		reported[string(step.Path)] = true
+	}
 	for _, it := range p.items {
 		r := it.removal
 		if r == nil || it.undone || !it.removed() || it.isDir() || r.Offset != journal.Foreign || p.unrecorded(r.Path, it.was) {
@@ -204,15 +212,12 @@ func (p *planner) reportOrphans() {
 		for dir != nil && dir.original() && !p.stands(dir) {
 			dir = dir.from.dir
 		}
-		if dir != nil && !p.stands(dir) || dir == nil && !p.force && (it.foreign || it.meddled) && !p.reported(r.Path) {
+		if dir != nil && !p.stands(dir) || dir == nil && !p.force && (it.foreign || it.meddled) && !reported[r.Path] {
+			reported[r.Path] = true
 			p.skip(r.Path, it, fmt.Errorf("the session removed someone else's work there. To have it back: guardfs restore %s --version %s",
 				api.Path(r.Path), VersionOf(r)))
 		}
 	}
-}
-
-func (p *planner) reported(file string) bool {
-	return slices.ContainsFunc(p.Left, func(step api.Step) bool { return string(step.Path) == file })
 }
 
 func (p *planner) revertDirRights(dir *item) {

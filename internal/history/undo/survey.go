@@ -2,18 +2,11 @@ package undo
 
 import (
 	"cmp"
-	"fmt"
 	"path"
 	"slices"
-	"strings"
 
-	"github.com/hanwen/go-fuse/v2/fuse"
-
-	"guardfs/containment"
-	"guardfs/internal/api"
 	"guardfs/internal/disk/filestate"
 	"guardfs/internal/disk/replace"
-	"guardfs/internal/disk/tree"
 	"guardfs/internal/gitrepo"
 	"guardfs/internal/history/journal"
 )
@@ -104,160 +97,6 @@ func (p *planner) merge(want *item, s slot) {
 	p.put(want, s)
 }
 
-// sought reports whether an inode may have a name that the trace does not know,
-// and that matters: someone else moved it, or it has hard links.
-func (p *planner) sought(n *inode) bool {
-	var seen uint32
-	links := n.links
-	for _, it := range n.names {
-		if now := p.at(it.at); !it.removed() && now.SameInode(n.left) {
-			seen, links = seen+1, now.Links
-		}
-	}
-	return !n.isDir() && seen < links && (n.written && n.was.Links > 1 || !p.gone(n))
-}
-
-// gone reports whether a later change took an inode's last name. Its number may be another file's since.
-func (p *planner) gone(n *inode) bool {
-	for r := range p.Later(n.left.Ino, n.closedBy) {
-		if r.Destroys() && r.Op != journal.Write && r.Before.Links == 1 && r.Before.SameInode(n.left) {
-			return true
-		}
-	}
-	return false
-}
-
-// seekInodes finds those names, in one walk of the workspace.
-func (p *planner) seekInodes() {
-	var sought []*inode
-	names := map[uint64][]string{}
-	for _, it := range p.items {
-		if it == it.names[0] && p.sought(it.inode) {
-			sought, names[it.left.Ino] = append(sought, it.inode), nil
-		}
-	}
-	if len(sought) == 0 {
-		return
-	}
-	_ = tree.Walk(p.root, ".", func(file string, entry fuse.DirEntry) bool {
-		if others, ok := names[entry.Ino]; ok {
-			names[entry.Ino] = append(others, file)
-		}
-		return true
-	}) // what cannot be listed cannot be changed either
-	for _, n := range sought {
-		slices.Sort(names[n.left.Ino])
-		for _, file := range names[n.left.Ino] {
-			p.adopt(n, p.look(file))
-		}
-		// A later undo gives each name a new inode with the same content.
-		for r := range p.Later(n.left.Ino, n.closedBy) {
-			if r.Op == journal.Replace && r.Program == journal.OwnProgram && n.written && r.Before.Unmodified(n.left) && max(n.was.Links, n.links, r.Before.Links) > 1 {
-				if now := p.look(r.Path); now.IsFile() {
-					p.addName(n, now)
-				}
-			}
-		}
-	}
-}
-
-// adopt takes in a name that has the inode's number.
-func (p *planner) adopt(n *inode, now *sighting) {
-	if now.Kind() != n.left.Kind() || slices.ContainsFunc(n.names, func(it *item) bool { return p.at(it.at).live == now.live }) {
-		return
-	}
-	lost := slices.IndexFunc(n.names, func(it *item) bool {
-		return !it.removed() && !p.at(it.at).Exists() && (it.at.name == path.Base(now.live) || now.Links == 1 && now.Unmodified(n.left))
-	})
-	switch {
-	case !now.Unmodified(n.left) && (!now.SameInode(n.left) || p.gone(n)):
-	case lost >= 0:
-		p.follow(n.names[lost], now)
-	case now.Unmodified(n.left) || n.links > 1 && now.Links > 1 || n.written && n.links > 0 && p.changedInPlace(n, now):
-		p.addName(n, now)
-	}
-}
-
-// changedInPlace reports whether a changed file with the inode's number is no new one.
-func (p *planner) changedInPlace(n *inode, now *sighting) bool {
-	for r := range p.Later(n.left.Ino, n.closedBy) {
-		if r.Op == journal.Write && r.Path == now.live && r.Before.Unmodified(n.left) {
-			return true
-		}
-	}
-	return now.Size == n.left.Size && n.left.Sum.MatchesPath(p.root, now.live, now.Size)
-}
-
-// unusedSlot returns the slot of a file that was found, unless the session used it.
-func (p *planner) unusedSlot(now *sighting) (slot, bool) {
-	s := slot{dir: p.top}
-	for dir, rest := "", now.live; ; {
-		name, below, more := strings.Cut(rest, "/")
-		if s.name, dir = name, path.Join(dir, name); !more {
-			break
-		}
-		if s.have() == nil && s.want() == nil {
-			p.discover(s, &inode{})
-			p.found[s] = p.look(dir)
-		}
-		if s.have() == nil || !s.have().isDir() {
-			return s, false
-		}
-		s.dir, rest = s.have(), below
-	}
-	return s, s.have() == nil && s.want() == nil
-}
-
-func (p *planner) addName(n *inode, now *sighting) {
-	if n.made && p.unrecorded(now.live, now.State) {
-		return
-	}
-	if s, ok := p.unusedSlot(now); ok {
-		p.discover(s, n)
-		p.found[s] = now
-	} else if n.written && (s.have() == nil || s.have().inode != n) && now.SameInode(n.left) {
-		p.Left = append(p.Left, Skipped(now.live, now.Type(), replace.ErrChanged))
-	}
-}
-
-// follow undoes a file where someone else's move of a directory has put it. A file
-// that they renamed is theirs to keep.
-func (p *planner) follow(it *item, now *sighting) {
-	if p.force || it.at.name == path.Base(now.live) && !it.displaced() && !p.unrecorded(now.live, now.State) {
-		if s, ok := p.unusedSlot(now); ok {
-			p.relocate(it, s)
-			p.found[s] = now
-			return
-		}
-	}
-	p.found[it.at] = &sighting{problem: conflict(fmt.Sprintf("someone else has moved it to %s", api.Path(now.live)))}
-}
-
-// movedAway returns the conflict if another session renamed a file that is
-// missing, or a directory above it. It may have changed since, and be the session's still.
-func (p *planner) movedAway(it *item) error {
-	file := it.path()
-	top, _, _ := strings.Cut(file, "/")
-	if _, read := p.renames[top+"/"]; !read {
-		p.renames[top+"/"] = nil
-		for _, r := range p.Matching(journal.PathKey(top), 0, func(r *journal.Record) bool {
-			return r.Moves() && r.Session != p.Session && (containment.Within(top, r.Path) || containment.Within(top, r.To))
-		}) {
-			if p.renames[r.Path] = r; r.Op == journal.Exchange {
-				p.renames[r.To] = r
-			}
-		}
-	}
-	for above := file; above != "."; above = path.Dir(above) {
-		if r := p.renames[above]; r != nil && r.ID > it.closedBy {
-			if to := r.To + file[len(above):]; p.look(to).Exists() {
-				return conflict(fmt.Sprintf("someone else has moved it to %s", api.Path(to)))
-			}
-		}
-	}
-	return nil
-}
-
 // intact reports whether a slot holds its item as the session left it.
 func (p *planner) intact(s slot) bool {
 	now := p.at(s)
@@ -305,8 +144,8 @@ func (p *planner) writtenSince(n *inode) bool {
 	return false
 }
 
-// onlyGrew reports whether a file is what it was, as far as that is known, and
-// then what the session appended. Its time does not matter.
+// onlyGrew reports whether a file is what the undo would put back, and then what
+// the session appended. Its time does not matter.
 func (p *planner) onlyGrew(n *inode, now *sighting) bool {
 	f, err := p.root.OpenFile(now.live)
 	if err != nil {
@@ -314,12 +153,13 @@ func (p *planner) onlyGrew(n *inode, now *sighting) bool {
 	}
 	defer f.Close()
 	fd := int(f.Fd())
-	first := n.image.Before
-	if first.Kept == journal.Whole {
-		first.Sum = p.SumBefore(n.image, journal.Live{Root: p.root, Path: now.live})
+	// A file that is to be removed cannot vouch for its own content.
+	live := journal.Live{Root: p.root, Path: "."}
+	if !n.made {
+		live.Path = now.live
 	}
-	return n.onlyAppends() && (!first.Sum.Known() || first.Sum.Matches(fd, first.Size)) &&
-		!slices.ContainsFunc(n.appends, func(closed *journal.Record) bool { return !closed.TailIsIn(fd) })
+	return n.onlyAppends() && !slices.ContainsFunc(n.appends, func(closed *journal.Record) bool { return !closed.TailIsIn(fd) }) &&
+		p.SumBefore(n.image, live).Matches(fd, n.image.Before.Size)
 }
 
 // stagesTheSame reports whether an item is an index that a draft brought, and stages what it did then.

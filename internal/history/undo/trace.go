@@ -1,6 +1,7 @@
 package undo
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -18,6 +19,9 @@ type trace struct {
 	top   *item
 	items []*item
 	moved []*item // each item that was ever renamed
+	// began is the session's first record, and own has its name and those of its undos.
+	began journal.ID
+	own   map[string]bool
 	// byUndo is set while a record of one of the session's undos is replayed.
 	byUndo bool
 	// inodes has, for a number, the latest inode on each device.
@@ -47,6 +51,8 @@ type item struct {
 	from, at slot
 	// were and are hold a directory's items, before and after.
 	were, are map[string]*item
+	// firstMet and met are the first and the last that the session's records say of it.
+	firstMet, met mention
 	// removal is the record that took its name.
 	removal *journal.Record
 	undone  bool // by an undo of the session
@@ -128,10 +134,11 @@ func (it *item) path() string {
 func newTrace(b *journal.Reader, root *containment.Root, session string, records []*journal.Record) *trace {
 	top := slot{name: "."}
 	t := &trace{
-		Reader: b, root: root, top: &item{inode: &inode{}, from: top, at: top},
+		Reader: b, root: root, top: &item{inode: &inode{}, from: top, at: top}, own: map[string]bool{},
 		inodes: map[uint64][]*inode{}, meddled: map[slot]bool{}, vacated: map[slot]*item{}, breaks: map[slot][]handover{},
 	}
 	for _, r := range withoutUnmade(b, root, records) {
+		t.began, t.own[r.Session] = cmp.Or(t.began, r.ID), true
 		if t.byUndo = r.Session != session; !t.byUndo || t.concerns(r) {
 			t.replay(r)
 		}
@@ -160,7 +167,7 @@ func (t *trace) replay(r *journal.Record) {
 			t.leave(node, r)
 		}
 		node.links = r.After.Links
-		t.arrive(t.newItem(node), t.slot(r.Path))
+		t.arrive(t.newItem(node).metBy(r, r.Path), t.slot(r.Path))
 	case journal.Write, journal.Remove, journal.Replace:
 		it := t.meet(r, r.Path, r.Before.State)
 		if it.image == nil {
@@ -194,12 +201,12 @@ func (t *trace) replayMove(r *journal.Record) {
 		other := t.meet(r, r.To, r.After.State)
 		t.take(it)
 		t.take(other)
-		t.put(other, from)
+		t.put(other.metBy(r, r.Path), from)
 		t.moved = append(t.moved, other)
 	} else {
 		t.take(it)
 	}
-	t.arrive(it, to)
+	t.arrive(it.metBy(r, r.To), to)
 	t.moved = append(t.moved, it)
 }
 
@@ -304,6 +311,9 @@ func (t *trace) meet(r *journal.Record, file string, state filestate.State) *ite
 	at := t.slot(file)
 	t.forestalled(at, state)
 	it, known := at.have(), t.inodeOf(state)
+	if it == nil && known != nil && t.reused(known, r, file) {
+		known = nil
+	}
 	if it == nil || it.inode != known && !it.open {
 		t.followMove(known, at, state)
 		it = at.have()
@@ -315,7 +325,7 @@ func (t *trace) meet(r *journal.Record, file string, state filestate.State) *ite
 			t.index(known)
 		}
 		known.links = state.Links
-		return t.discover(at, known)
+		return t.discover(at, known).metBy(r, file)
 	}
 	it.learn(r, state)
 	switch it.links = state.Links; {
@@ -326,7 +336,23 @@ func (t *trace) meet(r *journal.Record, file string, state filestate.State) *ite
 		it.meddled, t.meddled[at] = true, true
 		t.breaks[at] = append(t.breaks[at], handover{it.outcome, state, r})
 	}
+	return it.metBy(r, file)
+}
+
+func (it *item) metBy(r *journal.Record, file string) *item {
+	it.met = mention{file, r.ID}
+	it.firstMet = cmp.Or(it.firstMet, it.met)
 	return it
+}
+
+// reused reports whether the file that r met was made after the session left the
+// inode that had its number.
+func (t *trace) reused(n *inode, r *journal.Record, file string) bool {
+	if now, _ := filestate.Look(t.root, file); !now.SameInode(n.left) {
+		return false
+	}
+	born := journal.ID(filestate.Birth(t.root, file))
+	return n.closedBy+1 < born && born < r.ID
 }
 
 // forestalled takes a removal back if the very file is still there.
