@@ -26,8 +26,6 @@ type Batch struct {
 	// the caller's own writes.
 	As      string
 	Changes []replace.Change
-	// FromHistory is set if the history has the contents already.
-	FromHistory bool
 
 	// Check, if set, comes before the first change and After after the last, each
 	// within that change's step. Check may be repeated, and may renew what the changes

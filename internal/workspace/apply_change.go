@@ -141,7 +141,7 @@ func (a *applier) place(kept *recorder.Pending, c *replace.Change, s subject, at
 	}
 	state, err := f.Describe()
 	if err == nil && !c.Unrecorded {
-		if err = kept.WillAppear(c.Path, state); err == nil && !a.FromHistory && c.LinkTo == "" {
+		if err = kept.WillAppear(c.Path, state); err == nil && c.LinkTo == "" {
 			kept.WillLeave(c.Path, nil, f.FD(), state, old != nil)
 		}
 	}

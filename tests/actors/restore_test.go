@@ -2,6 +2,7 @@ package actors
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"guardfs/internal/api"
@@ -71,7 +72,11 @@ func (r *round) checkDirectoryRestore(s *step, dir string) {
 		r.fail("wrong version", "%s is not back", dir)
 	}
 	for path, was := range s.before {
-		if path != dir && !was.looksLike(s.after[path]) {
+		// Below it, only a session's file that was overwritten outside may change.
+		overwritten := strings.HasPrefix(path, dir+"/") && slices.ContainsFunc(r.log(), func(e api.LogEntry) bool {
+			return e.Session == outside && string(e.Path) == path
+		})
+		if path != dir && !overwritten && !was.looksLike(s.after[path]) {
 			r.fail("wrong version", "the restore of a directory changed %s from %s to %s", path, was, s.after[path])
 		}
 	}
