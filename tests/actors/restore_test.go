@@ -96,7 +96,7 @@ func (r *round) isVersion(e api.LogEntry, n node) bool {
 		case s.start.After(latest):
 			return false
 		case e.Session == outside:
-			if hasIt(s.before) {
+			if hasIt(s.before) || hasIt(s.after) {
 				return true
 			}
 		case s.end.Before(e.Time):

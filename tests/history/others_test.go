@@ -153,7 +153,7 @@ func TestUndoLeavesSomeoneElsesHardLinkToANewFile(t *testing.T) {
 	harness.Each(t, map[string]string{"plain": "", "forced": "--force"}, func(w *harness.World, flag string) {
 		w.Mkdir("bk")
 		sequel{"echo new > n", "cp -al n bk/", true}.play(w)
-		w.Sh("guardfs undo " + flag).OK()
+		w.Sh("guardfs undo " + flag).Exits(1).Says("bk/n is left as it is: it is someone else's hard link")
 		w.Sh("grep -r . .").Prints("./bk/n:new\n")
 	})
 }
@@ -165,7 +165,18 @@ func TestUndoDoesNotTakeABackupForTheFileThatMoved(t *testing.T) {
 			conflicts(w, "d/n is left as it is")
 			return
 		}
-		w.Guardfs("undo", "--session", "a").OK()
+		w.Guardfs("undo", "--session", "a").Exits(1).Says("bk/n is left as it is")
 		w.Sh("grep -r . .").Prints("./bk/n:new\n")
+	})
+}
+
+func TestWhatCannotMoveBackIsNotOverwritten(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Write("f", "first\n")
+		w.Write("g", "second\n")
+		run(w, "cat f; mv g f").OK()
+		w.Write("g", "theirs\n")
+		w.Guardfs("undo").Exits(1).Says("stays at f")
+		w.Sh("cat f g").Prints("second\ntheirs\n")
 	})
 }

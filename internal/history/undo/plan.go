@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"guardfs/containment"
 	"guardfs/internal/api"
@@ -52,6 +53,8 @@ func Skipped(file string, kind api.FileType, why error) api.Step {
 
 // planner turns a trace into a plan.
 type planner struct {
+	// waited is how long it has waited for files to be closed.
+	waited time.Duration
 	*trace
 	Plan
 	scratch func(path string, isDir bool) bool

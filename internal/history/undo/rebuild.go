@@ -132,6 +132,8 @@ func (p *planner) bringBack(it *item, s slot) {
 		}
 	case now.IsDir():
 		why = errNameTaken
+	case now.Exists() && have != it && p.stuck[have] && !p.force:
+		why = conflict("what the session moved there cannot move back")
 	case now.Exists():
 		why = p.obstacle(s)
 	case now.problem != nil:

@@ -1,6 +1,7 @@
 package undo
 
 import (
+	"errors"
 	"maps"
 	"path"
 	"slices"
@@ -159,9 +160,9 @@ func (p *planner) adopt(n *inode, files []string) {
 			p.reportMoved(namesakes[0], now)
 		case len(lost) > 0 && now.Links == 1 && now.Unmodified(n.left) && certain:
 			p.follow(lost[0], now)
-		case len(lost) > 0 && n.made && now.Unmodified(n.left):
+		case len(lost) > len(byDestination) && n.made && now.Unmodified(n.left):
 			p.reportMoved(lost[0], now)
-		case now.Unmodified(n.left) || n.links > 1 && now.Links > 1 || n.written && n.links > 0 && p.changedInPlace(n, now):
+		case now.Unmodified(n.left) || n.links > 1 && now.Links > 1 || n.written && n.links > 0 && (p.oldEnough(n, now.live) || p.changedInPlace(n, now)):
 			p.addName(n, now)
 		}
 	}
@@ -197,10 +198,15 @@ func (p *planner) unusedSlot(now *sighting) (slot, bool) {
 	return s, s.have() == nil && s.want() == nil
 }
 
+var errOthersLink = errors.New("it is someone else's hard link to a file that the session wrote, and keeps that content")
+
 // addName has a file put back under another of its names too. A link to one that
-// the session made is someone else's.
+// the session made is someone else's, and stays even with force.
 func (p *planner) addName(n *inode, now *sighting) {
 	if n.made {
+		if !p.unrecorded(now.live, now.State) {
+			p.Left = append(p.Left, Skipped(now.live, now.Type(), errOthersLink))
+		}
 		return
 	}
 	if s, ok := p.unusedSlot(now); ok {

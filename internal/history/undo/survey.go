@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path"
 	"slices"
+	"time"
 
 	"guardfs/internal/disk/filestate"
 	"guardfs/internal/disk/replace"
@@ -201,7 +202,14 @@ func (p *planner) obstacle(s slot) error {
 	case !p.force && (p.meddled[s] || !p.intact(s) || have.foreign):
 		return replace.ErrChanged
 	}
-	return inUse(p.root, now, p.standing)
+	// A close reaches the daemon a moment after the program has gone on.
+	const pause, patience = 5 * time.Millisecond, 250 * time.Millisecond
+	for ; ; p.waited += pause {
+		if why := inUse(p.root, now, p.standing); why != replace.ErrOpen || p.waited >= patience {
+			return why
+		}
+		time.Sleep(pause)
+	}
 }
 
 // standing says whether the session touched a path, and if so whether it is as the session left it.
