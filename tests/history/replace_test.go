@@ -50,16 +50,25 @@ open(f"/proc/self/fd/{found}", "w").write("late save\n")' ` + harness.Quote(sess
 func isLateSave(e api.LogEntry) bool { return e.Session == "outside" && e.Action == "save" }
 
 func TestASaveThatGoesToTheOldFileIsKept(t *testing.T) {
-	type race struct{ lines, session string }
+	type race struct {
+		lines, session string
+		held           bool // by another session, for writing
+	}
 	harness.Each(t, map[string]race{
-		"small":   {"100", "sed -i s/^1$/one/ f"},
-		"large":   {"20000", "sed -i s/^1$/one/ f"},
-		"removed": {"100", "rm f"},
+		"small":   {"100", "sed -i s/^1$/one/ f", false},
+		"large":   {"20000", "sed -i s/^1$/one/ f", false},
+		"removed": {"100", "rm f", false},
+		"held":    {"100", "sed -i s/^1$/one/ f", true},
 	}, func(w *harness.World, c race) {
 		// The watch is short, and a busy machine can miss it.
 		w.Eventually("a late save to be kept", func() bool {
 			w.Sh("rm -f f; seq " + c.lines + " > f").OK()
+			holder := w.Session()
+			if c.held {
+				holder.Sh("cat f; exec 7>> f").OK()
+			}
 			saveLate(w, c.session)
+			holder.End().OK()
 			return slices.ContainsFunc(entries(w, "f"), isLateSave)
 		})
 		log := entries(w, "f")

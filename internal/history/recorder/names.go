@@ -66,10 +66,17 @@ func (p *Pending) Finish(err error) {
 	} else if d.taken != journal.Copied {
 		d.Archived, d.Unlinked = true, true
 	}
-	watched := err == nil && d.Old.Links == 1 && d.Old.Unshared >= 0 && p.Author.records() && p.watch(d)
+	watched := err == nil && d.Old.Links == 1 && d.readable >= 0 && (d.Old.Unshared >= 0 || p.refusesWriters(d)) && p.Author.records() && p.watch(d)
 	if !watched && d.readable >= 0 {
 		unix.Close(d.readable)
 	}
+}
+
+// refusesWriters reports whether a file is open for writing on the mount only by
+// sessions whose writes the gate now refuses. Any later write is then from outside.
+func (p *Pending) refusesWriters(d Displaced) bool {
+	own := func(o *versions.Opener) bool { return o.Caller.Session == p.Caller.Session }
+	return len(d.Writers) > 0 && !slices.ContainsFunc(d.Writers, own) && versions.Guarded(p.Caller.Rights, d.Paths)
 }
 
 // WillRemove keeps what is about to leave the first of its paths, for good, by a
