@@ -65,7 +65,7 @@ func TestASaveThatGoesToTheOldFileIsKept(t *testing.T) {
 			w.Sh("rm -f f; seq " + c.lines + " > f").OK()
 			holder := w.Session()
 			if c.held {
-				holder.Sh("cat f; exec 7>> f").OK()
+				holder.Eval("cat f; exec 7>> f").OK()
 			}
 			saveLate(w, c.session)
 			holder.End().OK()
