@@ -34,6 +34,10 @@ func PathKey(path string) Key {
 	return Key(xxh3.HashStringSeed(path, 3))
 }
 
+// MoveKey finds the moves of a directory from or to exactly that path.
+// Format 1 lacks it, and has no snapshot for which a move would be looked up.
+func MoveKey(path string) Key { return Key(xxh3.HashStringSeed(path, 7)) }
+
 func refKey(id ID) Key        { return numberKey(uint64(id), 4) }
 func inodeKey(ino uint64) Key { return numberKey(ino, 5) }
 
@@ -57,6 +61,10 @@ func (r *Record) keys(each func(Key)) {
 	prefixes(r.Path+"/", '/', PathKey, each)
 	if r.Moves() {
 		prefixes(r.To+"/", '/', PathKey, each)
+		if r.Before.IsDir() || r.After.IsDir() {
+			each(MoveKey(r.Path))
+			each(MoveKey(r.To))
+		}
 	}
 	if r.meetsFile() {
 		each(inodeKey(r.Before.Ino))

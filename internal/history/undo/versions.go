@@ -6,7 +6,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/zeebo/xxh3"
@@ -32,8 +31,9 @@ func Restorable(r *journal.Record) bool {
 type Outside struct {
 	*journal.Reader
 	Root *containment.Root
-	// from has the changes that met each path. It is made when a file is first missed.
-	from map[string][]*journal.Record
+	// from has the changes that met each path, as far as the missed files need them.
+	from   map[string][]*journal.Record
+	missed int
 }
 
 // Change is what happened outside to a snapshot's file.
@@ -121,9 +121,8 @@ func bySession(r *journal.Record) bool { return r.Op == journal.Snapshot && r.Se
 func (o *Outside) MovedIn(dir string, after journal.ID) (snapshots []*journal.Record) {
 	elsewhere := func(r *journal.Record) bool { return bySession(r) && !covers(dir, r.Path) }
 	arrives := func(at string) bool { return covers(dir, at) || covers(at, dir) }
-	top, _, _ := strings.Cut(dir, "/")
 	inodes := map[uint64]bool{}
-	for _, move := range o.Matching(journal.PathKey(top), after, func(r *journal.Record) bool {
+	for _, move := range o.around(dir, after, func(r *journal.Record) bool {
 		return r.Moves() && arrives(r.To) || r.Op == journal.Exchange && arrives(r.Path)
 	}) {
 		if move.Before.IsDir() || move.Op == journal.Exchange {
@@ -139,6 +138,14 @@ func (o *Outside) MovedIn(dir string, after journal.ID) (snapshots []*journal.Re
 		}
 	}
 	return snapshots
+}
+
+// around is Matching for the records at or below a path, and the moves of the directories above it.
+func (o *Outside) around(file string, after journal.ID, match func(*journal.Record) bool) []*journal.Record {
+	for above := path.Dir(file); above != "."; above = path.Dir(above) {
+		o.Need(journal.MoveKey(above), after)
+	}
+	return o.Matching(journal.PathKey(file), after, match)
 }
 
 // loss is a snapshot that was overwritten or removed outside.
@@ -168,9 +175,15 @@ func (o *Outside) losses(snapshots []*journal.Record) map[string]loss {
 
 // nextAt returns the first change after a time that met a path, or moved a directory above it.
 func (o *Outside) nextAt(file string, since journal.ID) (next *journal.Record, at string) {
-	if o.from == nil {
+	// A few files are looked up one by one. For more, it is quicker to read all once.
+	const few = 8
+	if o.missed++; o.missed <= few+1 {
+		scope := file
+		if o.missed > few {
+			scope = "."
+		}
 		o.from = map[string][]*journal.Record{}
-		for _, r := range o.Matching(journal.Anything, 0, (*journal.Record).Changes) {
+		for _, r := range o.around(scope, 0, (*journal.Record).Changes) {
 			if o.from[r.Path] = append(o.from[r.Path], r); r.Moves() {
 				o.from[r.To] = append(o.from[r.To], r)
 			}
