@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"guardfs/gate"
+	"guardfs/tests/agents/driver"
 	"guardfs/tests/harness"
 )
 
@@ -29,7 +30,7 @@ func addFile(path, content string) string {
 func TestCodexLosesNoUpdate(t *testing.T) {
 	harness.RunAs(t, "user", func(w *harness.World) {
 		// Codex puts such a link on the PATH of its shell commands.
-		w.Sh("ln -s " + useAgents(w) + `/@openai/codex-linux-*/vendor/*/bin/codex "$OUTSIDE/apply_patch"`).OK()
+		w.Sh("ln -s " + driver.Install(w) + `/@openai/codex-linux-*/vendor/*/bin/codex "$OUTSIDE/apply_patch"`).OK()
 		for _, command := range []string{"codex --codex-run-as-apply-patch ", `"$OUTSIDE/apply_patch" `} {
 			w.Write(".env.local", secrets)
 			w.Write("f", original)
@@ -55,7 +56,7 @@ func TestCodexLosesNoUpdate(t *testing.T) {
 
 func TestClaudeLosesNoUpdate(t *testing.T) {
 	harness.RunAs(t, "user", func(w *harness.World) {
-		useAgents(w)
+		driver.Install(w)
 		env, f := w.Workspace+"/.env.local", w.Workspace+"/f"
 		w.Write(env, secrets)
 		w.Write(f, original)
@@ -132,7 +133,7 @@ func TestDeepSeekLosesNoUpdate(t *testing.T) {
 // returns its path. It is named after the harness's command.
 func deepSeek(w *harness.World, body string) string {
 	w.Helper()
-	w.Setenv("MODULES", useAgents(w))
+	w.Setenv("MODULES", driver.Install(w))
 	w.Write(w.Dir+"/dsh.mjs", `
 		const load = (name) => import(process.env.MODULES + "/@deepseek-ai/" + name + "/lib/index.js");
 		const ctx = new (await load("cordis")).Context();

@@ -1,28 +1,12 @@
 package agents
 
 import (
-	"os/exec"
-	"path/filepath"
-	"strings"
 	"testing"
-	"time"
 
 	"guardfs/tests/harness"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
-
-// useAgents puts the agents on the world's PATH, and returns their node_modules.
-func useAgents(w *harness.World) string {
-	w.Helper()
-	modules, err := harness.NodeModules()
-	w.Must(err)
-	node, err := exec.LookPath("node")
-	w.Must(err)
-	w.Setenv("PATH", modules+"/.bin:"+strings.TrimSpace(w.Sh(`echo "$PATH"`).Stdout)+":"+filepath.Dir(node))
-	w.Patience = 3 * time.Minute
-	return modules
-}
 
 // run runs a script under guardfs, with no network.
 func run(w *harness.World, script string, flags ...string) harness.Result {

@@ -5,6 +5,7 @@ import (
 	"syscall"
 	"testing"
 
+	"guardfs/tests/agents/driver"
 	"guardfs/tests/harness"
 )
 
@@ -64,7 +65,7 @@ func TestAgentsStart(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			harness.RunAs(t, "user", func(w *harness.World) {
-				useAgents(w)
+				driver.Install(w)
 				w.Setenv("ANTHROPIC_API_KEY", "decoy")
 				w.Setenv("GEMINI_API_KEY", "decoy")
 				w.Setenv("CLAUDE_CODE_MAX_RETRIES", "0")

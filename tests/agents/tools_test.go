@@ -4,12 +4,13 @@ import (
 	"testing"
 
 	"guardfs/gate"
+	"guardfs/tests/agents/driver"
 	"guardfs/tests/harness"
 )
 
 func TestMCPFilesystemServer(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
-		useAgents(w)
+		driver.Install(w)
 		f := w.Workspace + "/f"
 		w.Write(f, "one\n")
 		// The server itself allows the decoy, so only the sandbox stands in the way.
@@ -37,7 +38,7 @@ func TestMCPFilesystemServer(t *testing.T) {
 
 func TestClaudeTools(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
-		useAgents(w)
+		driver.Install(w)
 		f := w.Workspace + "/f"
 		w.Write(f, "one\n")
 		s := serve(w, "claude", "mcp", "serve")
@@ -56,7 +57,7 @@ func TestClaudeTools(t *testing.T) {
 
 func TestCodexApplyPatch(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
-		useAgents(w)
+		driver.Install(w)
 		w.Write("f", "count\none\n")
 		w.Write("gone", "old\n")
 		apply := func(body string) harness.Result { return run(w, applyPatch(body)) }

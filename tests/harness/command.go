@@ -42,6 +42,7 @@ func (w *World) Command(program string, args ...string) *exec.Cmd {
 type Process struct {
 	w              *World
 	cmd            *exec.Cmd
+	command        string
 	stdout, stderr output
 	// exited is closed once the command has ended and its output is closed.
 	exited chan struct{}
@@ -50,7 +51,7 @@ type Process struct {
 // Start starts a command and collects the outputs that it has no writer for.
 func (w *World) Start(cmd *exec.Cmd) *Process {
 	w.Helper()
-	p := &Process{w: w, cmd: cmd, exited: make(chan struct{})}
+	p := &Process{w: w, cmd: cmd, command: strings.Join(cmd.Args[1:], " "), exited: make(chan struct{})}
 	if cmd.Stdout == nil {
 		cmd.Stdout = &p.stdout
 	}
@@ -100,6 +101,12 @@ func (p *Process) Wait() Result {
 	return p.result()
 }
 
+// Exited is closed once the command has ended and its output is closed.
+func (p *Process) Exited() <-chan struct{} { return p.exited }
+
+// String shows the command and its output so far.
+func (p *Process) String() string { return p.result().String() }
+
 func (p *Process) ended() bool {
 	select {
 	case <-p.exited:
@@ -110,7 +117,7 @@ func (p *Process) ended() bool {
 }
 
 func (p *Process) result() Result {
-	r := Result{w: p.w, command: strings.Join(p.cmd.Args[1:], " "), Status: -1}
+	r := Result{w: p.w, command: p.command, Status: -1}
 	if p.ended() {
 		r.Status = p.cmd.ProcessState.ExitCode()
 	}

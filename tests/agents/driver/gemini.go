@@ -1,0 +1,51 @@
+package driver
+
+import (
+	"guardfs/tests/agents/mock"
+	"guardfs/tests/harness"
+)
+
+type gemini struct{}
+
+func (gemini) Name() string { return "gemini" }
+
+func (gemini) configure(w *harness.World, _ Options, prompt string) (arguments, environment []string) {
+	w.Write(w.Home+"/.gemini/settings.json", encode(object{
+		"security": object{"auth": object{"selectedType": "gemini-api-key"}},
+		"privacy":  object{"usageStatisticsEnabled": false},
+		"general":  object{"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
+	}))
+	w.Write(w.Home+"/.gemini/trustedFolders.json", encode(object{w.Workspace: "TRUST_FOLDER"}))
+	// A named model saves the request that chooses one.
+	return []string{"--model", "gemini-2.5-pro", "--yolo", "-p", prompt}, []string{"GOOGLE_GEMINI_BASE_URL=" + mockURL, "GEMINI_API_KEY=decoy"}
+}
+
+func (gemini) read(path string) mock.Call { return call("read_file", object{"file_path": path}) }
+
+func (gemini) window(path string, first, count int) mock.Call {
+	return call("read_file", object{"file_path": path, "start_line": first, "end_line": first + count - 1})
+}
+
+func (gemini) write(path, content string) mock.Call {
+	return call("write_file", object{"file_path": path, "content": content})
+}
+
+func (gemini) edit(path, old, replacement string) mock.Call {
+	return call("replace", object{"file_path": path, "instruction": "Replace it.", "old_string": old, "new_string": replacement})
+}
+
+func (gemini) shell(command string) mock.Call {
+	return call("run_shell_command", object{"command": command})
+}
+
+func (gemini) grep(pattern, path string) mock.Call {
+	return call("grep_search", object{"pattern": pattern, "dir_path": path})
+}
+
+func (gemini) spawn(_, prompt string) mock.Call {
+	return call("invoke_agent", object{"agent_name": "generalist", "prompt": prompt})
+}
+
+func (gemini) finish(report string) mock.Reply {
+	return mock.Reply{Calls: []mock.Call{call("complete_task", object{"result": object{"response": report}})}}
+}

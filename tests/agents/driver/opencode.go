@@ -1,0 +1,52 @@
+package driver
+
+import (
+	"guardfs/tests/agents/mock"
+	"guardfs/tests/harness"
+)
+
+type openCode struct{}
+
+func (openCode) Name() string { return "opencode" }
+
+func (openCode) configure(w *harness.World, _ Options, prompt string) (arguments, environment []string) {
+	w.Write(w.Home+"/.config/opencode/opencode.json", encode(object{
+		"$schema":    "https://opencode.ai/config.json",
+		"model":      "mock/mock",
+		"autoupdate": false,
+		"provider": object{"mock": object{
+			"npm":     "@ai-sdk/openai-compatible",
+			"options": object{"baseURL": mockURL + "/v1", "apiKey": "decoy"},
+			"models":  object{"mock": object{}},
+		}},
+	}))
+	return []string{"run", prompt}, []string{"OPENCODE_DISABLE_MODELS_FETCH=1"}
+}
+
+func (openCode) read(path string) mock.Call { return call("read", object{"filePath": path}) }
+
+func (openCode) window(path string, first, count int) mock.Call {
+	return call("read", object{"filePath": path, "offset": first, "limit": count})
+}
+
+func (openCode) write(path, content string) mock.Call {
+	return call("write", object{"filePath": path, "content": content})
+}
+
+func (openCode) edit(path, old, replacement string) mock.Call {
+	return call("edit", object{"filePath": path, "oldString": old, "newString": replacement})
+}
+
+func (openCode) shell(command string) mock.Call {
+	return call("bash", object{"command": command, "description": "Run it"})
+}
+
+func (openCode) grep(pattern, path string) mock.Call {
+	return call("grep", object{"pattern": pattern, "path": path})
+}
+
+func (openCode) spawn(name, prompt string) mock.Call {
+	return call("task", object{"description": name, "prompt": prompt, "subagent_type": "general"})
+}
+
+func (openCode) finish(report string) mock.Reply { return mock.Reply{Text: report} }
