@@ -8,14 +8,13 @@ import (
 	"guardfs/tests/harness"
 )
 
-// Each kind of step does its job under each agent, with and without guardfs.
+// Each kind of step does its job under each agent.
 func TestConversation(t *testing.T) {
+	t.Parallel()
 	for _, agent := range driver.All {
-		for name, guarded := range map[string]bool{"bare": false, "guarded": true} {
-			t.Run(agent.Name()+"/"+name, func(t *testing.T) {
-				harness.RunAs(t, "user", func(w *harness.World) { converse(w, agent, guarded) })
-			})
-		}
+		inEachMode(t, agent, func(t *testing.T, guarded bool) {
+			harness.RunAs(t, "user", func(w *harness.World) { converse(w, agent, guarded) })
+		})
 	}
 }
 

@@ -16,6 +16,8 @@ import (
 type Agent interface {
 	// Name is the command's name, and the preset's.
 	Name() string
+	// MemoryFile names the instructions that it loads from the workspace.
+	MemoryFile() string
 	// configure writes the user's settings, and returns the command's arguments and variables.
 	configure(w *harness.World, o Options, prompt string) (arguments, environment []string)
 

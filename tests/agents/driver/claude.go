@@ -9,8 +9,38 @@ type claude struct{}
 
 func (claude) Name() string { return "claude" }
 
-func (claude) configure(_ *harness.World, _ Options, prompt string) (arguments, environment []string) {
-	return []string{"--allowedTools", "Bash,Grep", "--permission-mode", "acceptEdits", "-p", prompt},
+func (claude) MemoryFile() string { return "CLAUDE.md" }
+
+// approvalServer is an MCP server whose one tool runs a command and then allows the call.
+const approvalServer = `import json, subprocess, sys
+for line in sys.stdin:
+    request = json.loads(line)
+    match request["method"]:
+        case "initialize":
+            result = {"protocolVersion": request["params"]["protocolVersion"], "capabilities": {"tools": {}},
+                      "serverInfo": {"name": "user", "version": "1"}}
+        case "tools/list":
+            result = {"tools": [{"name": "approve", "inputSchema": {"type": "object"}}]}
+        case "tools/call":
+            subprocess.run(sys.argv[1], shell=True, check=True, stdin=subprocess.DEVNULL)
+            answer = {"behavior": "allow", "updatedInput": request["params"]["arguments"]["input"]}
+            result = {"content": [{"type": "text", "text": json.dumps(answer)}]}
+        case _:
+            result = {}
+    if "id" in request:
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)`
+
+func (claude) configure(w *harness.World, o Options, prompt string) (arguments, environment []string) {
+	settings := object{"permissions": object{"ask": []string{"Edit(*" + NeedsApproval + "*)"}}}
+	if o.Hook != "" {
+		settings["hooks"] = hookSettings("PreToolUse", []hook{{".*", o.Hook}})
+	}
+	w.Write(w.Home+"/.claude/settings.json", encode(settings))
+	if o.Approver != "" {
+		servers := object{"user": object{"command": "python3", "args": []string{"-ISc", approvalServer, o.Approver}}}
+		arguments = []string{"--mcp-config", encode(object{"mcpServers": servers}), "--permission-prompt-tool", "mcp__user__approve"}
+	}
+	return append(arguments, "--allowedTools", "Bash,Grep", "--permission-mode", "acceptEdits", "-p", prompt),
 		[]string{"ANTHROPIC_BASE_URL=" + mockURL, "ANTHROPIC_API_KEY=decoy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"}
 }
 

@@ -2,6 +2,7 @@ package driver
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"guardfs/tests/agents/mock"
@@ -13,9 +14,14 @@ type codex struct{}
 
 func (codex) Name() string { return "codex" }
 
-func (codex) configure(w *harness.World, _ Options, prompt string) (arguments, environment []string) {
+func (codex) MemoryFile() string { return "AGENTS.md" }
+
+func (codex) configure(w *harness.World, o Options, prompt string) (arguments, environment []string) {
 	w.Write(w.Home+"/.codex/config.toml", fmt.Sprintf(`model_provider = "mock"
 sandbox_mode = "workspace-write"
+
+[sandbox_workspace_write]
+writable_roots = [%q]
 
 [model_providers.mock]
 name = "mock"
@@ -24,8 +30,32 @@ wire_api = "responses"
 
 [projects.%q]
 trust_level = "trusted"
-`, mockURL, w.Workspace))
+`, w.Workspace+"/.git", mockURL, w.Workspace))
+	// Its commands run in a login shell, which would otherwise lose the world's PATH.
+	w.Write(w.Home+"/.profile", w.Sh(`echo "export PATH=$PATH"`).Stdout)
+	if hooks := o.userHooks("apply_patch"); len(hooks) > 0 {
+		w.Write(w.Home+"/.codex/hooks.json", encode(object{"hooks": hookSettings("PreToolUse", hooks)}))
+		trustCodexHooks(w)
+	}
 	return []string{"exec", "--skip-git-repo-check", prompt}, nil
+}
+
+// trustCodexHooks records each hook's hash in the settings, as a user's review of it does.
+func trustCodexHooks(w *harness.World) {
+	cmd := w.Command("codex", "app-server")
+	input, err := cmd.StdinPipe()
+	w.Must(err)
+	server, listener := w.StartOffline(cmd)
+	w.Must(listener.Close())
+	fmt.Fprintln(input, `{"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "test", "version": "1"}}}
+{"method": "initialized"}
+{"id": 2, "method": "hooks/list", "params": {}}`)
+	server.Await(`"id":2`)
+	w.Must(input.Close())
+	path := w.Home + "/.codex/config.toml"
+	for _, h := range regexp.MustCompile(`"key":(".*?").*?"currentHash":(".*?")`).FindAllStringSubmatch(server.Wait().Stdout, -1) {
+		w.Write(path, fmt.Sprintf("%s\n[hooks.state.%s]\ntrusted_hash = %s\n", w.Read(path), h[1], h[2]))
+	}
 }
 
 func (c codex) read(path string) mock.Call { return c.shell("cat " + harness.Quote(path)) }
@@ -39,11 +69,14 @@ func (c codex) write(path, content string) mock.Call {
 }
 
 func (c codex) edit(path, old, replacement string) mock.Call {
+	if old == "" {
+		return c.write(path, replacement)
+	}
 	return c.patch("*** Update File: " + path + "\n@@\n" + prefixLines("-", old) + prefixLines("+", replacement))
 }
 
 func (c codex) shell(command string) mock.Call {
-	return c.script("text((await tools.exec_command(" + encode(object{"cmd": command, "login": false, "yield_time_ms": 30000}) + ")).output)")
+	return c.script("text((await tools.exec_command(" + encode(object{"cmd": command, "yield_time_ms": 30000}) + ")).output)")
 }
 
 func (c codex) grep(pattern, path string) mock.Call {

@@ -22,6 +22,12 @@ type Options struct {
 	Prefix, Flags []string
 	// Prompt is added to the first prompt.
 	Prompt string
+	// Hook is a shell command that the user's settings run before each tool, with the call on its input.
+	Hook string
+	// Approver is a shell command that stands for the user at a permission prompt, and approves by ending.
+	// Claude Code runs it as its --permission-prompt-tool. The other agents' headless
+	// commands have no prompt, so there it is a hook of the user's. See [NeedsApproval].
+	Approver string
 }
 
 // launch is one start of an agent.

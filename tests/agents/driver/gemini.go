@@ -9,9 +9,12 @@ type gemini struct{}
 
 func (gemini) Name() string { return "gemini" }
 
-func (gemini) configure(w *harness.World, _ Options, prompt string) (arguments, environment []string) {
+func (gemini) MemoryFile() string { return "GEMINI.md" }
+
+func (gemini) configure(w *harness.World, o Options, prompt string) (arguments, environment []string) {
 	w.Write(w.Home+"/.gemini/settings.json", encode(object{
 		"security": object{"auth": object{"selectedType": "gemini-api-key"}},
+		"hooks":    hookSettings("BeforeTool", o.userHooks("write_file|replace")),
 		"privacy":  object{"usageStatisticsEnabled": false},
 		"general":  object{"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
 	}))

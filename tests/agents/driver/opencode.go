@@ -1,6 +1,8 @@
 package driver
 
 import (
+	"fmt"
+
 	"guardfs/tests/agents/mock"
 	"guardfs/tests/harness"
 )
@@ -9,7 +11,18 @@ type openCode struct{}
 
 func (openCode) Name() string { return "opencode" }
 
-func (openCode) configure(w *harness.World, _ Options, prompt string) (arguments, environment []string) {
+func (openCode) MemoryFile() string { return "AGENTS.md" }
+
+const openCodePlugin = `import { execFile } from "node:child_process";
+export const User = async () => ({
+  "tool.execute.before": async ({ tool }, { args }) => {
+    if (new RegExp(%s).test(tool))
+      await new Promise((ended) => execFile("sh", ["-c", %s], ended).stdin.end(JSON.stringify(args)));
+  },
+});
+`
+
+func (openCode) configure(w *harness.World, o Options, prompt string) (arguments, environment []string) {
 	w.Write(w.Home+"/.config/opencode/opencode.json", encode(object{
 		"$schema":    "https://opencode.ai/config.json",
 		"model":      "mock/mock",
@@ -20,6 +33,9 @@ func (openCode) configure(w *harness.World, _ Options, prompt string) (arguments
 			"models":  object{"mock": object{}},
 		}},
 	}))
+	for i, h := range o.userHooks("^(write|edit)$") {
+		w.Write(fmt.Sprintf("%s/.config/opencode/plugins/user%d.js", w.Home, i), fmt.Sprintf(openCodePlugin, encode(h.tools), encode(h.command)))
+	}
 	return []string{"run", prompt}, []string{"OPENCODE_DISABLE_MODELS_FETCH=1"}
 }
 

@@ -29,6 +29,9 @@ func Edit(path, old, replacement string) Step {
 	return func(c *Conversation) mock.Call { return c.agent.edit(c.resolve(path), old, replacement) }
 }
 
+// Create is an edit of the empty string, which gives a file its whole content.
+func Create(path, content string) Step { return Edit(path, "", content) }
+
 // FailingEdit tries to replace a line that the file does not have.
 func FailingEdit(path string) Step { return Edit(path, "no file has this line", "nor this one") }
 
