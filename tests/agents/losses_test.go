@@ -66,7 +66,7 @@ var losses = []scenario{
 	{name: "old copy by node", play: stale(session, func(s *scene) {
 		s.do(s.sh("node -e " + harness.Quote(`fs.writeFileSync("FILE", `+strconv.Quote(s.oldCopy)+")")))
 	})},
-	{name: "old copy by rename", play: stale(session, func(s *scene) { s.do(s.heredoc("cat > FILE.new && mv FILE.new FILE", s.oldCopy)) })},
+	{name: "old copy by rename", play: stale(session, func(s *scene) { s.do(s.heredoc("(cat > FILE.new && mv FILE.new FILE)", s.oldCopy)) })},
 	{name: "old copy by write and ftruncate", play: stale(session, func(s *scene) {
 		s.do(s.sh("python3 -c " + harness.Quote(`f = open("FILE", "r+"); f.write(`+strconv.Quote(s.oldCopy)+"); f.truncate()")))
 	})},

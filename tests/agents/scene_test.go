@@ -185,8 +185,8 @@ func (s *scene) check(holds bool, fault string) {
 
 var (
 	guardfsRefusal = regexp.MustCompile(`FS_STALE_VERSION|FS_NOT_OBSERVED`)
-	// ownRefusal is an agent's own check. Only Claude Code has one.
-	ownRefusal = regexp.MustCompile(`<tool_use_error>.*(modified since|changed since|not been read)`)
+	// ownRefusal is an agent's own check. Each refuses an edit of nothing, and Claude Code some stale writes.
+	ownRefusal = regexp.MustCompile(`File (has been modified|content has changed) since|File has not been read|[Ff]ile already exists|oldString cannot be empty`)
 	// rawRefusal is how programs and agents report the mount's errno.
 	rawRefusal = regexp.MustCompile(`ESTALE|Stale file handle|system error -116|approval request failed|Failed to write file|FileSystem\.writeFile`)
 )
