@@ -38,6 +38,7 @@ func main() {
 	daemon.Main()
 	mount.Main()
 	draft.Main()
+	hookMain()
 
 	cmd, err := new(cli).root().ExecuteC()
 	if err == nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"guardfs/containment/sandbox"
+	"guardfs/gate"
 	"guardfs/internal/api"
 	"guardfs/internal/control/client"
 	"guardfs/internal/daemon"
@@ -100,6 +101,9 @@ func (c *cli) run(outer target, effective policy.Policy, args []string) (err err
 		return err
 	}
 	spec.Mount, spec.Args, spec.Env = mount, args, t.environment(run.Session)
+	if effective.Gate.Mode != gate.Off {
+		defer supplyHooks(&spec, effective.Sandbox.Hooks)()
+	}
 	status, err := sandbox.Run(spec)
 	if err != nil {
 		say("%v", err)

@@ -82,7 +82,7 @@ func survey(s Spec, h host, mount string) areas {
 	for _, path := range s.ReadOnly {
 		a.protected = append(a.protected, h.locate(path))
 	}
-	a.protected = h.withAliases(a.protected)
+	a.protected = h.withAliases(append(a.protected, h.existing(s.Supplies)...))
 	for _, path := range s.Caches {
 		switch p := h.locate(path); {
 		case p.dir && h.isPrivate(p.path):

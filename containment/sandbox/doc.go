@@ -43,13 +43,17 @@
 //	          A new value for one of StateKeys is not copied out.
 //	Git       is read-only even in a writable root, but for its own Writable and
 //	          State parts. So no file can be planted at its top.
+//	Supplies  is read-only, and in sight even in Runtime.
+//	Supplied  paths show a part of Supplies, read-only. That takes namespaces. A
+//	          missing one is not created outside, and is left out if the command
+//	          could create it.
 //	NoNet     leaves a loopback of the sandbox's own.
 //
-// The directory of a state file, and the nearest one above a missing cache,
-// keep the list of entries that they had at the start.
+// The directory of a state file, and the nearest one above a missing cache or
+// Supplied path, keep the list of entries that they had at the start.
 //
-// In danger-full-access only Mount applies. Root gets a mount namespace and
-// keeps its powers. An ordinary user needs a user namespace, in which sudo
+// In danger-full-access only Mount and Supplied apply. Root gets a mount namespace
+// and keeps its powers. An ordinary user needs a user namespace, in which sudo
 // cannot work, unless namespaces are forbidden.
 //
 // If the command could write what took the workspace's place, and the workspace

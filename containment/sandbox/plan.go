@@ -124,6 +124,7 @@ func planNamespaces(s Spec, h host, mount string) plan {
 	if s.Mode == containment.FullAccess {
 		l := layout{}
 		l.add(opBind, s.Workspace, mount)
+		l.addSupplied(s, h)
 		p.Steps, p.Anchor = l.steps(), s.Workspace
 		return p
 	}
@@ -147,6 +148,7 @@ func planNamespaces(s Spec, h host, mount string) plan {
 	for _, socket := range a.socket {
 		l.add(opReadOnly, socket.path, socket.path)
 	}
+	l.addSupplied(s, h)
 	for _, kept := range slices.Concat(a.guarded, a.hidden, a.runtime, a.protected, a.git, a.redactedPlaces(false)) {
 		if kept.exists && !a.inWorkspace(filepath.Dir(kept.path)) {
 			l.pin(kept.path)

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -30,6 +31,11 @@ type Spec struct {
 	Caches   []string // directories whose changes are private to this run
 	State    []string // files that may be replaced by rename although their directory is read-only
 	NoNet    bool     // loopback only
+
+	// Supplies is a directory of files made for this run. Supplied maps other
+	// paths to what in it appears there.
+	Supplies string
+	Supplied map[string]string
 
 	// HidesFiles is set if the daemon hides files of the workspace, so that the
 	// real directory must not be readable past it.
@@ -71,8 +77,9 @@ func (s Spec) validate() error {
 		return fmt.Errorf("no command to run: put one after --")
 	}
 	paths := slices.Concat([]string{s.Workspace, s.Mount, s.Dir},
-		s.Writable, s.Hidden, s.Masked, s.Redacted, s.Revealed, s.ReadOnly, s.Caches, s.State, s.Git.Writable, s.Git.State)
-	for _, path := range []string{s.Runtime, s.Socket, s.Git.Path} {
+		s.Writable, s.Hidden, s.Masked, s.Redacted, s.Revealed, s.ReadOnly, s.Caches, s.State, s.Git.Writable, s.Git.State,
+		slices.Collect(maps.Keys(s.Supplied)), slices.Collect(maps.Values(s.Supplied)))
+	for _, path := range []string{s.Runtime, s.Socket, s.Git.Path, s.Supplies} {
 		if path != "" {
 			paths = append(paths, path)
 		}

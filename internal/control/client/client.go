@@ -204,10 +204,10 @@ func lost(c *control.Conn, err error) error {
 
 // request is what the socket takes as a body.
 type request interface {
-	api.StopRequest | api.ObserveRequest | control.RunRequest | api.HistoryRequest | api.PruneRequest | control.DraftRequest
+	api.StopRequest | api.ObserveRequest | control.RunRequest | api.HistoryRequest | api.PruneRequest | control.DraftRequest | api.HookEvent
 }
 
 // answer is what the client reads as a body.
 type answer interface {
-	api.Status | api.Self | api.Stopped | api.Pruned | api.File | api.Why | []api.File | []api.Event | api.Draft | []api.Draft
+	api.Status | api.Self | api.Stopped | api.Pruned | api.File | api.Why | []api.File | []api.Event | api.Draft | []api.Draft | api.HookAnswer
 }

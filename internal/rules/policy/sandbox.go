@@ -29,6 +29,8 @@ type Sandbox struct {
 	StateFiles     []string `toml:"state_files" json:"state_files"`
 	// StateKeys are FILE:KEY: a JSON state file's name, and a key that stays as it is.
 	StateKeys []string `toml:"state_keys" json:"state_keys"`
+	// Hooks names the agents that load guardfs's hooks in the run.
+	Hooks []string `toml:"hooks" json:"hooks"`
 }
 
 const maxCacheMiB = 1 << 24
@@ -53,6 +55,7 @@ func sandboxKeys() []key {
 		onlyShrinks("sandbox.state_dirs", locations, func(p *Policy) *[]string { return &p.Sandbox.StateDirs }),
 		onlyShrinks("sandbox.state_files", locations, func(p *Policy) *[]string { return &p.Sandbox.StateFiles }),
 		onlyGrows("sandbox.state_keys", fileKeys, func(p *Policy) *[]string { return &p.Sandbox.StateKeys }),
+		fixed("sandbox.hooks", words, func(p *Policy) *[]string { return &p.Sandbox.Hooks }),
 	}
 }
 

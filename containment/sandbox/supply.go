@@ -1,0 +1,40 @@
+package sandbox
+
+import (
+	"path/filepath"
+
+	"guardfs/containment"
+)
+
+// addSupplied shows the run its Supplies, and their parts at the Supplied paths.
+func (l layout) addSupplied(s Spec, h host) {
+	confined := s.Mode != containment.FullAccess
+	for _, dir := range h.existing(s.Supplies) {
+		if confined {
+			l.add(opReadOnly, dir.path, dir.path)
+		}
+	}
+	for path, source := range s.Supplied {
+		target := h.locate(path)
+		if containment.Within(s.Workspace, target.path) || !target.exists && (!confined || !l.makeRoom(target)) {
+			continue
+		}
+		l.add(opReadOnly, target.path, h.locate(source).path)
+	}
+}
+
+// makeRoom lets a missing path take a mount. That freezes the directory above it,
+// so it reports false for one that the command may change.
+func (l layout) makeRoom(missing place) bool {
+	switch above := l.at(missing.base); {
+	case missing.base == "/" || above.Op != opReadOnly && above.Op != opShadow && above.Op != opScratch:
+		return false
+	case above.Target != missing.base || !above.synthetic():
+		l.add(opShadow, missing.base, "")
+	}
+	// In a scratch directory, those on the way would otherwise be writable.
+	for dir := filepath.Dir(missing.path); dir != missing.base; dir = filepath.Dir(dir) {
+		l.add(opEmpty, dir, "")
+	}
+	return true
+}

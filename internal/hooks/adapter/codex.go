@@ -1,0 +1,143 @@
+package adapter
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"guardfs/internal/api"
+)
+
+const (
+	// codexSettings is the one place whose hooks Codex trusts without asking.
+	codexSettings = "/etc/codex/config.toml"
+	codexTools    = "^(Bash|apply_patch|view_image)$"
+	// codexInstructions is how many bytes of AGENTS.md files go in the prompt, in all.
+	codexInstructions = 32 << 10
+)
+
+func installCodex(s *Setup) error {
+	system, err := os.ReadFile(codexSettings)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w: make it readable", err)
+	}
+	text, err := addCodexHooks(system, s.script())
+	if err != nil {
+		return fmt.Errorf("%s: %w: correct it", codexSettings, err)
+	}
+	s.Mounts[codexSettings] = s.path("config.toml")
+	return s.write("config.toml", text)
+}
+
+// addCodexHooks returns the settings with hooks that run script, after their own.
+func addCodexHooks(text []byte, script string) ([]byte, error) {
+	// An outer run has added them.
+	if bytes.Contains(text, []byte(script)) {
+		return text, nil
+	}
+	settings := map[string]any{}
+	if err := toml.Unmarshal(text, &settings); err != nil {
+		return nil, err
+	}
+	hooks, _ := settings["hooks"].(map[string]any)
+	if hooks == nil {
+		hooks = map[string]any{}
+	}
+	for event, groups := range (handler{Command: script, Timeout: int64(timeout.Seconds())}).on(map[string]string{
+		"SessionStart": "", "UserPromptSubmit": "", "SubagentStop": "", "PreToolUse": codexTools, "PostToolUse": codexTools,
+	}) {
+		own, _ := hooks[event].([]any)
+		hooks[event] = append(own, groups[0])
+	}
+	settings["hooks"] = hooks
+	return toml.Marshal(settings)
+}
+
+type codexPayload struct {
+	common
+	Agent string `json:"agent_id"`
+	Call  string `json:"tool_use_id"`
+	// Parent is the shell call whose script was this patch. It gets no PostToolUse.
+	Parent string `json:"parent_tool_use_id"`
+	Input  struct {
+		Command string `json:"command"`
+		Path    string `json:"path"`
+	} `json:"tool_input"`
+	Response json.RawMessage `json:"tool_response"`
+}
+
+func (p *codexPayload) event() api.HookEvent {
+	e := api.HookEvent{Observer: p.Agent, Call: cmp.Or(p.Parent, p.Call)}
+	switch p.Event {
+	case "SessionStart":
+		// A conversation that goes on may hold an older text.
+		if e.Event = api.HookStart; p.Source == "startup" || p.Source == "clear" {
+			e.Loaded = p.instructions()
+		}
+	case "UserPromptSubmit":
+		e.Event = api.HookPrompt
+	case "SubagentStop":
+		if p.Agent != "" {
+			e.Event = api.HookEnd
+		}
+	case "PreToolUse":
+		e.Event = api.HookBefore
+		p.describe(&e)
+	case "PostToolUse":
+		e.Event = api.HookAfter
+		p.result(&e)
+	}
+	return e
+}
+
+func (p *codexPayload) describe(e *api.HookEvent) {
+	switch p.Tool {
+	case "apply_patch":
+		e.Files = patchFiles(p.Dir, p.Input.Command)
+	case "view_image":
+		e.Files = p.Dir.file(p.Input.Path, api.ReadFile)
+	case "Bash":
+		e.Command, e.Marker = p.Input.Command, "CODEX_THREAD_ID="+cmp.Or(p.Agent, p.Session)
+		// Codex turns a lone patch into a call of its own, which knows the directory.
+		if files, alone := scriptPatches(p.Dir, e.Command); !alone {
+			e.Files = files
+		}
+	}
+}
+
+func (p *codexPayload) result(e *api.HookEvent) {
+	var text string
+	isText := json.Unmarshal(p.Response, &text) == nil
+	switch p.Tool {
+	case "apply_patch":
+		status := between(text, "Exit code: ", "")
+		e.Failed = len(status) > 0 && status[0] != "0"
+	case "view_image":
+		if e.Failed = isText; !isText {
+			e.Loaded = []api.Path{p.Dir.path(p.Input.Path)}
+		}
+	case "Bash":
+		e.Shown = text
+	}
+}
+
+func (p *codexPayload) instructions() (files []api.Path) {
+	room := codexInstructions
+	for _, dir := range p.Dir.fromRoot() {
+		for _, name := range []string{"AGENTS.override.md", "AGENTS.md"} {
+			if n, ok := size(dir.path(name)); ok {
+				if room -= n; room >= 0 {
+					files = append(files, dir.path(name))
+				}
+				break
+			}
+		}
+	}
+	return files
+}

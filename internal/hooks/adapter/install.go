@@ -1,0 +1,103 @@
+package adapter
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+const (
+	// Patience is how long a hook may take before it gives up, silently.
+	Patience = 5 * time.Second
+	// timeout is when the agent ends a hook that has not even done that.
+	timeout = 2 * Patience
+
+	// DirPrefix starts the name of a Setup's directory.
+	DirPrefix = "guardfs-hooks-"
+)
+
+// Setup is how one run's agents find their hooks.
+type Setup struct {
+	// Dir is an empty directory for the files. The run must see it, read-only.
+	Dir string
+	// Program is guardfs's absolute path, and Socket is the daemon's.
+	Program, Socket string
+
+	// Env holds the variables to set for the run.
+	Env map[string]string
+	// Mounts maps each path at which an agent looks to what in Dir must appear there.
+	Mounts map[string]string
+
+	agent string // the one being installed
+}
+
+// Install adds the named agent's hooks. It writes only in Dir.
+func (s *Setup) Install(name string) error {
+	a, err := find(name)
+	if err != nil {
+		return err
+	}
+	if s.Env == nil {
+		s.Env, s.Mounts = map[string]string{}, map[string]string{}
+	}
+	s.agent = name
+	return a.install(s)
+}
+
+func (s *Setup) command() []string { return []string{s.Program, "hook", s.agent, s.Socket} }
+
+// script is the command for a shell.
+func (s *Setup) script() string {
+	words := s.command()
+	for i, word := range words {
+		words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	return strings.Join(words, " ")
+}
+
+// path is where the agent's file of that name goes.
+func (s *Setup) path(name string) string { return filepath.Join(s.Dir, s.agent, name) }
+
+func (s *Setup) write(name string, content []byte) error {
+	if err := os.MkdirAll(filepath.Dir(s.path(name)), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(s.path(name), content, 0o400)
+}
+
+// handler and group are a hook in the settings of Claude Code, Codex and Gemini CLI.
+type handler struct {
+	Type    string   `json:"type" toml:"type"`
+	Name    string   `json:"name,omitempty" toml:"-"`
+	Command string   `json:"command" toml:"command"`
+	Args    []string `json:"args,omitempty" toml:"-"`
+	Timeout int64    `json:"timeout" toml:"timeout"`
+}
+
+type group struct {
+	Matcher string    `json:"matcher,omitempty" toml:"matcher,omitempty"`
+	Hooks   []handler `json:"hooks" toml:"hooks"`
+}
+
+// on runs h at each event, for the tools that the event's pattern matches.
+func (h handler) on(patterns map[string]string) map[string][]group {
+	h.Type = "command"
+	hooks := map[string][]group{}
+	for event, pattern := range patterns {
+		hooks[event] = []group{{pattern, []handler{h}}}
+	}
+	return hooks
+}
+
+// writePlugin lays out a plugin of Claude Code's, or an extension of Gemini CLI's.
+func (s *Setup) writePlugin(manifest string, hooks map[string][]group) error {
+	const about = `{"name": "guardfs", "version": "1.0.0", "description": "Tells guardfs what the model has seen"}`
+	text, err := json.Marshal(map[string]map[string][]group{"hooks": hooks})
+	if err != nil {
+		return err
+	}
+	return errors.Join(s.write(manifest, []byte(about)), s.write("hooks/hooks.json", text))
+}
