@@ -137,7 +137,7 @@ func mountStep(s step, source int, state []statePlan, private *store) (err error
 	case opTemp:
 		return mountTmpfs(s.Target, 0o1777)
 	case opShadow, opScratch:
-		return mountShadow(s.Target, state)
+		return mountShadow(s, state)
 	case opOverlay:
 		return private.mountOverlay(s.Target, source)
 	}

@@ -3,11 +3,14 @@ package sandbox
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"guardfs/containment"
 )
 
 func makeTarget(s step, source int) error {
@@ -59,9 +62,10 @@ func mountDev(target string) error {
 	return nil
 }
 
-// mountShadow covers dir with a tmpfs into which each of its entries is bound,
-// read-only. State files are left out, to be copied in.
-func mountShadow(dir string, state []statePlan) error {
+// mountShadow covers a directory with a tmpfs into which each of its entries is
+// bound, read-only. State files are left out, to be copied in.
+func mountShadow(s step, state []statePlan) error {
+	dir := s.Target
 	under, err := os.Open(dir)
 	if err != nil {
 		return err
@@ -81,6 +85,18 @@ func mountShadow(dir string, state []statePlan) error {
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
 		if slices.ContainsFunc(state, func(file statePlan) bool { return file.Path == path }) {
+			continue
+		}
+		// Bubblewrap cannot start where a symlink is a mount. Only a scratch
+		// directory needs the mount, to keep the link in place.
+		if entry.Type() == fs.ModeSymlink && s.Op == opShadow {
+			to, err := os.Readlink(containment.ProcPath(int(under.Fd())) + "/" + entry.Name())
+			if err == nil {
+				err = os.Symlink(to, path)
+			}
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
 			continue
 		}
 		tree, err := unix.OpenTree(int(under.Fd()), entry.Name(),
