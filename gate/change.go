@@ -21,12 +21,15 @@ func (a Actor) wroteLocked(path string, old, next *Version) {
 	if rec.viewer == a.Reader {
 		rec.share(rec.before)
 	}
+	if next != old {
+		next.others = old.OthersChanged(a.Session)
+	}
 	if informed := a.informedLocked(rec, old); next != old && informed {
 		next.Inherited = 0
 	} else if next != old {
 		next.Inherited = old.othersWork(a.Session)
 	}
-	if a.Provisional {
+	if a.EditOnly {
 		rec.prune()
 		return
 	}
@@ -65,7 +68,8 @@ func (a Actor) Created(path string, v *Version) {
 	if a.recreatedLocked(path, v) {
 		return
 	}
-	if a.Role&Searcher != 0 {
+	// What a hooked agent makes outside any call is a temporary file, or its own affair.
+	if a.Role&Searcher != 0 || a.Reader.Provisional && a.Role&Agent != 0 {
 		a.Session.presentLocked(path).setOwn(a.Reader, observation{v, a.Now})
 		return
 	}

@@ -13,7 +13,7 @@ const (
 
 // Read records that the actor read the file, and returns who observed it.
 func (a Actor) Read(f File) Scope {
-	if a.Role&(Searcher|Viewer) == Searcher || f.unfinishedFor(a.Session) {
+	if a.Role&(Searcher|Viewer) == Searcher || f.UnfinishedFor(a.Session) {
 		return Nobody
 	}
 	a.Session.mu.Lock()
@@ -21,8 +21,8 @@ func (a Actor) Read(f File) Scope {
 	seen := observation{f.Version, a.Now}
 	for _, path := range f.Paths {
 		rec := a.Session.presentLocked(path)
-		if a.Role&Agent != 0 {
-			a.agent = true
+		if a.Role&Agent != 0 || a.Reader.Provisional {
+			a.agent = !a.Reader.Provisional
 			rec.provisionalReadLocked(a.Reader, seen)
 			continue
 		}
@@ -43,7 +43,7 @@ func (a Actor) Read(f File) Scope {
 // Observe records an explicit observation for the whole session. It reports
 // false if another session is still writing the file.
 func (a Actor) Observe(f File) bool {
-	if f.unfinishedFor(a.Session) {
+	if f.UnfinishedFor(a.Session) {
 		return false
 	}
 	a.Session.mu.Lock()
@@ -52,6 +52,18 @@ func (a Actor) Observe(f File) bool {
 		a.Session.presentLocked(path).share(observation{f.Version, a.Now})
 	}
 	return true
+}
+
+// ObserveAlone is Observe for the actor and its descendants.
+func (a Actor) ObserveAlone(f File) {
+	if f.UnfinishedFor(a.Session) {
+		return
+	}
+	a.Session.mu.Lock()
+	defer a.Session.mu.Unlock()
+	for _, path := range f.Paths {
+		a.Session.presentLocked(path).setOwn(a.Reader, observation{f.Version, a.Now})
+	}
 }
 
 // presentLocked returns the record of a path that holds a file.

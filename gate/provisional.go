@@ -21,7 +21,7 @@ func (r *record) provisionalReadLocked(reader *Reader, seen observation) {
 
 // promote makes an observation of a provisional read that no write followed.
 func (s *ownObservation) promote(now Time) {
-	if s.provisionalRead.version != nil && now-s.provisionalRead.at >= promoteAfter {
+	if s.provisionalRead.version != nil && !s.reader.Provisional && now-s.provisionalRead.at >= promoteAfter {
 		s.observation, s.provisionalRead = s.provisionalRead, observation{}
 	}
 }
@@ -47,7 +47,7 @@ func (a Actor) SpendProvisionalRead(f File) {
 // What it saw is what its model knows, and goes on knowing when it is resumed.
 func (r *Reader) leadsLocked() bool {
 	for above := r.Parent; above != nil; above = above.Parent {
-		if above.agent {
+		if above.agent || above.Provisional {
 			return false
 		}
 	}

@@ -1,13 +1,16 @@
 package gate
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
 )
 
 // Session holds everything that one session has observed.
 type Session struct {
-	Name  string
+	Name string
+	// Owner is set for a sub-agent. It has observations of its own, and its changes are the owner's work.
+	Owner *Session
 	began atomic.Int64
 
 	mu       sync.Mutex
@@ -19,13 +22,17 @@ type Session struct {
 func (s *Session) Begin(t Time) { s.began.Store(int64(t)) }
 
 // Began returns when the session began.
-func (s *Session) Began() Time { return Time(s.began.Load()) }
+func (s *Session) Began() Time { return Time(s.owner().began.Load()) }
+
+func (s *Session) owner() *Session { return cmp.Or(s.Owner, s) }
 
 // Reader is one process. What it observes also covers its descendants.
 type Reader struct {
 	Session *Session
 	// Parent is the nearest ancestor in the same session, or nil.
 	Parent *Reader
+	// Provisional is set if no model sees its reads, however long ago they were.
+	Provisional bool
 
 	// Guarded by Session.mu.
 	records map[*record]struct{} // those that mention it
@@ -56,15 +63,25 @@ type Actor struct {
 	// zero where nothing retries.
 	Thread int32
 	Now    Time
-	// Provisional marks a change allowed on a provisional read. It makes nobody current.
-	Provisional bool
+	// EditOnly marks a change allowed with no observation. It makes nobody current.
+	EditOnly bool
 }
 
 // Forget drops what a process observed, once it and its descendants are gone.
 func (r *Reader) Forget(now Time) {
 	r.Session.mu.Lock()
 	defer r.Session.mu.Unlock()
-	leads := r.leadsLocked()
+	r.forgetLocked(now, r.leadsLocked())
+}
+
+// Discard drops what a process has observed so far, and passes none of it on.
+func (r *Reader) Discard() {
+	r.Session.mu.Lock()
+	defer r.Session.mu.Unlock()
+	r.forgetLocked(0, false)
+}
+
+func (r *Reader) forgetLocked(now Time, leads bool) {
 	for rec := range r.records {
 		if leads && rec.removal == nil {
 			rec.passToSessionLocked(*rec.ownOf(r), now)

@@ -23,7 +23,11 @@ const (
 	OthersWork                     // rule (a)
 	AfterRefusal                   // rule (b)
 	Provisional                    // only an edit is allowed: see provisional.go
+	Rewind                         // an agent writes outside any call, and may not undo another's change
 )
+
+// ByContent reports whether the new content may yet allow the write.
+func (r Reason) ByContent() bool { return r == Provisional || r == Rewind }
 
 // MayWrite judges a write, a truncation or a rename onto the file.
 func (a Actor) MayWrite(f File) Verdict {
@@ -32,7 +36,7 @@ func (a Actor) MayWrite(f File) Verdict {
 	switch view := a.viewLocked(a.Session, f); {
 	case view.current:
 		return Verdict{}
-	case f.unfinishedFor(a.Session):
+	case f.UnfinishedFor(a.Session):
 		return view.refuse(Unfinished)
 	case view.provisional:
 		return view.refuse(Provisional)
@@ -40,6 +44,10 @@ func (a Actor) MayWrite(f File) Verdict {
 		return view.refuse(NotCurrent)
 	}
 }
+
+// MayAppend judges adding to the end of a file that MayWrite refuses. A session
+// may add to what it wrote itself. That makes nobody current.
+func (a Actor) MayAppend(f File) bool { return f.Version.By(a.Session) && !f.UnfinishedFor(a.Session) }
 
 // MayRemove judges unlinking the file or renaming it away.
 func (a Actor) MayRemove(f File) Verdict {
@@ -112,7 +120,7 @@ func (a Actor) LastSeen(f File) *Version {
 // viewLocked gathers what covers the actor in s. The zero Actor is any process.
 func (a Actor) viewLocked(s *Session, f File) view {
 	now := f.Version
-	if f.unfinishedFor(s) {
+	if f.UnfinishedFor(s) {
 		now = nil
 	}
 	var v view
@@ -133,7 +141,7 @@ func (v *view) add(rec *record, a Actor, now *Version) {
 		}
 		s.promote(a.Now)
 		v.see(s.observation, now)
-		if a.Role&Agent == 0 {
+		if a.Role&Agent == 0 && !s.reader.Provisional {
 			v.see(s.provisionalRead, now)
 		} else if s.provisionalRead.version.same(now) {
 			v.provisional = true

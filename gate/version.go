@@ -1,6 +1,9 @@
 package gate
 
-import "sync/atomic"
+import (
+	"cmp"
+	"sync/atomic"
+)
 
 // Time is nanoseconds since the Unix epoch, on the clock of file timestamps.
 type Time int64
@@ -18,6 +21,8 @@ type Version struct {
 	// Inherited is when someone else made a change that this content still holds
 	// and that the author's session has not seen, or 0.
 	Inherited Time
+	// others is when someone else last changed the file before the author, seen or not.
+	others Time
 
 	hash   Hash
 	hashed atomic.Bool
@@ -30,6 +35,8 @@ const MaxProgram = 15
 type Author struct {
 	Session *Session
 	Program string
+	// Observer, if set, has the program's observations in place of the session.
+	Observer *Session
 }
 
 // SetHash records the hash of the version's bytes. Only the first call counts.
@@ -50,7 +57,20 @@ func (v *Version) Hash() (Hash, bool) {
 }
 
 // By reports whether the version is the session's own work.
-func (v *Version) By(s *Session) bool { return v.Author != nil && v.Author.Session == s }
+func (v *Version) By(s *Session) bool { return v.Author != nil && v.Author.Session == s.owner() }
+
+// ByObserver is By, for one of the observers that share a session.
+func (v *Version) ByObserver(s *Session) bool {
+	return v.Author != nil && cmp.Or(v.Author.Observer, v.Author.Session) == s
+}
+
+// OthersChanged returns when someone other than s last changed the file, or 0.
+func (v *Version) OthersChanged(s *Session) Time {
+	if v.By(s) {
+		return v.others
+	}
+	return v.Made
+}
 
 // othersWork returns when someone other than s last contributed to the content.
 func (v *Version) othersWork(s *Session) Time {
@@ -77,4 +97,5 @@ type File struct {
 	Writer *Session
 }
 
-func (f File) unfinishedFor(s *Session) bool { return f.Writer != nil && f.Writer != s }
+// UnfinishedFor reports whether another session is still writing the file.
+func (f File) UnfinishedFor(s *Session) bool { return f.Writer != nil && f.Writer != s.owner() }

@@ -63,10 +63,12 @@ func printStatus(status api.Status) {
 	}
 	field("requests", "%d", requests)
 	for _, s := range status.Sessions {
-		field("session", "%s: %s, %s, gate %s, %s observed, started %s ago",
-			s.Name, count(s.Runs, "live run"), s.Mode, s.Gate, count(s.Observed, "path"), since(s.Started))
+		field("session", "%s: %s, %s, gate %s, %s observed, started %s ago%s",
+			s.Name, count(s.Runs, "live run"), s.Mode, s.Gate, count(s.Observed, "path"), since(s.Started), hookStates[s.Hooks])
 	}
 	for _, one := range status.Drafts {
 		field("draft", "%s", draftLine(one))
 	}
 }
+
+var hookStates = map[api.Hooks]string{api.HooksLive: ", hooks live", api.HooksAbsent: ", no hooks (the agent's writes are judged by content)"}

@@ -52,7 +52,18 @@ type Session struct {
 	Mode     containment.Mode `json:"mode"`
 	Gate     gate.Mode        `json:"gate"`
 	Observed int              `json:"observed"`
+	// Hooks is "" until an agent has been at work in it.
+	Hooks Hooks `json:"hooks,omitempty"`
 }
+
+// Hooks says whether a session's agent reports what its model is shown.
+type Hooks string
+
+// The states.
+const (
+	HooksLive   Hooks = "live"
+	HooksAbsent Hooks = "absent"
+)
 
 // EventKind says what an Event reports.
 type EventKind string

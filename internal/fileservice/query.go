@@ -25,6 +25,25 @@ func (r request) query(path string, step func(versions.Locked) error) error {
 	return unprivileged(r.w, r.Caller, func() error { return r.atPath(path, step) })
 }
 
+// WithFile runs step on the regular file at path, if the caller may read it. Where
+// nothing is, it runs absent with the path that a new file would have.
+func (sv *Service) WithFile(c Caller, path string, step func(*workspace.Request, versions.Locked) error, absent func(*workspace.Request, string) error) error {
+	r := begin(sv.w, c, workspace.FromService)
+	return unprivileged(sv.w, c, func() error {
+		return r.atPlace(path, func(at *place) error {
+			if at.entry == nil {
+				return absent(r.Request, at.path)
+			}
+			return r.withEntry(at.entry, func(s versions.Locked) error {
+				if err := r.mayRead(s, path); err != nil {
+					return err
+				}
+				return step(r.Request, s)
+			})
+		})
+	})
+}
+
 // Stat describes a path. It observes nothing.
 func (sv *Service) Stat(c Caller, path string) (file api.File, err error) {
 	r := begin(sv.w, c, workspace.FromSocket)
@@ -64,7 +83,8 @@ func (sv *Service) Observe(c Caller, path string) (file api.File, err error) {
 }
 
 // Seen returns the bytes that the caller last observed at path, and those there now.
-func Seen(w *workspace.Workspace, c Caller, path string) (before, now []byte, err error) {
+// With observe it has then seen those too, unless its hooks are to say so.
+func Seen(w *workspace.Workspace, c Caller, path string, observe bool) (before, now []byte, err error) {
 	r := begin(w, c, workspace.FromSocket)
 	err = r.query(path, func(s versions.Locked) (err error) {
 		if err := r.mayRead(s, path); err != nil {
@@ -80,6 +100,10 @@ func Seen(w *workspace.Workspace, c Caller, path string) (before, now []byte, er
 		}
 		before = kept
 		now, err = seen.Read(s.FD)
+		if err == nil && observe && c.Hooked == nil && api.IsText(kept) && api.IsText(now) && s.Hash() && s.Unchanged() && r.ObserveForAll(s) {
+			w.Seen().KeepBytes(s, now)
+			r.Observed(s)
+		}
 		return err
 	})
 	return before, now, refusal.Coded(path, err)
@@ -93,6 +117,7 @@ func (sv *Service) Why(c Caller, path string) (api.Why, error) {
 		if paths = s.Paths; s.File == nil {
 			return r.Contain(paths)
 		}
+		s.Verify()
 		return r.MayWrite(s)
 	})
 	if missing, ok := errors.AsType[tree.Absent](err); ok {

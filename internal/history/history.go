@@ -129,7 +129,7 @@ func (x *execution) reportDamage() error {
 
 // diffSinceRead answers with what has changed in a file since the caller last read it.
 func diffSinceRead(w *workspace.Workspace, c workspace.Caller, file string, answer api.Answer) error {
-	seen, now, err := fileservice.Seen(w, c, file)
+	seen, now, err := fileservice.Seen(w, c, file, true)
 	if err != nil {
 		return err
 	}

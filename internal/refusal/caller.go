@@ -20,6 +20,9 @@ type Caller struct {
 	Thread int32
 	Author *gate.Author
 	Role   gate.Role
+	// Observer has its observations. Hooked is set if only a call's result adds to them.
+	Observer *gate.Session
+	Hooked   bool
 	// NoShell is set if it may have no way to run a command.
 	NoShell bool
 	// Roots are the absolute paths by which it may know the workspace. One may be "".
@@ -41,6 +44,8 @@ func (c Caller) Explain(f File, v gate.Verdict) *api.Error {
 	readFirst := "Read it first (cat " + c.Typed(path) + "), then retry."
 	if c.NoShell {
 		readFirst = "Read it first, then retry."
+	} else if c.Hooked {
+		readFirst = "Read it first, in a call of its own, then retry."
 	}
 	var text string
 	switch {
@@ -59,6 +64,10 @@ func (c Caller) Explain(f File, v gate.Verdict) *api.Error {
 			c.ByWhom(f.Version), c.uncountedRead(f), readFirst)
 	case v.Reason == gate.AfterRefusal:
 		text = "cannot be removed: a write to it was refused, and you have not read it since" + c.uncountedRead(f) + ". " + readFirst
+	case v.Reason == gate.Rewind:
+		text = "may hold someone else's change, which putting back an older copy would undo. Edit it instead. See who changed it: guardfs log " + c.Typed(path)
+	case v.Code == gate.StaleVersion && c.Hooked && f.Version.ByObserver(c.Observer) && f.Version.Inherited != 0:
+		text = "holds a change that someone else made after you read it. Read it again, then retry." + c.diffHint(f)
 	case v.Code == gate.StaleVersion:
 		text = fmt.Sprintf("was changed %s %s after you read it%s. Read it again, then retry.%s",
 			c.ByWhom(f.Version), span(f.Version.Made-v.Seen), c.uncountedRead(f), c.diffHint(f))
@@ -73,6 +82,8 @@ func (c Caller) ByWhom(v *gate.Version) string {
 	switch {
 	case v.Author == nil:
 		return "outside guardfs"
+	case c.Hooked && v.By(c.Author.Session) && !v.ByObserver(c.Observer):
+		return "by another agent in your session"
 	case v.By(c.Author.Session):
 		return fmt.Sprintf("by %s in your own session", api.Path(v.Author.Program))
 	}
@@ -83,6 +94,9 @@ func (c Caller) ByWhom(v *gate.Version) string {
 func (c Caller) uncountedRead(f File) string {
 	if f.UncountedReader == nil || f.UncountedReader.Session != c.Author.Session {
 		return ""
+	}
+	if c.Hooked {
+		return "" // a read counts only once its result is in
 	}
 	if f.UncountedReader.Program == c.Author.Program && c.Role&gate.Agent != 0 {
 		return " (a read just before the write allows only an edit)"

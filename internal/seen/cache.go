@@ -38,14 +38,25 @@ type Cache struct {
 type entry struct {
 	hash  gate.Hash
 	bytes []byte
+	since gate.Time // when it was first kept
 	// edits are what each session has itself changed since it saw these bytes.
 	edits map[*gate.Session]*overwrite.Edits
 }
 
 // Keep remembers the bytes of a version that the caller has read or written.
 func (c *Cache) Keep(s versions.Locked, by session.Caller) {
-	if s.Partial != nil || s.Stamp.Size > Limit || c.find(s.Version) != nil || !c.readers.Allow(by.PID, burst, interval) ||
-		!versions.Guarded(by.Rights, s.Paths) {
+	if c.lacks(s) && c.readers.Allow(by.PID, burst, interval) && versions.Guarded(by.Rights, s.Paths) {
+		c.KeepAlways(s)
+	}
+}
+
+func (c *Cache) lacks(s versions.Locked) bool {
+	return s.Partial == nil && s.Stamp.Size <= Limit && c.find(s.Version) == nil
+}
+
+// KeepAlways is Keep, for a version that a model has been shown.
+func (c *Cache) KeepAlways(s versions.Locked) {
+	if !c.lacks(s) {
 		return
 	}
 	content, err := Read(s.FD)
@@ -62,6 +73,14 @@ func (c *Cache) KeepBytes(s versions.Locked, content []byte) {
 	if hash, ok := s.Version.Hash(); ok && s.Stat.Size <= Limit {
 		c.add(&entry{hash: hash, bytes: content})
 	}
+}
+
+// Imagine returns a version for content that no file has held: what a reader knows who saw only part of a change.
+func (c *Cache) Imagine(content []byte) *gate.Version {
+	v, hash := new(gate.Version), gate.Hash(xxh3.Hash128(content))
+	v.SetHash(hash)
+	c.add(&entry{hash: hash, bytes: content})
+	return v
 }
 
 // Bytes returns a version's content, if it was kept. The version may be nil.
@@ -87,6 +106,7 @@ func (c *Cache) add(e *entry) {
 	if c.byHash[e.hash] != nil {
 		return
 	}
+	e.since = gate.Time(time.Now().UnixNano())
 	c.byHash[e.hash] = c.recent.PushFront(e)
 	for c.size += len(e.bytes) + overhead; c.size > budget; {
 		oldest := c.recent.Remove(c.recent.Back()).(*entry)

@@ -36,10 +36,17 @@ func (c *Cache) IsEdit(s versions.Locked, p Proposal) (bool, error) {
 		}
 		p.Next = slices.Concat(p.Next, rest[min(len(p.Next), len(rest)):])
 	}
-	if p.Last == nil {
+	if p.Last == nil || c.tookBackOwn(p, s.Version) {
 		return !overwrite.KeepsLittle(current, p.Next), nil
 	}
 	return c.keepsOthersWork(p, current), nil
+}
+
+// tookBackOwn reports whether the writer itself has put back content from before
+// its last change, as `git checkout FILE` does.
+func (c *Cache) tookBackOwn(p Proposal, now *gate.Version) bool {
+	earlier := c.find(now)
+	return now.By(p.Writer) && now.Inherited == 0 && p.Last.By(p.Writer) && earlier != nil && earlier.since < p.Last.Made
 }
 
 // keepsOthersWork is false if the bytes that were seen are no longer known.

@@ -1,9 +1,11 @@
 package session
 
 import (
+	"cmp"
 	"strconv"
 
 	"guardfs/gate"
+	"guardfs/internal/hooks/loop"
 )
 
 // Caller is the process behind one request. Call Done when finished with it.
@@ -23,8 +25,12 @@ type identity struct {
 	// PID is zero if the caller could not be identified.
 	PID int
 
+	// Hooked is nil unless the process is an agent whose hooks are live, or descends from one.
+	Hooked *loop.Process
+
 	role   gate.Role
 	member *member
+	reader *gate.Reader // if set, it stands in for the member's
 	table  *Table
 }
 
@@ -33,8 +39,15 @@ func (c Caller) Identified() bool { return c.PID != 0 }
 
 // Actor returns the caller as the gate sees it.
 func (c Caller) Actor(now gate.Time) gate.Actor {
-	return gate.Actor{Reader: &c.member.Reader, Role: c.role, Thread: c.Thread, Now: now}
+	actor := gate.Actor{Reader: cmp.Or(c.reader, &c.member.Reader), Role: c.role, Thread: c.Thread, Now: now}
+	if c.Hooked != nil {
+		actor.Role &^= gate.Viewer // the call's result says what was shown
+	}
+	return actor
 }
+
+// IsViewer reports whether the caller's program hands content on.
+func (c Caller) IsViewer() bool { return c.role&gate.Viewer != 0 }
 
 // Keep returns the caller with one more reference, for an open file.
 func (c Caller) Keep() Caller {

@@ -101,6 +101,9 @@ func (t *Table) learnLocked(pid, ppid, depth int) (*process, error) {
 	if p.parent != nil && p.parent.run != nil {
 		p.run = p.parent.run
 		p.member = t.newMemberLocked(p.run.session, p.parent.member)
+		if above := p.member.parent; above != nil && above.hosts != nil {
+			p.member.Parent, p.member.branch = nil, &branch{agent: above.hosts, root: p.member, pid: pid}
+		}
 		// Only the members need the chain now, and it would keep the dead.
 		p.parent = nil
 	}

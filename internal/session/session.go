@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 
 	"guardfs/gate"
+	"guardfs/internal/api"
+	"guardfs/internal/hooks/loop"
 )
 
 // Session is a gate session and what keeps it alive.
@@ -27,6 +29,7 @@ type Session struct {
 	rights  *Rights // those of its latest run
 	ran     bool    // a run gave it those rights
 	scopes  map[string]*Session
+	hooks   api.Hooks
 }
 
 // Ended reports whether no process can join the session any more. An evicted
@@ -44,6 +47,9 @@ type member struct {
 	session *Session
 	parent  *member
 	refs    atomic.Int32
+	// hosts is set if the process is an agent whose hooks are live, and branch if it descends from one.
+	hosts  *loop.Agent
+	branch *branch
 }
 
 func (t *Table) newMemberLocked(s *Session, parent *member) *member {
@@ -51,7 +57,8 @@ func (t *Table) newMemberLocked(s *Session, parent *member) *member {
 	m.refs.Store(1)
 	if parent != nil && parent.session == s {
 		parent.refs.Add(1)
-		m.parent, m.Parent = parent, &parent.Reader
+		m.parent, m.Parent, m.branch = parent, &parent.Reader, parent.branch
+		m.Reader.Session = parent.Reader.Session
 	}
 	s.members++
 	return m
@@ -69,6 +76,12 @@ func (t *Table) retireLocked(m *member) {
 		t.endLocked(s)
 	} else {
 		m.Forget(now())
+	}
+	if m.hosts != nil {
+		m.hosts.Exit(now())
+	}
+	if b := m.branch; b != nil && b.root == m && b.command != nil {
+		b.command.Reader.Forget(now())
 	}
 	t.releaseLocked(m.parent)
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -29,6 +30,7 @@ type Table struct {
 	began               gate.Time
 	named               named
 	compiled            compiledRights
+	hooked              atomic.Bool // some agent's hooks have been live
 
 	mu       sync.RWMutex
 	epoll    int
@@ -87,6 +89,9 @@ func (t *Table) Identify(tid int32) Caller {
 	}
 	if c, ok := t.recognize(tid); ok {
 		return c
+	}
+	if t.hooked.Load() {
+		t.place(tid)
 	}
 	c, fresh := t.learn(tid, scriptOf(tid))
 	if fresh != nil {
@@ -151,6 +156,9 @@ func (t *Table) learn(tid int32, operand script) (c Caller, fresh *Session) {
 		Session: s, Rights: rights, Run: p.run, PID: p.pid,
 		role: rights.role(string(program), operand), member: p.member, table: t,
 	}
+	if p.identity.hookLocked(); p.identity.role&gate.Agent != 0 && s.hooks == "" {
+		s.hooks = api.HooksAbsent
+	}
 	return Caller{p.identity, tid}.Keep(), fresh
 }
 
@@ -179,7 +187,7 @@ func (t *Table) Describe() []api.Session {
 		if s.alive == nil || observed > 0 {
 			list = append(list, api.Session{
 				Name: s.Name, Started: time.Unix(0, int64(cmp.Or(s.Began(), t.began))), Runs: s.runs, Observed: observed,
-				Mode: s.rights.Rules.Mode, Gate: s.rights.Policy.Gate.Mode,
+				Mode: s.rights.Rules.Mode, Gate: s.rights.Policy.Gate.Mode, Hooks: s.hooks,
 			})
 		}
 		t.mu.RUnlock()

@@ -9,6 +9,7 @@ import (
 	"guardfs/gate"
 	"guardfs/internal/api"
 	"guardfs/internal/control/client"
+	"guardfs/internal/refusal"
 )
 
 const (
@@ -53,8 +54,8 @@ func (t *toolbox) replace(ctx context.Context, given api.Path, edit api.Edit, or
 	text, err := t.change(ctx, given, func(path api.Path) (api.Change, error) {
 		return t.files.Edit(ctx, path, edit, withDiff)
 	})
-	if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Code == gate.AmbiguousEdit {
-		refusal.Message = fact(refusal.Message) + " Quote more of the lines around it" + orAll + "."
+	if refused, ok := errors.AsType[*api.Error](err); ok && refused.Code == gate.AmbiguousEdit {
+		refused.Message = refusal.Fact(refused.Message) + " Quote more of the lines around it" + orAll + "."
 	}
 	return text, err
 }
@@ -68,12 +69,12 @@ func (t *toolbox) change(ctx context.Context, given api.Path, do func(api.Path) 
 	t.changing.Lock()
 	defer t.changing.Unlock()
 	done, err := do(path)
-	if refusal, ok := errors.AsType[*api.Error](err); ok {
+	if refused, ok := errors.AsType[*api.Error](err); ok {
 		switch {
-		case refusal.Code == gate.StaleVersion && refusal.Diff != "":
-			t.catchUp(ctx, path, refusal)
-		case refusal.Code == gate.NotObserved:
-			refusal.Message = fact(refusal.Message) + " Read it first, then retry."
+		case refused.Code == gate.StaleVersion && refused.Diff != "":
+			t.catchUp(ctx, path, refused)
+		case refused.Code == gate.NotObserved:
+			refused.Message = refusal.Fact(refused.Message) + " Read it first, then retry."
 		}
 	}
 	if err != nil {
@@ -96,23 +97,18 @@ func (t *toolbox) change(ctx context.Context, given api.Path, do func(api.Path) 
 
 // catchUp adds the change to a stale refusal. If all of it fits, the model knows
 // the file again, so the session observes it.
-func (t *toolbox) catchUp(ctx context.Context, path api.Path, refusal *api.Error) {
-	diff, whole := excerpt(refusal.Diff, maxNews)
+func (t *toolbox) catchUp(ctx context.Context, path api.Path, stale *api.Error) {
+	diff, whole := excerpt(stale.Diff, maxNews)
 	remedy := "That is only part of the change. Read the file again, then retry."
 	// If the file has changed once more, nothing is observed, and the retry brings that news.
 	if whole {
-		if err := t.files.Observe(ctx, path, refusal.Version); err == nil || hasCode(err, gate.StaleVersion) {
-			remedy = "That is the whole change, so you need not read the file again. Retry in a way that keeps it."
+		if err := t.files.Observe(ctx, path, stale.Version); err == nil || hasCode(err, gate.StaleVersion) {
+			remedy = refusal.CaughtUp
 		} else {
 			remedy = "Read the file again, then retry."
 		}
 	}
-	refusal.Message = fact(refusal.Message) + " Nothing was written. Since your read:\n" + diff + remedy
-}
-
-// fact returns a message of the service's without its last sentence, the remedy.
-func fact(message string) string {
-	return message[:strings.LastIndex(message, ". ")+1]
+	stale.Message = refusal.WithChange(stale, diff) + remedy
 }
 
 // excerpt returns the hunks of a diff, up to size bytes, and whether they are whole.

@@ -77,6 +77,9 @@ type outcome struct {
 // check is the one sequence of checks. It changes no file, and the backing store
 // does not hear of it. The gate remembers a refusal, and a provisional read that was used.
 func (r *Request) check(in *intent) error {
+	if r.Hooked != nil {
+		r.joinCall(in)
+	}
 	if err := r.checkContainment(in); err != nil {
 		return err
 	}

@@ -33,7 +33,9 @@ type Handle struct {
 
 	// Guarded by the file's lock.
 	truncation *deferredTruncation // in the two states that have one
-	touchedAt  int64               // in touchDeferred, the file's modification time at the open
+	// wholly is set once what it writes has been judged as the file's whole content.
+	wholly    bool
+	touchedAt int64 // in touchDeferred, the file's modification time at the open
 	// watch has the paths at which content decides, as of that many moves in the tree.
 	watch []protect.Watched
 	moves uint64
@@ -65,6 +67,12 @@ type deferredTruncation struct {
 // advance moves from one state to another, and reports whether it was in the first.
 func (h *Handle) advance(from, to deferral) bool {
 	return h.deferred.CompareAndSwap(uint32(from), uint32(to))
+}
+
+// covers reports whether what the handle was allowed extends to the edit. Leave to
+// add a part is no leave to change the rest.
+func (h *Handle) covers(e edit) bool {
+	return h.Standing != versions.EditOnly || h.wholly || e.write.Append
 }
 
 func (h *Handle) reads() bool { return h.flags.access() != unix.O_WRONLY }
@@ -200,7 +208,7 @@ func (h *Handle) Flushes() bool {
 func (h *Handle) observeRedirect(thread int32) {
 	r := Request{Caller: h.w.sessions.Identify(thread), w: h.w, now: now()}
 	defer r.Done()
-	if r.Session != h.Caller.Session || r.Actor().Role&gate.Viewer == 0 {
+	if r.Session != h.Caller.Session || !r.IsViewer() {
 		return
 	}
 	h.w.tree.RLockPaths()

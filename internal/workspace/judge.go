@@ -30,10 +30,7 @@ type ruling struct {
 // rule asks the gate about an existing file. The file's class and hash cost
 // I/O, so they are fetched only if the first answer is no.
 func (r *Request) rule(in *intent, s subject, ask func(gate.Actor, gate.File) gate.Verdict) (ruling, error) {
-	verdict := gate.Verdict{Code: gate.NotObserved}
-	if r.Identified() {
-		verdict = ask(r.Actor(), s.View())
-	}
+	verdict := r.askGate(s, ask)
 	switch {
 	case verdict.Allowed():
 		return ruling{grant: outright}, nil
@@ -42,8 +39,8 @@ func (r *Request) rule(in *intent, s subject, ask func(gate.Actor, gate.File) ga
 		return ruling{grant: asUngated}, nil
 	case r.mustWait(s):
 		return ruling{}, r.waitFor(s)
-	case (verdict.Code == gate.StaleVersion || verdict.Reason == gate.Provisional) && s.Hash():
-		verdict = ask(r.Actor(), s.View())
+	case (verdict.Code == gate.StaleVersion || verdict.Reason.ByContent()) && s.Hash():
+		verdict = r.askGate(s, ask)
 	}
 	if !verdict.Allowed() && r.gitHasIt(s) {
 		return ruling{grant: outright}, nil
@@ -54,10 +51,20 @@ func (r *Request) rule(in *intent, s subject, ask func(gate.Actor, gate.File) ga
 	return ruling{Verdict: verdict}, nil
 }
 
+func (r *Request) askGate(s subject, ask func(gate.Actor, gate.File) gate.Verdict) gate.Verdict {
+	switch {
+	case !r.Identified():
+		return gate.Verdict{Code: gate.NotObserved}
+	case r.Hooked != nil:
+		return r.heldToRewind(s, ask(r.Actor(), s.View()))
+	}
+	return ask(r.Actor(), s.View())
+}
+
 // letThrough notes a change that goes ahead against the gate's verdict.
 func (r *Request) letThrough(in *intent, s subject, verdict gate.Verdict) {
 	switch {
-	case verdict.Allowed() || verdict.Reason == gate.Provisional || r.isGit():
+	case verdict.Allowed() || verdict.Reason.ByContent() || r.isGit():
 	case in.op == opMove:
 		in.unread = append(in.unread, s)
 	default:
@@ -98,7 +105,7 @@ func (r *Request) mayReplace(in *intent, s, source subject) error {
 	if err != nil || ruling.Allowed() {
 		return err
 	}
-	if ruling.Reason == gate.Provisional {
+	if ruling.Reason.ByContent() {
 		return r.mayRenameProvisionally(s, source, ruling.Verdict)
 	}
 	return r.enforceWrite(s, ruling.Verdict)
@@ -107,7 +114,9 @@ func (r *Request) mayReplace(in *intent, s, source subject) error {
 // mayRemove judges unlinking the file or renaming it away.
 func (r *Request) mayRemove(in *intent, s subject) error {
 	ruling, err := r.rule(in, s, gate.Actor.MayRemove)
-	if err != nil || ruling.Allowed() {
+	// From another file system, mv removes the file and makes it again.
+	if err != nil || ruling.Allowed() || r.Hooked != nil && r.Author.Program == "mv" && in.op == opRemove &&
+		r.Hooked.Redirected(s.Paths[0], "") && r.Actor().MayWrite(s.View()).Reason == gate.Provisional {
 		return err
 	}
 	return r.refuse(r.explain(s, ruling.Verdict))

@@ -17,7 +17,7 @@ const (
 	outright grant = iota
 	// asUngated: the gate does not apply to the file.
 	asUngated
-	// asEdit: the caller's read was provisional, and this is an edit.
+	// asEdit: the caller has no current observation, and this is an edit or an append.
 	asEdit
 	// untilWritten: the caller's read was provisional, so the content to come decides.
 	untilWritten
@@ -59,7 +59,9 @@ func (r *Request) mayOpenToWrite(in *intent) error {
 	switch {
 	case ruling.Allowed():
 		in.grant = ruling.grant
-	case ruling.Reason == gate.Provisional:
+	case appends && r.mayAppend(s, ruling.Verdict):
+		in.grant = toOpenOnly
+	case ruling.Reason.ByContent():
 		in.grant, in.verdict = untilWritten, ruling.Verdict
 	case changes && (s.Stat.Size > 0 || ruling.Reason == gate.Unfinished || r.Rights.Policy.Gate.Mode == gate.Warn):
 		return r.enforceWrite(s, ruling.Verdict)
@@ -67,6 +69,11 @@ func (r *Request) mayOpenToWrite(in *intent) error {
 		in.grant = toOpenOnly
 	}
 	return nil
+}
+
+// mayAppend reports whether an append passes in spite of the verdict.
+func (r *Request) mayAppend(s subject, verdict gate.Verdict) bool {
+	return !verdict.Allowed() && verdict.Reason != gate.Deleted && r.Identified() && r.Actor().MayAppend(s.View())
 }
 
 // mayEdit judges a change through an open handle.
@@ -79,7 +86,7 @@ func (r *Request) mayEdit(in *intent) error {
 		return tree.ErrGone // the watcher may not have seen a rename outside yet
 	case r.movedAway(s, h) && r.Gated(s.Paths):
 		return r.refuse(r.explain(s, deleted))
-	case h.Version == s.Version && !s.OrphanedFor(r.Session):
+	case h.Version == s.Version && h.covers(in.edit) && !s.OrphanedFor(r.Session):
 		return nil
 	case h.truncation != nil:
 		return r.mayEditProvisionally(in, h.truncation.verdict)
@@ -88,7 +95,10 @@ func (r *Request) mayEdit(in *intent) error {
 	if err != nil {
 		return err
 	}
-	if ruling.Reason == gate.Provisional {
+	if in.edit.write.Append && r.mayAppend(s, ruling.Verdict) {
+		in.grant = asEdit
+		return nil
+	} else if ruling.Reason.ByContent() {
 		return r.mayEditProvisionally(in, ruling.Verdict)
 	}
 	in.grant = ruling.grant

@@ -212,6 +212,16 @@ func (r *Request) observe(s subject) {
 	if s.Stat.Nlink == 0 {
 		return // its old path is not what was read
 	}
+	if r.Hooked != nil {
+		if r.Hooked.Command != nil {
+			s.UncountedReader, s.Observer = r.Author, r.Session
+			r.w.files.HashSoon(s, r.Rights)
+		}
+		if r.Hooked.Read(r.Actor(), s.View()) {
+			r.w.seen.Keep(s, r.Caller)
+		}
+		return
+	}
 	scope := r.Actor().Read(s.View())
 	if scope == gate.WholeSession {
 		s.UncountedReader = nil

@@ -15,10 +15,15 @@ import (
 // it, but not replace it, so the new content decides.
 
 // mayEditInto judges giving the file the content next, or content that starts with it.
-func (r *Request) mayEditInto(s subject, verdict gate.Verdict, next []byte, prefix bool) error {
+func (r *Request) mayEditInto(s subject, verdict gate.Verdict, next []byte, prefix bool, source string) (err error) {
 	r.Actor().SpendProvisionalRead(s.View())
 	r.standing = versions.EditOnly
-	isEdit, err := r.w.seen.IsEdit(s, seen.Proposal{Writer: r.Author.Session, Last: verdict.Last, Next: next, Prefix: prefix})
+	var isEdit bool
+	if proposal := (seen.Proposal{Writer: r.Author.Session, Last: verdict.Last, Next: next, Prefix: prefix}); r.Hooked != nil {
+		isEdit, err = r.isDerived(s, proposal, source)
+	} else {
+		isEdit, err = r.w.seen.IsEdit(s, proposal)
+	}
 	if err != nil || isEdit {
 		return err
 	}
@@ -27,14 +32,14 @@ func (r *Request) mayEditInto(s subject, verdict gate.Verdict, next []byte, pref
 
 // mayRenameProvisionally judges renaming source onto the file.
 func (r *Request) mayRenameProvisionally(s, source subject, verdict gate.Verdict) error {
-	var next []byte
-	if source.File != nil {
-		var err error
-		if next, err = seen.Read(source.FD); err != nil {
-			return err
-		}
+	if source.File == nil {
+		return r.mayEditInto(s, verdict, nil, false, "")
 	}
-	return r.mayEditInto(s, verdict, next, false)
+	next, err := seen.Read(source.FD)
+	if err != nil {
+		return err
+	}
+	return r.mayEditInto(s, verdict, next, false, source.Paths[0])
 }
 
 // mayEditProvisionally judges a handle's first edit, along with a truncation that
@@ -47,14 +52,16 @@ func (r *Request) mayEditProvisionally(in *intent, verdict gate.Verdict) error {
 			return err
 		}
 	}
+	// A write from the start may be followed by a truncation, so it is taken for the whole.
 	var old []byte
+	whole := h.truncation != nil || e.kind == plainWrite && e.write.Offset == 0 && !e.write.Append
 	switch {
 	case e.kind == truncate && e.size == 0:
 		in.grant, in.verdict = untilWritten, verdict
 		return nil
 	case !e.hasResult():
 		return unix.EOPNOTSUPP // the caller falls back on plain writes
-	case h.truncation == nil:
+	case !whole:
 		var err error
 		if old, err = seen.Read(s.FD); err != nil {
 			return err
@@ -63,10 +70,10 @@ func (r *Request) mayEditProvisionally(in *intent, verdict gate.Verdict) error {
 	// More is to come from a program that writes in blocks, and when the kernel
 	// has cut a write at its limit.
 	const block = 4096
-	prefix := h.truncation != nil && e.kind == plainWrite && (len(e.write.Data)%block == 0 || len(e.write.Data) >= MaxWrite-os.Getpagesize())
+	prefix := whole && e.kind == plainWrite && (len(e.write.Data)%block == 0 || len(e.write.Data) >= MaxWrite-os.Getpagesize())
 	h.advance(truncationDeferred, truncationJudged)
-	err := r.mayEditInto(s, verdict, e.result(old, seen.Limit), prefix)
-	if in.grant = asEdit; err != nil {
+	err := r.mayEditInto(s, verdict, e.result(old, seen.Limit), prefix, "")
+	if in.grant, h.wholly = asEdit, whole && err == nil; err != nil {
 		r.w.tree.DropAttrs(h.Node)
 	}
 	return err

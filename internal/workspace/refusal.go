@@ -38,7 +38,7 @@ func (r *Request) deny(err error) error {
 // wording returns the caller as a refusal addresses it.
 func (r *Request) wording() refusal.Caller {
 	return refusal.Caller{PID: r.PID, Thread: r.Thread, Author: r.Author, Role: r.Actor().Role,
-		NoShell: r.origin == FromService, Roots: [...]string{r.w.dir, r.w.mountpoint()}}
+		Observer: r.Actor().Session, Hooked: r.Hooked != nil, NoShell: r.origin == FromService, Roots: [...]string{r.w.dir, r.w.mountpoint()}}
 }
 
 // explain words a verdict.
@@ -67,6 +67,8 @@ func (r *Request) announce() {
 		r.noteRefusal(n)
 		if r.Thread == 0 {
 			continue
+		} else if r.Hooked != nil && n.kind == api.Refused {
+			r.Hooked.Refused(n.Error)
 		}
 		line := "guardfs: " + n.Error.Error()
 		if n.kind == api.Warned {

@@ -81,7 +81,7 @@ func (w *Workspace) changing(c Caller, from Origin) Request {
 // Actor returns the caller as the gate sees it.
 func (r *Request) Actor() gate.Actor {
 	actor := r.Caller.Actor(r.now)
-	actor.Provisional = r.standing == versions.EditOnly
+	actor.EditOnly = r.standing == versions.EditOnly
 	return actor
 }
 

@@ -85,6 +85,11 @@ func (r *Request) MayReplace(s subject, condition Condition) error {
 	return r.ask(&intent{op: opReplace, subject: s, condition: condition})
 }
 
+// MayRemove checks removing the file's first name.
+func (r *Request) MayRemove(s subject) error {
+	return r.ask(&intent{op: opRemove, subject: s, path: s.Paths[0], kind: unix.S_IFREG})
+}
+
 // MayFill checks the content of that new file, of which it needs the first protect.MaxContent+1 bytes.
 func (r *Request) MayFill(s subject, content []byte) error {
 	return r.check(&intent{op: opFill, subject: s, content: content})
@@ -129,6 +134,9 @@ func (r *Request) Unfinished(s subject) *api.Error {
 
 // ByWhom says who made a version.
 func (r *Request) ByWhom(v *gate.Version) string { return r.wording().ByWhom(v) }
+
+// Typed returns a path as the caller would type it in its shell.
+func (r *Request) Typed(path string) string { return r.wording().Typed(path) }
 
 // Insist refuses in every gate mode.
 func (r *Request) Insist(e *api.Error) error {

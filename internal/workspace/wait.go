@@ -26,7 +26,7 @@ func (r *Request) patience(d *versions.Partial) time.Duration {
 }
 
 func (r *Request) mustWait(s subject) bool {
-	return s.Partial != nil && s.Partial.Session != r.Actor().Session && !r.origin.onlyAsks() && r.patience(s.Partial) > 0
+	return s.Partial != nil && s.View().UnfinishedFor(r.Actor().Session) && !r.origin.onlyAsks() && r.patience(s.Partial) > 0
 }
 
 func (r *Request) waitFor(s subject) error {

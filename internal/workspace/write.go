@@ -186,7 +186,7 @@ func (h *Handle) change(thread int32, e edit, do editor) error {
 		if err != nil {
 			return err
 		}
-		if s.Continues(&h.Opener) && h.unmoved(s) && (h.Standing == versions.Ungated || !s.OrphanedFor(r.Session)) {
+		if s.Continues(&h.Opener) && h.unmoved(s) && h.covers(e) && (h.Standing == versions.Ungated || !s.OrphanedFor(r.Session)) {
 			defer s.Unlock()
 			return r.apply(s, h, e, do)
 		}

@@ -35,6 +35,7 @@ var routes = []struct {
 	{http.MethodPatch, "/v1/files/", service((*Server).write, "show")},
 	{http.MethodDelete, "/v1/scopes/", service((*Server).dropScope)},
 	{http.MethodPost, "/v1/observe", (*Server).observe},
+	{http.MethodPost, "/v1/hooks", (*Server).hook},
 	{http.MethodPost, "/v1/log", historyHandler(api.LogCommand)},
 	{http.MethodPost, "/v1/diff", historyHandler(api.DiffCommand)},
 	{http.MethodPost, "/v1/undo", historyHandler(api.UndoCommand)},

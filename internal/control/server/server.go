@@ -15,6 +15,7 @@ import (
 	"guardfs/internal/api"
 	"guardfs/internal/control"
 	"guardfs/internal/fileservice"
+	"guardfs/internal/hooks"
 	"guardfs/internal/workspace"
 )
 
@@ -32,6 +33,7 @@ const (
 type Server struct {
 	ws    *workspace.Workspace
 	files *fileservice.Service
+	hooks *hooks.Service
 	host  Host
 	http  http.Server
 	// closing ends streams and runs, and runs counts those not yet told.
@@ -51,6 +53,7 @@ const noProcess = -1
 // New returns a server that logs its own faults to errs.
 func New(ws *workspace.Workspace, host Host, errs *log.Logger) *Server {
 	s := &Server{ws: ws, files: fileservice.New(ws), host: host, closing: make(chan struct{})}
+	s.hooks = hooks.New(ws, s.files)
 	s.http = http.Server{
 		Handler:           http.HandlerFunc(s.serve),
 		ErrorLog:          errs,

@@ -1,0 +1,93 @@
+package hooks
+
+import (
+	"bytes"
+
+	"guardfs/gate"
+	"guardfs/internal/api"
+	"guardfs/internal/hooks/loop"
+	"guardfs/internal/hooks/shown"
+	"guardfs/internal/seen"
+	"guardfs/internal/versions"
+	"guardfs/internal/workspace"
+)
+
+// after ends a call, and observes what its result shows.
+func (e *event) after() {
+	call := e.agent.Close(e.observer, e.Call)
+	if call == nil {
+		call = e.agent.NewCall(e.observer, api.HookEvent{})
+	}
+	defer call.Release(now())
+	text := shown.New(e.Shown)
+	for _, read := range e.agent.Reads(call) {
+		if read.By == loop.ByTool && !e.Failed || read.By == loop.ByViewer || read.By == loop.ByProgram && e.Shown != "" {
+			e.withFile(e.self, read.Path, func(r *workspace.Request, s versions.Locked) { e.learn(r, s, call, read, text) })
+		}
+	}
+	for _, f := range call.Files {
+		if f.Action == api.ReadFile {
+			continue
+		}
+		e.withFile(e.self, f.Path, func(r *workspace.Request, s versions.Locked) {
+			if s.Hash(); s.Version.Author != &call.Author {
+				return
+			}
+			// The model knows what it composed, and an edit of what it knew.
+			if e.agent.Passed(f.Path, s.Version); f.Action == api.WriteFile || isCurrent(r.Actor(), s) {
+				e.observe(r, s)
+			}
+		})
+	}
+}
+
+// learn observes as much of a read as the text shows.
+func (e *event) learn(r *workspace.Request, s versions.Locked, call *loop.Call, read loop.Read, text shown.Text) {
+	actor := r.Actor()
+	if isCurrent(actor, s) {
+		e.observe(r, s)
+		return
+	}
+	// The observer's own writes since the read change nothing in what it knows.
+	follows := read.Version == s.Version || isCurrent(gate.Actor{Reader: &call.Unshown, Now: actor.Now}, s)
+	if content, kept := e.w.Seen().Bytes(read.Version); kept && read.Version != s.Version && e.shows(actor, s, content, read.By, text) {
+		if follows {
+			e.observe(r, s)
+			return
+		}
+		actor.Observe(gate.File{Paths: s.Paths, Version: read.Version})
+		e.agent.Knows(e.observer, loop.Known{Path: s.Paths[0]})
+	}
+	if follows || actor.LastSeen(s.View()) != nil {
+		e.learnCurrent(r, s, read.By, text)
+	}
+}
+
+// learnCurrent observes the file as it is, as far as the text shows that.
+func (e *event) learnCurrent(r *workspace.Request, s versions.Locked, by loop.ReadKind, text shown.Text) {
+	if content, err := seen.Read(s.FD); err == nil && s.Unchanged() && e.shows(r.Actor(), s, content, by, text) {
+		e.observe(r, s)
+	}
+}
+
+// shows reports whether the text makes the observer know that content of the
+// file. If it shows only some of the changes, the observer has seen those.
+func (e *event) shows(actor gate.Actor, s versions.Locked, content []byte, by loop.ReadKind, text shown.Text) bool {
+	last := actor.LastSeen(s.View())
+	old, kept := e.w.Seen().Bytes(last)
+	switch {
+	case last == nil:
+		return by == loop.ByTool || by == loop.ByViewer && text.HasLine(content) || text.HasWindow(content)
+	case len(content) > seen.Limit:
+		return false
+	case !kept:
+		return text.HasAll(content)
+	}
+	known := text.Merge(old, content)
+	if bytes.Equal(known, content) {
+		return true
+	} else if !bytes.Equal(known, old) {
+		actor.Observe(gate.File{Paths: s.Paths, Version: e.w.Seen().Imagine(known)})
+	}
+	return false
+}

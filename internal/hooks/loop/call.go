@@ -1,0 +1,112 @@
+package loop
+
+import (
+	"slices"
+
+	"guardfs/gate"
+	"guardfs/internal/api"
+)
+
+// A call remembers this many of the latest reads by viewers, and by other programs.
+const maxViewed, maxOpened = 256, 64
+
+// Call is one tool call.
+type Call struct {
+	Observer *Observer
+	// Files are those that it names in the workspace. They are set before it is opened.
+	Files  []File
+	Author gate.Author
+	// Reader has the versions that its edits start from.
+	Reader gate.Reader
+	// Unshown has the versions that it has read for the model. The observer's own
+	// writes carry them forward, until the result says whether they were shown.
+	Unshown gate.Reader
+
+	id, command, marker string
+	ended               chan struct{}
+
+	// Guarded by Agent.mu.
+	started        bool // a command has been taken for it
+	viewed, opened []Read
+}
+
+// File is a path in the workspace, with no symlink in it.
+type File struct {
+	Path   string
+	Action api.FileAction
+}
+
+// Read is a version whose text may be in a call's result.
+type Read struct {
+	Path    string
+	Version *gate.Version
+	By      ReadKind
+}
+
+// ReadKind says how much of a file must be in the result.
+type ReadKind uint8
+
+// The kinds.
+const (
+	// ByProgram may have printed anything, such as one line that it complains of.
+	ByProgram ReadKind = iota
+	// ByViewer printed into the result.
+	ByViewer
+	// ByTool is the agent's own read tool.
+	ByTool
+)
+
+// Changes reports whether the call means to change the path.
+func (c *Call) Changes(path string) bool {
+	return slices.ContainsFunc(c.Files, func(f File) bool { return f.Path == path && f.Action != api.ReadFile })
+}
+
+// Ended is closed once the call is released.
+func (c *Call) Ended() <-chan struct{} { return c.ended }
+
+// Release drops what the gate keeps for the call.
+func (c *Call) Release(now gate.Time) {
+	c.Reader.Forget(now)
+	c.Unshown.Forget(now)
+	close(c.ended)
+}
+
+// WillShow notes a read whose text is meant for the model.
+func (a *Agent) WillShow(c *Call, f gate.File, by ReadKind, now gate.Time) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	c.noteLocked(f, by, true, now)
+}
+
+func (c *Call) noteLocked(f gate.File, by ReadKind, viewed bool, now gate.Time) {
+	read, list, most := Read{f.Paths[0], f.Version, by}, &c.opened, maxOpened
+	if f.UnfinishedFor(c.Observer.Session) {
+		return
+	}
+	if unshown := (gate.Actor{Reader: &c.Unshown, Now: now}); viewed {
+		list, most = &c.viewed, maxViewed
+		select {
+		case <-c.ended:
+		default:
+			unshown.ObserveAlone(f)
+		}
+	}
+	if !slices.Contains(*list, read) {
+		*list = append(latest(*list, most-1), read)
+	}
+}
+
+// Reads returns what may be in the call's result. One with no file and no command
+// of its own may be fetching the output of an earlier command.
+func (a *Agent) Reads(c *Call) (reads []Read) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	calls := []*Call{c}
+	if c.command == "" && len(c.Files) == 0 {
+		calls = c.Observer.finished
+	}
+	for _, c := range calls {
+		reads = slices.Concat(reads, c.viewed, c.opened)
+	}
+	return reads
+}

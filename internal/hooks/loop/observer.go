@@ -1,0 +1,57 @@
+package loop
+
+import (
+	"slices"
+
+	"guardfs/gate"
+	"guardfs/internal/api"
+)
+
+const (
+	// maxKnown is how many of the latest files that it has seen an observer is told about.
+	maxKnown    = 512
+	maxRefusals = 8
+	// maxFinished is how many commands may still be printing in the background.
+	maxFinished = 8
+)
+
+// Observer is one conversation with a model.
+type Observer struct {
+	Session *gate.Session
+	name    string
+
+	// Guarded by Agent.mu.
+	known    []Known
+	refusals []*api.Error
+	finished []*Call
+}
+
+// Known is a file that an observer has seen.
+type Known struct {
+	Path string
+	// Told is set once it has heard that the file has changed since.
+	Told bool
+}
+
+// Knows notes that the observer has seen the file, or has been told of a change.
+func (a *Agent) Knows(o *Observer, file Known) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	others := slices.DeleteFunc(o.known, func(k Known) bool { return k.Path == file.Path })
+	o.known = append(latest(others, maxKnown-1), file)
+}
+
+// Known returns the files that the observer has lately seen.
+func (a *Agent) Known(o *Observer) []Known {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Clone(o.known)
+}
+
+// TakeRefusals returns what the mount has refused the observer since it last asked.
+func (a *Agent) TakeRefusals(o *Observer) (refusals []*api.Error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	refusals, o.refusals = o.refusals, nil
+	return refusals
+}

@@ -1,0 +1,139 @@
+package loop
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"guardfs/gate"
+	"guardfs/internal/api"
+)
+
+// Command is a child of the agent, with its descendants.
+type Command struct {
+	// Reader has what they read that may flow into a later write. It stays provisional.
+	Reader   gate.Reader
+	call     *Call // nil if it belongs to none
+	observer *Observer
+	output   string
+
+	// Guarded by Agent.mu.
+	redirects []redirect
+}
+
+// redirect is a read by a process whose output went to a file.
+type redirect struct{ read, output string }
+
+// Process is the agent or one of its descendants, until it calls exec.
+type Process struct {
+	Agent *Agent
+	// Command is nil for the agent's own process.
+	Command *Command
+	// Call is set for a change that the agent makes in a call that names the file.
+	Call *Call
+	Role gate.Role
+	// Output returns what its standard output leads to.
+	Output func() string
+}
+
+// NewProcess returns a process whose output is looked up once, if it is needed.
+func NewProcess(a *Agent, c *Command, role gate.Role, output func() string) *Process {
+	return &Process{Agent: a, Command: c, Role: role, Output: sync.OnceValue(output)}
+}
+
+// isAgent also covers a helper that is the agent's own program.
+func (p *Process) isAgent() bool { return p.Command == nil || p.Role&gate.Agent != 0 }
+
+// CallFor returns the call in which the process changes a path, or nil.
+func (p *Process) CallFor(path string) *Call {
+	if p.Call != nil || !p.isAgent() {
+		return nil
+	}
+	return p.Agent.writerOf(path)
+}
+
+// Read notes that the process has opened a file to read it. It reports whether
+// those bytes may be needed later.
+func (p *Process) Read(actor gate.Actor, f gate.File) (keep bool) {
+	a := p.Agent
+	if p.isAgent() {
+		if c := a.writerOf(f.Paths[0]); c != nil && slices.Contains(c.Files, File{f.Paths[0], api.EditFile}) {
+			gate.Actor{Reader: &c.Reader, Now: actor.Now}.Read(f)
+		}
+	}
+	if p.Command == nil {
+		gate.Actor{Reader: &a.Reader, Now: actor.Now}.Read(f)
+		return false
+	}
+	// What a shell opens is not for all its children to write.
+	if p.Role&gate.Shell == 0 {
+		actor.Read(f)
+	}
+	output, viewer := p.Output(), p.Role&gate.Viewer != 0
+	searcher, printed := p.Role&gate.Searcher != 0 && !viewer, output == p.Command.output
+	toFile := !printed && strings.HasPrefix(output, "/") && !strings.HasPrefix(output, "/dev/")
+	if searcher && !toFile {
+		return false
+	}
+	if !viewer || !printed && output != "/dev/null" {
+		gate.Actor{Reader: &p.Command.Reader, Now: actor.Now}.Read(f)
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if toFile {
+		p.Command.redirects = append(latest(p.Command.redirects, maxOpened-1), redirect{f.Paths[0], output})
+	}
+	if searcher {
+		return false
+	}
+	by, calls := ByProgram, a.calls
+	if viewer && printed {
+		by = ByViewer
+	}
+	if p.Command.call != nil {
+		calls = []*Call{p.Command.call}
+	}
+	for _, c := range calls {
+		if c.command != "" {
+			c.noteLocked(f, by, viewer, actor.Now)
+		}
+	}
+	return viewer
+}
+
+// Redirected reports whether a process of the same command read the path with
+// its output going to source, or with "" to any file.
+func (p *Process) Redirected(path, source string) bool {
+	if p.Command == nil {
+		return false
+	}
+	p.Agent.mu.Lock()
+	defer p.Agent.mu.Unlock()
+	return slices.ContainsFunc(p.Command.redirects, func(r redirect) bool {
+		return r.read == path && (source == "" || strings.HasSuffix(r.output, "/"+source))
+	})
+}
+
+// CommandText returns the shell command that the process is part of, or "".
+func (p *Process) CommandText() string {
+	if p.Command == nil || p.Command.call == nil {
+		return ""
+	}
+	return p.Command.call.command
+}
+
+// Refused keeps a refusal for the model. One outside any call is not the model's.
+func (p *Process) Refused(e *api.Error) {
+	c := p.Call
+	if c == nil && p.Command != nil {
+		c = p.Command.call
+	}
+	if c == nil {
+		return
+	}
+	p.Agent.mu.Lock()
+	defer p.Agent.mu.Unlock()
+	if o := c.Observer; len(o.refusals) < maxRefusals && !slices.ContainsFunc(o.refusals, func(old *api.Error) bool { return old.Path == e.Path }) {
+		o.refusals = append(o.refusals, e)
+	}
+}

@@ -1,0 +1,121 @@
+package hooks
+
+import (
+	"context"
+	"time"
+
+	"guardfs/gate"
+	"guardfs/internal/api"
+	"guardfs/internal/fileservice"
+	"guardfs/internal/hooks/loop"
+	"guardfs/internal/versions"
+	"guardfs/internal/workspace"
+)
+
+// maxFiles is how many files one event may name.
+const maxFiles = 1000
+
+// Service answers the hooks of one workspace.
+type Service struct {
+	w     *workspace.Workspace
+	files *fileservice.Service
+	turns turns
+}
+
+// New returns the service of a workspace.
+func New(w *workspace.Workspace, files *fileservice.Service) *Service {
+	return &Service{w: w, files: files}
+}
+
+// event is one event in progress.
+type event struct {
+	*Service
+	api.HookEvent
+	sender   workspace.Caller
+	agent    *loop.Agent
+	observer *loop.Observer
+	// self acts for the observer, with nothing that a call was granted.
+	self workspace.Caller
+}
+
+// Handle acts on one event.
+func (sv *Service) Handle(ctx context.Context, c workspace.Caller, sent api.HookEvent) (answer api.HookAnswer, err error) {
+	if err := validate(sent); err != nil {
+		return answer, err
+	}
+	e := event{Service: sv, HookEvent: sent, sender: c}
+	if e.agent, err = sv.w.SessionTable().Hook(c, sent.FromChild); err != nil {
+		return answer, err
+	}
+	e.observer = e.agent.Observer(sent.Observer)
+	e.self = c.In(e.agent, e.agent.NewCall(e.observer, api.HookEvent{}))
+	for _, path := range sent.Loaded {
+		e.withFile(e.self, string(path), e.observe)
+	}
+	switch sent.Event {
+	case api.HookBefore:
+		answer.Refusal = e.before(ctx)
+	case api.HookAfter:
+		e.after()
+		answer.Notice = e.news()
+	case api.HookPrompt:
+		e.agent.Abandon(e.observer, now())
+		answer.Notice = e.news()
+	case api.HookEnd:
+		e.agent.Abandon(e.observer, now())
+	}
+	return answer, nil
+}
+
+func validate(e api.HookEvent) error {
+	switch e.Event {
+	case api.HookStart, api.HookPrompt, api.HookBefore, api.HookAfter, api.HookEnd:
+	default:
+		return api.Errorf(api.BadRequest, "there is no event %q. Use start, prompt, before, after or end.", e.Event)
+	}
+	if len(e.Shown) > api.MaxShown || len(e.Files)+len(e.Loaded) > maxFiles {
+		return api.Errorf(gate.TooLarge, "an event takes %d bytes of shown text and %d files at most. Send less.", api.MaxShown, maxFiles)
+	}
+	for _, f := range e.Files {
+		switch f.Action {
+		case api.ReadFile, api.EditFile, api.WriteFile, api.RemoveFile:
+		default:
+			return api.Errorf(api.BadRequest, "there is no action %q. Use read, edit, write or remove.", f.Action)
+		}
+	}
+	return nil
+}
+
+// withFile runs step on a guarded file. Any other path is no business of the hooks.
+func (e *event) withFile(c workspace.Caller, path string, step func(*workspace.Request, versions.Locked)) {
+	_ = e.files.WithFile(c, path, func(r *workspace.Request, s versions.Locked) error {
+		if r.Gated(s.Paths) {
+			step(r, s)
+		}
+		return nil
+	}, func(*workspace.Request, string) error { return nil })
+}
+
+// observe makes the observer current on the file.
+func (e *event) observe(r *workspace.Request, s versions.Locked) {
+	if r.ObserveForAll(s) {
+		e.keep(s)
+		r.Observed(s)
+		e.agent.Knows(e.observer, loop.Known{Path: s.Paths[0]})
+	}
+}
+
+// keep remembers the file's bytes, to tell later what has changed.
+func (e *event) keep(s versions.Locked) {
+	if s.Hash() {
+		e.w.Seen().KeepAlways(s)
+	}
+}
+
+// isCurrent reports whether the actor has observed the file as it is.
+func isCurrent(actor gate.Actor, s versions.Locked) bool {
+	verdict := actor.MayWrite(s.View())
+	return verdict.Allowed() || verdict.Code == gate.StaleVersion && s.Hash() && actor.MayWrite(s.View()).Allowed()
+}
+
+func now() gate.Time { return gate.Time(time.Now().UnixNano()) }

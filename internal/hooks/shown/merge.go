@@ -1,0 +1,100 @@
+package shown
+
+import (
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+)
+
+const (
+	// maxChanges is the most places that are looked for one by one.
+	maxChanges = 256
+	// contextLines is how far a change is widened to make it unique in its file.
+	contextLines = 3
+)
+
+// Merge returns what a reader knows of a file who had seen old, and is now shown
+// this much of current: old, with each change whose lines are in the text.
+func (t Text) Merge(old, current []byte) []byte {
+	if t.HasAll(current) {
+		return current
+	}
+	before, after := string(old), string(current)
+	edits := udiff.Lines(before, after)
+	if len(edits) > maxChanges {
+		return old
+	}
+	whole, shift := squeeze(after), 0
+	var known []udiff.Edit
+	for _, edit := range joinAdjacent(edits) {
+		start := edit.Start + shift
+		if t.hasChange(whole, after[:start], edit.New, after[start+len(edit.New):]) {
+			known = append(known, edit)
+		}
+		shift += len(edit.New) - (edit.End - edit.Start)
+	}
+	merged, err := udiff.ApplyBytes(old, known)
+	if err != nil {
+		return old
+	}
+	return merged
+}
+
+// joinAdjacent makes one change of a removal and the addition that replaces it.
+func joinAdjacent(edits []udiff.Edit) (joined []udiff.Edit) {
+	for _, edit := range edits {
+		if last := len(joined) - 1; last >= 0 && joined[last].End == edit.Start {
+			joined[last].End, joined[last].New = edit.End, joined[last].New+edit.New
+		} else {
+			joined = append(joined, edit)
+		}
+	}
+	return joined
+}
+
+// hasChange reports whether the text has the added lines, with as much around them
+// as tells them from any others in the file. A removal takes the lines on both sides.
+func (t Text) hasChange(whole, above, added, below string) bool {
+	for line := range strings.Lines(added) {
+		if squeezed := squeeze(line); squeezed != "" && !t.lines[squeezed] {
+			return false
+		}
+	}
+	added = squeeze(added)
+	least := 0
+	if added == "" {
+		least = 1
+	}
+	for up := least; up <= contextLines; up++ {
+		for down := least; down <= contextLines; down++ {
+			place := lastLines(above, up) + added + firstLines(below, down)
+			if place != "" && t.has(place) && strings.Index(whole, place) == strings.LastIndex(whole, place) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// firstLines returns the first n lines that are not blank, squeezed.
+func firstLines(text string, n int) (lines string) {
+	for line := range strings.Lines(text) {
+		if n == 0 {
+			break
+		} else if squeezed := squeeze(line); squeezed != "" {
+			lines, n = lines+squeezed, n-1
+		}
+	}
+	return lines
+}
+
+func lastLines(text string, n int) (lines string) {
+	for n > 0 && text != "" {
+		start := strings.LastIndexByte(text[:len(text)-1], '\n') + 1
+		if squeezed := squeeze(text[start:]); squeezed != "" {
+			lines, n = squeezed+lines, n-1
+		}
+		text = text[:start]
+	}
+	return lines
+}

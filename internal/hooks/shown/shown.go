@@ -1,0 +1,82 @@
+// Package shown tells how much of a file's text a tool's result holds. Spacing
+// does not count, nor do the line numbers that tools put before each line.
+package shown
+
+import (
+	"bytes"
+	"regexp"
+	"strings"
+	"sync"
+	"unicode"
+)
+
+// excerptLines is how many lines in a row make a window, where a search hit or a
+// compiler's quotation could pass for one.
+const excerptLines = 3
+
+var lineNumber = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^ *L?\d+[:|→\t ]`) })
+
+// Text is a result, as the model gets it.
+type Text struct {
+	// forms are all of it with no spaces: as it is, and without line numbers.
+	forms []string
+	lines map[string]bool
+}
+
+// New prepares a result.
+func New(result string) Text {
+	t := Text{lines: map[string]bool{}}
+	for _, form := range [...]string{result, lineNumber().ReplaceAllString(result, "")} {
+		t.forms = append(t.forms, squeeze(form))
+		for line := range strings.Lines(form) {
+			t.lines[squeeze(line)] = true
+		}
+	}
+	return t
+}
+
+func squeeze(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsSpace(r) || r == '\uFEFF' {
+			return -1
+		}
+		return r
+	}, text)
+}
+
+func (t Text) has(squeezed string) bool {
+	return strings.Contains(t.forms[0], squeezed) || strings.Contains(t.forms[1], squeezed)
+}
+
+// HasAll reports whether the whole content is there.
+func (t Text) HasAll(content []byte) bool {
+	// Spacing seldom takes seven eighths of a file.
+	return len(content) <= 8*len(t.forms[0])+64 && t.has(squeeze(string(content)))
+}
+
+// HasLine reports whether any line of the content is there.
+func (t Text) HasLine(content []byte) bool { return t.hasRun(content, 1) }
+
+// HasWindow reports whether several lines in a row are there, or the first.
+func (t Text) HasWindow(content []byte) bool { return t.hasRun(content, excerptLines) }
+
+func (t Text) hasRun(content []byte, length int) bool {
+	var run []string
+	atStart := true
+	for line := range bytes.Lines(content) {
+		switch squeezed := squeeze(string(line)); {
+		case squeezed == "":
+		case !t.lines[squeezed]:
+			run, atStart = run[:0], false
+		default:
+			run = append(run[max(len(run)+1-length, 0):], squeezed)
+			joined := strings.Join(run, "")
+			if (len(run) == length || atStart) && strings.ContainsFunc(joined, isWordy) && t.has(joined) {
+				return true
+			}
+		}
+	}
+	return t.HasAll(content)
+}
+
+func isWordy(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
