@@ -46,6 +46,12 @@ func (r *Request) mayRenameProvisionally(s, source subject, verdict gate.Verdict
 // was deferred for it.
 func (r *Request) mayEditProvisionally(in *intent, verdict gate.Verdict) error {
 	s, h, e := in.subject, in.handle, in.edit
+	// A shell goes on after a refused line, and a later one alone could pass for an edit.
+	if r.Hooked != nil && deferral(h.deferred.Load()) == truncationJudged {
+		if err := r.enforceWrite(s, verdict); err != nil {
+			return err
+		}
+	}
 	if h.truncation != nil && h.truncation.version != s.Version {
 		h.advance(truncationDeferred, truncationJudged)
 		if err := r.enforceWrite(s, gate.Verdict{Code: gate.StaleVersion, Reason: gate.NotCurrent, Seen: s.Version.Made}); err != nil {

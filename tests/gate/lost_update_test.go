@@ -35,6 +35,11 @@ def by_rename(path, text):
     except OSError:
         os.remove(path + ".tmp")
         raise
+def then_truncate(path, text):
+    read(path)
+    with open(path, "r+b", buffering=0) as f:
+        f.write(text.encode())
+        f.truncate()
 write = globals()[sys.argv[1]]
 def edit(path, old, new):
     write(path, read(path).replace(old, new))
@@ -241,5 +246,33 @@ func TestOnlyListedProgramsAreChecked(t *testing.T) {
 		w.Write("f", secrets)
 		w.Python().Eval(`open("f").read(); open("f", "w").write("mine\n")`).OK()
 		w.Holds("f", mine)
+	})
+}
+
+func TestWriteThenTruncateIsAReplacement(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Write("f", original)
+		w.Write("unread", original)
+		a := startAgent(w, "program-in-place")
+		a.Sh("cat f").OK()
+		w.Write("f", original+function)
+		for path, text := range map[string]string{"f": original, "unread": unrelated} {
+			w.Untouched(path, func() { a.call("then_truncate", path, text).Fails().Says("Stale file handle") })
+		}
+		edited := strings.Replace(original, "hello", "hi", 1) + function
+		a.call("then_truncate", "f", edited).OK()
+		w.Holds("f", edited)
+	})
+}
+
+func TestItsOwnCheckoutLeavesAnAgentFreeToEdit(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Write("f", original)
+		w.Commit()
+		a := startAgent(w, "program-by-rename")
+		a.Sh("cat f").OK()
+		a.writes("f", original+function)
+		a.Sh("git checkout -q f").OK()
+		a.writes("f", original+function)
 	})
 }

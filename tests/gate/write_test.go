@@ -4,6 +4,7 @@ import (
 	"syscall"
 	"testing"
 
+	"guardfs/gate"
 	"guardfs/tests/harness"
 )
 
@@ -219,5 +220,57 @@ func TestMetadataChangesNeedNoReadAndGiveNone(t *testing.T) {
 		w.Sh(c.check).OK()
 		w.Holds("f", old)
 		refuses(w, a, overwrite, notObserved, "f")
+	})
+}
+
+func TestASessionMayAppendToWhatItWrote(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Write("f", "old\n")
+		s := w.Session()
+		s.Sh("sed -i s/old/new/ f; echo one >> f; echo two >> f").OK()
+		w.Holds("f", "new\none\ntwo\n")
+		// That is no leave to replace it, through any descriptor.
+		s.Sh("echo blind > f").Refused(gate.NotObserved, "f")
+		s.Sh(`python3 -c 'f = open("f", "ab", 0); f.write(b"three\n"); f.truncate(0)'`).Refused(gate.NotObserved, "f")
+		w.Sh("echo theirs >> f").OK()
+		s.Sh("echo four >> f").Refused(gate.NotObserved, "f")
+		w.Holds("f", "new\none\ntwo\nthree\ntheirs\n")
+	})
+}
+
+func TestDiffObservesWhatItShows(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Write("f", "old\n")
+		s := w.Session()
+		s.Sh("cat f").OK()
+		w.Write("f", "theirs\n")
+		s.Sh("guardfs diff f | tail -2; echo mine > f").Prints("-old\n+theirs\n")
+		w.Holds("f", "mine\n")
+	})
+}
+
+func TestWhyGivesTheVerdictThatTheWriteGets(t *testing.T) {
+	harness.Each(t, map[string]string{
+		"unread":         ":",
+		"read":           "cat f",
+		"searched":       "grep old f",
+		"rewritten":      "sed -i s/old/new/ f",
+		"emptied":        "sed -i d f",
+		"read, then git": "cat f; echo new > f; git checkout -q f",
+		"shell's read":   "read line < f",
+		"removed":        "cat f; rm f",
+		"made":           "rm f; echo new > f",
+	}, func(w *harness.World, before string) {
+		w.Write("f", "old\n")
+		w.Commit()
+		s := w.Session()
+		s.Sh(before).OK()
+		for _, outside := range []string{":", "echo theirs > f", "rm f"} {
+			w.Sh(outside).OK()
+			said := s.Sh("guardfs why --json f | jq -e .allowed").Status == 0
+			if got := s.Sh("echo mine > f").Status == 0; got != said {
+				w.Fatalf("after %q outside, why says %v, and the write got %v", outside, said, got)
+			}
+		}
 	})
 }

@@ -70,8 +70,12 @@ func (a *Agent) NewCall(o *Observer, e api.HookEvent) *Call {
 	return c
 }
 
-// Open lets the call's writes and commands be told from others.
+// Open lets the call's writes and commands be told from others. It takes the place
+// of an open call of the same name.
 func (a *Agent) Open(c *Call, now gate.Time) {
+	if old := a.Close(c.Observer, c.id); old != nil {
+		old.Release(now)
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if len(a.calls) == maxCalls {

@@ -1,6 +1,7 @@
 package shown
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -30,6 +31,8 @@ func (t Text) Merge(old, current []byte) []byte {
 		start := edit.Start + shift
 		if t.hasChange(whole, after[:start], edit.New, after[start+len(edit.New):]) {
 			known = append(known, edit)
+		} else {
+			known = append(known, t.ends(whole, edit)...)
 		}
 		shift += len(edit.New) - (edit.End - edit.Start)
 	}
@@ -38,6 +41,32 @@ func (t Text) Merge(old, current []byte) []byte {
 		return old
 	}
 	return merged
+}
+
+// ends returns the lines at either end of a long change that the text has, as
+// additions. The next window can then go on from there.
+func (t Text) ends(whole string, edit udiff.Edit) (parts []udiff.Edit) {
+	lines := slices.Collect(strings.Lines(edit.New))
+	first := slices.IndexFunc(lines, t.lacks)
+	if first < 0 {
+		return nil
+	}
+	last := len(lines)
+	for !t.lacks(lines[last-1]) {
+		last--
+	}
+	for i, run := range [...][]string{lines[:first], lines[last:]} {
+		at, text := [...]int{edit.Start, edit.End}[i], strings.Join(run, "")
+		if len(run) >= excerptLines && t.hasChange(whole, "", text, "") {
+			parts = append(parts, udiff.Edit{Start: at, End: at, New: text})
+		}
+	}
+	return parts
+}
+
+func (t Text) lacks(line string) bool {
+	squeezed := squeeze(line)
+	return squeezed != "" && !t.lines[squeezed]
 }
 
 // joinAdjacent makes one change of a removal and the addition that replaces it.
@@ -56,7 +85,7 @@ func joinAdjacent(edits []udiff.Edit) (joined []udiff.Edit) {
 // as tells them from any others in the file. A removal takes the lines on both sides.
 func (t Text) hasChange(whole, above, added, below string) bool {
 	for line := range strings.Lines(added) {
-		if squeezed := squeeze(line); squeezed != "" && !t.lines[squeezed] {
+		if t.lacks(line) {
 			return false
 		}
 	}

@@ -1,0 +1,139 @@
+package hooks
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+
+	"guardfs/tests/harness"
+)
+
+func TestWhatShowsANeverSeenFile(t *testing.T) {
+	harness.Each(t, map[string]string{
+		"the read tool":     `read("f", 5, 6)`,
+		"cat":               `sh("cat f")`,
+		"a redirect":        `sh("cat < f")`,
+		"one line":          `sh("sed -n 7p f")`,
+		"a pipe":            `sh("cat -n f | tail -4")`,
+		"python":            `sh("python3 -c 'print(open(\"f\").read())'")`,
+		"then its own edit": `sh("cat f; sed -i s/line/row/ f")`,
+		"loaded":            `hook("start", loaded=[os.path.abspath("f")])`,
+		"later output":      `call(lambda: subprocess.call("cat f > $TMPDIR/out; :", shell=True) and "", command="cat f > $TMPDIR/out"); hook("after", shown=open(os.environ["TMPDIR"] + "/out").read())`,
+	}, func(w *harness.World, program string) {
+		a := start(w)
+		a.passes(program)
+		a.passes(`write("f", "mine\n")`)
+		w.Holds("f", "mine\n")
+	})
+}
+
+func TestWhatDoesNotShowIt(t *testing.T) {
+	harness.Each(t, map[string]string{
+		"the agent's own open": `open("f").read(); time.sleep(1.1)`,
+		"a silent cat":         `sh("cat f > /dev/null")`,
+		"a count":              `sh("cat f | wc -l")`,
+		"a search":             `sh("grep -n line f")`,
+		"a hit in a pipe":      `sh("cat f | grep 'line 7 '")`,
+		"a quotation":          `sh("python3 -c 'print(open(\"f\").readlines()[6])'")`,
+		"an edit":              `edit("f", "line 1 ", "row 1 ")`,
+		"a child in no call":   `subprocess.run(["cat", "f"], stdout=subprocess.DEVNULL)`,
+		"a sub-agent's read":   `read("f", observer="sub")`,
+	}, func(w *harness.World, program string) {
+		a := start(w)
+		a.passes(program)
+		w.Untouched("f", func() {
+			a.is(`write("f", "mine\n")`, "FS_NOT_OBSERVED: f exists")
+			a.is(`sh("echo mine > f")`, "FS_NOT_OBSERVED: f exists")
+		})
+	})
+}
+
+func TestAChangeIsSeenOnlyByItsLines(t *testing.T) {
+	type look struct {
+		change, program string
+		sees            bool
+	}
+	const add, remove, two = `echo 'def theirs():' >> f`, "sed -i 20d f", "sed -i '2s/of/in/; 29s/of/in/' f"
+	harness.Each(t, map[string]look{
+		"head":                  {add, `sh("head -3 f")`, false},
+		"tail":                  {add, `sh("tail -1 f")`, true},
+		"a search hit":          {add, `sh("grep theirs f")`, false},
+		"git diff":              {add, `sh("git diff")`, true},
+		"git diff in colour":    {add, `sh("git diff --color=always")`, true},
+		"git diff, cut":         {add, `sh("git diff | head -6")`, false},
+		"git show":              {add + "; git commit -qam theirs", `sh("git show")`, true},
+		"another file's diff":   {"cp f g; git add g; " + add + "; cp f g", `sh("git diff g")`, false},
+		"guardfs diff":          {add, `sh("guardfs diff f")`, true},
+		"guardfs diff, unseen":  {add, `sh("guardfs diff f > /dev/null")`, false},
+		"guardfs observe":       {add, `sh("guardfs observe f")`, true},
+		"a line that is common": {"echo 'line 2 of the file' >> f", `sh("head -3 f")`, false},
+		"around a removal":      {remove, `read("f", 19, 20)`, true},
+		"before a removal":      {remove, `read("f", 1, 19)`, false},
+		"one of two":            {two, `read("f", 1, 5)`, false},
+		"one, then the other":   {two, `read("f", 1, 5); read("f", 25)`, true},
+	}, func(w *harness.World, c look) {
+		a := start(w)
+		a.passes(`read("f")`)
+		w.Sh(c.change).OK()
+		a.passes(c.program)
+		if c.sees {
+			a.passes(`write("f", "mine\n")`)
+			w.Holds("f", "mine\n")
+		} else {
+			w.Untouched("f", func() { a.is(`write("f", original)`, "FS_STALE_VERSION") })
+		}
+	})
+}
+
+func TestWithinOneCommandAReadCoversWhatIsDerivedFromIt(t *testing.T) {
+	harness.Each(t, map[string]string{
+		"sed":                    "sed -i s/line/row/ f",
+		"a rename":               "sed s/line/row/ f > t && mv t f",
+		"a pipeline":             "cat f | sed s/line/row/ | cat > t && mv t f",
+		"from a temp root":       "sed s/line/row/ f > $TMPDIR/t && mv $TMPDIR/t f",
+		"a copy":                 "cp f t; sed -i s/line/row/ t; cp t f",
+		"a searcher as a filter": "grep -v nothing f > t && mv t f && sed -i s/line/row/ f",
+	}, func(w *harness.World, command string) {
+		a := start(w)
+		a.passes(`read("f")`)
+		addTheirs(w)
+		a.passes("sh(" + strconv.Quote(command) + ")")
+		w.Holds("f", strings.ReplaceAll(original, "line", "row")+theirs)
+		w.Untouched("f", func() { a.is(`write("f", original)`, "FS_STALE_VERSION") })
+	})
+}
+
+func TestItDoesNotCoverWhatWasComposedBeforehand(t *testing.T) {
+	const heredoc = ` + " <<EOF\n" + original + "EOF"`
+	harness.Each(t, map[string]string{
+		"head":            `"head -1 f && echo old > f"`,
+		"cat":             `"cat f && cat > f"` + heredoc,
+		"a pipe":          `"cat f | head -1; cat > f"` + heredoc,
+		"a count":         `"wc -l f; tee f"` + heredoc,
+		"the shell":       `"read line < f; cat > f"` + heredoc,
+		"a rename":        `"wc -l f; (cat > t; mv t f)"` + heredoc,
+		"an old copy":     `"head -1 f; git show HEAD:f > f"`,
+		"a counted copy":  `"wc -l f; git show HEAD:f > t; cp t f"`,
+		"a removal":       `"wc -l f; rm f; echo old > f"`,
+		"an empty file":   `"wc -l f; : > f"`,
+		"append, replace": `"sed -i s/xx/y/ f; echo >> f; echo old > f"`,
+	}, func(w *harness.World, command string) {
+		a := start(w)
+		a.passes(`read("f")`)
+		addTheirs(w)
+		a.is("sh("+command+")", "FS_STALE_VERSION")
+		if !strings.Contains(w.Read("f"), theirs) {
+			w.Fatal("the change was lost")
+		}
+	})
+}
+
+func TestAShellThatWritesLineByLineIsRefusedWhole(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Write("f", "first line\n")
+		a := start(w)
+		a.passes(`read("f")`)
+		w.Write("f", "first line\ntheir line\n")
+		w.Untouched("f", func() { a.is(`sh('text=$(cat f); echo "$text" > f')`, "FS_STALE_VERSION") })
+	})
+}

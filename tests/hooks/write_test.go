@@ -1,0 +1,150 @@
+package hooks
+
+import (
+	"strings"
+	"testing"
+
+	"guardfs/tests/harness"
+)
+
+func TestAnEditStartsFromTheVersionThatItRead(t *testing.T) {
+	edited := strings.Replace(original, "line 1 ", "row 1 ", 1)
+	type race struct{ when, want string }
+	harness.Each(t, map[string]race{
+		"changed before its read": {`before=lambda: await_file("go")`, edited + theirs},
+		"changed after its read":  {`between=lambda: await_file("go")`, original + theirs},
+		"and indexed meanwhile":   {`between=lambda: (await_file("go"), open("f").read())`, original + theirs},
+	}, func(w *harness.World, c race) {
+		shown := start(w).meanwhile(`edit("f", "line 1 ", "row 1 ", `+c.when+")", func() { addTheirs(w) })
+		if w.Holds("f", c.want); strings.Contains(shown, "guardfs: FS_STALE_VERSION") != (c.want == original+theirs) {
+			w.Fatalf("the model was shown: %s", shown)
+		}
+	})
+}
+
+func TestARefusalShowsTheChangeWhichThenCountsAsSeen(t *testing.T) {
+	harness.Each(t, map[string]string{
+		"a tool":    `write("f", "mine\n")`,
+		"a command": `sh("echo mine > f")`,
+	}, func(w *harness.World, program string) {
+		a := start(w)
+		a.passes(`read("f")`)
+		w.Guardfs("run", "--session", "b", "--", "sed", "-i", "s/line 9 /row 9 /", "f").OK()
+		a.is(program, `FS_STALE_VERSION: f was changed by session "b" (sed)`, "-line 9 of the file\n+row 9 of the file\n", "the whole change")
+		a.passes(program)
+		w.Holds("f", "mine\n")
+	})
+}
+
+func TestAChangeTooLongToShowMustBeRead(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		a := start(w)
+		a.passes(`read("f")`)
+		w.Sh("seq 5000 >> f").OK()
+		a.is(`write("f", "mine\n")`, "Read it again")
+		a.is(`write("f", "mine\n")`, "Read it again")
+		a.passes(`read("f"); write("f", "mine\n")`)
+	})
+}
+
+func TestAChangeLongerThanAWindowIsReadInParts(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		a := start(w)
+		a.passes(`read("f")`)
+		w.Sh("seq -f 'new %g' 5000 >> f").OK()
+		a.passes(`read("f", 1, 2000); read("f", 4001)`)
+		a.is(`write("f", "mine\n")`, "FS_STALE_VERSION")
+		a.passes(`read("f", 2001, 4000); write("f", "mine\n")`)
+	})
+}
+
+func TestAChangeWhileAWriteWaitsIsRefusedByTheMount(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		a := start(w)
+		a.passes(`read("f")`)
+		shown := a.meanwhile(`write("f", original, how=lambda *args: (await_file("go"), open("f").read(), save(*args))[2])`, func() { addTheirs(w) })
+		if w.Holds("f", original+theirs); !strings.Contains(shown, "+def theirs") {
+			w.Fatalf("the model was shown: %s", shown)
+		}
+	})
+}
+
+func TestTheModelIsToldOnceOfAChange(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Write("g", "other\n")
+		a := start(w)
+		a.passes(`read("f"); read("g")`)
+		a.Eval(`sh("sed -i s/other/own/ g; git checkout -q g")`).Prints("")
+		for range 2 {
+			addTheirs(w)
+			a.Eval(`sh("true")`).Prints("guardfs: f was changed outside guardfs after you read it.")
+			addTheirs(w)
+			a.Eval(`sh("true")`).Prints("")
+			a.passes(`read("f")`)
+		}
+		w.Sh("rm f").OK()
+		a.Eval(`print(hook("prompt")["notice"]); sh("true")`).Prints("guardfs: f was deleted by someone else after you read it.\n")
+	})
+}
+
+func TestEachSubAgentIsItsOwnObserver(t *testing.T) {
+	harness.Each(t, map[string]string{
+		"in place":  `write("f", "sub\n", observer="one")`,
+		"by rename": `write("f", "sub\n", how=save_by_rename, observer="one")`,
+		"a command": `sh("echo sub > f", observer="one")`,
+	}, func(w *harness.World, program string) {
+		a := start(w)
+		a.passes(`read("f"); read("f", observer="one"); sh("cat f", observer="two")`)
+		a.passes(program)
+		a.passes(`sh("echo again > f", observer="one")`)
+		w.Untouched("f", func() {
+			a.is(`write("f", original)`, "FS_STALE_VERSION: f was changed by another agent in your session")
+			a.is(`sh("echo old > f", observer="two")`, "FS_STALE_VERSION")
+			a.is(`write("f", original, observer="three")`, "FS_NOT_OBSERVED")
+		})
+		a.passes(`write("new", "1\n", how=save_by_rename, observer="one"); write("new", "2\n", observer="one")`)
+	})
+}
+
+func TestWritingCallsOnOnePathTakeTurns(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		start(w).passes(`
+threads = [threading.Thread(target=edit, args=("f", f"line {n} ", f"row {n} "), kwargs=dict(observer=str(n), between=lambda: time.sleep(0.05))) for n in (1, 2, 3)]
+for t in threads: t.start()
+for t in threads: t.join()`)
+		w.Holds("f", strings.Replace(original, "line", "row", 3))
+	})
+}
+
+func TestACallThatNeverEndsHoldsNobodyUp(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		a := start(w)
+		a.passes(`hook("before", observer="gone", call="x", files=files("f", "edit"))`)
+		a.passes(`edit("f", "line 1 ", "row 1 ")`)
+		w.Holds("f", strings.Replace(original, "line", "row", 1))
+	})
+}
+
+func TestARewindMayNotUndoAnothersChange(t *testing.T) {
+	const rewind = `
+try: save("f", copy)
+except OSError as e: print(e.strerror)`
+	harness.Run(t, func(w *harness.World) {
+		a := start(w)
+		a.passes(`copy = original; read("f"); edit("f", "line 1 ", "row 1 ")`)
+		a.Eval(rewind).Prints("")
+		w.Holds("f", original)
+
+		a.passes(`edit("f", "line 2 ", "row 2 ")`)
+		addTheirs(w)
+		shared := w.Read("f")
+		// To have seen the change does not make the old copy hold it.
+		a.passes(`read("f"); edit("f", "line 3 ", "row 3 ")`)
+		w.Untouched("f", func() {
+			a.is(rewind, "Stale file handle")
+			a.is("try: os.remove('f')\nexcept OSError as e: print(e.strerror)", "Stale file handle")
+		})
+		a.Eval(`copy = open("f").read().replace("row 3", "line 3")` + rewind).Prints("")
+		w.Holds("f", shared)
+	})
+}
