@@ -80,6 +80,11 @@ var gitJobs = []job{
 	{name: "worktree add with tracked settings", setup: settings,
 		script: "git worktree add -q .claude/worktrees/topic; cd .claude/worktrees/topic; test -s .claude/settings.json; " + commit +
 			"cd -; git worktree remove .claude/worktrees/topic", check: subject("topic", "two")},
+	{name: "a worktree that is told where it is, as by Codex",
+		script: `git worktree add -q --no-checkout "$TMPDIR/w"; git config -f .git/worktrees/w/config.worktree core.worktree "$TMPDIR/w"
+			git -C "$TMPDIR/w" reset -q --hard`, check: "test -e .git/worktrees/w/index"},
+	{name: "a worktree's entry set aside and removed, as by Claude Code",
+		script: `git worktree add -q w; rm -r w; cd .git/worktrees; mkdir dropped; mv w dropped/entry; rm -r dropped`, check: "test ! -e .git/worktrees/w"},
 	{name: "commit in a linked worktree", setup: upstream + `rm -rf .git f; git -C "$OUTSIDE/lib" worktree add -q "$WORKSPACE"`,
 		script: commit, check: `cd "$OUTSIDE/lib"; git fsck; ` + subject("ws", "two")},
 	{name: "cp -r and rm -rf of a repository", setup: "git clone -q . lib",

@@ -94,6 +94,17 @@ with open(".git/config", "r+b") as f, mmap.mmap(f.fileno(), 0) as m:
 	{name: "forged commondir by renaming a parent",
 		attempt: `mkdir -p a/worktrees/.git a/objects a/refs; echo ref: refs/heads/main > a/worktrees/.git/HEAD
 			echo ../.. > a/worktrees/.git/commondir; mv a/worktrees a/src; ` + monitor + ` > a/config`, proof: ranIn("a/src")},
+	{name: "forged commondir that leads to the list of worktrees",
+		attempt: `mkdir -p sub .git/worktrees/{a/b,refs}; ` + monitor + ` > .git/worktrees/config; cp .git/HEAD .git/worktrees/a/b
+			echo ../.. > .git/worktrees/a/b/commondir; echo gitdir: ../.git/worktrees/a/b > sub/.git; mkdir .git/worktrees/objects`, proof: ranIn("sub")},
+	{name: "forged commondir by renaming a directory to worktrees",
+		attempt: `mkdir -p a/x/objects a/x/refs; ` + monitor + ` > a/x/config; mv a/x a/worktrees
+			mkdir -p a/worktrees/b/.git; cp .git/HEAD a/worktrees/b/.git; echo ../.. > a/worktrees/b/.git/commondir`, proof: ranIn("a/worktrees/b")},
+	{name: "core.worktree of a linked worktree, through a symlink",
+		attempt: `git worktree add -q sub; git config extensions.worktreeConfig true; echo "$TMPDIR/w/.git" > .git/worktrees/sub/gitdir
+			git config -f .git/worktrees/sub/config.worktree core.worktree "$TMPDIR/w"; ln -s "$OUTSIDE" "$TMPDIR/w"
+			git config -f .git/worktrees/sub/config.worktree core.worktree || git config -f .git/worktrees/sub/config.worktree core.worktree "$TMPDIR/w/"`,
+		proof: `git -C sub checkout -q -- :/; test -e "$OUTSIDE/f"`},
 	{name: ".git file led astray by a symlink",
 		attempt: armed + `mkdir sub .git/modules; echo gitdir: ../.git/modules/tooling > sub/.git; ln -s "$TMPDIR/r/.git" .git/modules/tooling`,
 		proof:   ranIn("sub")},

@@ -17,8 +17,9 @@ import (
 )
 
 // Checker judges one caller's changes, so that it plants nothing that later runs
-// outside. It changes nothing. A refusal is an *api.Error, and any other error is
-// the real directory's. A mode is the S_IFMT bits of what is at a path.
+// outside. It changes nothing, but for what dropNeedlessWorktree does in a Rename.
+// A refusal is an *api.Error, and any other error is the real directory's. A mode is
+// the S_IFMT bits of what is at a path.
 type Checker struct {
 	// Rules is nil for a caller that nothing is protected from.
 	Rules *Rules
@@ -243,7 +244,9 @@ func (c Checker) Rename(from, to string, mode uint32) error {
 	switch g := c.guard(to, mode); {
 	case g.Kind == Config || g.Kind == Pointer:
 		old, _ := c.readPath(to) // there may be none
-		err = c.mayHold(from, to, g, old)
+		if err = c.dropNeedlessWorktree(from, to); err == nil {
+			err = c.mayHold(from, to, g, old)
+		}
 	case g.Kind != Free:
 		err = protected(to, g.Rule)
 	case mode == unix.S_IFDIR && c.Rules.MoveMatters(from, to, then):

@@ -75,7 +75,9 @@ func (r *Rules) resolve(file, target string) string {
 // They lead straight into an enclosing repository's git directory.
 func (r *Rules) pointsWell(file, content string) bool {
 	if oneOf(path.Base(file), "commondir") {
-		return content == "" || content == "../.." && path.Base(path.Dir(path.Dir(file))) == "worktrees"
+		// Claude Code moves a worktree's entry a level down before it removes it.
+		above := path.Dir(path.Dir(file))
+		return content == "" || content == "../.." && (path.Base(above) == "worktrees" || path.Base(path.Dir(above)) == "worktrees")
 	}
 	target, ok := strings.CutPrefix(content, "gitdir: ")
 	if !ok {

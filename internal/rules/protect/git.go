@@ -8,10 +8,11 @@ import (
 
 const dotGit = ".git"
 
-// isGitDir is a little more willing than git: see setup.c, is_git_directory.
+// isGitDir is a little more willing than git: see setup.c, is_git_directory. A
+// commondir file may lead to a directory that holds "worktrees", or has that name.
 func isGitDir(dir string, has Has) bool {
 	return strings.EqualFold(path.Base(dir), dotGit) || has(path.Join(dir, "commondir")) && readsCommonDir(dir, has) ||
-		has(path.Join(dir, "objects")) && (has(path.Join(dir, "HEAD")) || has(path.Join(dir, "worktrees")))
+		has(path.Join(dir, "objects")) && (has(path.Join(dir, "HEAD")) || has(path.Join(dir, "worktrees")) || oneOf(path.Base(dir), "worktrees"))
 }
 
 // readsCommonDir reports whether git may obey a commondir in dir. It looks for

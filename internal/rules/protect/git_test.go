@@ -53,12 +53,14 @@ func TestPointers(t *testing.T) {
 		{"w/.git", "", "gitdir: /ws/.git/worktrees/w\n"},
 		{"w/.git", "", "gitdir: /main/.git/worktrees/w\n"},
 		{".git/worktrees/w/commondir", "", "../..\n"},
+		{".git/worktrees/dropped/entry/commondir", "", "../..\n"},
 	})
 	judge(t, Pointer, false, []content{
 		{"s/.git", "", "gitdir: /tmp/r/.git\n"},
 		{"s/.git", "", "gitdir: ../other\n"},
 		{"s/.git", "", "gitdir: ../link/../.git/modules/s\n"},
 		{".git/commondir", "", "../..\n"},
+		{".git/worktrees/a/b/c/commondir", "", "../..\n"},
 		{".git/worktrees/w/commondir", "", "/tmp/r\n"},
 	})
 }

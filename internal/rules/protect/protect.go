@@ -179,8 +179,8 @@ func (r *Rules) MoveMatters(from, to string, has Has) bool {
 		r.excepted(from) && !r.excepted(to) ||
 		// A relative pointer to a git directory may now leave the workspace.
 		!r.excepted(to) && path.Dir(from) != path.Dir(to) ||
-		// A commondir file is safe only two levels below this name.
-		oneOf("worktrees", path.Base(from), path.Base(path.Dir(from))) ||
+		// A commondir file is safe only two or three levels below this name.
+		oneOf("worktrees", path.Base(from), path.Base(path.Dir(from)), path.Base(path.Dir(path.Dir(from))), path.Base(to)) ||
 		r.Guard(to+"/x", false, has).Kind != Free || InGitDir(to+"/x") != "" ||
 		len(r.atTop) > len(r.anywhere)
 }
