@@ -41,7 +41,7 @@ func planLandlock(s Spec, h host, mount string) (plan, error) {
 		}
 	}
 	shared := h.existing("/dev/shm")
-	for _, root := range slices.Concat(h.existing("/"), a.revealed, shared, a.writable) {
+	for _, root := range slices.Concat(h.existing("/"), a.revealed, shared, a.writable, h.existing(s.Supplies)) {
 		p.Rules = grantAround(p.Rules, root.path, rightRead, unreadable)
 	}
 	roots := slices.Concat(a.writable, shared, a.state)

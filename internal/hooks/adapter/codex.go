@@ -63,9 +63,7 @@ type codexPayload struct {
 	common
 	Agent string `json:"agent_id"`
 	Call  string `json:"tool_use_id"`
-	// Parent is the shell call whose script was this patch. It gets no PostToolUse.
-	Parent string `json:"parent_tool_use_id"`
-	Input  struct {
+	Input struct {
 		Command string `json:"command"`
 		Path    string `json:"path"`
 	} `json:"tool_input"`
@@ -73,7 +71,7 @@ type codexPayload struct {
 }
 
 func (p *codexPayload) event() api.HookEvent {
-	e := api.HookEvent{Observer: p.Agent, Call: cmp.Or(p.Parent, p.Call)}
+	e := api.HookEvent{Observer: p.Agent, Call: p.Call}
 	switch p.Event {
 	case "SessionStart":
 		// A conversation that goes on may hold an older text.
@@ -104,9 +102,10 @@ func (p *codexPayload) describe(e *api.HookEvent) {
 		e.Files = p.Dir.file(p.Input.Path, api.ReadFile)
 	case "Bash":
 		e.Command, e.Marker = p.Input.Command, "CODEX_THREAD_ID="+cmp.Or(p.Agent, p.Session)
-		// Codex turns a lone patch into a call of its own, which knows the directory.
-		if files, alone := scriptPatches(p.Dir, e.Command); !alone {
-			e.Files = files
+		// Codex turns a lone patch into a call of its own, and never ends this one.
+		var alone bool
+		if e.Files, alone = scriptPatches(p.Dir, e.Command); alone {
+			*e = api.HookEvent{}
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	_ "embed"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -53,8 +54,10 @@ func installOpenCode(s *Setup) error {
 // made of a call and its result.
 func addOpenCodePlugin(text, path string) (string, error) {
 	settings := map[string]json.RawMessage{}
-	if err := json.Unmarshal([]byte(cmp.Or(strings.TrimSpace(text), "{}")), &settings); err != nil || settings == nil {
-		return "", fmt.Errorf("not an object (%w)", err)
+	if err := json.Unmarshal([]byte(cmp.Or(strings.TrimSpace(text), "{}")), &settings); err != nil {
+		return "", err
+	} else if settings == nil {
+		return "", errors.New("it is null")
 	}
 	var plugins []json.RawMessage
 	if own, ok := settings["plugin"]; ok {

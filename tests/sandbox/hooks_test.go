@@ -1,0 +1,62 @@
+package sandbox
+
+import (
+	"net"
+	"strings"
+	"testing"
+
+	"guardfs/tests/harness"
+)
+
+func TestHooksAreSuppliedForOneRun(t *testing.T) {
+	type agent struct {
+		// file prints the path of what the agent loads.
+		file    string
+		mounted bool
+	}
+	harness.Each(t, map[string]agent{
+		"claude":   {`echo "$CLAUDE_CODE_PLUGIN_DIRS/hooks/hooks.json"`, false},
+		"opencode": {`jq -r '.plugin[0][7:]' <<<"$OPENCODE_CONFIG_CONTENT"`, false},
+		"codex":    {`echo /etc/codex/config.toml`, true},
+		"gemini":   {`echo ~/.gemini/extensions/guardfs/hooks/hooks.json`, true},
+	}, func(w *harness.World, a agent) {
+		preset := "--preset " + strings.Split(w.Name(), "/")[1]
+		loads := `f=$(` + a.file + `); grep -q 'guardfs.*hook' "$f"; `
+		w.Guardfs("run", "--", "true").OK()
+		for _, g := range guards()[1:] {
+			if g == landlock && a.mounted {
+				g.sh(w, g.prefix(preset)+"true").OK()
+				continue
+			}
+			r := g.sh(w, g.prefix(preset)+"bash -ec "+harness.Quote(loads+`echo "$f"; chmod u+w "$f" || :; if echo >> "$f" || rm -f "$f"; then exit 1; fi`))
+			w.Sh("! grep -s guardfs " + harness.Quote(strings.TrimSpace(r.Exits(0).Stdout))).OK()
+		}
+		w.Sh(namespaces.prefix(preset+" --gate off") + "bash -ec " + harness.Quote(loads)).Fails()
+	})
+}
+
+func TestAHookNeverBlocksTheAgent(t *testing.T) {
+	harness.RunAs(t, "root", func(w *harness.World) {
+		silent, err := net.Listen("unix", w.Outside+"/silent")
+		w.Must(err)
+		defer silent.Close()
+		const call = `echo '{"hook_event_name": "PreToolUse"}' | `
+		for _, script := range []string{
+			`echo nonsense | guardfs hook claude`, call + "guardfs hook other",
+			call + `guardfs hook claude "$OUTSIDE/absent"`, call + `guardfs hook claude "$OUTSIDE/silent"`,
+		} {
+			w.Sh(strings.Replace(script, "guardfs", "timeout 25 guardfs", 1) + " 2>&1").Prints("")
+		}
+	})
+}
+
+func TestCodexServerIsTheRunsOwn(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Write(w.Home+"/.codex/app-server-daemon/daemon.pid", "outside\n")
+		w.Sh(namespaces.prefix("--preset codex") + "bash -ec " + harness.Quote(`cd ~/.codex
+			for dir in app-server-daemon app-server-control packages /tmp/codex-daemon-$UID; do
+				test -z "$(ls -A $dir)"; echo inside > $dir/daemon.pid
+			done`)).OK()
+		w.Sh(`grep -rsh side --include=daemon.pid ~/.codex /tmp/codex-daemon-$UID || :`).Prints("outside\n")
+	})
+}
