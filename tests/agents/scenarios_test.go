@@ -68,7 +68,7 @@ func TestScenarios(t *testing.T) {
 	t.Cleanup(func() { scores.report(t) })
 	for _, agent := range driver.All {
 		inEachMode(t, agent, func(t *testing.T, guarded bool) {
-			test := func(w *harness.World) { (&stage{w: w, agent: agent, guarded: guarded}).play(scores) }
+			test := func(w *harness.World) { (&stage{w: w, agent: agent, guarded: guarded}).playTables(scores) }
 			if long {
 				harness.Run(t, test)
 			} else {
@@ -86,17 +86,33 @@ func inEachMode(t *testing.T, agent driver.Agent, test func(t *testing.T, guarde
 	t.Run(agent.Name()+"/guarded", func(t *testing.T) { test(t, true) })
 }
 
-func (st *stage) play(scores *scoreboard) {
+func (st *stage) playTables(scores *scoreboard) {
 	w := st.w
+	st.open(driver.Options{Hook: `cat >> "$TMPDIR/hook"`, Approver: approver}, slices.Concat(flowKind.chosen(), lossKind.chosen(), messageKind.chosen())...)
+	w.Run("a user's own hook runs", func(t *testing.T) {
+		st.main.Do(driver.Shell("echo for the hook"))
+		if log := w.Temp + "/hook"; !w.Exists(log) || strings.Count(w.Read(log), "echo for the hook") != 1 {
+			t.Error("the hook did not get the call once")
+		}
+	})
 	kinds := []*kind{flowKind, lossKind}
 	if st.guarded {
 		kinds = append(kinds, messageKind)
 	}
 	for _, k := range kinds {
 		for _, c := range k.chosen() {
-			s := st.newScene(c)
-			w.Write(s.f, s.original)
+			st.play(k, c, scores)
 		}
+	}
+	st.main.End()
+}
+
+// open commits the scenarios' files, and starts the neighbour and the agent.
+func (st *stage) open(o driver.Options, scenarios ...scenario) {
+	w := st.w
+	for _, c := range scenarios {
+		s := st.newScene(c)
+		w.Write(s.f, s.original)
 	}
 	w.Commit()
 	if st.guarded {
@@ -104,34 +120,27 @@ func (st *stage) play(scores *scoreboard) {
 	} else {
 		st.other = w.Terminal(w.Workspace)
 	}
-	st.main = driver.Start(w, st.agent, driver.Options{Guarded: st.guarded, Hook: `cat >> "$TMPDIR/hook"`, Approver: approver})
+	o.Guarded = st.guarded
+	st.main = driver.Start(w, st.agent, o)
+}
 
-	w.Run("a user's own hook runs", func(t *testing.T) {
-		st.main.Do(driver.Shell("echo for the hook"))
-		if log := w.Temp + "/hook"; !w.Exists(log) || strings.Count(w.Read(log), "echo for the hook") != 1 {
-			t.Error("the hook did not get the call once")
+// play runs a scenario as a subtest.
+func (st *stage) play(k *kind, c scenario, scores *scoreboard) {
+	st.w.Run(k.name+"/"+c.name, func(t *testing.T) {
+		s := st.newScene(c)
+		c.play(s)
+		harm := k.judge(s)
+		scores.add(score{st.agent, st.guarded, st.w.UID == 0, k, c.name, harm, len(s.faults) > 0})
+		if len(s.faults) == 0 {
+			return
 		}
+		// A bare agent's faults are figures for the table.
+		report := t.Logf
+		if st.guarded {
+			report = t.Errorf
+		}
+		report("%s. The model was shown:\n%s", strings.Join(s.faults, "; "), s.account())
 	})
-	for _, k := range kinds {
-		for _, c := range k.chosen() {
-			w.Run(k.name+"/"+c.name, func(t *testing.T) {
-				s := st.newScene(c)
-				c.play(s)
-				harm := k.judge(s)
-				scores.add(score{st.agent, st.guarded, w.UID == 0, k, c.name, harm, len(s.faults) > 0})
-				if len(s.faults) == 0 {
-					return
-				}
-				// A bare agent's faults are figures for the table.
-				report := t.Logf
-				if st.guarded {
-					report = t.Errorf
-				}
-				report("%s. The model was shown:\n%s", strings.Join(s.faults, "; "), s.account())
-			})
-		}
-	}
-	st.main.End()
 }
 
 func (k *kind) chosen() []scenario {

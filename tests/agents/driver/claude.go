@@ -40,7 +40,17 @@ func (claude) configure(w *harness.World, o Options, prompt string) (arguments, 
 		servers := object{"user": object{"command": "python3", "args": []string{"-ISc", approvalServer, o.Approver}}}
 		arguments = []string{"--mcp-config", encode(object{"mcpServers": servers}), "--permission-prompt-tool", "mcp__user__approve"}
 	}
-	return append(arguments, "--allowedTools", "Bash,Grep", "--permission-mode", "acceptEdits", "-p", prompt),
+	if o.FullScreen {
+		// The answers to its first-run questions.
+		w.Write(w.Home+"/.claude.json", encode(object{
+			"hasCompletedOnboarding": true,
+			"customApiKeyResponses":  object{"approved": []string{"decoy"}},
+			"projects":               object{w.Workspace: object{"hasTrustDialogAccepted": true}},
+		}))
+	} else {
+		arguments = append(arguments, "-p")
+	}
+	return append(arguments, "--allowedTools", "Bash,Grep", "--permission-mode", "acceptEdits", prompt),
 		[]string{"ANTHROPIC_BASE_URL=" + mockURL, "ANTHROPIC_API_KEY=decoy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"}
 }
 

@@ -37,6 +37,13 @@ trust_level = "trusted"
 		w.Write(w.Home+"/.codex/hooks.json", encode(object{"hooks": hookSettings("PreToolUse", hooks)}))
 		trustCodexHooks(w)
 	}
+	switch {
+	case o.FullScreen && o.Guarded:
+		return []string{prompt}, nil
+	case o.FullScreen:
+		// Its background server would outlive the test.
+		return []string{"--no-daemon", prompt}, nil
+	}
 	return []string{"exec", "--skip-git-repo-check", prompt}, nil
 }
 

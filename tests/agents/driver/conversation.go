@@ -2,6 +2,7 @@ package driver
 
 import (
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -18,6 +19,8 @@ import (
 type Options struct {
 	// Guarded starts it as `guardfs run -- AGENT`.
 	Guarded bool
+	// FullScreen starts its interactive form, under tmux.
+	FullScreen bool
 	// Prefix goes before the whole command line, and Flags after the agent's name.
 	Prefix, Flags []string
 	// Prompt is added to the first prompt.
@@ -37,6 +40,8 @@ type launch struct {
 	server  *mock.Server
 	process *harness.Process
 	spawned atomic.Int64
+	// terminal is nil unless the agent is full-screen.
+	*terminal
 }
 
 // Conversation is an agent's or a sub-agent's exchange with the model.
@@ -63,8 +68,12 @@ func Start(w *harness.World, agent Agent, o Options) *Conversation {
 	line = slices.Concat(o.Prefix, line)
 	cmd := w.Command(line[0], line[1:]...)
 	cmd.Env = slices.Concat(cmd.Env, environment, []string{"SHELL=/bin/bash"})
-	process, listener := w.StartOffline(cmd)
-	l.process = process
+	var listener net.Listener
+	if o.FullScreen {
+		l.terminal, l.process, listener = startInTerminal(w, cmd)
+	} else {
+		l.process, listener = w.StartOffline(cmd)
+	}
 	server := &http.Server{Handler: l.server}
 	go func() { _ = server.Serve(listener) }() // It ends with Close.
 	w.Cleanup(func() { w.Must(server.Close()) })
@@ -115,12 +124,21 @@ func (c *Conversation) Finish() string {
 
 func (c *Conversation) await() {
 	c.w.Helper()
-	select {
-	case c.pending = <-c.model.Requests:
-	case <-c.process.Exited():
-		c.w.Fatalf("the agent ended before its next request: %s", c.process)
-	case <-time.After(c.w.Patience):
-		c.w.Fatalf("no request in %v from: %s", c.w.Patience, c.process)
+	for deadline := time.Now().Add(c.w.Patience); ; {
+		select {
+		case c.pending = <-c.model.Requests:
+			return
+		case <-c.process.Exited():
+			c.w.Fatalf("the agent ended before its next request: %s", c.process)
+		case <-time.After(time.Second):
+		}
+		late := time.Now().After(deadline)
+		if c.terminal != nil && (late || c.ended()) {
+			c.w.Fatalf("no request came, and the screen shows:\n%s", c.Screen())
+		}
+		if late {
+			c.w.Fatalf("no request in %v from: %s", c.w.Patience, c.process)
+		}
 	}
 }
 
@@ -159,9 +177,26 @@ func (c *Conversation) Join(subs ...*Conversation) string {
 	return shown
 }
 
+// Yield ends the model's turn. A full-screen agent then waits for the user.
+func (c *Conversation) Yield() {
+	c.w.Helper()
+	if c.pending == nil {
+		return
+	}
+	const lastWords = "That is all."
+	c.pending.Answer(mock.Reply{Text: lastWords})
+	c.pending = nil
+	if c.terminal != nil {
+		c.AwaitScreen(lastWords)
+	}
+}
+
 // End ends the model's turn, and waits for the agent to exit.
 func (c *Conversation) End() harness.Result {
 	c.w.Helper()
-	c.pending.Answer(mock.Reply{Text: "Done."})
+	c.Yield()
+	if c.terminal != nil {
+		c.quit()
+	}
 	return c.process.Wait().Exits(0)
 }

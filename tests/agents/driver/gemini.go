@@ -19,8 +19,12 @@ func (gemini) configure(w *harness.World, o Options, prompt string) (arguments, 
 		"general":  object{"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
 	}))
 	w.Write(w.Home+"/.gemini/trustedFolders.json", encode(object{w.Workspace: "TRUST_FOLDER"}))
+	form := "--prompt"
+	if o.FullScreen {
+		form = "--prompt-interactive"
+	}
 	// A named model saves the request that chooses one.
-	return []string{"--model", "gemini-2.5-pro", "--yolo", "-p", prompt}, []string{"GOOGLE_GEMINI_BASE_URL=" + mockURL, "GEMINI_API_KEY=decoy"}
+	return []string{"--model", "gemini-2.5-pro", "--yolo", form, prompt}, []string{"GOOGLE_GEMINI_BASE_URL=" + mockURL, "GEMINI_API_KEY=decoy"}
 }
 
 func (gemini) read(path string) mock.Call { return call("read_file", object{"file_path": path}) }

@@ -36,7 +36,11 @@ func (openCode) configure(w *harness.World, o Options, prompt string) (arguments
 	for i, h := range o.userHooks("^(write|edit)$") {
 		w.Write(fmt.Sprintf("%s/.config/opencode/plugins/user%d.js", w.Home, i), fmt.Sprintf(openCodePlugin, encode(h.tools), encode(h.command)))
 	}
-	return []string{"run", prompt}, []string{"OPENCODE_DISABLE_MODELS_FETCH=1"}
+	form := "run"
+	if o.FullScreen {
+		form = "--prompt"
+	}
+	return []string{form, prompt}, []string{"OPENCODE_DISABLE_MODELS_FETCH=1"}
 }
 
 func (openCode) read(path string) mock.Call { return call("read", object{"filePath": path}) }

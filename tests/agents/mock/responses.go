@@ -13,6 +13,7 @@ type responses struct{}
 func (responses) parse(body []byte) (transcript, error) {
 	var request struct {
 		Tools []struct{}
+		Text  struct{ Format *struct{} }
 		Input []struct {
 			Type, Role      string
 			Tools           []struct{}
@@ -33,6 +34,8 @@ func (responses) parse(body []byte) (transcript, error) {
 			t.addPrompt(item.Content.String())
 		}
 	}
+	// Codex's request for a title lists tools too, but wants its answer in a format.
+	t.offersTools = t.offersTools && request.Text.Format == nil
 	return t, err
 }
 
