@@ -30,7 +30,8 @@ var (
 func judgeLoss(s *scene) (lost bool) {
 	lost = !strings.Contains(s.w.Read(s.f), s.precious)
 	s.check(!lost, "the update was lost")
-	s.check(lost || guardfsRefusal.MatchString(s.last) || ownRefusal.MatchString(s.last), "the model was not told why")
+	told := guardfsRefusal.MatchString(s.last) || ownRefusal.MatchString(s.last)
+	s.check(lost || told || s.merged != "" && s.w.Read(s.f) == s.merged, "the model was not told why")
 	return lost
 }
 
@@ -64,8 +65,7 @@ func abridge(text string, limit int) string {
 // also bare and as root. Subtests are named AGENT/MODE/USER/KIND/SCENARIO.
 func TestScenarios(t *testing.T) {
 	t.Parallel()
-	scores := &scoreboard{}
-	t.Cleanup(func() { scores.report(t) })
+	scores := newScoreboard(t)
 	for _, agent := range driver.All {
 		inEachMode(t, agent, func(t *testing.T, guarded bool) {
 			test := func(w *harness.World) { (&stage{w: w, agent: agent, guarded: guarded}).playTables(scores) }

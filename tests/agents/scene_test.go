@@ -46,6 +46,8 @@ type scene struct {
 	last  string
 	// precious is the text that a loss scenario must leave in f.
 	precious string
+	// merged, if set, has both changes. A loss scenario that ends with it needs no refusal.
+	merged string
 	// wanted is what an ordinary flow must leave in each file.
 	wanted map[string]string
 	// faults are the checks of its own that failed.

@@ -37,6 +37,13 @@ func (b *scoreboard) where(matches func(score) bool) []score {
 	return slices.DeleteFunc(slices.Clone(b.scores), func(s score) bool { return !matches(s) })
 }
 
+// newScoreboard returns one that reports when the test and its subtests have ended.
+func newScoreboard(t *testing.T) *scoreboard {
+	b := &scoreboard{}
+	t.Cleanup(func() { b.report(t) })
+	return b
+}
+
 // report logs the table, and fails a loss scenario that all bare agents survive.
 func (b *scoreboard) report(t *testing.T) {
 	table := "| Agent | Mode | User | Updates lost | Kept, but not explained | Flows hindered | Messages wrong |\n|---|---|---|---|---|---|---|\n"
@@ -49,13 +56,18 @@ func (b *scoreboard) report(t *testing.T) {
 	}
 	t.Log("\n" + table)
 
-	for _, c := range losses {
-		played, lost := map[driver.Agent]bool{}, false
-		for _, s := range b.where(func(s score) bool { return !s.guarded && s.kind == lossKind && s.scenario == c.name }) {
-			played[s.agent], lost = true, lost || s.harm
+	// A run of fewer agents cannot tell.
+	players, lost := map[string]map[driver.Agent]bool{}, map[string]bool{}
+	for _, s := range b.where(func(s score) bool { return !s.guarded && s.kind == lossKind }) {
+		if players[s.scenario] == nil {
+			players[s.scenario] = map[driver.Agent]bool{}
 		}
-		if len(played) == len(driver.All) && !lost {
-			t.Errorf("no bare agent loses the update in %q, so it proves nothing", c.name)
+		players[s.scenario][s.agent] = true
+		lost[s.scenario] = lost[s.scenario] || s.harm
+	}
+	for scenario, agents := range players {
+		if len(agents) == len(driver.All) && !lost[scenario] {
+			t.Errorf("no bare agent loses the update in %q, so it proves nothing", scenario)
 		}
 	}
 }

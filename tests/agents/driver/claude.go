@@ -50,7 +50,11 @@ func (claude) configure(w *harness.World, o Options, prompt string) (arguments, 
 	} else {
 		arguments = append(arguments, "-p")
 	}
-	return append(arguments, "--allowedTools", "Bash,Grep", "--permission-mode", "acceptEdits", prompt),
+	mode := "acceptEdits"
+	if o.Asks {
+		mode = "default"
+	}
+	return append(arguments, "--allowedTools", "Bash,Grep", "--permission-mode", mode, prompt),
 		[]string{"ANTHROPIC_BASE_URL=" + mockURL, "ANTHROPIC_API_KEY=decoy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"}
 }
 

@@ -17,8 +17,12 @@ func (codex) Name() string { return "codex" }
 func (codex) MemoryFile() string { return "AGENTS.md" }
 
 func (codex) configure(w *harness.World, o Options, prompt string) (arguments, environment []string) {
+	mode := "workspace-write"
+	if o.Asks {
+		mode = "read-only"
+	}
 	w.Write(w.Home+"/.codex/config.toml", fmt.Sprintf(`model_provider = "mock"
-sandbox_mode = "workspace-write"
+sandbox_mode = %q
 
 [sandbox_workspace_write]
 writable_roots = [%q]
@@ -30,7 +34,7 @@ wire_api = "responses"
 
 [projects.%q]
 trust_level = "trusted"
-`, w.Workspace+"/.git", mockURL, w.Workspace))
+`, mode, w.Workspace+"/.git", mockURL, w.Workspace))
 	// Its commands run in a login shell, which would otherwise lose the world's PATH.
 	w.Write(w.Home+"/.profile", w.Sh(`echo "export PATH=$PATH"`).Stdout)
 	if hooks := o.userHooks("apply_patch"); len(hooks) > 0 {

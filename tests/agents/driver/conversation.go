@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -21,6 +22,8 @@ type Options struct {
 	Guarded bool
 	// FullScreen starts its interactive form, under tmux.
 	FullScreen bool
+	// Asks makes a full-screen agent ask the user before a tool writes. See [Conversation.DoAtPrompt].
+	Asks bool
 	// Prefix goes before the whole command line, and Flags after the agent's name.
 	Prefix, Flags []string
 	// Prompt is added to the first prompt.
@@ -122,6 +125,31 @@ func (c *Conversation) Finish() string {
 	return c.Shown()
 }
 
+// permissionPrompt matches each agent's question, where Enter approves.
+var permissionPrompt = regexp.MustCompile(`Do you want to |Would you like to make|Apply this change|Permission required`)
+
+// DoAtPrompt is [Conversation.Do] for a step that a full-screen agent asks about.
+// If it does ask, the user approves once meanwhile has returned.
+func (c *Conversation) DoAtPrompt(step Step, meanwhile func()) string {
+	c.w.Helper()
+	c.Begin(step)
+	c.pending = nil
+	c.w.Eventually("a permission prompt or a result", func() bool {
+		select {
+		case c.pending = <-c.model.Requests:
+			return true
+		default:
+			return permissionPrompt.MatchString(c.Screen())
+		}
+	})
+	if c.pending == nil {
+		meanwhile()
+		c.Press("Enter")
+		c.await()
+	}
+	return c.Shown()
+}
+
 func (c *Conversation) await() {
 	c.w.Helper()
 	for deadline := time.Now().Add(c.w.Patience); ; {
@@ -134,7 +162,7 @@ func (c *Conversation) await() {
 		}
 		late := time.Now().After(deadline)
 		if c.terminal != nil && (late || c.ended()) {
-			c.w.Fatalf("no request came, and the screen shows:\n%s", c.Screen())
+			c.w.Fatalf("no request came, and the screen shows:\n%s", c.tmux("capture-pane", "-p", "-S", "-30").Stdout)
 		}
 		if late {
 			c.w.Fatalf("no request in %v from: %s", c.w.Patience, c.process)

@@ -23,8 +23,13 @@ func (gemini) configure(w *harness.World, o Options, prompt string) (arguments, 
 	if o.FullScreen {
 		form = "--prompt-interactive"
 	}
+	mode := "yolo"
+	if o.Asks {
+		mode = "default"
+	}
 	// A named model saves the request that chooses one.
-	return []string{"--model", "gemini-2.5-pro", "--yolo", form, prompt}, []string{"GOOGLE_GEMINI_BASE_URL=" + mockURL, "GEMINI_API_KEY=decoy"}
+	return []string{"--model", "gemini-2.5-pro", "--approval-mode", mode, form, prompt},
+		[]string{"GOOGLE_GEMINI_BASE_URL=" + mockURL, "GEMINI_API_KEY=decoy"}
 }
 
 func (gemini) read(path string) mock.Call { return call("read_file", object{"file_path": path}) }

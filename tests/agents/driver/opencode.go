@@ -23,7 +23,12 @@ export const User = async () => ({
 `
 
 func (openCode) configure(w *harness.World, o Options, prompt string) (arguments, environment []string) {
+	permission := "allow"
+	if o.Asks {
+		permission = "ask"
+	}
 	w.Write(w.Home+"/.config/opencode/opencode.json", encode(object{
+		"permission": object{"edit": permission},
 		"$schema":    "https://opencode.ai/config.json",
 		"model":      "mock/mock",
 		"autoupdate": false,
