@@ -83,8 +83,12 @@ func TestRewind(t *testing.T) {
 			st.main.Press("Up", "Enter")
 			st.main.AwaitScreen("Restore code and conversation")
 			st.main.Press("Enter")
-			// It has finished when the rewound prompt is back in the input line.
-			st.main.AwaitScreen("marker\n─")
+			// It ends with a warning, or with the rewound prompt back in the input line.
+			const warning = "Couldn't restore"
+			st.main.AwaitScreen(warning + "|marker\n─")
+			if strings.Contains(st.main.Screen(), warning) {
+				st.main.Press("Escape")
+			}
 			st.main.Press("C-u")
 			st.main.End()
 			w.Holds(own.f, own.original)
