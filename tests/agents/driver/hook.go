@@ -1,6 +1,6 @@
 package driver
 
-// NeedsApproval, in a file's name, makes a tool's write to it wait for [Options.Approver].
+// NeedsApproval in a file's name makes a tool's write to it wait for [Options.Approver].
 const NeedsApproval = "permission_prompt"
 
 // hook is a user's own hook that runs before the tools that a pattern matches.
