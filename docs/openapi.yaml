@@ -215,6 +215,50 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Files"}
         default: {$ref: "#/components/responses/Error"}
+  /v1/hooks:
+    post:
+      operationId: hook
+      summary: Report a moment in an agent's loop
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [event]
+              properties:
+                event: {type: string, enum: [start, prompt, before, after, end]}
+                from_child: {type: boolean}
+                observer: {type: string}
+                call: {type: string}
+                files:
+                  type: array
+                  maxItems: 1000
+                  items:
+                    type: object
+                    additionalProperties: false
+                    required: [path, action]
+                    properties:
+                      path: {type: string}
+                      action: {type: string, enum: [read, edit, write, remove]}
+                command: {type: string}
+                marker: {type: string}
+                shown: {type: string}
+                failed: {type: boolean}
+                loaded: {type: array, maxItems: 1000, items: {type: string}}
+      responses:
+        "200":
+          description: Text for the model.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                properties:
+                  refusal: {type: string}
+                  notice: {type: string}
+        default: {$ref: "#/components/responses/Error"}
   /v1/versions:
     get:
       operationId: versions
@@ -544,6 +588,7 @@ components:
         mode: {$ref: "#/components/schemas/Mode"}
         gate: {type: string, enum: [enforce, warn, "off"]}
         observed: {type: integer}
+        hooks: {type: string, enum: [live, absent]}
     Draft:
       type: object
       additionalProperties: false

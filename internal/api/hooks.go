@@ -41,8 +41,6 @@ type HookFile struct {
 // HookEvent is what an agent's hook tells the daemon.
 type HookEvent struct {
 	Event HookKind `json:"event"`
-	// Agent is the program's name, for status.
-	Agent string `json:"agent"`
 	// FromChild is set if the sender is not the agent's own process. That is then
 	// the sender's nearest ancestor that is no shell.
 	FromChild bool `json:"from_child,omitempty"`

@@ -22,7 +22,7 @@ def post(body):
     c.request("POST", "/v1/hooks", json.dumps(body))
     return json.load(c.getresponse())
 def hook(event, **fields):
-    answer = post(dict(event=event, agent="python", **fields))
+    answer = post(dict(event=event, **fields))
     assert "code" not in answer, answer
     return answer
 def call(do, observer="", **fields):

@@ -71,7 +71,7 @@ func Relay(name string, in io.Reader, out io.Writer, send func(api.HookEvent) (a
 	if event.Event == "" {
 		return nil
 	}
-	event.Agent, event.FromChild, event.Shown = name, true, head(event.Shown, api.MaxShown)
+	event.FromChild, event.Shown = true, head(event.Shown, api.MaxShown)
 	answer, err := send(event)
 	if err != nil || answer == (api.HookAnswer{}) {
 		return err
