@@ -2,30 +2,41 @@ package main
 
 import (
 	"os"
+	"strings"
 	"time"
 
 	"guardfs/containment/sandbox"
+	"guardfs/internal/api"
 	"guardfs/internal/control/client"
-	"guardfs/internal/daemon"
 	"guardfs/internal/hooks/adapter"
 )
 
-// hookMain is `guardfs hook AGENT [SOCKET]`, which an agent runs around each tool
-// call. If this process is that, it never returns. It succeeds whatever happens,
-// since an agent takes a failure for a refusal.
+// hookMain is `guardfs hook AGENT SOCKET MOUNT WORKSPACE`, which an agent runs around
+// each tool call, perhaps with a trimmed environment. If this process is that, it
+// never returns. It succeeds whatever happens, since a failure can stop the tool.
 func hookMain() {
-	if len(os.Args) < 3 || os.Args[1] != "hook" {
+	if len(os.Args) != 6 || os.Args[1] != "hook" {
 		return
 	}
 	// This also runs in a panic, and ends it.
 	defer os.Exit(0)
 	time.AfterFunc(adapter.Patience, func() { os.Exit(0) })
-	// An agent may trim the environment of its hooks.
-	socket := os.Getenv(daemon.SocketEnv)
-	if len(os.Args) > 3 {
-		socket = os.Args[3]
+	agent, socket, mount, workspace := os.Args[2], os.Args[3], os.Args[4], os.Args[5]
+	// Under Landlock the agent works in the mountpoint.
+	rebase := func(path *api.Path) {
+		if rest, ok := strings.CutPrefix(string(*path), mount+"/"); ok {
+			*path = api.Path(workspace + "/" + rest)
+		}
 	}
-	_ = adapter.Relay(os.Args[2], os.Stdin, os.Stdout, client.Client{Socket: socket}.Hook)
+	_ = adapter.Relay(agent, os.Stdin, os.Stdout, func(e api.HookEvent) (api.HookAnswer, error) {
+		for i := range e.Files {
+			rebase(&e.Files[i].Path)
+		}
+		for i := range e.Loaded {
+			rebase(&e.Loaded[i])
+		}
+		return client.Client{Socket: socket}.Hook(e)
+	})
 }
 
 // supplyHooks has the agents load guardfs's hooks in this run, and returns what
@@ -34,7 +45,7 @@ func supplyHooks(spec *sandbox.Spec, agents []string) (remove func()) {
 	if len(agents) == 0 {
 		return func() {}
 	}
-	setup := adapter.Setup{Socket: spec.Socket}
+	setup := adapter.Setup{Arguments: []string{spec.Socket, spec.Mount, spec.Workspace}}
 	var err error
 	if setup.Program, err = os.Executable(); err == nil {
 		// Inside another run, the runtime directory is read-only.

@@ -35,6 +35,21 @@ func TestHooksAreSuppliedForOneRun(t *testing.T) {
 	})
 }
 
+// A stand-in for Claude Code runs the plugin's command itself.
+func TestAHookKnowsTheFileUnderEachBackEnd(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Write("f", "unread\n")
+		w.Guardfs("run", "--", "true").OK()
+		agent := python(`import json, os, subprocess
+hook = json.load(open(os.environ["CLAUDE_CODE_PLUGIN_DIRS"] + "/hooks/hooks.json"))["hooks"]["PreToolUse"][0]["hooks"][0]
+call = {"hook_event_name": "PreToolUse", "cwd": os.getcwd(), "tool_name": "Write", "tool_input": {"file_path": "f"}}
+subprocess.run([hook["command"], *hook["args"]], input=json.dumps(call).encode())`)
+		for _, g := range guards()[1:] {
+			g.sh(w, g.prefix("--preset claude")+agent+" | grep deny.*FS_NOT_OBSERVED").OK()
+		}
+	})
+}
+
 func TestAHookNeverBlocksTheAgent(t *testing.T) {
 	harness.RunAs(t, "root", func(w *harness.World) {
 		silent, err := net.Listen("unix", w.Outside+"/silent")
@@ -42,10 +57,10 @@ func TestAHookNeverBlocksTheAgent(t *testing.T) {
 		defer silent.Close()
 		const call = `echo '{"hook_event_name": "PreToolUse"}' | `
 		for _, script := range []string{
-			`echo nonsense | guardfs hook claude`, call + "guardfs hook other",
+			`echo nonsense | guardfs hook claude /s`, call + "guardfs hook other /s",
 			call + `guardfs hook claude "$OUTSIDE/absent"`, call + `guardfs hook claude "$OUTSIDE/silent"`,
 		} {
-			w.Sh(strings.Replace(script, "guardfs", "timeout 25 guardfs", 1) + " 2>&1").Prints("")
+			w.Sh(strings.Replace(script, "guardfs", "timeout 25 guardfs", 1) + " /mount /workspace 2>&1").Prints("")
 		}
 	})
 }

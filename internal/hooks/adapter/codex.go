@@ -1,13 +1,14 @@
 package adapter
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -37,10 +38,6 @@ func installCodex(s *Setup) error {
 
 // addCodexHooks returns the settings with hooks that run script, after their own.
 func addCodexHooks(text []byte, script string) ([]byte, error) {
-	// An outer run has added them.
-	if bytes.Contains(text, []byte(script)) {
-		return text, nil
-	}
 	settings := map[string]any{}
 	if err := toml.Unmarshal(text, &settings); err != nil {
 		return nil, err
@@ -53,6 +50,8 @@ func addCodexHooks(text []byte, script string) ([]byte, error) {
 		"SessionStart": "", "UserPromptSubmit": "", "SubagentStop": "", "PreToolUse": codexTools, "PostToolUse": codexTools,
 	}) {
 		own, _ := hooks[event].([]any)
+		// An outer run's hooks would report each call again.
+		own = slices.DeleteFunc(own, func(g any) bool { return strings.Contains(fmt.Sprint(g), "' 'hook' 'codex' '") })
 		hooks[event] = append(own, groups[0])
 	}
 	settings["hooks"] = hooks

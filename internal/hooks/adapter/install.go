@@ -23,8 +23,9 @@ const (
 type Setup struct {
 	// Dir is an empty directory for the files. The run must see it, read-only.
 	Dir string
-	// Program is guardfs's absolute path, and Socket is the daemon's.
-	Program, Socket string
+	// A hook is the command `Program hook AGENT Arguments...`.
+	Program   string
+	Arguments []string
 
 	// Env holds the variables to set for the run.
 	Env map[string]string
@@ -47,7 +48,9 @@ func (s *Setup) Install(name string) error {
 	return a.install(s)
 }
 
-func (s *Setup) command() []string { return []string{s.Program, "hook", s.agent, s.Socket} }
+func (s *Setup) command() []string {
+	return append([]string{s.Program, "hook", s.agent}, s.Arguments...)
+}
 
 // script is the command for a shell.
 func (s *Setup) script() string {

@@ -12,7 +12,7 @@ import (
 func TestTheUsersPluginsStay(t *testing.T) {
 	t.Setenv(claudePlugins, "/mine:/run/"+DirPrefix+"1/claude")
 	t.Setenv(openCodeSettings, `{"model": "m", "plugin": [["mine", {"n": 12345678901234567890}], "file:///run/`+DirPrefix+`1/a.js"]}`)
-	s := Setup{Dir: t.TempDir(), Program: "/bin/guardfs", Socket: "/run/sock"}
+	s := Setup{Dir: t.TempDir(), Program: "/bin/guardfs"}
 	check(t, s.Install("claude"))
 	check(t, s.Install("opencode"))
 	for name, want := range map[string]string{
@@ -43,7 +43,7 @@ func TestCodexSettingsAreKept(t *testing.T) {
 	// The second time stands for a run inside a run.
 	for range 2 {
 		var err error
-		text, err = addCodexHooks(text, (&Setup{Program: "/bin/guardfs", Socket: "/s", agent: "codex"}).script())
+		text, err = addCodexHooks(text, (&Setup{Program: "/bin/guardfs", Arguments: []string{"/s"}, agent: "codex"}).script())
 		check(t, err)
 	}
 	var settings struct {
@@ -61,9 +61,9 @@ func TestCodexSettingsAreKept(t *testing.T) {
 }
 
 func TestScriptIsQuoted(t *testing.T) {
-	s := Setup{Program: "echo", Socket: `/it's  $HOME "x"`, agent: "codex"}
+	s := Setup{Program: "echo", Arguments: []string{`/it's  $HOME "x"`}, agent: "codex"}
 	out, err := exec.Command("sh", "-c", s.script()).Output()
-	if got := strings.TrimSpace(string(out)); err != nil || got != "hook codex "+s.Socket {
+	if got := strings.TrimSpace(string(out)); err != nil || got != "hook codex "+s.Arguments[0] {
 		t.Errorf("got %q, %v", got, err)
 	}
 }

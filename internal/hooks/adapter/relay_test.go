@@ -24,10 +24,10 @@ func relay(t *testing.T, agent, payload string, answer api.HookAnswer) (sent api
 	t.Helper()
 	var out strings.Builder
 	check(t, Relay(agent, strings.NewReader(payload), &out, func(e api.HookEvent) (api.HookAnswer, error) {
-		if e.Agent != agent || !e.FromChild {
-			t.Errorf("the sender is %q, from a child: %v", e.Agent, e.FromChild)
+		if !e.FromChild {
+			t.Error("the event claims to come from the agent itself")
 		}
-		sent, sent.Agent, sent.FromChild = e, "", false
+		sent, sent.FromChild = e, false
 		return answer, nil
 	}))
 	return sent, strings.TrimSpace(out.String())
