@@ -213,8 +213,8 @@ func (r *Request) observe(s subject) {
 		return // its old path is not what was read
 	}
 	if r.Hooked != nil {
-		if r.Hooked.Command != nil {
-			s.UncountedReader, s.Observer = r.Author, r.Session
+		if r.Hooked.Command != nil && r.Actor().Role&gate.Searcher == 0 {
+			s.Observer = r.Session
 			r.w.files.HashSoon(s, r.Rights)
 		}
 		if r.Hooked.Read(r.Actor(), s.View()) {
