@@ -58,6 +58,8 @@ func (a Actor) MayRemove(f File) Verdict {
 		return Verdict{}
 	case f.Version.othersWork(a.Session) > a.Session.Began():
 		return view.refuse(OthersWork)
+	case view.observed && f.Version.By(a.Session) && !f.Version.ByObserver(a.Session) && a.Role&Searcher == 0:
+		return view.refuse(OthersWork) // a sub-agent's, or its parent's
 	case view.refused > view.seen:
 		return view.refuse(AfterRefusal)
 	default:

@@ -2,6 +2,8 @@ package hooks
 
 import (
 	"bytes"
+	"slices"
+	"strings"
 
 	"guardfs/gate"
 	"guardfs/internal/api"
@@ -20,8 +22,10 @@ func (e *event) after() {
 	}
 	defer call.Release(now())
 	text := shown.New(e.Shown)
-	for _, read := range e.agent.Reads(call) {
-		if read.By == loop.ByTool && !e.Failed || read.By == loop.ByViewer || read.By == loop.ByProgram && e.Shown != "" {
+	reads := e.agent.Reads(call)
+	e.viewed = slices.ContainsFunc(reads, func(read loop.Read) bool { return read.By == loop.ByViewer })
+	for _, read := range reads {
+		if !e.Failed && (read.By != loop.ByProgram || e.Shown != "") {
 			e.withFile(e.self, read.Path, func(r *workspace.Request, s versions.Locked) { e.learn(r, s, call, read, text) })
 		}
 	}
@@ -30,7 +34,7 @@ func (e *event) after() {
 			continue
 		}
 		e.withFile(e.self, f.Path, func(r *workspace.Request, s versions.Locked) {
-			if s.Hash(); s.Version.Author != &call.Author {
+			if s.Hash(); s.Version.Author != call.Author {
 				return
 			}
 			// The model knows what it composed, and an edit of what it knew.
@@ -58,7 +62,7 @@ func (e *event) learn(r *workspace.Request, s versions.Locked, call *loop.Call, 
 		actor.Observe(gate.File{Paths: s.Paths, Version: read.Version})
 		e.agent.Knows(e.observer, loop.Known{Path: s.Paths[0]})
 	}
-	if follows || actor.LastSeen(s.View()) != nil {
+	if follows {
 		e.learnCurrent(r, s, read.By, text)
 	}
 }
@@ -76,8 +80,12 @@ func (e *event) shows(actor gate.Actor, s versions.Locked, content []byte, by lo
 	last := actor.LastSeen(s.View())
 	old, kept := e.w.Seen().Bytes(last)
 	switch {
-	case last == nil:
-		return by == loop.ByTool || by == loop.ByViewer && text.HasLine(content) || text.HasWindow(content)
+	case last == nil && by == loop.ByTool:
+		return strings.TrimSpace(e.Shown) != "" || text.HasAll(content)
+	case last == nil && by == loop.ByViewer:
+		return text.HasLine(content)
+	case last == nil && !e.viewed: // or else a window could be a header that it shares with what was viewed
+		return text.HasWindow(content)
 	case len(content) > seen.Limit:
 		return false
 	case !kept:

@@ -6,6 +6,7 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/api"
+	"guardfs/internal/disk/filestate"
 	"guardfs/internal/hooks/loop"
 	"guardfs/internal/hooks/shown"
 	"guardfs/internal/patch"
@@ -52,9 +53,16 @@ func (e *event) changeOf(file loop.Known, patches shown.Patches) (change string)
 	if file.Told && !patched {
 		return ""
 	}
+	if state, _ := filestate.Look(e.w.Root(), file.Path); state.Exists() && state.Stamp == file.Checked && !patched {
+		return ""
+	}
 	_ = e.files.WithFile(e.self, file.Path, func(r *workspace.Request, s versions.Locked) error {
+		if s.Partial != nil {
+			return nil
+		}
+		e.agent.Checked(e.observer, file.Path, s.Stamp)
 		actor := r.Actor()
-		if isCurrent(actor, s) || s.Partial != nil || actor.LastSeen(s.View()) == nil {
+		if isCurrent(actor, s) || actor.LastSeen(s.View()) == nil {
 			return nil
 		}
 		if patched {
@@ -81,18 +89,21 @@ func (e *event) changeOf(file loop.Known, patches shown.Patches) (change string)
 // in the room, that goes with it, and counts as seen.
 func (e *event) explain(refused *api.Error, room *int) string {
 	text := "guardfs: " + refused.Error()
-	if refused.Code != gate.StaleVersion {
+	if refused.Code != gate.StaleVersion && refused.Code != gate.NotObserved {
 		return text
 	}
 	e.withFile(e.self, string(refused.Path), func(r *workspace.Request, s versions.Locked) {
-		if isCurrent(r.Actor(), s) || s.Partial != nil || r.Actor().LastSeen(s.View()) == nil {
+		current, err := seen.Read(s.FD)
+		last := r.Actor().LastSeen(s.View())
+		if err != nil || isCurrent(r.Actor(), s) || s.Partial != nil || last == nil && api.IsText(current) {
 			return
 		}
-		e.agent.Knows(e.observer, loop.Known{Path: s.Paths[0], Told: true})
-		old, kept := e.w.Seen().Bytes(r.Actor().LastSeen(s.View()))
-		current, err := seen.Read(s.FD)
-		if !kept || err != nil || len(current) > seen.Limit {
-			text += " If it is too long to read whole, see what you need of it, then run: guardfs observe " + r.Typed(s.Paths[0])
+		text += " If it cannot be shown to you as text, or in full, run: guardfs observe " + r.Typed(s.Paths[0])
+		old, kept := e.w.Seen().Bytes(last)
+		if last != nil {
+			e.agent.Knows(e.observer, loop.Known{Path: s.Paths[0], Told: true})
+		}
+		if !kept || len(current) > seen.Limit {
 			return
 		}
 		change := patch.Changed(old, current)

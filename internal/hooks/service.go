@@ -36,6 +36,8 @@ type event struct {
 	observer *loop.Observer
 	// self acts for the observer, with nothing that a call was granted.
 	self workspace.Caller
+	// viewed is set if a viewer printed into the call's result.
+	viewed bool
 }
 
 // Handle acts on one event.

@@ -42,10 +42,10 @@ type File struct {
 func (c Caller) Explain(f File, v gate.Verdict) *api.Error {
 	path := f.Paths[0]
 	readFirst := "Read it first (cat " + c.Typed(path) + "), then retry."
-	if c.NoShell {
+	if c.Hooked {
+		readFirst = "Read it first (cat " + c.Typed(path) + "), and retry in a later call."
+	} else if c.NoShell {
 		readFirst = "Read it first, then retry."
-	} else if c.Hooked {
-		readFirst = "Read it first, in a call of its own, then retry."
 	}
 	var text string
 	switch {

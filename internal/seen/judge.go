@@ -16,6 +16,8 @@ type Proposal struct {
 	Next []byte
 	// Prefix is set if Next may be only the start of the content.
 	Prefix bool
+	// Appends is set if Next comes of an append.
+	Appends bool
 }
 
 // IsEdit reports whether the proposal edits the file, and does not replace what

@@ -112,6 +112,6 @@ func (id *identity) hookLocked() {
 // In returns the caller as it acts in one of an agent's calls. It needs no Done of its own.
 func (c Caller) In(agent *loop.Agent, call *loop.Call) Caller {
 	id := *c.identity
-	id.Author, id.reader, id.role, id.Hooked = &call.Author, &call.Reader, 0, &loop.Process{Agent: agent, Call: call}
+	id.Author, id.reader, id.role, id.Hooked = call.Author, &call.Reader, 0, &loop.Process{Agent: agent, Call: call}
 	return Caller{&id, c.Thread}
 }

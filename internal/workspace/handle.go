@@ -32,10 +32,9 @@ type Handle struct {
 	deferred  atomic.Uint32 // a deferral
 
 	// Guarded by the file's lock.
-	truncation *deferredTruncation // in the two states that have one
-	// wholly is set once what it writes has been judged as the file's whole content.
-	wholly    bool
-	touchedAt int64 // in touchDeferred, the file's modification time at the open
+	truncation *deferredTruncation // in the states that have one
+	content    contentVerdict
+	touchedAt  int64 // in touchDeferred, the file's modification time at the open
 	// watch has the paths at which content decides, as of that many moves in the tree.
 	watch []protect.Watched
 	moves uint64
@@ -53,10 +52,26 @@ const (
 	// truncationDeferred: it truncated a file on a provisional read. The next write
 	// decides, and without one Flush refuses.
 	truncationDeferred
+	// truncationRedirected: the same by a shell, whose first close only follows its dup2.
+	truncationRedirected
 	// truncationJudged: that has had its answer, so Flush adds none. A write that is
 	// allowed still makes the truncation.
 	truncationJudged
 )
+
+// contentVerdict is what became of a handle's write that its content had to decide.
+type contentVerdict uint8
+
+const (
+	wholeAllowed contentVerdict = iota + 1 // it passed as the file's whole content
+	contentRefused
+)
+
+// judged notes that a deferred truncation has had its answer.
+func (h *Handle) judged() {
+	h.advance(truncationRedirected, truncationJudged)
+	h.advance(truncationDeferred, truncationJudged)
+}
 
 // deferredTruncation is the gate's verdict on the version that it would empty.
 type deferredTruncation struct {
@@ -72,7 +87,7 @@ func (h *Handle) advance(from, to deferral) bool {
 // covers reports whether what the handle was allowed extends to the edit. Leave to
 // add a part is no leave to change the rest.
 func (h *Handle) covers(e edit) bool {
-	return h.Standing != versions.EditOnly || h.wholly || e.write.Append
+	return h.Standing != versions.EditOnly || h.content == wholeAllowed || e.write.Append
 }
 
 func (h *Handle) reads() bool { return h.flags.access() != unix.O_WRONLY }
@@ -200,7 +215,8 @@ func (h *Handle) Flush(thread int32) error {
 
 // Flushes reports whether Flush has anything to do.
 func (h *Handle) Flushes() bool {
-	return h.redirects != nil || deferral(h.deferred.Load()) == truncationDeferred
+	state := deferral(h.deferred.Load())
+	return h.redirects != nil || state == truncationDeferred || state == truncationRedirected
 }
 
 // observeRedirect counts `cat < f` as cat's read. The shell opened the file, so only the

@@ -7,6 +7,7 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/hooks/shown"
+	"guardfs/internal/rules/overwrite"
 	"guardfs/internal/seen"
 )
 
@@ -18,7 +19,13 @@ func (r *Request) joinCall(in *intent) {
 		return // it belongs to whoever opened the file
 	}
 	_ = in.eachPath(func(path string) error {
-		if call := r.Hooked.CallFor(path); call != nil {
+		var file gate.File
+		if in.op == opMove && in.target.File != nil && path == in.target.path {
+			file = in.target.View()
+		} else if in.File != nil {
+			file = in.View()
+		}
+		if call := r.Hooked.CallFor(path, file, r.now); call != nil {
 			if r.Caller = r.In(r.Hooked.Agent, call); in.handle != nil {
 				in.handle.Caller = r.Caller
 			}
@@ -39,23 +46,25 @@ func (r *Request) heldToRewind(s subject, verdict gate.Verdict) gate.Verdict {
 // the path of the file that holds it, in a rename.
 func (r *Request) isDerived(s subject, p seen.Proposal, source string) (bool, error) {
 	hooked, path := r.Hooked, s.Paths[0]
-	if source != "" && hooked.Redirected(path, source) {
-		return true, nil
-	}
 	current, err := seen.Read(s.FD)
-	if err != nil || len(current) > seen.Limit {
+	if err != nil {
 		return false, err
 	}
 	rewinds, shared := hooked.Rewinds(path, s.Version)
+	command := hooked.CommandText()
 	switch {
-	case bytes.HasPrefix(p.Next, current), rewinds && hooked.Agent.Held(path, s.Version, gate.Hash(xxh3.Hash128(p.Next))):
+	case p.Appends, rewinds && hooked.Agent.Held(path, s.Version, gate.Hash(xxh3.Hash128(p.Next))):
 		return true, nil
+	case shared, command != "" && shown.SpelledOut(p.Next, command):
+		return false, nil
+	case source != "" && hooked.Redirected(path, source) && (len(current) > seen.Limit || p.Last == nil) && !shown.AddsSpelled(current, p.Next, command):
+		return true, nil // a filter's output, however little it keeps
+	case len(current) > seen.Limit:
+		return false, nil
 	case hooked.Call != nil:
 		// The file changed during an edit, and was read again. Was that the edit's own read?
 		found, kept := r.w.seen.Bytes(p.Last)
-		return kept && bytes.Equal(shown.New(string(p.Next)).Merge(found, current), current), nil
-	case shared, hooked.CommandText() != "" && shown.SpelledOut(p.Next, hooked.CommandText()):
-		return false, nil
+		return kept && bytes.Equal(shown.New(string(p.Next)).Merge(found, current), current) && !overwrite.Undoes(found, current, p.Next, nil), nil
 	}
 	return r.w.seen.IsEdit(s, p)
 }

@@ -114,9 +114,7 @@ func (r *Request) mayReplace(in *intent, s, source subject) error {
 // mayRemove judges unlinking the file or renaming it away.
 func (r *Request) mayRemove(in *intent, s subject) error {
 	ruling, err := r.rule(in, s, gate.Actor.MayRemove)
-	// From another file system, mv removes the file and makes it again.
-	if err != nil || ruling.Allowed() || r.Hooked != nil && r.Author.Program == "mv" && in.op == opRemove &&
-		r.Hooked.Redirected(s.Paths[0], "") && r.Actor().MayWrite(s.View()).Reason == gate.Provisional {
+	if err != nil || ruling.Allowed() {
 		return err
 	}
 	return r.refuse(r.explain(s, ruling.Verdict))

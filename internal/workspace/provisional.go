@@ -14,12 +14,12 @@ import (
 // The lost-update check. An agent whose read of a file is provisional may edit
 // it, but not replace it, so the new content decides.
 
-// mayEditInto judges giving the file the content next, or content that starts with it.
-func (r *Request) mayEditInto(s subject, verdict gate.Verdict, next []byte, prefix bool, source string) (err error) {
+// mayEditInto judges giving the file the proposed content, which in a rename is that of source.
+func (r *Request) mayEditInto(s subject, verdict gate.Verdict, proposal seen.Proposal, source string) (err error) {
 	r.Actor().SpendProvisionalRead(s.View())
 	r.standing = versions.EditOnly
 	var isEdit bool
-	if proposal := (seen.Proposal{Writer: r.Author.Session, Last: verdict.Last, Next: next, Prefix: prefix}); r.Hooked != nil {
+	if proposal.Writer, proposal.Last = r.Author.Session, verdict.Last; r.Hooked != nil {
 		isEdit, err = r.isDerived(s, proposal, source)
 	} else {
 		isEdit, err = r.w.seen.IsEdit(s, proposal)
@@ -33,13 +33,13 @@ func (r *Request) mayEditInto(s subject, verdict gate.Verdict, next []byte, pref
 // mayRenameProvisionally judges renaming source onto the file.
 func (r *Request) mayRenameProvisionally(s, source subject, verdict gate.Verdict) error {
 	if source.File == nil {
-		return r.mayEditInto(s, verdict, nil, false, "")
+		return r.mayEditInto(s, verdict, seen.Proposal{}, "")
 	}
 	next, err := seen.Read(source.FD)
 	if err != nil {
 		return err
 	}
-	return r.mayEditInto(s, verdict, next, false, source.Paths[0])
+	return r.mayEditInto(s, verdict, seen.Proposal{Next: next}, source.Paths[0])
 }
 
 // mayEditProvisionally judges a handle's first edit, along with a truncation that
@@ -47,13 +47,13 @@ func (r *Request) mayRenameProvisionally(s, source subject, verdict gate.Verdict
 func (r *Request) mayEditProvisionally(in *intent, verdict gate.Verdict) error {
 	s, h, e := in.subject, in.handle, in.edit
 	// A shell goes on after a refused line, and a later one alone could pass for an edit.
-	if r.Hooked != nil && deferral(h.deferred.Load()) == truncationJudged {
+	if r.Hooked != nil && h.content == contentRefused {
 		if err := r.enforceWrite(s, verdict); err != nil {
 			return err
 		}
 	}
 	if h.truncation != nil && h.truncation.version != s.Version {
-		h.advance(truncationDeferred, truncationJudged)
+		h.judged()
 		if err := r.enforceWrite(s, gate.Verdict{Code: gate.StaleVersion, Reason: gate.NotCurrent, Seen: s.Version.Made}); err != nil {
 			return err
 		}
@@ -77,10 +77,13 @@ func (r *Request) mayEditProvisionally(in *intent, verdict gate.Verdict) error {
 	// has cut a write at its limit.
 	const block = 4096
 	prefix := whole && e.kind == plainWrite && (len(e.write.Data)%block == 0 || len(e.write.Data) >= MaxWrite-os.Getpagesize())
-	h.advance(truncationDeferred, truncationJudged)
-	err := r.mayEditInto(s, verdict, e.result(old, seen.Limit), prefix, "")
-	if in.grant, h.wholly = asEdit, whole && err == nil; err != nil {
+	h.judged()
+	err := r.mayEditInto(s, verdict, seen.Proposal{Next: e.result(old, seen.Limit), Prefix: prefix, Appends: e.write.Append && !whole}, "")
+	if in.grant = asEdit; err != nil {
+		h.content = contentRefused
 		r.w.tree.DropAttrs(h.Node)
+	} else if whole {
+		h.content = wholeAllowed
 	}
 	return err
 }
@@ -90,7 +93,9 @@ func (r *Request) mayEditProvisionally(in *intent, verdict gate.Verdict) error {
 func (r *Request) deferTruncation(s subject, h *Handle, verdict gate.Verdict) {
 	r.Actor().SpendProvisionalRead(s.View())
 	h.truncation = &deferredTruncation{verdict, s.Version}
-	h.deferred.Store(uint32(truncationDeferred))
+	if h.deferred.Store(uint32(truncationDeferred)); r.Actor().Role&gate.Shell != 0 {
+		h.deferred.Store(uint32(truncationRedirected))
+	}
 	r.w.tree.Stale(h.Node)
 }
 
@@ -107,7 +112,7 @@ func (r *Request) makeTruncation(s subject, h *Handle, dropSetID bool) error {
 // refuseTruncation reports a deferred truncation that no write followed. It would
 // have left nothing of the file, so it is refused.
 func (h *Handle) refuseTruncation(thread int32) error {
-	if !h.advance(truncationDeferred, truncationJudged) {
+	if h.advance(truncationRedirected, truncationDeferred) || !h.advance(truncationDeferred, truncationJudged) {
 		return nil
 	}
 	r := h.request(thread)

@@ -35,6 +35,8 @@ func TestWhatDoesNotShowIt(t *testing.T) {
 		"a search":             `sh("grep -n line f")`,
 		"a hit in a pipe":      `sh("cat f | grep 'line 7 '")`,
 		"a quotation":          `sh("python3 -c 'print(open(\"f\").readlines()[6])'")`,
+		"past its end":         `read("f", 500)`,
+		"a shared header":      `sh("head -5 f > g"); sh("cat g; wc -l f")`,
 		"an edit":              `edit("f", "line 1 ", "row 1 ")`,
 		"a child in no call":   `subprocess.run(["cat", "f"], stdout=subprocess.DEVNULL)`,
 		"a sub-agent's read":   `read("f", observer="sub")`,
@@ -90,7 +92,9 @@ func TestWithinOneCommandAReadCoversWhatIsDerivedFromIt(t *testing.T) {
 		"sed":                    "sed -i s/line/row/ f",
 		"a rename":               "sed s/line/row/ f > t && mv t f",
 		"a pipeline":             "cat f | sed s/line/row/ | cat > t && mv t f",
-		"from a temp root":       "sed s/line/row/ f > $TMPDIR/t && mv $TMPDIR/t f",
+		"from a temp root":       "sed s/line/row/ f > $TMPDIR/t && cp $TMPDIR/t f",
+		"a redirect":             "sed s/line/row/ f > t && cat t > f",
+		"from a backup":          "cp f f.bak && sed s/line/row/ f.bak > f",
 		"a copy":                 "cp f t; sed -i s/line/row/ t; cp t f",
 		"a searcher as a filter": "grep -v nothing f > t && mv t f && sed -i s/line/row/ f",
 	}, func(w *harness.World, command string) {
@@ -106,17 +110,19 @@ func TestWithinOneCommandAReadCoversWhatIsDerivedFromIt(t *testing.T) {
 func TestItDoesNotCoverWhatWasComposedBeforehand(t *testing.T) {
 	const heredoc = ` + " <<EOF\n" + original + "EOF"`
 	harness.Each(t, map[string]string{
-		"head":            `"head -1 f && echo old > f"`,
-		"cat":             `"cat f && cat > f"` + heredoc,
-		"a pipe":          `"cat f | head -1; cat > f"` + heredoc,
-		"a count":         `"wc -l f; tee f"` + heredoc,
-		"the shell":       `"read line < f; cat > f"` + heredoc,
-		"a rename":        `"wc -l f; (cat > t; mv t f)"` + heredoc,
-		"an old copy":     `"head -1 f; git show HEAD:f > f"`,
-		"a counted copy":  `"wc -l f; git show HEAD:f > t; cp t f"`,
-		"a removal":       `"wc -l f; rm f; echo old > f"`,
-		"an empty file":   `"wc -l f; : > f"`,
-		"append, replace": `"sed -i s/xx/y/ f; echo >> f; echo old > f"`,
+		"head":              `"head -1 f && echo old > f"`,
+		"cat":               `"cat f && cat > f"` + heredoc,
+		"a pipe":            `"cat f | head -1; cat > f"` + heredoc,
+		"a count":           `"wc -l f; tee f"` + heredoc,
+		"the shell":         `"read line < f; cat > f"` + heredoc,
+		"a rename":          `"wc -l f; (cat > t; mv t f)"` + heredoc,
+		"an old copy":       `"head -1 f; git show HEAD:f > f"`,
+		"a counted copy":    `"wc -l f; git show HEAD:f > t; cp t f"`,
+		"a removal":         `"wc -l f; rm f; echo old > f"`,
+		"a head and a text": `"{ head -3 f; echo new body; } > t && mv t f"`,
+		"from a temp root":  `"wc -l f > n; (cat > $TMPDIR/t; mv $TMPDIR/t f)"` + heredoc,
+		"an empty file":     `"wc -l f; : > f"`,
+		"append, replace":   `"sed -i s/xx/y/ f; echo >> f; echo old > f"`,
 	}, func(w *harness.World, command string) {
 		a := start(w)
 		a.passes(`read("f")`)
@@ -135,5 +141,31 @@ func TestAShellThatWritesLineByLineIsRefusedWhole(t *testing.T) {
 		a.passes(`read("f")`)
 		w.Write("f", "first line\ntheir line\n")
 		w.Untouched("f", func() { a.is(`sh('text=$(cat f); echo "$text" > f')`, "FS_STALE_VERSION") })
+	})
+}
+
+func TestAChangeAfterTheReadOfALongCommandIsNotSeen(t *testing.T) {
+	harness.Each(t, map[string]string{"a removal": "sed -i 1,5d f", "an indent": "sed -i '10s/^/    /' f"}, func(w *harness.World, change string) {
+		a := start(w)
+		a.meanwhile(`sh("cat f; touch $TMPDIR/waiting; until [ -e $TMPDIR/go ]; do sleep .01; done")`, func() { w.Sh(change).OK() })
+		w.Untouched("f", func() { a.is(`write("f", original)`, "FS_STALE_VERSION") })
+	})
+}
+
+func TestAnOldCopyDoesNotPassForAnAppend(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		a := start(w)
+		a.passes(`read("f")`)
+		w.Sh("sed -i '21,$d' f").OK()
+		w.Untouched("f", func() { a.is(`sh("wc -l f; tee f <<EOF\n" + original + "EOF")`, "FS_STALE_VERSION") })
+	})
+}
+
+func TestAFileThatIsNoTextCanBeObserved(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Write("data", "\x00\x01")
+		a := start(w)
+		a.is(`sh("echo mine > data")`, "FS_NOT_OBSERVED", "run: guardfs observe data")
+		a.passes(`sh("guardfs observe data"); sh("echo mine > data")`)
 	})
 }

@@ -148,3 +148,54 @@ except OSError as e: print(e.strerror)`
 		w.Holds("f", shared)
 	})
 }
+
+func TestAWriteAmongOpenCallsIsCreditedToNone(t *testing.T) {
+	const tries = `
+def tries(text):
+    try: save("f", text)
+    except OSError as e: print(e.strerror)
+`
+	harness.Run(t, func(w *harness.World) {
+		a := start(w)
+		// Two sub-agents wait at a prompt.
+		a.passes(tries + `for name in "ab": read("f", observer=name); hook("before", observer=name, call="x", files=files("f", "write"))`)
+		a.Eval(`tries(original + "a\n"); hook("after", observer="a", call="x"); tries(original + "b\n")`).Exits(0)
+		w.Holds("f", original+"a\n")
+
+		// An edit's grant does not cover a whole write that has waited.
+		a.shows(`hook("end", observer="b"); read("f"); hook("before", call="write", files=files("f", "write"))`)
+		addTheirs(w)
+		a.is(`hook("before", call="edit", files=files("f", "edit")); tries(original)`, "Stale file handle")
+		a.shows(`edit("f", "line 1 ", "row 1 ")`)
+		w.Holds("f", strings.Replace(original, "line", "row", 1)+"a\n"+theirs)
+	})
+}
+
+func TestRemovingAFileDoesNotGetPastASubAgentsChange(t *testing.T) {
+	harness.Each(t, map[string]string{"rm": "rm f", "mv": "mv f f.bak"}, func(w *harness.World, command string) {
+		a := start(w)
+		a.passes(`read("f"); edit("f", "line 1 ", "row 1 ", observer="sub")`)
+		w.Untouched("f", func() { a.is(`sh("`+command+`; echo old > f")`, "FS_STALE_VERSION") })
+	})
+}
+
+func TestABackgroundCommandStaysItsObservers(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		a := start(w)
+		a.passes(`read("f")`)
+		w.Untouched("f", func() {
+			a.is(`command = "read go; echo sub > " + os.path.abspath("f")
+hook("before", observer="sub", call="x", command=command)
+child = subprocess.Popen(["bash", "-c", command], stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True, cwd="/", env={})
+hook("after", observer="sub", call="x")
+print(child.communicate("\n")[1])`, "FS_NOT_OBSERVED")
+		})
+	})
+}
+
+func TestAnEditThatMissedARemovalIsRefused(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		start(w).meanwhile(`edit("f", "line 25 ", "row 25 ", between=lambda: (await_file("go"), open("f").read()))`, func() { w.Sh("sed -i '21,$d' f").OK() })
+		w.Sh("wc -l < f").Prints("20\n")
+	})
+}

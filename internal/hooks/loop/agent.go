@@ -63,7 +63,7 @@ func latest[T any](list []T, n int) []T { return slices.Delete(list, 0, max(len(
 // NewCall returns a call of the observer's that is not open yet.
 func (a *Agent) NewCall(o *Observer, e api.HookEvent) *Call {
 	c := &Call{
-		Observer: o, Author: a.author, id: e.Call, command: e.Command, marker: e.Marker, ended: make(chan struct{}),
+		Observer: o, Author: new(a.author), id: e.Call, command: e.Command, marker: e.Marker, ended: make(chan struct{}),
 		Reader: gate.Reader{Session: o.Session, Provisional: true}, Unshown: gate.Reader{Session: o.Session},
 	}
 	c.Author.Observer = o.Session
@@ -82,6 +82,10 @@ func (a *Agent) Open(c *Call, now gate.Time) {
 		a.calls[0].Release(now)
 		a.calls = slices.Delete(a.calls, 0, 1)
 	}
+	// Not every agent reports the end of a call whose write was refused.
+	a.endLocked(now, func(old *Call) bool {
+		return old.refused && slices.ContainsFunc(old.Files, func(f File) bool { return c.Changes(f.Path) })
+	})
 	a.calls = append(a.calls, c)
 }
 
@@ -104,30 +108,42 @@ func (a *Agent) Close(o *Observer, id string) *Call {
 func (a *Agent) Abandon(o *Observer, now gate.Time) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	a.endLocked(now, func(c *Call) bool { return o == nil || c.Observer == o })
+}
+
+func (a *Agent) endLocked(now gate.Time, isOver func(*Call) bool) {
 	a.calls = slices.DeleteFunc(a.calls, func(c *Call) bool {
-		if o == nil || c.Observer == o {
+		over := isOver(c)
+		if over {
 			c.Release(now)
 		}
-		return o == nil || c.Observer == o
+		return over
 	})
 }
 
-// Exit drops what the agent's process read.
+// Exit drops what the agent's process and its sub-agents read.
 func (a *Agent) Exit(now gate.Time) {
 	a.Abandon(nil, now)
 	a.Reader.Forget(now)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, o := range append(a.subs, a.main) {
+		if o.Session.Owner != nil {
+			o.Session.Close()
+		}
+	}
 }
 
-// writerOf returns the latest open call that means to change the path, or nil.
-func (a *Agent) writerOf(path string) *Call {
+// writersOf returns the open calls that mean to change the path, the latest first.
+func (a *Agent) writersOf(path string) (calls []*Call) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, c := range slices.Backward(a.calls) {
 		if c.Changes(path) {
-			return c
+			calls = append(calls, c)
 		}
 	}
-	return nil
+	return calls
 }
 
 // Child is how one of the agent's children began.
@@ -137,15 +153,20 @@ type Child struct {
 	Environment  []string
 }
 
-// Started returns the command that a child is. It belongs to the open call with its
-// marker or its text, and otherwise to the main conversation.
+// Started returns the command that a child is. It belongs to the call with its
+// marker or its text, which may have ended if it runs in the background, and otherwise to the main conversation.
 func (a *Agent) Started(child Child) *Command {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	var best *Call
 	var bestRank [3]int
-	for _, c := range a.calls {
-		if c.command == "" {
+	calls := slices.Clone(a.calls)
+	open := len(calls)
+	for _, o := range append(a.subs, a.main) {
+		calls = append(calls, o.finished...)
+	}
+	for i, c := range calls {
+		if c.command == "" || i >= open && c.started {
 			continue
 		}
 		var rank [3]int

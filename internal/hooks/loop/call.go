@@ -14,8 +14,9 @@ const maxViewed, maxOpened = 256, 64
 type Call struct {
 	Observer *Observer
 	// Files are those that it names in the workspace. They are set before it is opened.
-	Files  []File
-	Author gate.Author
+	Files []File
+	// Author is apart, since files keep it long after the call.
+	Author *gate.Author
 	// Reader has the versions that its edits start from.
 	Reader gate.Reader
 	// Unshown has the versions that it has read for the model. The observer's own
@@ -27,6 +28,7 @@ type Call struct {
 
 	// Guarded by Agent.mu.
 	started        bool // a command has been taken for it
+	refused        bool // the mount has refused its write
 	viewed, opened []Read
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/api"
+	"guardfs/internal/disk/filestate"
 )
 
 const (
@@ -31,6 +32,8 @@ type Known struct {
 	Path string
 	// Told is set once it has heard that the file has changed since.
 	Told bool
+	// Checked is the file's stamp when it was last compared with what the observer saw.
+	Checked filestate.Stamp
 }
 
 // Knows notes that the observer has seen the file, or has been told of a change.
@@ -39,6 +42,15 @@ func (a *Agent) Knows(o *Observer, file Known) {
 	defer a.mu.Unlock()
 	others := slices.DeleteFunc(o.known, func(k Known) bool { return k.Path == file.Path })
 	o.known = append(latest(others, maxKnown-1), file)
+}
+
+// Checked notes a file's stamp, and leaves its place among the latest as it is.
+func (a *Agent) Checked(o *Observer, path string, stamp filestate.Stamp) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if i := slices.IndexFunc(o.known, func(k Known) bool { return k.Path == path }); i >= 0 {
+		o.known[i].Checked = stamp
+	}
 }
 
 // Known returns the files that the observer has lately seen.

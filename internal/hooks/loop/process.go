@@ -44,12 +44,30 @@ func NewProcess(a *Agent, c *Command, role gate.Role, output func() string) *Pro
 // isAgent also covers a helper that is the agent's own program.
 func (p *Process) isAgent() bool { return p.Command == nil || p.Role&gate.Agent != 0 }
 
-// CallFor returns the call in which the process changes a path, or nil.
-func (p *Process) CallFor(path string) *Call {
+// CallFor returns the call in which the process changes a path, or nil. F has no
+// version if nothing is there. Where several calls are open, the write may be any
+// one's. It must then pass as each whole-file write, and carries no observer forward.
+func (p *Process) CallFor(path string, f gate.File, now gate.Time) *Call {
 	if p.Call != nil || !p.isAgent() {
 		return nil
 	}
-	return p.Agent.writerOf(path)
+	calls := p.Agent.writersOf(path)
+	if len(calls) == 0 {
+		return nil
+	} else if len(calls) == 1 || f.Version == nil {
+		return calls[0]
+	}
+	for i, c := range calls {
+		if (i == 0 || slices.Contains(c.Files, File{path, api.WriteFile})) && !(gate.Actor{Reader: &c.Reader, Now: now}).MayWrite(f).Allowed() {
+			return c
+		}
+	}
+	if !slices.ContainsFunc(calls, func(c *Call) bool { return c.Observer != calls[0].Observer }) {
+		return calls[0]
+	}
+	unknown := p.Agent.NewCall(p.Agent.newObserver(""), api.HookEvent{})
+	gate.Actor{Reader: &unknown.Reader, Now: now}.ObserveAlone(f)
+	return unknown
 }
 
 // Read notes that the process has opened a file to read it. It reports whether
@@ -57,8 +75,10 @@ func (p *Process) CallFor(path string) *Call {
 func (p *Process) Read(actor gate.Actor, f gate.File) (keep bool) {
 	a := p.Agent
 	if p.isAgent() {
-		if c := a.writerOf(f.Paths[0]); c != nil && slices.Contains(c.Files, File{f.Paths[0], api.EditFile}) {
-			gate.Actor{Reader: &c.Reader, Now: actor.Now}.Read(f)
+		for _, c := range a.writersOf(f.Paths[0]) {
+			if slices.Contains(c.Files, File{f.Paths[0], api.EditFile}) {
+				gate.Actor{Reader: &c.Reader, Now: actor.Now}.Read(f)
+			}
 		}
 	}
 	if p.Command == nil {
@@ -102,7 +122,7 @@ func (p *Process) Read(actor gate.Actor, f gate.File) (keep bool) {
 }
 
 // Redirected reports whether a process of the same command read the path with
-// its output going to source, or with "" to any file.
+// its output going to source.
 func (p *Process) Redirected(path, source string) bool {
 	if p.Command == nil {
 		return false
@@ -110,7 +130,7 @@ func (p *Process) Redirected(path, source string) bool {
 	p.Agent.mu.Lock()
 	defer p.Agent.mu.Unlock()
 	return slices.ContainsFunc(p.Command.redirects, func(r redirect) bool {
-		return r.read == path && (source == "" || strings.HasSuffix(r.output, "/"+source))
+		return r.read == path && strings.HasSuffix(r.output, "/"+source)
 	})
 }
 
@@ -133,6 +153,7 @@ func (p *Process) Refused(e *api.Error) {
 	}
 	p.Agent.mu.Lock()
 	defer p.Agent.mu.Unlock()
+	c.refused = p.Call != nil
 	if o := c.Observer; len(o.refusals) < maxRefusals && !slices.ContainsFunc(o.refusals, func(old *api.Error) bool { return old.Path == e.Path }) {
 		o.refusals = append(o.refusals, e)
 	}

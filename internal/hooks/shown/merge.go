@@ -8,8 +8,6 @@ import (
 )
 
 const (
-	// maxChanges is the most places that are looked for one by one.
-	maxChanges = 256
 	// contextLines is how far a change is widened to make it unique in its file.
 	contextLines = 3
 )
@@ -22,19 +20,22 @@ func (t Text) Merge(old, current []byte) []byte {
 	}
 	before, after := string(old), string(current)
 	edits := udiff.Lines(before, after)
-	if len(edits) > maxChanges {
-		return old
-	}
-	whole, shift := squeeze(after), 0
+	whole, shift, tries := squeeze(after), 0, 0
 	var known []udiff.Edit
 	for _, edit := range joinAdjacent(edits) {
 		start := edit.Start + shift
-		if t.hasChange(whole, after[:start], edit.New, after[start+len(edit.New):]) {
+		shift += len(edit.New) - (edit.End - edit.Start)
+		above, below := after[:start], after[start+len(edit.New):]
+		// Most changes are nowhere near the text, and cost no search.
+		if near := [...]string{firstLines(edit.New, 1), lastLines(edit.New, 1), lastLines(above, 1), firstLines(below, 1)}; tries == maxTries ||
+			!slices.ContainsFunc(near[:], func(line string) bool { return line != "" && t.lines[line] }) {
+			continue
+		}
+		if tries++; t.hasChange(whole, above, edit.New, below) {
 			known = append(known, edit)
 		} else {
 			known = append(known, t.ends(whole, edit)...)
 		}
-		shift += len(edit.New) - (edit.End - edit.Start)
 	}
 	merged, err := udiff.ApplyBytes(old, known)
 	if err != nil {

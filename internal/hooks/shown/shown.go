@@ -14,6 +14,9 @@ import (
 // compiler's quotation could pass for one.
 const excerptLines = 3
 
+// maxTries bounds the searches of one result for one file.
+const maxTries = 256
+
 var lineNumber = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^ *L?\d+[:|→\t ]`) })
 
 // Text is a result, as the model gets it.
@@ -57,22 +60,24 @@ func (t Text) HasAll(content []byte) bool {
 // HasLine reports whether any line of the content is there.
 func (t Text) HasLine(content []byte) bool { return t.hasRun(content, 1) }
 
-// HasWindow reports whether several lines in a row are there, or the first.
+// HasWindow reports whether several lines in a row are there.
 func (t Text) HasWindow(content []byte) bool { return t.hasRun(content, excerptLines) }
 
 func (t Text) hasRun(content []byte, length int) bool {
 	var run []string
-	atStart := true
+	tries := 0
 	for line := range bytes.Lines(content) {
 		switch squeezed := squeeze(string(line)); {
 		case squeezed == "":
 		case !t.lines[squeezed]:
-			run, atStart = run[:0], false
+			run = run[:0]
 		default:
 			run = append(run[max(len(run)+1-length, 0):], squeezed)
 			joined := strings.Join(run, "")
-			if (len(run) == length || atStart) && strings.ContainsFunc(joined, isWordy) && t.has(joined) {
-				return true
+			if len(run) == length && tries < maxTries && strings.ContainsFunc(joined, isWordy) {
+				if tries++; t.has(joined) {
+					return true
+				}
 			}
 		}
 	}

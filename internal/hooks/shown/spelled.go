@@ -1,6 +1,7 @@
 package shown
 
 import (
+	"bytes"
 	"strings"
 )
 
@@ -35,4 +36,16 @@ func words(text string) string {
 		}
 		return -1
 	}, text)
+}
+
+// AddsSpelled is SpelledOut for the lines of next that current lacks, if there are any.
+func AddsSpelled(current, next []byte, command string) bool {
+	had := New(string(current))
+	var added []byte
+	for line := range bytes.Lines(next) {
+		if had.lacks(string(line)) {
+			added = append(added, line...)
+		}
+	}
+	return bytes.ContainsFunc(added, isWordy) && SpelledOut(added, command)
 }
