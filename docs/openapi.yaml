@@ -231,6 +231,7 @@ paths:
                 event: {type: string, enum: [start, prompt, before, after, end]}
                 from_child: {type: boolean}
                 observer: {type: string}
+                several: {type: boolean}
                 call: {type: string}
                 files:
                   type: array

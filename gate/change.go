@@ -33,7 +33,7 @@ func (a Actor) wroteLocked(path string, old, next *Version) {
 		rec.prune()
 		return
 	}
-	if a.Role&Searcher == 0 {
+	if a.Role&Searcher == 0 && !a.Session.Several.Load() {
 		rec.shared.carry(old, next)
 		rec.before.carry(old, next)
 		for i := range rec.own {

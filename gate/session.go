@@ -11,7 +11,9 @@ type Session struct {
 	Name string
 	// Owner is set for a sub-agent. It has observations of its own, and its changes are the owner's work.
 	Owner *Session
-	began atomic.Int64
+	// Several is set if more than one model acts as this observer. One's write informs no other.
+	Several atomic.Bool
+	began   atomic.Int64
 
 	mu       sync.Mutex
 	root     record

@@ -46,6 +46,9 @@ type HookEvent struct {
 	FromChild bool `json:"from_child,omitempty"`
 	// Observer names a sub-agent. It is "" for the main conversation.
 	Observer string `json:"observer,omitempty"`
+	// Several is set if the observer stands for sub-agents that cannot be told apart.
+	// From then on, its writes leave it stale.
+	Several bool `json:"several,omitempty"`
 	// Call pairs a HookAfter with its HookBefore.
 	Call string `json:"call,omitempty"`
 

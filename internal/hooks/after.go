@@ -38,7 +38,7 @@ func (e *event) after() {
 				return
 			}
 			// The model knows what it composed, and an edit of what it knew.
-			if e.agent.Passed(f.Path, s.Version); f.Action == api.WriteFile || isCurrent(r.Actor(), s) {
+			if e.agent.Passed(f.Path, s.Version); f.Action == api.WriteFile && !e.observer.Session.Several.Load() || isCurrent(r.Actor(), s) {
 				e.observe(r, s)
 			}
 		})

@@ -50,6 +50,9 @@ func (sv *Service) Handle(ctx context.Context, c workspace.Caller, sent api.Hook
 		return answer, err
 	}
 	e.observer = e.agent.Observer(sent.Observer)
+	if sent.Several && sent.Observer != "" {
+		e.observer.Session.Several.Store(true)
+	}
 	e.self = c.In(e.agent, e.agent.NewCall(e.observer, api.HookEvent{}))
 	for _, path := range sent.Loaded {
 		e.withFile(e.self, string(path), e.observe)

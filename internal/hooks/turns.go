@@ -43,7 +43,7 @@ func (t *turns) takeUnlessHeld(c *loop.Call, anyway bool) *loop.Call {
 		case <-holder.Ended():
 			delete(t.holders, path)
 		default:
-			if !anyway && holder.Observer != c.Observer && c.Changes(path) {
+			if !anyway && (holder.Observer != c.Observer || c.Observer.Session.Several.Load()) && c.Changes(path) {
 				return holder
 			}
 		}

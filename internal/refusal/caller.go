@@ -105,7 +105,7 @@ func (c Caller) uncountedRead(f File) string {
 }
 
 func (c Caller) diffHint(f File) string {
-	if c.NoShell || !f.CanDiff {
+	if c.NoShell || c.Hooked || !f.CanDiff { // the hooks bring the change
 		return ""
 	}
 	return " To see the change: guardfs diff " + c.Typed(f.Paths[0])

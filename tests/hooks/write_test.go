@@ -199,3 +199,11 @@ func TestAnEditThatMissedARemovalIsRefused(t *testing.T) {
 		w.Sh("wc -l < f").Prints("20\n")
 	})
 }
+
+func TestSubAgentsThatShareAnObserverDoNotInformEachOther(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		a := start(w)
+		a.passes(`both = dict(observer="both", several=True); read("f", **both); write("f", original + "one\n", **both)`)
+		w.Untouched("f", func() { a.is(`write("f", original, **both)`, "FS_STALE_VERSION", "+one") })
+	})
+}

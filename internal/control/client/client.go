@@ -91,6 +91,8 @@ func (c Client) dial() (*control.Conn, error) {
 	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: c.Socket, Net: "unix"})
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ECONNREFUSED) || errors.Is(err, unix.ECONNRESET) {
 		return nil, ErrNoDaemon
+	} else if errors.Is(err, unix.EPERM) {
+		return nil, errors.New("cannot reach the daemon: another sandbox around this command, such as an agent's own, forbids sockets. Run it outside that sandbox")
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot reach the daemon at %s: %w. Check the socket's owner and mode", api.Path(c.Socket), errors.Unwrap(err))
 	}

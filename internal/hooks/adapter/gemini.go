@@ -61,6 +61,7 @@ type geminiPart struct {
 
 func (p *geminiPayload) event() (e api.HookEvent) {
 	running := subagentsOf(p.Session)
+	observer, several := running.observer()
 	switch {
 	case p.Event == "SessionStart":
 		// It reads them again for a conversation that goes on.
@@ -72,12 +73,12 @@ func (p *geminiPayload) event() (e api.HookEvent) {
 		running.add(p.call())
 	case p.Event == "AfterTool" && p.Tool == "invoke_agent":
 		if running.remove(p.call()) {
-			return api.HookEvent{Event: api.HookEnd, Observer: subagentObserver}
+			return api.HookEvent{Event: api.HookEnd, Observer: observer}
 		}
 	case p.Event == "BeforeTool":
-		return api.HookEvent{Event: api.HookBefore, Observer: running.observer(), Call: p.call(), Files: p.files(), Command: p.Input.Command}
+		return api.HookEvent{Event: api.HookBefore, Observer: observer, Several: several, Call: p.call(), Files: p.files(), Command: p.Input.Command}
 	case p.Event == "AfterTool":
-		e = api.HookEvent{Event: api.HookAfter, Observer: running.observer(), Call: p.call()}
+		e = api.HookEvent{Event: api.HookAfter, Observer: observer, Several: several, Call: p.call()}
 		p.result(&e)
 	}
 	return e

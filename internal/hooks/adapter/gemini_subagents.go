@@ -5,12 +5,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"golang.org/x/sys/unix"
 )
 
 // Gemini CLI's payloads do not say whose call it is. But the main conversation
 // waits for its sub-agents, so a call that comes while one runs is taken to be
 // theirs. Those that run at the same time are one observer.
-const subagentObserver = "subagent"
 
 // subagents is a directory with an entry for each one that is running. It lies in
 // /dev/shm, which is the run's own.
@@ -34,9 +35,13 @@ func (s subagents) remove(call string) bool {
 // clear forgets those that were cancelled or denied, of which no hook tells.
 func (s subagents) clear() { _ = os.RemoveAll(string(s)) }
 
-func (s subagents) observer() string {
-	if _, err := os.Lstat(string(s)); err != nil {
-		return ""
+// observer names those that are running, and reports whether they are several.
+func (s subagents) observer() (name string, several bool) {
+	var st unix.Stat_t
+	if unix.Lstat(string(s), &st) != nil {
+		return "", false
 	}
-	return subagentObserver
+	running, _ := os.ReadDir(string(s))
+	// tmpfs gives each new directory a new number.
+	return fmt.Sprint("subagent-", st.Ino), len(running) > 1
 }

@@ -37,12 +37,22 @@ func TestGemini(t *testing.T) {
 func TestGeminiSubagents(t *testing.T) {
 	const one, two = `"invoke_agent", "tool_input": {"prompt": "one"}`, `"invoke_agent", "tool_input": {"prompt": "two"}`
 	const call = geminiBefore + `"read_background_output"`
-	translates(t, "gemini", t.TempDir(), []translation{
-		{geminiBefore + one, ``},
-		{geminiBefore + two, ``},
+	dir := t.TempDir()
+	translates(t, "gemini", dir, []translation{{geminiBefore + one, ``}, {geminiBefore + two, ``}})
+	name, _ := subagentsOf(dir).observer()
+	defer func() {
+		translates(t, "gemini", dir, []translation{{geminiBefore + one, ``}})
+		if next, _ := subagentsOf(dir).observer(); next == name || next == "" {
+			t.Errorf("a later sub-agent is the observer %q, after %q", next, name)
+		}
+		subagentsOf(dir).clear()
+	}()
+	observer := `, "observer": ` + quoted(name)
+	translates(t, "gemini", dir, []translation{
+		{call, `"event": "before", "several": true` + observer},
 		{geminiAfter + one, ``},
-		{call, `"event": "before", "observer": "subagent"`},
-		{geminiAfter + two, `"event": "end", "observer": "subagent"`},
+		{call, `"event": "before"` + observer},
+		{geminiAfter + two, `"event": "end"` + observer},
 		{call, `"event": "before"`},
 		// The user cancels one, and goes on.
 		{geminiBefore + one, ``},
