@@ -16,7 +16,7 @@ import (
 func (e *event) before(ctx context.Context) string {
 	call := e.agent.NewCall(e.observer, e.HookEvent)
 	for _, f := range e.Files {
-		add := func(path string) error {
+		add := func(path string) error { //nolint:unparam // It ends two steps.
 			call.Files = append(call.Files, loop.File{Path: path, Action: f.Action})
 			return nil
 		}

@@ -99,8 +99,8 @@ func (id *identity) hookLocked() {
 		id.reader, id.role = &agent.Reader, gate.Agent
 	case b != nil && b.command != nil:
 		agent, command = b.agent, b.command
-		for up := m; up != nil && up.branch == b && up.Reader.Session != command.Reader.Session; up = up.parent {
-			up.Reader.Session = command.Reader.Session
+		for up := m; up != nil && up.branch == b && up.Session != command.Reader.Session; up = up.parent {
+			up.Session = command.Reader.Session
 		}
 	default:
 		return

@@ -58,7 +58,7 @@ func (t *Table) newMemberLocked(s *Session, parent *member) *member {
 	if parent != nil && parent.session == s {
 		parent.refs.Add(1)
 		m.parent, m.Parent, m.branch = parent, &parent.Reader, parent.branch
-		m.Reader.Session = parent.Reader.Session
+		m.Session = parent.Session
 	}
 	s.members++
 	return m

@@ -94,17 +94,16 @@ func (a agent) shows(program string) string {
 }
 
 // passes ends the test if any tool is refused.
-func (a agent) passes(program string) string {
+func (a agent) passes(program string) {
 	a.w.Helper()
 	shown := a.shows(program)
 	if strings.Contains(shown, "FS_") || strings.Contains(shown, "failed:") {
 		a.w.Fatalf("%s was refused:\n%s", program, shown[max(len(shown)-2000, 0):])
 	}
-	return shown
 }
 
 // is ends the test unless the model is shown each part.
-func (a agent) is(program string, parts ...string) string {
+func (a agent) is(program string, parts ...string) {
 	a.w.Helper()
 	shown := a.shows(program)
 	for _, part := range parts {
@@ -112,7 +111,6 @@ func (a agent) is(program string, parts ...string) string {
 			a.w.Fatalf("%s did not show %q:\n%s", program, part, shown)
 		}
 	}
-	return shown
 }
 
 // meanwhile runs a program that calls await_file("go"), and makes a change outside while it waits.
