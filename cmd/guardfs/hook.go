@@ -45,16 +45,17 @@ func supplyHooks(spec *sandbox.Spec, agents []string) (remove func()) {
 	if len(agents) == 0 {
 		return func() {}
 	}
-	setup := adapter.Setup{Arguments: []string{spec.Socket, spec.Mount, spec.Workspace}}
+	setup := adapter.Setup{Arguments: []string{spec.Socket, spec.Mount, spec.Workspace}, Conceals: spec.Conceals}
 	var err error
 	if setup.Program, err = os.Executable(); err == nil {
-		// Inside another run, the runtime directory is read-only.
-		if setup.Dir, err = os.MkdirTemp(spec.Runtime, adapter.DirPrefix); err != nil {
-			setup.Dir, err = os.MkdirTemp("", adapter.DirPrefix)
-		}
+		remove, err = setup.MakeDir(spec.Runtime)
 	}
 	if err != nil {
-		say("the agent runs without guardfs's hooks: %v. Set TMPDIR to a writable directory", err)
+		// Inside another run the runtime directory is read-only, and other runs could
+		// write wherever this one can.
+		if spec.Supplies = adapter.InheritedDir(spec.Runtime, spec.Env); os.Getenv(sessionEnv) == "" {
+			say("the agent runs without guardfs's hooks: %v. Check $XDG_RUNTIME_DIR", err)
+		}
 		return func() {}
 	}
 	for _, agent := range agents {
@@ -66,5 +67,5 @@ func supplyHooks(spec *sandbox.Spec, agents []string) (remove func()) {
 		spec.Env = sandbox.Setenv(spec.Env, name, value)
 	}
 	spec.Supplies, spec.Supplied = setup.Dir, setup.Mounts
-	return func() { _ = os.RemoveAll(setup.Dir) }
+	return remove
 }

@@ -13,6 +13,7 @@ import (
 	"guardfs/internal/control/client"
 	"guardfs/internal/daemon"
 	"guardfs/internal/draft"
+	"guardfs/internal/hooks/adapter"
 	"guardfs/internal/notice"
 	"guardfs/internal/rules/confine"
 	"guardfs/internal/rules/policy"
@@ -101,6 +102,7 @@ func (c *cli) run(outer target, effective policy.Policy, args []string) (err err
 		return err
 	}
 	spec.Mount, spec.Args, spec.Env = mount, args, t.environment(run.Session)
+	adapter.Sweep(spec.Runtime)
 	if effective.Gate.Mode != gate.Off {
 		defer supplyHooks(&spec, effective.Sandbox.Hooks)()
 	}

@@ -2,9 +2,25 @@ package sandbox
 
 import (
 	"path/filepath"
+	"slices"
 
 	"guardfs/containment"
 )
+
+// Conceals reports whether the command may be unable to read all of the file at
+// path, so that no copy of it belongs in Supplies.
+func (s Spec) Conceals(path string) bool {
+	h, err := inspectHost()
+	if err != nil {
+		return true
+	}
+	a, p := survey(s, h, s.Mount), h.locate(path)
+	l, _ := arrange(a, h)
+	// The daemon decides what can be read in the workspace.
+	return withinAny(a.guarded, p.path) || a.inWorkspace(p.path) || slices.ContainsFunc(append(p.links, p.path), func(name string) bool {
+		return slices.Contains([]op{opEmpty, opFresh, opBlank, opCopy}, l.at(name).Op)
+	})
+}
 
 // addSupplied shows the run its Supplies, and their parts at the Supplied paths.
 func (l layout) addSupplied(s Spec, h host) {
@@ -24,10 +40,10 @@ func (l layout) addSupplied(s Spec, h host) {
 }
 
 // makeRoom lets a missing path take a mount. That freezes the directory above it,
-// so it reports false for one that the command may change.
+// so it reports false for one that the command may change, or that cannot be listed.
 func (l layout) makeRoom(missing place) bool {
 	switch above := l.at(missing.base); {
-	case missing.base == "/" || above.Op != opReadOnly && above.Op != opShadow && above.Op != opScratch:
+	case missing.base == "/" || !listable(missing.base) || above.Op != opReadOnly && above.Op != opShadow && above.Op != opScratch:
 		return false
 	case above.Target != missing.base || !above.synthetic():
 		l.add(opShadow, missing.base, "")

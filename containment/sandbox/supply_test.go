@@ -39,3 +39,13 @@ func TestSupplied(t *testing.T) {
 		}
 	})
 }
+
+func TestNoRoomIsMadeInAnUnlistableDirectory(t *testing.T) {
+	withNamespaces(t, func(w *world) {
+		w.write("supplied", "tmp/run/supplies/file")
+		w.spec.Supplies = w.path("tmp/run/supplies")
+		w.spec.Supplied = map[string]string{w.path("out/shut/settings"): w.path("tmp/run/supplies/file")}
+		w.prints("mkdir -m 111 $B/out/shut", "")
+		w.prints(inside("echo ran"), "ran")
+	})
+}

@@ -75,3 +75,61 @@ func TestCodexServerIsTheRunsOwn(t *testing.T) {
 		w.Sh(`grep -rsh side --include=daemon.pid ~/.codex /tmp/codex-daemon-$UID || :`).Prints("outside\n")
 	})
 }
+
+func TestANestedRunHasOnlyTheOuterHooks(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Guardfs("run", "--", "true").OK()
+		for _, g := range guards()[1:] {
+			inner := g.prefix("--preset claude") + "bash -ec "
+			g.sh(w, g.prefix("")+inner+harness.Quote(`test -z "$CLAUDE_CODE_PLUGIN_DIRS"`)).OK()
+			g.sh(w, g.prefix("--preset claude")+"bash -ec "+harness.Quote(`export OUTER=$CLAUDE_CODE_PLUGIN_DIRS; `+inner+
+				harness.Quote(`test "$OUTER" = "$CLAUDE_CODE_PLUGIN_DIRS"; grep -q guardfs "$OUTER/hooks/hooks.json"`))).OK()
+		}
+	})
+}
+
+func TestAKilledRunsHooksAreSwept(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Sh(`guardfs run -- true
+			guardfs run --preset claude -- bash -c 'echo "$CLAUDE_CODE_PLUGIN_DIRS"; exec sleep 20' >"$OUTSIDE/dir" 2>&1 &
+			until test -s "$OUTSIDE/dir"; do sleep 0.05; done
+			dir=$(dirname "$(cat "$OUTSIDE/dir")")
+			guardfs run -- true; test -d "$dir" && echo kept
+			kill -9 $!; wait $! 2>/dev/null || :
+			guardfs run -- true; test -e "$dir" || echo swept`).Prints("kept\nswept\n")
+	})
+}
+
+func TestHiddenCodexSettingsAreNotCopied(t *testing.T) {
+	harness.RunAs(t, "root", func(w *harness.World) {
+		w.Write(w.Home+"/settings", "token = 'decoy'\n")
+		w.Guardfs("run", "--", "true").OK()
+		const file, link = "cp ~/settings", "ln -s ~/settings"
+		for _, c := range []struct{ place, policy, want string }{
+			{file, "", "read\n"},
+			{file, `hidden = ["/etc/codex"]`, ""},
+			{file, `redacted = ["/etc/codex/config.toml"]`, ""},
+			{link, `hidden = ["~/settings"]`, ""},
+		} {
+			w.Write(w.Home+"/.config/guardfs/policy.toml", "[sandbox]\n"+c.policy+"\n")
+			look := `if grep -Rqs decoy /etc/codex "${GUARDFS_SOCKET%/*}"/{.,..}/guardfs-hooks-*; then echo read; fi`
+			// The decoy /etc exists only in this mount namespace.
+			w.Sh("unshare -m --propagation slave bash -ec " + harness.Quote(`mount -t tmpfs decoy /etc; mkdir /etc/codex
+				`+c.place+` /etc/codex/config.toml
+				guardfs run --preset codex -- bash -c `+harness.Quote(look)+` 2>"$OUTSIDE/said"`)).Prints(c.want)
+		}
+	})
+}
+
+func TestPresetScratchEndsWithTheRun(t *testing.T) {
+	harness.RunAs(t, "root", func(w *harness.World) {
+		w.Guardfs("run", "--", "true").OK()
+		for flags, dir := range map[string]string{
+			"--preset claude":                 "~/.claude/plugins/data/guardfs-inline",
+			"--mode read-only --preset codex": "/tmp/codex-daemon-$UID",
+		} {
+			w.Sh("unshare -m --propagation slave bash -ec " + harness.Quote("mount -t tmpfs empty /tmp; "+
+				namespaces.prefix(flags)+"touch "+dir+"/left; test ! -e "+dir+"/left")).OK()
+		}
+	})
+}

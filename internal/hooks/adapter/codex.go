@@ -24,6 +24,9 @@ const (
 )
 
 func installCodex(s *Setup) error {
+	if s.Conceals != nil && s.Conceals(codexSettings) {
+		return fmt.Errorf("they go in a copy of %s, which the policy may keep from the run: pass it with --reveal, or keep it outside the workspace", codexSettings)
+	}
 	system, err := os.ReadFile(codexSettings)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w: make it readable", err)

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -26,6 +28,8 @@ type Setup struct {
 	// A hook is the command `Program hook AGENT Arguments...`.
 	Program   string
 	Arguments []string
+	// Conceals, if set, reports whether the run may not read all of a file.
+	Conceals func(path string) bool
 
 	// Env holds the variables to set for the run.
 	Env map[string]string
@@ -33,6 +37,69 @@ type Setup struct {
 	Mounts map[string]string
 
 	agent string // the one being installed
+}
+
+// MakeDir makes Dir in parent, and keeps Sweep from it until remove is called.
+func (s *Setup) MakeDir(parent string) (remove func(), err error) {
+	// A Sweep can take the directory before it is locked.
+	for range 5 {
+		if s.Dir, err = os.MkdirTemp(parent, DirPrefix); err != nil {
+			break
+		}
+		if remove, err = claim(s.Dir); err == nil {
+			break
+		}
+		_ = os.Remove(s.Dir)
+	}
+	return remove, err
+}
+
+// Sweep removes the directories that killed runs left in parent.
+func Sweep(parent string) {
+	for _, dir := range setupDirs(parent) {
+		if remove, err := claim(dir); err == nil {
+			remove()
+		}
+	}
+}
+
+// InheritedDir returns the directory in parent to which an outer run has pointed env, if any.
+func InheritedDir(parent string, env []string) string {
+	for _, dir := range setupDirs(parent) {
+		if slices.ContainsFunc(env, func(entry string) bool { return strings.Contains(entry, "/"+filepath.Base(dir)+"/") }) {
+			return dir
+		}
+	}
+	return ""
+}
+
+func setupDirs(parent string) (dirs []string) {
+	entries, _ := os.ReadDir(parent)
+	for _, entry := range entries {
+		if entry.IsDir() && strings.HasPrefix(entry.Name(), DirPrefix) {
+			dirs = append(dirs, filepath.Join(parent, entry.Name()))
+		}
+	}
+	return dirs
+}
+
+// claim locks dir, unless another process has, and returns what removes it.
+func claim(dir string) (remove func(), err error) {
+	lock, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
+		_, err = os.Lstat(dir) // the last holder may have removed it
+	}
+	if err != nil {
+		lock.Close()
+		return nil, err
+	}
+	return func() {
+		_ = os.RemoveAll(dir)
+		lock.Close()
+	}, nil
 }
 
 // Install adds the named agent's hooks. It writes only in Dir.
