@@ -45,7 +45,8 @@ func TestNoRoomIsMadeInAnUnlistableDirectory(t *testing.T) {
 		w.write("supplied", "tmp/run/supplies/file")
 		w.spec.Supplies = w.path("tmp/run/supplies")
 		w.spec.Supplied = map[string]string{w.path("out/shut/settings"): w.path("tmp/run/supplies/file")}
-		w.prints("mkdir -m 111 $B/out/shut", "")
+		// It is root's, since the sandbox can list any directory of the user's own.
+		check(os.Mkdir(w.path("out/shut"), 0o711))
 		w.prints(inside("echo ran"), "ran")
 	})
 }
