@@ -69,7 +69,7 @@ func (a Actor) Created(path string, v *Version) {
 		return
 	}
 	// What a hooked agent makes outside any call is a temporary file, or its own affair.
-	if a.Role&Searcher != 0 || a.Reader.Provisional && a.Role&Agent != 0 {
+	if a.Role&Searcher != 0 || a.Provisional && a.Role&Agent != 0 {
 		a.Session.presentLocked(path).setOwn(a.Reader, observation{v, a.Now})
 		return
 	}

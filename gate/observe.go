@@ -21,8 +21,8 @@ func (a Actor) Read(f File) Scope {
 	seen := observation{f.Version, a.Now}
 	for _, path := range f.Paths {
 		rec := a.Session.presentLocked(path)
-		if a.Role&Agent != 0 || a.Reader.Provisional {
-			a.agent = !a.Reader.Provisional
+		if a.Role&Agent != 0 || a.Provisional {
+			a.agent = !a.Provisional
 			rec.provisionalReadLocked(a.Reader, seen)
 			continue
 		}
