@@ -62,12 +62,19 @@ func guess() (Place, error) {
 	}
 	place.Workspace = place.Dir
 	for dir := place.Dir; !tooWide(dir); dir = filepath.Dir(dir) {
-		if exists(filepath.Join(dir, ".git")) || exists(filepath.Join(dir, ".guardfs.toml")) {
+		if isRepository(dir) || exists(filepath.Join(dir, ".guardfs.toml")) {
 			place.Workspace = dir
 			break
 		}
 	}
 	return place, nil
+}
+
+// isRepository passes over an empty .git directory, such as Codex's sandbox leaves in /tmp.
+func isRepository(dir string) bool {
+	dotGit := filepath.Join(dir, ".git")
+	entries, err := os.ReadDir(dotGit)
+	return len(entries) > 0 || err != nil && exists(dotGit)
 }
 
 func exists(path string) bool {

@@ -143,6 +143,7 @@ func TestAWorkspaceUnderTmp(t *testing.T) {
 		parent := w.ScratchIn("/tmp")
 		w.UseWorkspace(parent + "/above/ws")
 		w.Write("f", old)
+		w.Mkdir(parent + "/.git") // it is no repository
 		s := w.Session()
 		canCreate(w, s, ".")
 		canCreate(w, s, parent)

@@ -26,6 +26,7 @@ sandbox_mode = %q
 
 [sandbox_workspace_write]
 writable_roots = [%q]
+exclude_slash_tmp = true
 
 [model_providers.mock]
 name = "mock"
