@@ -44,7 +44,10 @@ func (rec *Recorder) watch(d Displaced) bool {
 	l := &rec.late
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.files) == maxLate {
+	// They take a small share of the daemon's descriptors.
+	var limit unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
+	for len(l.files) > int(min(maxLate-1, limit.Cur/32)) {
 		rec.keepLate(&l.files[0])
 		unix.Close(l.files[0].fd)
 		l.files = l.files[1:]
