@@ -39,7 +39,7 @@ func wantError(t *testing.T, err error, text string) {
 }
 
 func TestFind(t *testing.T) {
-	root := tree(t, "home/.git", "home/loose", "home/repo/.git", "home/repo/a/b", "other")
+	root := tree(t, "home/.git/objects", "home/loose", "home/repo/.git/objects", "home/repo/a/.git", "home/repo/a/b", "other")
 	t.Setenv("HOME", root+"/home")
 	must(0, os.Symlink("home/repo/a", root+"/link"))
 	for _, c := range []struct{ cwd, flag, workspace, dir, err string }{

@@ -45,6 +45,7 @@ type File struct {
 	Unlinked        bool      // Changer took its last name, or made it without one
 	Born            bool      // it was made through the mount
 	Archived        bool      // its inode went into the history when it was removed
+	Rewritten       bool      // it has been changed outside since it was first met
 	wantHash        bool
 	outsideAt       uint32 // when it was last changed outside, in Unix seconds
 
@@ -86,6 +87,7 @@ func (f *File) Contended() bool { return uint32(time.Now().Unix())-f.outsideAt <
 
 func (s Locked) changedOutside() {
 	s.outsideAt = uint32(s.Stamp.Ctime / 1e9)
+	s.Rewritten = s.Version != nil
 	s.Version, s.wantHash = &gate.Version{Made: gate.Time(s.Stamp.Ctime)}, false
 	s.renewToken(false)
 	s.Pages.MarkStale()

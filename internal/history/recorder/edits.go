@@ -76,8 +76,8 @@ func (a Author) beginEdit(s versions.Locked, o *versions.Opener, n *tree.Node, s
 		r := a.record(journal.Write, s.Paths[i], filestate.Of(s.FD, s.Stat))
 		size := s.Stat.Size
 		base, known := a.snapshots.baseOf(r.Before.State)
-		if s.Contended() && size <= wholeAlways {
-			base.id, known = 0, false // so short a save can come between an append and its stat
+		if s.Contended() && (s.Rewritten || size <= wholeAlways) {
+			base.id, known = 0, false // a save may have come between the last append and its stat
 		}
 		if span.Empties || size == 0 || size <= wholeAlways && span.From < min(span.To, size) || size <= wholeOnce && base.id == 0 && (ed.Guarded || !known) {
 			if err := a.keepWhole(s, r); err != nil {
