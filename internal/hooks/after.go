@@ -26,14 +26,14 @@ func (e *event) after() {
 	e.viewed = slices.ContainsFunc(reads, func(read loop.Read) bool { return read.By == loop.ByViewer })
 	for _, read := range reads {
 		if !e.Failed && (read.By != loop.ByProgram || e.Shown != "") {
-			e.withFile(e.self, read.Path, func(r *workspace.Request, s versions.Locked) { e.learn(r, s, call, read, text) })
+			e.withFile(read.Path, func(r *workspace.Request, s versions.Locked) { e.learn(r, s, call, read, text) })
 		}
 	}
 	for _, f := range call.Files {
 		if f.Action == api.ReadFile {
 			continue
 		}
-		e.withFile(e.self, f.Path, func(r *workspace.Request, s versions.Locked) {
+		e.withFile(f.Path, func(r *workspace.Request, s versions.Locked) {
 			if s.Hash(); s.Version.Author != call.Author {
 				return
 			}

@@ -53,7 +53,7 @@ func (e *event) prepare(call *loop.Call, f loop.File) error {
 			}
 			s.Verify()
 			if e.keep(s); f.Action == api.ReadFile {
-				e.agent.WillShow(call, s.View(), loop.ByTool, now())
+				e.agent.WillShow(call, s.View(), now())
 			} else {
 				e.agent.Passed(f.Path, s.Version)
 			}

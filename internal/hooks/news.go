@@ -92,7 +92,7 @@ func (e *event) explain(refused *api.Error, room *int) string {
 	if refused.Code != gate.StaleVersion && refused.Code != gate.NotObserved {
 		return text
 	}
-	e.withFile(e.self, string(refused.Path), func(r *workspace.Request, s versions.Locked) {
+	e.withFile(string(refused.Path), func(r *workspace.Request, s versions.Locked) {
 		current, err := seen.Read(s.FD)
 		last := r.Actor().LastSeen(s.View())
 		if err != nil || isCurrent(r.Actor(), s) || s.Partial != nil || last == nil && api.IsText(current) {

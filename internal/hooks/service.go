@@ -55,7 +55,7 @@ func (sv *Service) Handle(ctx context.Context, c workspace.Caller, sent api.Hook
 	}
 	e.self = c.In(e.agent, e.agent.NewCall(e.observer, api.HookEvent{}))
 	for _, path := range sent.Loaded {
-		e.withFile(e.self, string(path), e.observe)
+		e.withFile(string(path), e.observe)
 	}
 	switch sent.Event {
 	case api.HookBefore:
@@ -92,8 +92,8 @@ func validate(e api.HookEvent) error {
 }
 
 // withFile runs step on a guarded file. Any other path is no business of the hooks.
-func (e *event) withFile(c workspace.Caller, path string, step func(*workspace.Request, versions.Locked)) {
-	_ = e.files.WithFile(c, path, func(r *workspace.Request, s versions.Locked) error {
+func (e *event) withFile(path string, step func(*workspace.Request, versions.Locked)) {
+	_ = e.files.WithFile(e.self, path, func(r *workspace.Request, s versions.Locked) error {
 		if r.Gated(s.Paths) {
 			step(r, s)
 		}

@@ -186,10 +186,9 @@ func (a *Agent) Started(child Child) *Command {
 			best, bestRank = c, rank
 		}
 	}
-	command := &Command{call: best, observer: a.main, output: child.Output}
+	observer := a.main
 	if best != nil {
-		best.started, command.observer = true, best.Observer
+		best.started, observer = true, best.Observer
 	}
-	command.Reader = gate.Reader{Session: command.observer.Session, Provisional: true}
-	return command
+	return &Command{Reader: gate.Reader{Session: observer.Session, Provisional: true}, call: best, output: child.Output}
 }

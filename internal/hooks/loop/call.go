@@ -73,11 +73,11 @@ func (c *Call) Release(now gate.Time) {
 	close(c.ended)
 }
 
-// WillShow notes a read whose text is meant for the model.
-func (a *Agent) WillShow(c *Call, f gate.File, by ReadKind, now gate.Time) {
+// WillShow notes a version that the agent's read tool is about to read.
+func (a *Agent) WillShow(c *Call, f gate.File, now gate.Time) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	c.noteLocked(f, by, true, now)
+	c.noteLocked(f, ByTool, true, now)
 }
 
 func (c *Call) noteLocked(f gate.File, by ReadKind, viewed bool, now gate.Time) {

@@ -12,10 +12,9 @@ import (
 // Command is a child of the agent, with its descendants.
 type Command struct {
 	// Reader has what they read that may flow into a later write. It stays provisional.
-	Reader   gate.Reader
-	call     *Call // nil if it belongs to none
-	observer *Observer
-	output   string
+	Reader gate.Reader
+	call   *Call // nil if it belongs to none
+	output string
 
 	// Guarded by Agent.mu.
 	redirects []redirect
