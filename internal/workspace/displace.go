@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -93,6 +94,15 @@ const (
 	openerPatience, openerPause = 5 * time.Millisecond, 250 * time.Microsecond
 )
 
+// closePatience is how long an edit waits for the file's other handles to close.
+// Another writer may be waiting in the kernel for this very edit, and then cannot.
+func (h *Handle) closePatience() time.Duration {
+	if slices.ContainsFunc(h.file.Writers, func(o *versions.Opener) bool { return o != &h.Opener }) {
+		return releasePatience
+	}
+	return handlePatience
+}
+
 // excludeOutside keeps an editor's save from coming between the check and a write
 // in place, where it would be overwritten unseen. If it reports true, call filestate.Admit.
 func (r *Request) excludeOutside(s subject, h *Handle, e edit) (bool, error) {
@@ -114,7 +124,7 @@ func (r *Request) excludeOutside(s subject, h *Handle, e edit) (bool, error) {
 		}
 		excluded, ed.Shared = err == nil, err != nil && s.Unchanged()
 	// The other handles need the file's lock to close. A provisional read would not last for a second try.
-	case s.Contended() && h.Standing == versions.Gated && r.Pause(writerPause, handlePatience):
+	case s.Contended() && h.Standing == versions.Gated && r.Pause(writerPause, h.closePatience()):
 		return false, tree.ErrLater
 	default:
 		ed.Shared = s.Contended()

@@ -91,14 +91,17 @@ func binds(c call, calls []call) bool {
 }
 
 // glimpsed reports whether c is the dirty read that docs/guarantees.md lists: it
-// met a refused write through a read-write descriptor, and began before the
-// acknowledged write that made it stale had ended. A write made on it is still
-// illegal.
+// met the bytes of a write through a read-write descriptor while that was being
+// judged. If the write was refused, the read began before the acknowledged write
+// that made it stale had ended. A write made on a glimpse is judged like any other.
 func glimpsed(c call, calls []call) bool {
-	return c.Wrote == "" && slices.ContainsFunc(calls, func(refused call) bool {
-		return refused.Refused && strings.Contains(c.Seen, refused.Record) && refused.Start < c.End && c.Start < refused.End &&
-			(refused.Route == "pwrite" || refused.Route == "held to read too") &&
-			slices.ContainsFunc(calls, func(w call) bool { return w.Wrote != "" && c.Start < w.End && w.Start < c.End })
+	during := func(w call) bool { return w.Start < c.End && c.Start < w.End }
+	return c.Wrote == "" && slices.ContainsFunc(calls, func(cached call) bool {
+		if cached.Route != "pwrite" && cached.Route != "held to read too" || !during(cached) {
+			return false
+		}
+		return cached.Wrote != "" && cached.Wrote == c.Seen || cached.Refused && strings.Contains(c.Seen, cached.Record) &&
+			slices.ContainsFunc(calls, func(w call) bool { return w.Wrote != "" && during(w) })
 	})
 }
 
