@@ -3,6 +3,7 @@ package conformance
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -59,30 +60,33 @@ var stressors = []string{
 const stressLimits = "--chdir-dirs 64 --copy-file-bytes 128m --dentries 256 --dir-dirs 256 " +
 	"--fallocate-bytes 4m --hdd-bytes 4m --sync-file-bytes 4m"
 
-var stressComplaint = regexp.MustCompile(`stress-ng: (fail|error|warn).*|.*skipp(ing|ed).*`)
+var (
+	stressComplaint = regexp.MustCompile(`stress-ng: (fail|error|warn).*|.*skipp(ing|ed).*`)
+	stoppedEarly    = regexp.MustCompile(`.*dirdeep: WARNING: finished prematurely.*`)
+)
 
 func TestStressNG(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		mount := mounted(w)
 		// Stressors run together, which is quicker and also mixes their requests.
 		for group := range slices.Chunk(stressors, sized(8, 2)) {
-			argv := append(strings.Fields(stressLimits), "--temp-path", mount.dir, "--verify", "--metrics-brief", "--timeout", sized("1", "5"))
-			for _, name := range group {
-				argv = append(argv, "--"+name, sized("1", "2"))
-			}
-			r := mount.run(append([]string{"stress-ng"}, argv...)...)
-			// dirdeep can stop at once when the disk's count of free inodes moves,
-			// as it does while other tests run. A fault in the mount would repeat.
-			for tries := 0; tries < 3 && strings.Contains(r.Stderr, "dirdeep: WARNING: finished prematurely"); tries++ {
-				r = mount.run(append([]string{"stress-ng"}, argv...)...)
-			}
-			output := r.Stdout + r.Stderr
-			if r.Status != 0 || len(r.Notices()) > 0 || stressComplaint.MatchString(output) {
-				w.Errorf("not clean: %q in %s", stressComplaint.FindAllString(output, 10), r)
-			}
-			for _, name := range group {
-				if !regexp.MustCompile(`\] ` + name + ` +\d+ `).MatchString(output) {
-					w.Errorf("%s did not run: %s", name, r)
+			// A busy machine can start a stressor after its time is up, and dirdeep stops
+			// when the disk's count of free inodes moves. A fault in the mount would repeat.
+			for seconds := sized(1, 5); len(group) > 0; seconds *= 2 {
+				argv := append(strings.Fields(stressLimits), "--temp-path", mount.dir, "--verify", "--metrics-brief", "--timeout", strconv.Itoa(seconds))
+				for _, name := range group {
+					argv = append(argv, "--"+name, sized("1", "2"))
+				}
+				r := mount.run(append([]string{"stress-ng"}, argv...)...)
+				output := r.Stdout + r.Stderr
+				if complaints := stressComplaint.FindAllString(stoppedEarly.ReplaceAllString(output, ""), 10); r.Status != 0 || len(r.Notices()) > 0 || complaints != nil {
+					w.Errorf("not clean: %q in %s", complaints, r)
+				}
+				group = slices.DeleteFunc(slices.Clone(group), func(name string) bool {
+					return regexp.MustCompile(`\] `+name+` +\d+ `).MatchString(output) && (name != "dirdeep" || !stoppedEarly.MatchString(output))
+				})
+				if len(group) > 0 && seconds >= sized(8, 40) {
+					w.Fatalf("%v did not run: %s", group, r)
 				}
 			}
 		}
