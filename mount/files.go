@@ -4,6 +4,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
+	"guardfs/internal/control"
 	"guardfs/internal/disk/locks"
 	"guardfs/internal/workspace"
 )
@@ -138,7 +139,12 @@ func (m *mirror) release(h *handle) {
 	h.Release()
 }
 
-// Ioctl says "no such ioctl", as a real file system does to isatty.
-func (m *mirror) Ioctl(<-chan struct{}, *fuse.IoctlIn, []byte, *fuse.IoctlOut, []byte) fuse.Status {
-	return fuse.Status(unix.ENOTTY)
+// Ioctl knows only guardfs's own. To others it says "no such ioctl", as a real file system does to isatty.
+func (m *mirror) Ioctl(_ <-chan struct{}, in *fuse.IoctlIn, argument []byte, _ *fuse.IoctlOut, _ []byte) fuse.Status {
+	if in.Cmd != control.OfferPipes {
+		return fuse.Status(unix.ENOTTY)
+	}
+	c := m.caller(&in.InHeader)
+	defer c.Done()
+	return status(m.offer(c, argument))
 }

@@ -27,14 +27,15 @@ type mirror struct {
 	ws     *workspace.Workspace
 	device uint64 // of the workspace's own file system
 	locks  locks.Table
+	offer  func(workspace.Caller, []byte) error
 
 	mu      sync.Mutex // guards the rest
 	handles table.Slots[*handle]
 }
 
-func newMirror(ws *workspace.Workspace) *mirror {
+func newMirror(ws *workspace.Workspace, opts Options) *mirror {
 	root := ws.Node(fuse.FUSE_ROOT_ID)
-	return &mirror{RawFileSystem: fuse.NewDefaultRawFileSystem(), ws: ws, device: root.File().Dev}
+	return &mirror{RawFileSystem: fuse.NewDefaultRawFileSystem(), ws: ws, device: root.File().Dev, offer: opts.Offer}
 }
 
 // status turns the workspace's answer into an errno. ESTALE always means "read

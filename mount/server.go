@@ -19,6 +19,8 @@ type Options struct {
 	AllowOther bool
 	// Draft names the draft that the workspace is of, if it is of one.
 	Draft string
+	// Offer answers control.OfferPipes.
+	Offer func(c workspace.Caller, offer []byte) error
 }
 
 // Server serves one mount.
@@ -41,7 +43,7 @@ func Mount(ws *workspace.Workspace, point string, opts Options) (*Server, error)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{fd: fd, ws: ws, mirror: newMirror(ws), notifier: &notifier{device: fd}}
+	s := &Server{fd: fd, ws: ws, mirror: newMirror(ws, opts), notifier: &notifier{device: fd}}
 	s.protocol = fuse.NewProtocolServer(s.mirror, protocolOptions(opts))
 	ws.Attach(workspace.Mount{Kernel: kernelCache{s.notifier}, Point: point, Shared: opts.AllowOther})
 	if err := s.start(); err != nil {

@@ -63,6 +63,7 @@ func (t target) inDraft(name draft.Name) target {
 func targetAt(place daemon.Place) (target, error) {
 	address, err := daemon.Locate(place)
 	t := target{place: place, address: address, client: address.Client()}
+	t.client.Mountpoint = place.Mountpoint
 	if err == nil {
 		t.recovered = t.recover()
 	}

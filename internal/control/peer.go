@@ -15,6 +15,8 @@ type Peer struct {
 	// PID is 0 if the process is not visible in this pid namespace.
 	PID int
 	UID int
+	// Piped is set if it came by OfferPipes.
+	Piped bool
 	// pidfd tells the process from a later one with its pid. It is nil if the
 	// process could not be held.
 	pidfd *os.File
@@ -84,14 +86,22 @@ func (p Peer) SharesPIDs() bool {
 
 // Conn is a connection together with its peer.
 type Conn struct {
-	*net.UnixConn
+	net.Conn
 	Peer Peer
 }
 
 // Close lets go of the peer too.
 func (c *Conn) Close() error {
 	c.Peer.close()
-	return c.UnixConn.Close()
+	return c.Conn.Close()
+}
+
+// CloseWrite ends a socket's sending half.
+func (c *Conn) CloseWrite() error {
+	if socket, ok := c.Conn.(*net.UnixConn); ok {
+		return socket.CloseWrite()
+	}
+	return errors.ErrUnsupported
 }
 
 // Listener takes hold of each peer as soon as it connects.

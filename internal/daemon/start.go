@@ -49,7 +49,8 @@ func start(config Config, logger *logrus.Entry) (*daemon, error) {
 	if d.ws, err = config.open(logger); err != nil {
 		return nil, err
 	}
-	listener, err := d.publishLocked(mount.Options{AllowOther: config.AllowOther, Draft: string(a.Draft)})
+	d.server = server.New(d.ws, d, log.Default())
+	listener, err := d.publishLocked(mount.Options{AllowOther: config.AllowOther, Draft: string(a.Draft), Offer: d.server.Offer})
 	if err != nil {
 		d.withdrawLocked()
 		if a.Draft != "" { // the process goes on
@@ -58,7 +59,6 @@ func start(config Config, logger *logrus.Entry) (*daemon, error) {
 		return nil, err
 	}
 	d.timer = time.AfterFunc(time.Hour, d.expire)
-	d.server = server.New(d.ws, d, log.Default())
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.usedLocked()

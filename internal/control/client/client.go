@@ -33,6 +33,8 @@ const answerPatience = 30 * time.Second
 // A refusal comes back as a *api.Error.
 type Client struct {
 	Socket string
+	// Mountpoint, if set, is the way to the daemon where sockets are forbidden.
+	Mountpoint string
 }
 
 // Listening reports whether a daemon accepts connections.
@@ -82,7 +84,7 @@ func (c Client) Stop(how api.StopRequest) (api.Stopped, error) {
 	defer x.conn.Close()
 	stopped, err := read[api.Stopped](x)
 	if err == nil && stopped.Stopped && x.conn.Peer.Outlives(answerPatience) {
-		return stopped, fmt.Errorf("the daemon has unmounted but does not exit. End it with: kill -9 %d", x.conn.Peer.PID)
+		return stopped, fmt.Errorf("the daemon has unmounted but does not exit. End it with %s", kill(x.conn, "-9 "))
 	}
 	return stopped, err
 }
@@ -92,12 +94,15 @@ func (c Client) dial() (*control.Conn, error) {
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ECONNREFUSED) || errors.Is(err, unix.ECONNRESET) {
 		return nil, ErrNoDaemon
 	} else if errors.Is(err, unix.EPERM) {
+		if conn, err := control.DialPipes(c.Mountpoint); err == nil {
+			return conn, nil
+		}
 		return nil, errors.New("cannot reach the daemon: another sandbox around this command, such as an agent's own, forbids sockets. Run it outside that sandbox")
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot reach the daemon at %s: %w. Check the socket's owner and mode", api.Path(c.Socket), errors.Unwrap(err))
 	}
 	daemon, err := control.PeerOf(conn)
-	known := &control.Conn{UnixConn: conn, Peer: daemon}
+	known := &control.Conn{Conn: conn, Peer: daemon}
 	if err != nil || daemon.UID != os.Geteuid() {
 		known.Close()
 		return nil, fmt.Errorf("%s is not a socket of yours. Run as its owner, or remove it", api.Path(c.Socket))
@@ -197,11 +202,19 @@ func unknownToDaemon(message string) bool {
 func lost(c *control.Conn, err error) error {
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return fmt.Errorf("the daemon does not answer. End it with `kill -9 %d`, then retry", c.Peer.PID)
+		return fmt.Errorf("the daemon does not answer. End it with %s, then retry", kill(c, "-9 "))
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, unix.ECONNRESET):
 		return ErrNoDaemon
 	}
-	return fmt.Errorf("cannot read the daemon's answer: %w. End it with `kill %d`, then retry", err, c.Peer.PID)
+	return fmt.Errorf("cannot read the daemon's answer: %w. End it with %s, then retry", err, kill(c, ""))
+}
+
+// kill says how to end the daemon.
+func kill(c *control.Conn, flag string) string {
+	if c.Peer.PID == 0 {
+		return "`guardfs unmount` outside the run"
+	}
+	return fmt.Sprintf("`kill %s%d`", flag, c.Peer.PID)
 }
 
 // request is what the socket takes as a body.

@@ -17,37 +17,40 @@ type handler func(*Server, *call) error
 var routes = []struct {
 	method, path string
 	handle       handler
+	// piped is set if it is served over pipes too. The sandbox that forbids a socket
+	// may also forbid writes, so those that change a file are not.
+	piped bool
 }{
-	{http.MethodGet, control.StatusPath, (*Server).status},
-	{http.MethodGet, "/v1/self", (*Server).self},
-	{http.MethodGet, "/v1/stat/", (*Server).stat},
-	{http.MethodGet, "/v1/why/", (*Server).why},
-	{http.MethodGet, "/v1/versions", (*Server).versions},
-	{http.MethodGet, "/v1/sessions", (*Server).sessions},
-	{http.MethodGet, "/v1/refusals", (*Server).refusals},
-	{http.MethodGet, "/v1/events", (*Server).events},
-	{http.MethodGet, "/v1/resolve/", service((*Server).resolve)},
-	{http.MethodGet, "/v1/contains/", service((*Server).contains, "child")},
-	{http.MethodGet, "/v1/info/", service((*Server).info, "follow")},
-	{http.MethodGet, "/v1/list/", service((*Server).entries)},
-	{http.MethodGet, "/v1/files/", service((*Server).read, "text", "max_bytes")},
-	{http.MethodPut, "/v1/files/", service((*Server).write, "show")},
-	{http.MethodPatch, "/v1/files/", service((*Server).write, "show")},
-	{http.MethodDelete, "/v1/scopes/", service((*Server).dropScope)},
-	{http.MethodPost, "/v1/observe", (*Server).observe},
-	{http.MethodPost, "/v1/hooks", (*Server).hook},
-	{http.MethodPost, "/v1/log", historyHandler(api.LogCommand)},
-	{http.MethodPost, "/v1/diff", historyHandler(api.DiffCommand)},
-	{http.MethodPost, "/v1/undo", historyHandler(api.UndoCommand)},
-	{http.MethodPost, "/v1/restore", historyHandler(api.RestoreCommand)},
-	{http.MethodPost, "/v1/prune", (*Server).prune},
-	{http.MethodGet, control.DraftsPath, (*Server).drafts},
-	{http.MethodPut, control.DraftsPath + "/", onDraft("start a draft", (*Server).openDraft)},
-	{http.MethodGet, control.DraftsPath + "/", onDraft("show a draft", (*Server).diffDraft)},
-	{http.MethodPost, control.DraftsPath + "/", onDraft("apply a draft", (*Server).applyDraft)},
-	{http.MethodDelete, control.DraftsPath + "/", onDraft("discard a draft", (*Server).discardDraft)},
-	{http.MethodPost, control.RunsPath, (*Server).run},
-	{http.MethodPost, control.StopPath, (*Server).stop},
+	{http.MethodGet, control.StatusPath, (*Server).status, true},
+	{http.MethodGet, "/v1/self", (*Server).self, true},
+	{http.MethodGet, "/v1/stat/", (*Server).stat, true},
+	{http.MethodGet, "/v1/why/", (*Server).why, true},
+	{http.MethodGet, "/v1/versions", (*Server).versions, true},
+	{http.MethodGet, "/v1/sessions", (*Server).sessions, true},
+	{http.MethodGet, "/v1/refusals", (*Server).refusals, true},
+	{http.MethodGet, "/v1/events", (*Server).events, false},
+	{http.MethodGet, "/v1/resolve/", service((*Server).resolve), false},
+	{http.MethodGet, "/v1/contains/", service((*Server).contains, "child"), false},
+	{http.MethodGet, "/v1/info/", service((*Server).info, "follow"), false},
+	{http.MethodGet, "/v1/list/", service((*Server).entries), false},
+	{http.MethodGet, "/v1/files/", service((*Server).read, "text", "max_bytes"), false},
+	{http.MethodPut, "/v1/files/", service((*Server).write, "show"), false},
+	{http.MethodPatch, "/v1/files/", service((*Server).write, "show"), false},
+	{http.MethodDelete, "/v1/scopes/", service((*Server).dropScope), false},
+	{http.MethodPost, "/v1/observe", (*Server).observe, true},
+	{http.MethodPost, "/v1/hooks", (*Server).hook, false},
+	{http.MethodPost, "/v1/log", historyHandler(api.LogCommand), true},
+	{http.MethodPost, "/v1/diff", historyHandler(api.DiffCommand), true},
+	{http.MethodPost, "/v1/undo", historyHandler(api.UndoCommand), false},
+	{http.MethodPost, "/v1/restore", historyHandler(api.RestoreCommand), false},
+	{http.MethodPost, "/v1/prune", (*Server).prune, false},
+	{http.MethodGet, control.DraftsPath, (*Server).drafts, false},
+	{http.MethodPut, control.DraftsPath + "/", onDraft("start a draft", (*Server).openDraft), false},
+	{http.MethodGet, control.DraftsPath + "/", onDraft("show a draft", (*Server).diffDraft), false},
+	{http.MethodPost, control.DraftsPath + "/", onDraft("apply a draft", (*Server).applyDraft), false},
+	{http.MethodDelete, control.DraftsPath + "/", onDraft("discard a draft", (*Server).discardDraft), false},
+	{http.MethodPost, control.RunsPath, (*Server).run, false},
+	{http.MethodPost, control.StopPath, (*Server).stop, false},
 }
 
 func (c *call) route() (handler, error) {
@@ -61,6 +64,9 @@ func (c *call) route() (handler, error) {
 		if c.r.Method != route.method && !head {
 			allowed = append(allowed, route.method)
 			continue
+		}
+		if c.peer.Piped && !route.piped {
+			return nil, api.Errorf(gate.PermissionDenied, "another sandbox around this command, such as an agent's own, forbids sockets. Run it outside that sandbox.")
 		}
 		if c.path = rest; rest == "" {
 			c.path = "."

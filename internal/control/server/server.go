@@ -31,11 +31,12 @@ const (
 
 // Server answers on the control socket of one workspace.
 type Server struct {
-	ws    *workspace.Workspace
-	files *fileservice.Service
-	hooks *hooks.Service
-	host  Host
-	http  http.Server
+	ws     *workspace.Workspace
+	files  *fileservice.Service
+	hooks  *hooks.Service
+	host   Host
+	http   http.Server
+	offers *offers
 	// closing ends streams and runs, and runs counts those not yet told.
 	closing chan struct{}
 	runs    sync.WaitGroup
@@ -52,7 +53,7 @@ const noProcess = -1
 
 // New returns a server that logs its own faults to errs.
 func New(ws *workspace.Workspace, host Host, errs *log.Logger) *Server {
-	s := &Server{ws: ws, files: fileservice.New(ws), host: host, closing: make(chan struct{})}
+	s := &Server{ws: ws, files: fileservice.New(ws), host: host, offers: newOffers(), closing: make(chan struct{})}
 	s.hooks = hooks.New(ws, s.files)
 	s.http = http.Server{
 		Handler:           http.HandlerFunc(s.serve),
@@ -69,6 +70,7 @@ func New(ws *workspace.Workspace, host Host, errs *log.Logger) *Server {
 
 // Serve answers requests until Close.
 func (s *Server) Serve(listener *net.UnixListener) error {
+	go func() { _ = s.http.Serve(s.offers) }() // it ends only by Close
 	if err := s.http.Serve(control.Listener{UnixListener: listener}); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
