@@ -21,14 +21,10 @@ type Proposal struct {
 }
 
 // IsEdit reports whether the proposal edits the file, and does not replace what
-// its writer has not seen. A file over Limit passes.
-func (c *Cache) IsEdit(s versions.Locked, p Proposal) (bool, error) {
-	if s.Stat.Size > Limit {
-		return true, nil
-	}
-	current, err := Read(s.FD)
-	if err != nil {
-		return false, err
+// its writer has not seen. Current is as Read gives it. A file over Limit passes.
+func (c *Cache) IsEdit(s versions.Locked, current []byte, p Proposal) bool {
+	if len(current) > Limit {
+		return true
 	}
 	if p.Prefix {
 		// The rest is taken to be the agent's old copy, if it has one.
@@ -39,9 +35,9 @@ func (c *Cache) IsEdit(s versions.Locked, p Proposal) (bool, error) {
 		p.Next = slices.Concat(p.Next, rest[min(len(p.Next), len(rest)):])
 	}
 	if p.Last == nil || c.tookBackOwn(p, s.Version) {
-		return !overwrite.KeepsLittle(current, p.Next), nil
+		return !overwrite.KeepsLittle(current, p.Next)
 	}
-	return c.keepsOthersWork(p, current), nil
+	return c.keepsOthersWork(p, current)
 }
 
 // tookBackOwn reports whether the writer itself has put back content from before

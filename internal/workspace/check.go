@@ -190,8 +190,8 @@ func (r *Request) checkProtection(in *intent) (err error) {
 		err = c.Remove(in.path, in.kind)
 	case opMove:
 		c.Locked = [...]filestate.ID{in.source.id(), in.target.id()}
-		if err = c.Rename(in.source.path, in.target.path, in.source.mode()); err == nil && in.exchange {
-			err = c.Rename(in.target.path, in.source.path, in.target.mode())
+		if in.source.emptied, err = c.Rename(in.source.path, in.target.path, in.source.mode()); err == nil && in.exchange {
+			in.target.emptied, err = c.Rename(in.target.path, in.source.path, in.target.mode())
 		}
 	case opLink:
 		if err = c.Link(in.Paths, in.path, in.kind); err == nil && in.File != nil {

@@ -44,27 +44,23 @@ func (r *Request) heldToRewind(s subject, verdict gate.Verdict) gate.Verdict {
 
 // isDerived judges by its content a write that no observation covers. Source is
 // the path of the file that holds it, in a rename.
-func (r *Request) isDerived(s subject, p seen.Proposal, source string) (bool, error) {
+func (r *Request) isDerived(s subject, current []byte, p seen.Proposal, source string) bool {
 	hooked, path := r.Hooked, s.Paths[0]
-	current, err := seen.Read(s.FD)
-	if err != nil {
-		return false, err
-	}
 	rewinds, shared := hooked.Rewinds(path, s.Version)
 	command := hooked.CommandText()
 	switch {
 	case p.Appends, rewinds && hooked.Agent.Held(path, s.Version, gate.Hash(xxh3.Hash128(p.Next))):
-		return true, nil
+		return true
 	case shared, command != "" && shown.SpelledOut(p.Next, command):
-		return false, nil
+		return false
 	case source != "" && hooked.Redirected(path, source) && (len(current) > seen.Limit || p.Last == nil) && !shown.AddsSpelled(current, p.Next, command):
-		return true, nil // a filter's output, however little it keeps
+		return true // a filter's output, however little it keeps
 	case len(current) > seen.Limit:
-		return false, nil
+		return false
 	case hooked.Call != nil:
 		// The file changed during an edit, and was read again. Was that the edit's own read?
 		found, kept := r.w.seen.Bytes(p.Last)
-		return kept && bytes.Equal(shown.New(string(p.Next)).Merge(found, current), current) && !overwrite.Undoes(found, current, p.Next, nil), nil
+		return kept && bytes.Equal(shown.New(string(p.Next)).Merge(found, current), current) && !overwrite.Undoes(found, current, p.Next, nil)
 	}
-	return r.w.seen.IsEdit(s, p)
+	return r.w.seen.IsEdit(s, current, p)
 }

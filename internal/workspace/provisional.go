@@ -15,16 +15,12 @@ import (
 // it, but not replace it, so the new content decides.
 
 // mayEditInto judges giving the file the proposed content, which in a rename is that of source.
-func (r *Request) mayEditInto(s subject, verdict gate.Verdict, proposal seen.Proposal, source string) (err error) {
+func (r *Request) mayEditInto(s subject, verdict gate.Verdict, proposal seen.Proposal, source string) error {
 	r.Actor().SpendProvisionalRead(s.View())
 	r.standing = versions.EditOnly
-	var isEdit bool
-	if proposal.Writer, proposal.Last = r.Author.Session, verdict.Last; r.Hooked != nil {
-		isEdit, err = r.isDerived(s, proposal, source)
-	} else {
-		isEdit, err = r.w.seen.IsEdit(s, proposal)
-	}
-	if err != nil || isEdit {
+	proposal.Writer, proposal.Last = r.Author.Session, verdict.Last
+	current, err := seen.Read(s.FD)
+	if err != nil || r.Hooked != nil && r.isDerived(s, current, proposal, source) || r.Hooked == nil && r.w.seen.IsEdit(s, current, proposal) {
 		return err
 	}
 	return r.enforceWrite(s, verdict)

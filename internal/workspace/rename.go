@@ -3,6 +3,7 @@ package workspace
 import (
 	"golang.org/x/sys/unix"
 
+	"guardfs/containment"
 	"guardfs/gate"
 	"guardfs/internal/api"
 	"guardfs/internal/asuser"
@@ -19,6 +20,8 @@ type end struct {
 	dir        tree.Dir
 	name, path string
 	entry      *tree.Entry
+	// emptied is set by the checks for a file that may move only without its content.
+	emptied bool
 }
 
 func (e *end) mode() uint32 { return e.entry.Stat.Mode & unix.S_IFMT }
@@ -156,7 +159,10 @@ func (r *Request) rename(source, target *end, flags uint, owner asuser.Owner) (e
 // willMove prepares what is at one end for its new name.
 func (r *Request) willMove(e *end) error {
 	r.w.hidden.Remember(r.w.root, r.w.tree, e.path, e.mode())
-	return r.w.backing.WillAlter(r.forBacking(), e.subject, e.entry.Node)
+	if err := r.w.backing.WillAlter(r.forBacking(), e.subject, e.entry.Node); err != nil || !e.emptied {
+		return err
+	}
+	return unix.Truncate(containment.ProcPath(e.FD), 0)
 }
 
 // moved tells the gate of a rename.

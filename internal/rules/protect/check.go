@@ -17,7 +17,7 @@ import (
 )
 
 // Checker judges one caller's changes, so that it plants nothing that later runs
-// outside. It changes nothing, but for what dropNeedlessWorktree does in a Rename.
+// outside. It changes nothing.
 // A refusal is an *api.Error, and any other error is the real directory's. A mode is
 // the S_IFMT bits of what is at a path.
 type Checker struct {
@@ -223,16 +223,17 @@ func (c Checker) Remove(path string, mode uint32) error {
 	return c.mayReveal(path, mode)
 }
 
-// Rename judges moving what is at from, of that mode, to another path.
-func (c Checker) Rename(from, to string, mode uint32) error {
+// Rename judges moving what is at from, of that mode, to another path. With
+// ifEmptied, it passes only if the caller empties the file first.
+func (c Checker) Rename(from, to string, mode uint32) (ifEmptied bool, err error) {
 	if c.Rules == nil {
-		return nil
+		return false, nil
 	}
 	if err := c.Remove(from, mode); err != nil {
-		return err
+		return false, err
 	}
 	if err := c.mayReveal(to, mode); err != nil {
-		return err
+		return false, err
 	}
 	then := func(other string) bool {
 		if containment.Within(to, other) {
@@ -240,22 +241,21 @@ func (c Checker) Rename(from, to string, mode uint32) error {
 		}
 		return c.Has(other)
 	}
-	var err error
 	switch g := c.guard(to, mode); {
+	case g.Kind == Config && c.isNeedlessWorktree(from, to):
+		ifEmptied = true
 	case g.Kind == Config || g.Kind == Pointer:
 		old, _ := c.readPath(to) // there may be none
-		if err = c.dropNeedlessWorktree(from, to); err == nil {
-			err = c.mayHold(from, to, g, old)
-		}
+		err = c.mayHold(from, to, g, old)
 	case g.Kind != Free:
 		err = protected(to, g.Rule)
 	case mode == unix.S_IFDIR && c.Rules.MoveMatters(from, to, then):
 		err = c.mayBecome(from, to, then)
 	}
 	if err != nil {
-		return err
+		return false, err
 	}
-	return c.mayName(to, mode, "", c.Has)
+	return ifEmptied, c.mayName(to, mode, "", c.Has)
 }
 
 // Link judges giving a file another name.
