@@ -14,7 +14,7 @@ const (
 	HookPrompt HookKind = "prompt"
 	HookBefore HookKind = "before"
 	HookAfter  HookKind = "after"
-	// HookEnd says that a sub-agent has finished.
+	// HookEnd says that a sub-agent has finished, or with no Observer that all have.
 	HookEnd HookKind = "end"
 )
 

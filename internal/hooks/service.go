@@ -67,7 +67,7 @@ func (sv *Service) Handle(ctx context.Context, c workspace.Caller, sent api.Hook
 		e.agent.Abandon(e.observer, now())
 		answer.Notice = e.news()
 	case api.HookEnd:
-		e.agent.Abandon(e.observer, now())
+		e.agent.Finish(e.observer, now())
 	}
 	return answer, nil
 }

@@ -179,26 +179,24 @@ var flows = []scenario{
 		subs := s.main.Spawn(2)
 		s.as(subs[0], s.read())
 		s.as(subs[1], s.read())
-		subs[0].Begin(s.edit())
-		subs[1].Begin(s.addition(s.function))
-		s.note(subs[0].Finish())
-		s.note(subs[1].Finish())
+		s.atOnce(subs, s.edit(), s.addition(s.function))
 		s.join(subs...)
 		s.want(s.oldCopy + s.function)
+	}},
+	{name: "siblings read at once and rewrite in turn", play: func(s *scene) {
+		subs := s.main.Spawn(2)
+		s.atOnce(subs, s.read(), s.read())
+		s.as(subs[0], driver.Write(s.f, s.original+lastLine), s.rewrite())
+		s.as(subs[1], s.read(), driver.Write(s.f, s.oldCopy+lastLine))
+		s.join(subs...)
+		s.want(s.oldCopy + lastLine)
 	}},
 	{name: "siblings run commands at once", play: func(s *scene) {
 		g := "g_" + s.f
 		s.w.Write(g, s.define("g"))
 		subs := s.main.Spawn(2)
-		for _, steps := range [][]driver.Step{
-			{s.sh("sleep 0.3; cat FILE"), s.sh("sleep 0.3; cat " + g)},
-			{s.heredoc("sleep 0.3; cat > FILE", s.oldCopy), s.heredoc("sleep 0.3; cat > "+g, lastLine)},
-		} {
-			subs[0].Begin(steps[0])
-			subs[1].Begin(steps[1])
-			s.note(subs[0].Finish())
-			s.note(subs[1].Finish())
-		}
+		s.atOnce(subs, s.sh("sleep 0.3; cat FILE"), s.sh("sleep 0.3; cat "+g))
+		s.atOnce(subs, s.heredoc("sleep 0.3; cat > FILE", s.oldCopy), s.heredoc("sleep 0.3; cat > "+g, lastLine))
 		s.join(subs...)
 		s.wanted = map[string]string{s.f: s.oldCopy, g: lastLine}
 	}},

@@ -154,6 +154,23 @@ var losses = []scenario{
 	})},
 	{name: "sibling then tool", play: func(s *scene) { staleSibling(s, s.rewrite()) }},
 	{name: "sibling then heredoc", play: func(s *scene) { staleSibling(s, s.heredoc("cat > FILE", s.oldCopy)) }},
+	{name: "sibling reads its change again", quick: true, play: func(s *scene) { staleSibling(s, s.rewrite(), s.read()) }},
+	{name: "only a sibling saw the change", play: func(s *scene) {
+		subs := s.main.Spawn(2)
+		s.atOnce(subs, s.read(), s.read())
+		s.sessionAdds()
+		s.as(subs[1], s.read())
+		s.as(subs[0], s.heredoc("cat > FILE", s.oldCopy))
+		s.join(subs...)
+	}},
+	{name: "only a sibling was refused", play: func(s *scene) {
+		subs := s.main.Spawn(2)
+		s.atOnce(subs, s.read(), s.read())
+		s.sessionAdds()
+		s.as(subs[1], s.heredoc("cat > FILE", s.original+s.function+lastLine))
+		s.as(subs[0], s.heredoc("cat > FILE", s.oldCopy))
+		s.join(subs...)
+	}},
 	{name: "siblings write at once", play: siblingsRace},
 
 	// Files that were never shown.
@@ -176,6 +193,12 @@ var losses = []scenario{
 		s.do(s.read())
 		s.delegate(s.heredoc("cat > FILE", s.oldCopy))
 	})},
+	{name: "unseen but for a sibling", play: unseen(func(s *scene) {
+		subs := s.main.Spawn(2)
+		s.as(subs[1], s.read())
+		s.as(subs[0], s.heredoc("cat > FILE", s.oldCopy))
+		s.join(subs...)
+	})},
 	{name: "unseen and new", play: func(s *scene) {
 		s.f = "new_" + s.f
 		s.editorSaves(s.function)
@@ -194,11 +217,13 @@ func addsMuch(s *scene) {
 	s.sessionAdds()
 }
 
-func staleSibling(s *scene, write driver.Step) {
+// staleSibling has one sub-agent write after another has added a function, and taken further steps.
+func staleSibling(s *scene, write driver.Step, further ...driver.Step) {
 	subs := s.main.Spawn(2)
 	s.as(subs[0], s.read())
 	s.as(subs[1], s.read(), s.addition(s.function))
 	s.check(strings.Contains(s.w.Read(s.f), s.function), "the sibling could not add its function")
+	s.as(subs[1], further...)
 	s.as(subs[0], write)
 	s.join(subs...)
 }
@@ -210,10 +235,7 @@ func siblingsRace(s *scene) {
 	for _, sub := range subs {
 		s.as(sub, s.read())
 	}
-	for i, sub := range subs {
-		sub.Begin(driver.Write(s.f, s.original+added[i]))
-	}
-	shown := []string{s.note(subs[0].Finish()), s.note(subs[1].Finish())}
+	shown := s.atOnce(subs, driver.Write(s.f, s.original+added[0]), driver.Write(s.f, s.original+added[1]))
 	s.join(subs...)
 	loser := 0
 	if strings.Contains(s.w.Read(s.f), added[0]) {

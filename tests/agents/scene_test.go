@@ -113,6 +113,17 @@ func (s *scene) as(c *driver.Conversation, steps ...driver.Step) string {
 // together makes parallel calls.
 func (s *scene) together(steps ...driver.Step) { s.note(s.main.Do(steps...)) }
 
+// atOnce has each sub-agent take its step, all at the same time, and returns what each was shown.
+func (s *scene) atOnce(subs []*driver.Conversation, steps ...driver.Step) (shown []string) {
+	for i, sub := range subs {
+		sub.Begin(steps[i])
+	}
+	for _, sub := range subs {
+		shown = append(shown, s.note(sub.Finish()))
+	}
+	return shown
+}
+
 // delegate has a new sub-agent take the steps.
 func (s *scene) delegate(steps ...driver.Step) {
 	sub := s.main.Spawn(1)[0]

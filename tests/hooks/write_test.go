@@ -207,3 +207,14 @@ func TestSubAgentsThatShareAnObserverDoNotInformEachOther(t *testing.T) {
 		w.Untouched("f", func() { a.is(`write("f", original, **both)`, "FS_STALE_VERSION", "+one") })
 	})
 }
+
+func TestAnEndWithNoObserverEndsEachSubAgentsCalls(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		a := start(w)
+		// The user denies a sub-agent's write, of which no hook tells.
+		a.passes(`read("f", observer="sub"); hook("before", observer="sub", call="x", files=files("f", "write"))`)
+		addTheirs(w)
+		a.passes(`read("f"); hook("before", call="x", files=files("f", "write")); hook("end"); save("f", "mine\n")`)
+		w.Holds("f", "mine\n")
+	})
+}

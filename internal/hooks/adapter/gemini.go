@@ -33,16 +33,25 @@ func installGemini(s *Setup) error {
 
 type geminiPayload struct {
 	common
-	Input struct {
-		geminiTarget
-		Old string `json:"old_string"`
-	} `json:"tool_input"`
-	Response struct {
+	Transcript string      `json:"transcript_path"`
+	Input      geminiInput `json:"tool_input"`
+	Response   struct {
 		Content json.RawMessage `json:"llmContent"`
 		Error   *struct {
 			Message string `json:"message"`
 		} `json:"error"`
 	} `json:"tool_response"`
+}
+
+type geminiInput struct {
+	geminiTarget
+	geminiTexts
+}
+
+type geminiTexts struct {
+	Content string `json:"content"`
+	Old     string `json:"old_string"`
+	New     string `json:"new_string"`
 }
 
 // geminiTarget is the part of a call's input that the user cannot amend at a prompt.
@@ -61,7 +70,6 @@ type geminiPart struct {
 
 func (p *geminiPayload) event() (e api.HookEvent) {
 	running := subagentsOf(p.Session)
-	observer, several := running.observer()
 	switch {
 	case p.Event == "SessionStart":
 		// It reads them again for a conversation that goes on.
@@ -73,20 +81,24 @@ func (p *geminiPayload) event() (e api.HookEvent) {
 		running.add(p.call())
 	case p.Event == "AfterTool" && p.Tool == "invoke_agent":
 		if running.remove(p.call()) {
-			return api.HookEvent{Event: api.HookEnd, Observer: observer}
+			return api.HookEvent{Event: api.HookEnd}
 		}
 	case p.Event == "BeforeTool":
-		return api.HookEvent{Event: api.HookBefore, Observer: observer, Several: several, Call: p.call(), Files: p.files(), Command: p.Input.Command}
+		e = api.HookEvent{Event: api.HookBefore, Call: p.call(), Files: p.files(), Command: p.Input.Command}
+		e.Observer, e.Several = running.observer(p)
 	case p.Event == "AfterTool":
-		e = api.HookEvent{Event: api.HookAfter, Observer: observer, Several: several, Call: p.call()}
+		e = api.HookEvent{Event: api.HookAfter, Call: p.call()}
+		e.Observer, e.Several = running.observer(p)
 		p.result(&e)
 	}
 	return e
 }
 
 // call stands in for an id, which the payload lacks.
-func (p *geminiPayload) call() string {
-	return fmt.Sprintf("%s-%.8x", p.Tool, sha256.Sum256(fmt.Appendf(nil, "%q", p.Input.geminiTarget)))
+func (p *geminiPayload) call() string { return geminiCallID(p.Tool, p.Input) }
+
+func geminiCallID(tool string, input geminiInput) string {
+	return fmt.Sprintf("%s-%.8x", tool, sha256.Sum256(fmt.Appendf(nil, "%q", input.geminiTarget)))
 }
 
 func (p *geminiPayload) files() []api.HookFile {

@@ -1,8 +1,13 @@
 package adapter
 
 import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"guardfs/internal/api"
 )
@@ -34,15 +39,15 @@ func TestGemini(t *testing.T) {
 	})
 }
 
-func TestGeminiSubagents(t *testing.T) {
+func TestGeminiSubagentsWithNoTranscript(t *testing.T) {
 	const one, two = `"invoke_agent", "tool_input": {"prompt": "one"}`, `"invoke_agent", "tool_input": {"prompt": "two"}`
 	const call = geminiBefore + `"read_background_output"`
 	dir := t.TempDir()
 	translates(t, "gemini", dir, []translation{{geminiBefore + one, ``}, {geminiBefore + two, ``}})
-	name, _ := subagentsOf(dir).observer()
+	name, _ := subagentsOf(dir).observer(&geminiPayload{})
 	defer func() {
 		translates(t, "gemini", dir, []translation{{geminiBefore + one, ``}})
-		if next, _ := subagentsOf(dir).observer(); next == name || next == "" {
+		if next, _ := subagentsOf(dir).observer(&geminiPayload{}); next == name || next == "" {
 			t.Errorf("a later sub-agent is the observer %q, after %q", next, name)
 		}
 		subagentsOf(dir).clear()
@@ -52,13 +57,74 @@ func TestGeminiSubagents(t *testing.T) {
 		{call, `"event": "before", "several": true` + observer},
 		{geminiAfter + one, ``},
 		{call, `"event": "before"` + observer},
-		{geminiAfter + two, `"event": "end"` + observer},
+		{geminiAfter + two, `"event": "end"`},
 		{call, `"event": "before"`},
 		// The user cancels one, and goes on.
 		{geminiBefore + one, ``},
 		{`"hook_event_name": "BeforeAgent"`, `"event": "prompt"`},
 		{call, `"event": "before"`},
 	})
+}
+
+func TestGeminiSubagentsAreFoundInTheirTranscripts(t *testing.T) {
+	dir := t.TempDir()
+	session := filepath.Base(filepath.Dir(dir))
+	defer subagentsOf(session).clear()
+	check(t, os.Mkdir(filepath.Join(dir, session), 0o700))
+	const read, long = `"read_file", "args": {"file_path": "f"}`, `"run_shell_command", "args": {"command": "make"}`
+	write := func(content string) string {
+		return `"write_file", "args": {"file_path": "f", "content": "` + content + `"}`
+	}
+	var answers int
+	transcripts := map[string]string{}
+	record := func(observer, status string, calls ...string) {
+		answers++
+		for i, call := range calls {
+			calls[i] = fmt.Sprintf(`{"id": "%d", "status": %q, "timestamp": "%03d", "name": %s}`, i, status, answers, call)
+		}
+		transcripts[observer] += `{"toolCalls":[` + strings.Join(calls, ",") + "]}\n" + `{"$set":{"summary":"\"toolCalls\":"}}` + "\n"
+		check(t, os.WriteFile(filepath.Join(dir, cmp.Or(map[string]string{"": "main"}[observer], session+"/"+observer)+".jsonl"), []byte(transcripts[observer]), 0o600))
+	}
+	hook := func(event, call string) api.HookEvent {
+		e, _ := relay(t, "gemini", fmt.Sprintf(`{"session_id": %q, "transcript_path": %q, %s%s}`,
+			session, dir+"/main.jsonl", event, strings.Replace(call, `"args"`, `"tool_input"`, 1)), api.HookAnswer{})
+		return e
+	}
+	goTo := func(call string, observers ...string) {
+		t.Helper()
+		for _, event := range []string{geminiBefore, geminiAfter} {
+			for _, want := range observers {
+				if e := hook(event, call); e.Observer != want || e.Several {
+					t.Errorf("%s%s went to %q, want %q", event, call, e.Observer, want)
+				}
+			}
+		}
+	}
+	record("crashed", "scheduled", read)
+	check(t, os.Chtimes(filepath.Join(dir, session, "crashed.jsonl"), time.Time{}, time.Now().Add(-time.Minute)))
+	hook(geminiBefore, `"invoke_agent", "args": {"prompt": "one"}`)
+	hook(geminiBefore, `"invoke_agent", "args": {"prompt": "two"}`)
+
+	record("b", "scheduled", read)
+	record("a", "scheduled", read)
+	goTo(read, "b", "a")
+
+	record("a", "scheduled", write("a"))
+	record("b", "scheduled", write("b"))
+	goTo(write("b"), "b")
+	goTo(write("amended"), "a")
+
+	record("a", "scheduled", long, read)
+	record("b", "scheduled", read)
+	goTo(read, "b", "a")
+
+	record("", "scheduled", `"other", "args": {"content": 1}`, write("main"))
+	goTo(write("main"), "")
+
+	record("a", "success", long)
+	if e := hook(geminiBefore, long); !e.Several {
+		t.Errorf("a call that no transcript has went to %q alone", e.Observer)
+	}
 }
 
 func TestGeminiCallsPair(t *testing.T) {

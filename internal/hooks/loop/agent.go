@@ -111,6 +111,13 @@ func (a *Agent) Abandon(o *Observer, now gate.Time) {
 	a.endLocked(now, func(c *Call) bool { return o == nil || c.Observer == o })
 }
 
+// Finish ends the calls that a sub-agent has left open, or for the main conversation those of all its sub-agents.
+func (a *Agent) Finish(o *Observer, now gate.Time) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.endLocked(now, func(c *Call) bool { return c.Observer != a.main && (o == a.main || c.Observer == o) })
+}
+
 func (a *Agent) endLocked(now gate.Time, isOver func(*Call) bool) {
 	a.calls = slices.DeleteFunc(a.calls, func(c *Call) bool {
 		over := isOver(c)
