@@ -16,6 +16,7 @@ var helpers = map[string]func(args []string) error{
 	"time":     timeScript,
 	"io":       transfer,
 	"join":     join,
+	"hooks":    callHooks,
 	"loopback": serveLoopback,
 	"measure":  measure,
 }

@@ -100,6 +100,7 @@ var commandOperations = []operation{
 	{name: "draft apply (1000 new files)", before: `guardfs run --draft d$N -- sh -c 'mkdir work/$N; seq 1000 | split -l1 -a3 - work/$N/'`,
 		action: cli("draft", "apply", "d$N"), after: `cat work/$N/* | tail -1; rm -r work/$N`, want: `1001 paths.*\n1000\n$`},
 	{name: "draft discard", before: inDraft, action: cli("draft", "discard", "d$N"), after: noDrafts, want: `^\[\]\n$`},
+	{name: "hook (before and after a read)", before: `echo old >work/$N`, action: hookedRead, after: `guardfs stat work/$N`, want: `current +agent`},
 	{name: "mcp", action: handshake, want: `^guardfs$`},
 	{name: "policy", action: cli("policy"), want: `(?m)^\[history\]`},
 	{name: "doctor", action: cli("doctor"), want: `(?i)fuse`},
