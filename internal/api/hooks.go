@@ -14,6 +14,8 @@ const (
 	HookPrompt HookKind = "prompt"
 	HookBefore HookKind = "before"
 	HookAfter  HookKind = "after"
+	// HookAsk comes before the agent asks the user to approve a call, or another try of it.
+	HookAsk HookKind = "ask"
 	// HookEnd says that a sub-agent has finished, or with no Observer that all have.
 	HookEnd HookKind = "end"
 )
@@ -52,7 +54,7 @@ type HookEvent struct {
 	// Call pairs a HookAfter with its HookBefore.
 	Call string `json:"call,omitempty"`
 
-	// Files and Command, of a HookBefore, say what the call will do.
+	// Files and Command, of a HookBefore, say what the call will do. A HookAsk has the Files too.
 	Files   []HookFile `json:"files,omitempty"`
 	Command string     `json:"command,omitempty"`
 	// Marker, as NAME=VALUE, is in the environment of this observer's commands alone.
@@ -70,7 +72,7 @@ type HookEvent struct {
 
 // HookAnswer is text for the model.
 type HookAnswer struct {
-	// Refusal, for a HookBefore, means that the call must not run.
+	// Refusal, for a HookBefore or a HookAsk, means that the call must not run.
 	Refusal string `json:"refusal,omitempty"`
 	// Notice, for a HookAfter or a HookPrompt, goes with the result or the prompt.
 	Notice string `json:"notice,omitempty"`

@@ -15,16 +15,7 @@ import (
 // before opens a call, unless it returns a refusal.
 func (e *event) before(ctx context.Context) string {
 	call := e.agent.NewCall(e.observer, e.HookEvent)
-	for _, f := range e.Files {
-		add := func(path string) error { //nolint:unparam // It ends two steps.
-			call.Files = append(call.Files, loop.File{Path: path, Action: f.Action})
-			return nil
-		}
-		// A path outside the workspace is the sandbox's to judge.
-		_ = e.files.WithFile(e.self, string(f.Path),
-			func(_ *workspace.Request, s versions.Locked) error { return add(s.Paths[0]) },
-			func(_ *workspace.Request, path string) error { return add(path) })
-	}
+	call.Files = e.resolveFiles()
 	e.turns.take(ctx, call)
 
 	var refusals []string
@@ -32,6 +23,8 @@ func (e *event) before(ctx context.Context) string {
 	for _, f := range call.Files {
 		if refused, ok := errors.AsType[*api.Error](e.prepare(call, f)); ok {
 			refusals = append(refusals, e.explain(refused, &room))
+			// Otherwise an earlier one would come with the retry that succeeds.
+			e.agent.DropRefusal(e.observer, refused.Path)
 		}
 	}
 	if len(refusals) > 0 {
@@ -40,6 +33,20 @@ func (e *event) before(ctx context.Context) string {
 	}
 	e.agent.Open(call, now())
 	return ""
+}
+
+// resolveFiles lists the event's files that are in the workspace. Any other is the sandbox's to judge.
+func (e *event) resolveFiles() (files []loop.File) {
+	for _, f := range e.Files {
+		add := func(path string) error { //nolint:unparam // It ends two steps.
+			files = append(files, loop.File{Path: path, Action: f.Action})
+			return nil
+		}
+		_ = e.files.WithFile(e.self, string(f.Path),
+			func(_ *workspace.Request, s versions.Locked) error { return add(s.Paths[0]) },
+			func(_ *workspace.Request, path string) error { return add(path) })
+	}
+	return files
 }
 
 // prepare notes the version that the call starts from, and asks what the checks will say.

@@ -60,6 +60,10 @@ func (sv *Service) Handle(ctx context.Context, c workspace.Caller, sent api.Hook
 	switch sent.Event {
 	case api.HookBefore:
 		answer.Refusal = e.before(ctx)
+	case api.HookAsk:
+		if e.agent.EndRefused(e.observer, e.resolveFiles(), now()) {
+			answer.Refusal = e.news()
+		}
 	case api.HookAfter:
 		e.after()
 		answer.Notice = e.news()
@@ -74,9 +78,9 @@ func (sv *Service) Handle(ctx context.Context, c workspace.Caller, sent api.Hook
 
 func validate(e api.HookEvent) error {
 	switch e.Event {
-	case api.HookStart, api.HookPrompt, api.HookBefore, api.HookAfter, api.HookEnd:
+	case api.HookStart, api.HookPrompt, api.HookBefore, api.HookAsk, api.HookAfter, api.HookEnd:
 	default:
-		return api.Errorf(api.BadRequest, "there is no event %q. Use start, prompt, before, after or end.", e.Event)
+		return api.Errorf(api.BadRequest, "there is no event %q. Use start, prompt, before, ask, after or end.", e.Event)
 	}
 	if len(e.Shown) > api.MaxShown || len(e.Files)+len(e.Loaded) > maxFiles {
 		return api.Errorf(gate.TooLarge, "an event takes %d bytes of shown text and %d files at most. Send less.", api.MaxShown, maxFiles)

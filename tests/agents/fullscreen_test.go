@@ -34,6 +34,11 @@ var promptedLosses = []scenario{
 	{name: "change during the prompt for a write", play: func(s *scene) {
 		s.do(s.read())
 		s.check(s.approved(s.rewrite(), s.editorAdds), "no prompt came")
+		// Once the user has approved a patch, no hook that can speak to the model follows its failure.
+		if s.agent == driver.Codex && s.guarded {
+			s.check(rawRefusal.MatchString(s.last), "the patch did not fail")
+			s.check(s.showsFunction(s.do(s.sh("true"))), "the next call did not show the change")
+		}
 	}},
 	{name: "change during the prompt for an edit", play: func(s *scene) {
 		s.merged = s.oldCopy + s.function

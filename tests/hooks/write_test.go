@@ -69,6 +69,21 @@ func TestAChangeWhileAWriteWaitsIsRefusedByTheMount(t *testing.T) {
 	})
 }
 
+func TestACallWithNoEndIsExplainedOnce(t *testing.T) {
+	const ask = `print(hook("ask", files=files(name, "write")).get("refusal", ""), end="")`
+	harness.Each(t, map[string]string{"at a question": `name = "f"; ` + ask, "at the retry": `write("f", original)`}, func(w *harness.World, next string) {
+		a := start(w)
+		a.passes(`read("f"); hook("before", call="x", files=files("f", "write"))`)
+		a.Eval(`name = "f"; ` + ask).Prints("")
+		addTheirs(w)
+		a.is("try: save('f', original)\nexcept OSError as e: print(e.strerror)", "Stale file handle")
+		a.Eval(`name = "other"; ` + ask).Prints("")
+		a.is(next, "FS_STALE_VERSION", "+def theirs")
+		a.passes(`write("f", "mine\n")`)
+		w.Holds("f", "mine\n")
+	})
+}
+
 func TestTheModelIsToldOnceOfAChange(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		w.Write("g", "other\n")

@@ -51,6 +51,7 @@ func addCodexHooks(text []byte, script string) ([]byte, error) {
 	}
 	for event, groups := range (handler{Command: script, Timeout: int64(timeout.Seconds())}).on(map[string]string{
 		"SessionStart": "", "UserPromptSubmit": "", "SubagentStop": "", "PreToolUse": codexTools, "PostToolUse": codexTools,
+		"PermissionRequest": "^apply_patch$",
 	}) {
 		own, _ := hooks[event].([]any)
 		// An outer run's hooks would report each call again.
@@ -89,6 +90,10 @@ func (p *codexPayload) event() api.HookEvent {
 	case "PreToolUse":
 		e.Event = api.HookBefore
 		p.describe(&e)
+	case "PermissionRequest":
+		// No PostToolUse follows a patch that fails, but Codex asks to retry it without its sandbox.
+		e.Event = api.HookAsk
+		p.describe(&e)
 	case "PostToolUse":
 		e.Event = api.HookAfter
 		p.result(&e)
@@ -126,6 +131,13 @@ func (p *codexPayload) result(e *api.HookEvent) {
 	case "Bash":
 		e.Shown = text
 	}
+}
+
+func (p *codexPayload) reply(answer api.HookAnswer) reply {
+	if p.Event == "PermissionRequest" {
+		return reply{Specific: &specific{Event: p.Event, Permission: &permission{Behavior: deny, Message: answer.Refusal}}}
+	}
+	return p.common.reply(answer)
 }
 
 func (p *codexPayload) instructions() (files []api.Path) {

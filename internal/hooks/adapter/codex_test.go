@@ -24,6 +24,8 @@ func TestCodex(t *testing.T) {
 		{pre + `"apply_patch", "tool_input": {"command": ` + quoted(patch) + "}",
 			files("write", "/w/new", "edit", "/w/f", "remove", "/w/from", "write", "/w/dir/to", "remove", "/w/old")},
 		{pre + `"Bash", "session_id": "s", "tool_use_id": "t", "tool_input": {"command": "ls"}`, `"event": "before", "call": "t", "command": "ls", "marker": "CODEX_THREAD_ID=s"`},
+		{`"hook_event_name": "PermissionRequest", "tool_name": "apply_patch", "tool_input": {"command": "*** Add File: new"}`,
+			`"event": "ask", "files": [{"action": "write", "path": "/w/new"}]`},
 		{shell(add), ``},
 		{shell("cd a && " + add), ``},
 		{shell(add + "make"), files("write", "/w/new") + ran(add+"make")},

@@ -116,7 +116,7 @@ func (p *openCodePayload) event() api.HookEvent {
 		if p.Tool == "read" && p.Attached {
 			loaded = append(loaded, p.Args.File)
 		}
-	case api.HookEnd:
+	case api.HookAsk, api.HookEnd:
 	}
 	for _, name := range loaded {
 		e.Loaded = append(e.Loaded, p.Dir.path(name))

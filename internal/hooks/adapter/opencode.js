@@ -18,6 +18,7 @@ import { spawn } from "node:child_process";
  * @typedef {{decision?: "deny", reason?: string}} Reply
  * @typedef {{tool: string, sessionID: string, callID: string, args?: object}} Call
  * @typedef {{id: string, type: string, text?: string, synthetic?: boolean}} Part
+ * @typedef {Call & {state?: {status: string, error?: string}}} ToolPart
  */
 
 /** @type {{command: string[], timeout: number, marker: string, unset?: string[]}} */
@@ -52,6 +53,8 @@ export const guardfs = async ({ directory }) => {
   const instructions = new Map();
   /** @type {Map<string, string>} notices that had no result to go with */
   const waiting = new Map();
+  /** @type {Map<string, string>} failed calls' errors with their notices, which OpenCode does not store */
+  const errors = new Map();
   /** @type {Promise<unknown>} OpenCode does not wait for a report of an event, so the next one does */
   let reported = Promise.resolve();
 
@@ -68,6 +71,13 @@ export const guardfs = async ({ directory }) => {
     waiting.delete(payload.session);
     return text;
   };
+  /** @type {(part?: ToolPart) => boolean} */
+  const hasFailed = (part) => part?.state?.status === "error";
+  /** @type {(part: ToolPart) => void} no hook follows a tool that fails */
+  const reportFailure = (part) => {
+    if (!open.delete(key(part))) return;
+    reported = notices({ event: "after", ...about(part), failed: true }).then((text) => waiting.set(part.sessionID, text));
+  };
 
   await send({ event: "start" });
   return {
@@ -77,6 +87,18 @@ export const guardfs = async ({ directory }) => {
       if (!session || instructions.get(session) === text) return;
       instructions.set(session, text);
       await send({ event: "start", session, texts: system });
+    },
+    /** @type {(input: object, output: {messages: {parts: ToolPart[]}[]}) => Promise<void>} */
+    "experimental.chat.messages.transform": async (_, { messages }) => {
+      const failed = messages.flatMap(({ parts }) => parts).filter(hasFailed);
+      failed.forEach(reportFailure);
+      await reported;
+      const last = failed.at(-1);
+      if (last && waiting.get(last.sessionID)) {
+        errors.set(key(last), `${errors.get(key(last)) ?? last.state.error}\n\n${waiting.get(last.sessionID)}`);
+        waiting.delete(last.sessionID);
+      }
+      for (const part of failed) part.state.error = errors.get(key(part)) ?? part.state.error;
     },
     /** @type {(input: {sessionID: string}, output: {message: {id: string}, parts: Part[]}) => Promise<void>} */
     "chat.message": async ({ sessionID: session }, { message, parts }) => {
@@ -102,16 +124,15 @@ export const guardfs = async ({ directory }) => {
     "shell.env": async ({ sessionID }, { env }) => {
       if (sessionID) env[marker] = sessionID;
     },
-    /** @type {(input: {event: {type: string, properties?: {info?: {id: string, parentID?: string}, sessionID?: string, part?: Call & {state?: {status: string}}}}}) => Promise<void>} */
+    /** @type {(input: {event: {type: string, properties?: {info?: {id: string, parentID?: string}, sessionID?: string, part?: ToolPart}}}) => Promise<void>} */
     event: async ({ event: { type, properties: { info, sessionID, part } = {} } }) => {
       if (type.startsWith("session.") && info?.parentID) {
         children.add(info.id);
       } else if (type === "session.idle" && children.has(sessionID)) {
         instructions.delete(sessionID);
         reported = send({ event: "end", session: sessionID });
-      } else if (part?.state?.status === "error" && open.delete(key(part))) {
-        // No hook follows a tool that fails.
-        reported = notices({ event: "after", ...about(part), failed: true }).then((text) => waiting.set(part.sessionID, text));
+      } else if (hasFailed(part)) {
+        reportFailure(part);
       }
     },
   };

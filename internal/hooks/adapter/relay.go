@@ -33,10 +33,17 @@ type reply struct {
 }
 
 type specific struct {
-	Event    string `json:"hookEventName"`
-	Decision string `json:"permissionDecision,omitempty"`
-	Reason   string `json:"permissionDecisionReason,omitempty"`
-	Context  string `json:"additionalContext,omitempty"`
+	Event      string      `json:"hookEventName"`
+	Decision   string      `json:"permissionDecision,omitempty"`
+	Reason     string      `json:"permissionDecisionReason,omitempty"`
+	Context    string      `json:"additionalContext,omitempty"`
+	Permission *permission `json:"decision,omitempty"`
+}
+
+// permission answers a question in the user's place.
+type permission struct {
+	Behavior string `json:"behavior"`
+	Message  string `json:"message"`
 }
 
 const deny = "deny"

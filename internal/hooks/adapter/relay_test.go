@@ -85,6 +85,7 @@ func TestReplies(t *testing.T) {
 	}{
 		{"claude", `{"hook_event_name": "PreToolUse"}`, refusal, denied},
 		{"codex", `{"hook_event_name": "PreToolUse"}`, refusal, denied},
+		{"codex", `{"hook_event_name": "PermissionRequest"}`, refusal, `{"hookSpecificOutput":{"hookEventName":"PermissionRequest","decision":{"behavior":"deny","message":"no"}}}`},
 		{"claude", `{"hook_event_name": "PostToolUseFailure"}`, notice, `{"hookSpecificOutput":{"hookEventName":"PostToolUseFailure","additionalContext":"news"}}`},
 		{"gemini", `{"hook_event_name": "BeforeTool"}`, refusal, `{"decision":"deny","reason":"no"}`},
 		{"gemini", `{"hook_event_name": "AfterTool"}`, notice, `{"hookSpecificOutput":{"hookEventName":"AfterTool","additionalContext":"news"}}`},

@@ -118,6 +118,15 @@ func (a *Agent) Finish(o *Observer, now gate.Time) {
 	a.endLocked(now, func(c *Call) bool { return c.Observer != a.main && (o == a.main || c.Observer == o) })
 }
 
+// EndRefused ends the observer's call on those files if the mount has refused its write, and reports whether it has.
+func (a *Agent) EndRefused(o *Observer, files []File, now gate.Time) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	open := len(a.calls)
+	a.endLocked(now, func(c *Call) bool { return c.refused && c.Observer == o && slices.Equal(c.Files, files) })
+	return len(a.calls) < open
+}
+
 func (a *Agent) endLocked(now gate.Time, isOver func(*Call) bool) {
 	a.calls = slices.DeleteFunc(a.calls, func(c *Call) bool {
 		over := isOver(c)

@@ -60,6 +60,13 @@ func (a *Agent) Known(o *Observer) []Known {
 	return slices.Clone(o.known)
 }
 
+// DropRefusal forgets the mount's refusal of a path, if the observer has yet to hear of it.
+func (a *Agent) DropRefusal(o *Observer, path api.Path) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	o.refusals = slices.DeleteFunc(o.refusals, func(e *api.Error) bool { return e.Path == path })
+}
+
 // TakeRefusals returns what the mount has refused the observer since it last asked.
 func (a *Agent) TakeRefusals(o *Observer) (refusals []*api.Error) {
 	a.mu.Lock()
