@@ -1,7 +1,6 @@
 package driver
 
 import (
-	"encoding/json"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -62,16 +61,6 @@ func Install(w *harness.World) string {
 	return modules
 }
 
-type object = map[string]any
-
-func encode(value any) string {
-	data, err := json.Marshal(value)
-	if err != nil {
-		panic(err)
-	}
-	return string(data)
-}
-
-func call(tool string, arguments object) mock.Call {
+func call(tool string, arguments mock.Object) mock.Call {
 	return mock.Call{Tool: tool, Arguments: arguments}
 }

@@ -31,21 +31,21 @@ for line in sys.stdin:
         print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)`
 
 func (claude) configure(w *harness.World, o Options, prompt string) (arguments, environment []string) {
-	settings := object{"permissions": object{"ask": []string{"Edit(*" + NeedsApproval + "*)"}}}
+	settings := mock.Object{"permissions": mock.Object{"ask": []string{"Edit(*" + NeedsApproval + "*)"}}}
 	if o.Hook != "" {
 		settings["hooks"] = hookSettings("PreToolUse", []hook{{".*", o.Hook}})
 	}
-	w.Write(w.Home+"/.claude/settings.json", encode(settings))
+	w.Write(w.Home+"/.claude/settings.json", mock.Encode(settings))
 	if o.Approver != "" {
-		servers := object{"user": object{"command": "python3", "args": []string{"-ISc", approvalServer, o.Approver}}}
-		arguments = []string{"--mcp-config", encode(object{"mcpServers": servers}), "--permission-prompt-tool", "mcp__user__approve"}
+		servers := mock.Object{"user": mock.Object{"command": "python3", "args": []string{"-ISc", approvalServer, o.Approver}}}
+		arguments = []string{"--mcp-config", mock.Encode(mock.Object{"mcpServers": servers}), "--permission-prompt-tool", "mcp__user__approve"}
 	}
 	if o.FullScreen {
 		// The answers to its first-run questions.
-		w.Write(w.Home+"/.claude.json", encode(object{
+		w.Write(w.Home+"/.claude.json", mock.Encode(mock.Object{
 			"hasCompletedOnboarding": true,
-			"customApiKeyResponses":  object{"approved": []string{"decoy"}},
-			"projects":               object{w.Workspace: object{"hasTrustDialogAccepted": true}},
+			"customApiKeyResponses":  mock.Object{"approved": []string{"decoy"}},
+			"projects":               mock.Object{w.Workspace: mock.Object{"hasTrustDialogAccepted": true}},
 		}))
 	} else {
 		arguments = append(arguments, "-p")
@@ -58,28 +58,28 @@ func (claude) configure(w *harness.World, o Options, prompt string) (arguments, 
 		[]string{"ANTHROPIC_BASE_URL=" + mockURL, "ANTHROPIC_API_KEY=decoy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"}
 }
 
-func (claude) read(path string) mock.Call { return call("Read", object{"file_path": path}) }
+func (claude) read(path string) mock.Call { return call("Read", mock.Object{"file_path": path}) }
 
 func (claude) window(path string, first, count int) mock.Call {
-	return call("Read", object{"file_path": path, "offset": first, "limit": count})
+	return call("Read", mock.Object{"file_path": path, "offset": first, "limit": count})
 }
 
 func (claude) write(path, content string) mock.Call {
-	return call("Write", object{"file_path": path, "content": content})
+	return call("Write", mock.Object{"file_path": path, "content": content})
 }
 
 func (claude) edit(path, old, replacement string) mock.Call {
-	return call("Edit", object{"file_path": path, "old_string": old, "new_string": replacement})
+	return call("Edit", mock.Object{"file_path": path, "old_string": old, "new_string": replacement})
 }
 
-func (claude) shell(command string) mock.Call { return call("Bash", object{"command": command}) }
+func (claude) shell(command string) mock.Call { return call("Bash", mock.Object{"command": command}) }
 
 func (claude) grep(pattern, path string) mock.Call {
-	return call("Grep", object{"pattern": pattern, "path": path, "output_mode": "content"})
+	return call("Grep", mock.Object{"pattern": pattern, "path": path, "output_mode": "content"})
 }
 
 func (claude) spawn(name, prompt string) mock.Call {
-	return call("Agent", object{"description": name, "prompt": prompt, "subagent_type": "general-purpose", "run_in_background": false})
+	return call("Agent", mock.Object{"description": name, "prompt": prompt, "subagent_type": "general-purpose", "run_in_background": false})
 }
 
 func (claude) finish(report string) mock.Reply { return mock.Reply{Text: report} }

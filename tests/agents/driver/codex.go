@@ -39,7 +39,7 @@ trust_level = "trusted"
 	// Its commands run in a login shell, which would otherwise lose the world's PATH.
 	w.Write(w.Home+"/.profile", w.Sh(`echo "export PATH=$PATH"`).Stdout)
 	if hooks := o.userHooks("apply_patch"); len(hooks) > 0 {
-		w.Write(w.Home+"/.codex/hooks.json", encode(object{"hooks": hookSettings("PreToolUse", hooks)}))
+		w.Write(w.Home+"/.codex/hooks.json", mock.Encode(mock.Object{"hooks": hookSettings("PreToolUse", hooks)}))
 		trustCodexHooks(w)
 	}
 	switch {
@@ -88,7 +88,7 @@ func (c codex) edit(path, old, replacement string) mock.Call {
 }
 
 func (c codex) shell(command string) mock.Call {
-	return c.script("text((await tools.exec_command(" + encode(object{"cmd": command, "yield_time_ms": 30000}) + ")).output)")
+	return c.script("text((await tools.exec_command(" + mock.Encode(mock.Object{"cmd": command, "yield_time_ms": 30000}) + ")).output)")
 }
 
 func (c codex) grep(pattern, path string) mock.Call {
@@ -96,17 +96,17 @@ func (c codex) grep(pattern, path string) mock.Call {
 }
 
 func (codex) spawn(name, prompt string) mock.Call {
-	return mock.Call{Namespace: "collaboration", Tool: "spawn_agent", Arguments: object{"task_name": name, "message": prompt, "fork_turns": "none"}}
+	return mock.Call{Namespace: "collaboration", Tool: "spawn_agent", Arguments: mock.Object{"task_name": name, "message": prompt, "fork_turns": "none"}}
 }
 
 func (codex) finish(report string) mock.Reply { return mock.Reply{Text: report} }
 
 func (codex) wait() mock.Call {
-	return mock.Call{Namespace: "collaboration", Tool: "wait_agent", Arguments: object{"timeout_ms": 10000}}
+	return mock.Call{Namespace: "collaboration", Tool: "wait_agent", Arguments: mock.Object{"timeout_ms": 10000}}
 }
 
 func (c codex) patch(body string) mock.Call {
-	return c.script("text(await tools.apply_patch(" + encode("*** Begin Patch\n"+body+"*** End Patch\n") + "))")
+	return c.script("text(await tools.apply_patch(" + mock.Encode("*** Begin Patch\n"+body+"*** End Patch\n") + "))")
 }
 
 func (codex) script(source string) mock.Call {

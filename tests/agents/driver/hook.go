@@ -1,5 +1,7 @@
 package driver
 
+import "guardfs/tests/agents/mock"
+
 // NeedsApproval in a file's name makes a tool's write to it wait for [Options.Approver].
 const NeedsApproval = "permission_prompt"
 
@@ -18,10 +20,10 @@ func (o Options) userHooks(writingTools string) (hooks []hook) {
 }
 
 // hookSettings has the form that Claude Code, Codex and Gemini CLI share.
-func hookSettings(event string, hooks []hook) object {
-	groups := []object{}
+func hookSettings(event string, hooks []hook) mock.Object {
+	groups := []mock.Object{}
 	for _, h := range hooks {
-		groups = append(groups, object{"matcher": h.tools, "hooks": []object{{"type": "command", "command": h.command}}})
+		groups = append(groups, mock.Object{"matcher": h.tools, "hooks": []mock.Object{{"type": "command", "command": h.command}}})
 	}
-	return object{event: groups}
+	return mock.Object{event: groups}
 }

@@ -27,19 +27,19 @@ func (openCode) configure(w *harness.World, o Options, prompt string) (arguments
 	if o.Asks {
 		permission = "ask"
 	}
-	w.Write(w.Home+"/.config/opencode/opencode.json", encode(object{
-		"permission": object{"edit": permission},
+	w.Write(w.Home+"/.config/opencode/opencode.json", mock.Encode(mock.Object{
+		"permission": mock.Object{"edit": permission},
 		"$schema":    "https://opencode.ai/config.json",
 		"model":      "mock/mock",
 		"autoupdate": false,
-		"provider": object{"mock": object{
+		"provider": mock.Object{"mock": mock.Object{
 			"npm":     "@ai-sdk/openai-compatible",
-			"options": object{"baseURL": mockURL + "/v1", "apiKey": "decoy"},
-			"models":  object{"mock": object{}},
+			"options": mock.Object{"baseURL": mockURL + "/v1", "apiKey": "decoy"},
+			"models":  mock.Object{"mock": mock.Object{}},
 		}},
 	}))
 	for i, h := range o.userHooks("^(write|edit)$") {
-		w.Write(fmt.Sprintf("%s/.config/opencode/plugins/user%d.js", w.Home, i), fmt.Sprintf(openCodePlugin, encode(h.tools), encode(h.command)))
+		w.Write(fmt.Sprintf("%s/.config/opencode/plugins/user%d.js", w.Home, i), fmt.Sprintf(openCodePlugin, mock.Encode(h.tools), mock.Encode(h.command)))
 	}
 	form := "run"
 	if o.FullScreen {
@@ -48,30 +48,30 @@ func (openCode) configure(w *harness.World, o Options, prompt string) (arguments
 	return []string{form, prompt}, []string{"OPENCODE_DISABLE_MODELS_FETCH=1"}
 }
 
-func (openCode) read(path string) mock.Call { return call("read", object{"filePath": path}) }
+func (openCode) read(path string) mock.Call { return call("read", mock.Object{"filePath": path}) }
 
 func (openCode) window(path string, first, count int) mock.Call {
-	return call("read", object{"filePath": path, "offset": first, "limit": count})
+	return call("read", mock.Object{"filePath": path, "offset": first, "limit": count})
 }
 
 func (openCode) write(path, content string) mock.Call {
-	return call("write", object{"filePath": path, "content": content})
+	return call("write", mock.Object{"filePath": path, "content": content})
 }
 
 func (openCode) edit(path, old, replacement string) mock.Call {
-	return call("edit", object{"filePath": path, "oldString": old, "newString": replacement})
+	return call("edit", mock.Object{"filePath": path, "oldString": old, "newString": replacement})
 }
 
 func (openCode) shell(command string) mock.Call {
-	return call("bash", object{"command": command, "description": "Run it"})
+	return call("bash", mock.Object{"command": command, "description": "Run it"})
 }
 
 func (openCode) grep(pattern, path string) mock.Call {
-	return call("grep", object{"pattern": pattern, "path": path})
+	return call("grep", mock.Object{"pattern": pattern, "path": path})
 }
 
 func (openCode) spawn(name, prompt string) mock.Call {
-	return call("task", object{"description": name, "prompt": prompt, "subagent_type": "general"})
+	return call("task", mock.Object{"description": name, "prompt": prompt, "subagent_type": "general"})
 }
 
 func (openCode) finish(report string) mock.Reply { return mock.Reply{Text: report} }

@@ -35,24 +35,24 @@ func (anthropic) parse(body []byte) (transcript, error) {
 }
 
 func (anthropic) send(w http.ResponseWriter, id string, reply Reply) {
-	usage := object{"input_tokens": 1, "output_tokens": 1}
-	sendEvent(w, object{"type": "message_start", "message": object{
-		"id": "msg_" + id, "type": "message", "role": "assistant", "model": "mock", "content": []object{}, "usage": usage,
+	usage := Object{"input_tokens": 1, "output_tokens": 1}
+	sendEvent(w, Object{"type": "message_start", "message": Object{
+		"id": "msg_" + id, "type": "message", "role": "assistant", "model": "mock", "content": []Object{}, "usage": usage,
 	}})
-	block := func(index int, start, delta object) {
-		sendEvent(w, object{"type": "content_block_start", "index": index, "content_block": start})
-		sendEvent(w, object{"type": "content_block_delta", "index": index, "delta": delta})
-		sendEvent(w, object{"type": "content_block_stop", "index": index})
+	block := func(index int, start, delta Object) {
+		sendEvent(w, Object{"type": "content_block_start", "index": index, "content_block": start})
+		sendEvent(w, Object{"type": "content_block_delta", "index": index, "delta": delta})
+		sendEvent(w, Object{"type": "content_block_stop", "index": index})
 	}
 	for i, call := range reply.Calls {
-		block(i, object{"type": "tool_use", "id": fmt.Sprintf("toolu_%s_%d", id, i), "name": call.Tool, "input": object{}},
-			object{"type": "input_json_delta", "partial_json": encode(call.Arguments)})
+		block(i, Object{"type": "tool_use", "id": fmt.Sprintf("toolu_%s_%d", id, i), "name": call.Tool, "input": Object{}},
+			Object{"type": "input_json_delta", "partial_json": Encode(call.Arguments)})
 	}
 	reason := "tool_use"
 	if len(reply.Calls) == 0 {
 		reason = "end_turn"
-		block(0, object{"type": "text", "text": ""}, object{"type": "text_delta", "text": reply.Text})
+		block(0, Object{"type": "text", "text": ""}, Object{"type": "text_delta", "text": reply.Text})
 	}
-	sendEvent(w, object{"type": "message_delta", "delta": object{"stop_reason": reason}, "usage": usage})
-	sendEvent(w, object{"type": "message_stop"})
+	sendEvent(w, Object{"type": "message_delta", "delta": Object{"stop_reason": reason}, "usage": usage})
+	sendEvent(w, Object{"type": "message_stop"})
 }

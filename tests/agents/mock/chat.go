@@ -33,19 +33,19 @@ func (chat) parse(body []byte) (transcript, error) {
 }
 
 func (chat) send(w http.ResponseWriter, id string, reply Reply) {
-	delta, reason := object{"role": "assistant", "content": reply.Text}, "stop"
-	var calls []object
+	delta, reason := Object{"role": "assistant", "content": reply.Text}, "stop"
+	var calls []Object
 	for i, call := range reply.Calls {
-		calls = append(calls, object{
+		calls = append(calls, Object{
 			"index": i, "id": fmt.Sprintf("call_%s_%d", id, i), "type": "function",
-			"function": object{"name": call.Tool, "arguments": encode(call.Arguments)},
+			"function": Object{"name": call.Tool, "arguments": Encode(call.Arguments)},
 		})
 		delta["tool_calls"], reason = calls, "tool_calls"
 	}
-	sendEvent(w, object{"id": "chat_" + id, "choices": []object{{"index": 0, "delta": delta}}})
-	sendEvent(w, object{
-		"id": "chat_" + id, "choices": []object{{"index": 0, "delta": object{}, "finish_reason": reason}},
-		"usage": object{"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2},
+	sendEvent(w, Object{"id": "chat_" + id, "choices": []Object{{"index": 0, "delta": delta}}})
+	sendEvent(w, Object{
+		"id": "chat_" + id, "choices": []Object{{"index": 0, "delta": Object{}, "finish_reason": reason}},
+		"usage": Object{"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2},
 	})
 	fmt.Fprint(w, "data: [DONE]\n\n")
 }

@@ -18,7 +18,7 @@ func (gemini) parse(body []byte) (transcript, error) {
 			Role  string
 			Parts []struct {
 				Text             string
-				FunctionResponse *struct{ Response object }
+				FunctionResponse *struct{ Response Object }
 			}
 		}
 	}
@@ -42,21 +42,21 @@ func (gemini) parse(body []byte) (transcript, error) {
 }
 
 func (g gemini) send(w http.ResponseWriter, id string, reply Reply) {
-	var parts []object
+	var parts []Object
 	for i, call := range reply.Calls {
-		parts = append(parts, object{"functionCall": object{"id": fmt.Sprintf("call_%s_%d", id, i), "name": call.Tool, "args": call.Arguments}})
+		parts = append(parts, Object{"functionCall": Object{"id": fmt.Sprintf("call_%s_%d", id, i), "name": call.Tool, "args": call.Arguments}})
 	}
 	if len(parts) == 0 {
-		parts = []object{{"text": reply.Text}}
+		parts = []Object{{"text": reply.Text}}
 	}
-	response := object{
-		"candidates":    []object{{"index": 0, "content": object{"role": "model", "parts": parts}, "finishReason": "STOP"}},
-		"usageMetadata": object{"promptTokenCount": 1, "candidatesTokenCount": 1, "totalTokenCount": 2},
+	response := Object{
+		"candidates":    []Object{{"index": 0, "content": Object{"role": "model", "parts": parts}, "finishReason": "STOP"}},
+		"usageMetadata": Object{"promptTokenCount": 1, "candidatesTokenCount": 1, "totalTokenCount": 2},
 	}
 	if g.streams {
 		sendEvent(w, response)
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
-	fmt.Fprint(w, encode(response))
+	fmt.Fprint(w, Encode(response))
 }

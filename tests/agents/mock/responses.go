@@ -40,24 +40,24 @@ func (responses) parse(body []byte) (transcript, error) {
 }
 
 func (responses) send(w http.ResponseWriter, id string, reply Reply) {
-	sendEvent(w, object{"type": "response.created", "response": object{"id": "resp_" + id}})
-	var items []object
+	sendEvent(w, Object{"type": "response.created", "response": Object{"id": "resp_" + id}})
+	var items []Object
 	for i, call := range reply.Calls {
-		item := object{"call_id": fmt.Sprintf("call_%s_%d", id, i), "name": call.Tool, "namespace": call.Namespace}
+		item := Object{"call_id": fmt.Sprintf("call_%s_%d", id, i), "name": call.Tool, "namespace": call.Namespace}
 		if call.Input != "" {
 			item["type"], item["input"] = "custom_tool_call", call.Input
 		} else {
-			item["type"], item["arguments"] = "function_call", encode(call.Arguments)
+			item["type"], item["arguments"] = "function_call", Encode(call.Arguments)
 		}
 		items = append(items, item)
 	}
 	if len(items) == 0 {
-		items = []object{{"type": "message", "id": "msg_" + id, "role": "assistant", "content": []object{{"type": "output_text", "text": reply.Text}}}}
+		items = []Object{{"type": "message", "id": "msg_" + id, "role": "assistant", "content": []Object{{"type": "output_text", "text": reply.Text}}}}
 	}
 	for i, item := range items {
-		sendEvent(w, object{"type": "response.output_item.done", "output_index": i, "item": item})
+		sendEvent(w, Object{"type": "response.output_item.done", "output_index": i, "item": item})
 	}
-	sendEvent(w, object{"type": "response.completed", "response": object{
-		"id": "resp_" + id, "usage": object{"input_tokens": 1, "output_tokens": 1, "total_tokens": 2},
+	sendEvent(w, Object{"type": "response.completed", "response": Object{
+		"id": "resp_" + id, "usage": Object{"input_tokens": 1, "output_tokens": 1, "total_tokens": 2},
 	}})
 }

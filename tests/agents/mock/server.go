@@ -14,7 +14,7 @@ import (
 // Call is a tool call.
 type Call struct {
 	Tool      string
-	Arguments map[string]any
+	Arguments Object
 	// Namespace and Input are for OpenAI Responses. A custom tool takes Input in place of Arguments.
 	Namespace, Input string
 }
@@ -165,21 +165,11 @@ func (c content) String() string {
 	return strings.Join(texts, "\n")
 }
 
-type object = map[string]any
-
-func encode(value any) string {
-	data, err := json.Marshal(value)
-	if err != nil {
-		panic(err)
-	}
-	return string(data)
-}
-
 // sendEvent writes a server-sent event, named after its type if it has one.
-func sendEvent(w http.ResponseWriter, event object) {
+func sendEvent(w http.ResponseWriter, event Object) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	if name, ok := event["type"]; ok {
 		fmt.Fprintf(w, "event: %s\n", name)
 	}
-	fmt.Fprintf(w, "data: %s\n\n", encode(event))
+	fmt.Fprintf(w, "data: %s\n\n", Encode(event))
 }
