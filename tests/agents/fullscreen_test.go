@@ -50,6 +50,7 @@ var promptedLosses = []scenario{
 // Each agent's full-screen form edits and is refused, with its own permission prompts.
 func TestFullScreen(t *testing.T) {
 	onlyLong(t)
+	t.Parallel()
 	scores := newScoreboard(t)
 	for _, agent := range driver.All {
 		inEachMode(t, agent, func(t *testing.T, guarded bool) {
@@ -68,9 +69,25 @@ func TestFullScreen(t *testing.T) {
 	}
 }
 
+// Its background server and its own sandbox, here read-only too, need places to write.
+func TestFullScreenCodexStartsReadOnly(t *testing.T) {
+	onlyLong(t)
+	harness.Run(t, func(w *harness.World) {
+		w.Write("f", "the text\n")
+		w.Commit()
+		c := driver.Start(w, driver.Codex, driver.Options{Guarded: true, FullScreen: true, Asks: true, RunFlags: []string{"--mode", "read-only"}})
+		if shown := c.Do(driver.Read("f")); !strings.Contains(shown, "the text") {
+			w.Errorf("a read showed: %s", shown)
+		}
+		w.Untouched("f", func() { c.DoAtPrompt(driver.Write("f", "other\n"), func() {}) })
+		c.End()
+	})
+}
+
 // Claude Code's /rewind restores old copies outside any tool call.
 func TestRewind(t *testing.T) {
 	onlyLong(t)
+	t.Parallel()
 	inEachMode(t, driver.Claude, func(t *testing.T, guarded bool) {
 		harness.Run(t, func(w *harness.World) {
 			st := &stage{w: w, agent: driver.Claude, guarded: guarded}
@@ -108,5 +125,4 @@ func onlyLong(t *testing.T) {
 	if !long {
 		t.Skip("set GUARDFS_TEST_LONG to run it")
 	}
-	t.Parallel()
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"guardfs/tests/agents/driver"
+	"guardfs/tests/agents/mock"
 	"guardfs/tests/harness"
 )
 
@@ -32,6 +33,15 @@ func TestPresets(t *testing.T) {
 	})
 }
 
+func TestOpenCodeCannotPlantAProgram(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		program := w.Home + "/.local/share/opencode/bin/rg"
+		w.Write(program, "mine\n")
+		run(w, "echo planted > "+program, "--preset", "opencode").OK()
+		w.Holds(program, "mine\n")
+	})
+}
+
 func TestClaudeStateIsJudged(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		w.Write(w.Home+"/.claude.json", `{"n": 1, "mcpServers": {"mine": {}}}`)
@@ -42,6 +52,20 @@ func TestClaudeStateIsJudged(t *testing.T) {
 			run(w, `echo '// x' >> ~/.claude.json`, "--preset", "claude").Says("cannot save")
 			run(w, `echo '{}' > ~/.claude.json`, "--preset", "claude", "--writable", w.Home).Fails()
 		})
+	})
+}
+
+func TestCodexHasATempDirectoryInEachMode(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Mkdir(w.Temp + "/ws")
+		w.UseWorkspace(w.Temp + "/ws")
+		run(w, `echo private > "$TMPDIR/f"; mktemp -p /tmp > /dev/null; cat "$TMPDIR/f"`, "--preset", "codex", "--mode", "read-only").Prints("private\n")
+		w.Lacks(w.Temp + "/f")
+		run(w, `echo kept > "$TMPDIR/f"`, "--preset", "codex").OK()
+		w.Holds(w.Temp+"/f", "kept\n")
+
+		// The private copy does not cover the workspace below it.
+		refuses(w, []string{"--preset", "codex", "--mode", "read-only"}, "touch f")
 	})
 }
 
@@ -80,4 +104,26 @@ func TestAgentsStart(t *testing.T) {
 			})
 		})
 	}
+}
+
+// Under Landlock a run works in the mount, so the calls name their file by a relative path.
+func TestOpenCodeLoadsItsHooksUnderLandlock(t *testing.T) {
+	harness.RunAs(t, "root", func(w *harness.World) {
+		w.Setenv("XDG_CACHE_HOME", "")
+		st := &stage{w: w, agent: driver.OpenCode, guarded: true}
+		st.open(driver.Options{Prefix: []string{"python3", "-c", withoutNamespaces}}, scenario{name: "f"})
+		s := st.newScene(scenario{name: "f"})
+		write := func(content string) driver.Step {
+			return driver.Raw(mock.Call{Tool: "write", Arguments: mock.Object{"filePath": s.f, "content": content}})
+		}
+		s.do(s.sh("cat FILE"))
+		s.sessionAdds()
+		if shown := s.do(write(s.oldCopy)); !guardfsRefusal.MatchString(shown) || !s.showsFunction(shown) {
+			w.Errorf("want a refusal with the neighbour's lines:\n%s", s.account())
+		}
+		w.Holds(s.f, s.original+s.function)
+		s.do(write(s.oldCopy + s.function))
+		w.Holds(s.f, s.oldCopy+s.function)
+		st.main.End()
+	})
 }

@@ -24,8 +24,8 @@ type Options struct {
 	FullScreen bool
 	// Asks makes a full-screen agent ask the user before a tool writes. See [Conversation.DoAtPrompt].
 	Asks bool
-	// Prefix goes before the whole command line, and Flags after the agent's name.
-	Prefix, Flags []string
+	// Prefix goes before the whole command line, RunFlags after `guardfs run`, and Flags after the agent's name.
+	Prefix, RunFlags, Flags []string
 	// Prompt is added to the first prompt.
 	Prompt string
 	// Hook is a shell command that the user's settings run before each tool, with the call on its input.
@@ -66,7 +66,7 @@ func Start(w *harness.World, agent Agent, o Options) *Conversation {
 	if o.Guarded {
 		// This starts the daemon outside the agent's namespaces.
 		w.Session()
-		line = slices.Concat([]string{"guardfs", "run", "--"}, line)
+		line = slices.Concat([]string{"guardfs", "run"}, o.RunFlags, []string{"--"}, line)
 	}
 	line = slices.Concat(o.Prefix, line)
 	cmd := w.Command(line[0], line[1:]...)
