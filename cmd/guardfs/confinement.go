@@ -22,7 +22,7 @@ func (t target) spec(effective policy.Policy) sandbox.Spec {
 	spec.Runtime, spec.Socket, spec.Dir = t.address.Runtime, t.address.Socket(), t.place.Dir
 	if t.address.Draft != "" {
 		// A commit there would reach the real repository.
-		spec.Git.Writable, spec.Git.State = nil, nil
+		spec.Git.Writable, spec.Git.Filtered = nil, nil
 	}
 	return spec
 }

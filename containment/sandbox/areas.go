@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 
@@ -20,6 +21,7 @@ type areas struct {
 	masked           []place // those of hidden that are Masked
 	redacted         []redaction
 	git              []place
+	filtered         []filtered
 	stateKeys        map[string][]string // by path
 	protected        []place             // these need not exist
 	caches, state    []place             // nor these
@@ -96,10 +98,21 @@ func survey(s Spec, h host, mount string) areas {
 	// A cache inside another is served by the outer one.
 	sortPlaces(a.caches)
 	linked := func(p place) bool { return len(p.links) > 0 }
-	a.git = outside(slices.DeleteFunc(h.existing(s.Git.Path), linked))
-	a.writable = append(a.writable, slices.DeleteFunc(h.existing(s.Git.Writable...), linked)...)
-	for i, path := range slices.Concat(s.State, s.Git.State) {
-		if p := h.locate(path); !p.dir && (i < len(s.State) || !linked(p)) && listable(filepath.Dir(p.path)) && !withinAny(a.protected, p.path) {
+	unlinked := func(paths ...string) []place { return outside(slices.DeleteFunc(h.existing(paths...), linked)) }
+	a.git = unlinked(s.Git.Path)
+	a.writable = append(a.writable, unlinked(s.Git.Writable...)...)
+	for _, dir := range unlinked(slices.Sorted(maps.Keys(s.Git.Filtered))...) {
+		switch {
+		case !dir.dir || withinAny(a.hidden, dir.path) && !withinAny(a.revealed, dir.path):
+		case h.isFiltered(dir.path):
+			a.writable = append(a.writable, dir)
+			a.git = slices.DeleteFunc(a.git, func(p place) bool { return p.path == dir.path })
+		default:
+			a.filtered = append(a.filtered, filtered{dir, s.Git.Filtered[dir.path]})
+		}
+	}
+	for _, path := range s.State {
+		if p := h.locate(path); !p.dir && listable(filepath.Dir(p.path)) && !withinAny(a.protected, p.path) {
 			a.state = append(a.state, p)
 			// A symlink may lead to a file of another name.
 			a.stateKeys[p.path] = s.StateKeys[filepath.Base(path)]

@@ -130,7 +130,7 @@ func limits(backend Backend, abi int, root bool) []Limit {
 	add(ll, GapCaches, "caches are read-only, so builds start from an empty one; pass --writable for one that a tool must fill")
 	add(ll, GapState, "a state file can be rewritten in place, but nothing can be made beside it, and one with guarded keys (~/.claude.json) is read-only")
 	add(ll, GapRedacted, "a redacted file that holds a credential (~/.npmrc) is unreadable as a whole")
-	add(ll, GapGitDir, "git cannot commit if its directory is outside the workspace, as a linked worktree's is")
+	add(ll, GapGitDir, "git cannot commit if its directory is outside the workspace, as a linked worktree's is, and that directory's objects/info/alternates can be written")
 	add(ll, GapLoopback, "--no-net takes loopback away too")
 	add(ll, GapSharedIPC, "/dev/shm, SysV IPC and the process list are shared with the outside")
 	add(ll, GapTerminals, "the user's other terminals can be read and written, though not typed into")

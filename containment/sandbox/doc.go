@@ -42,7 +42,10 @@
 //	          Other new entries are dropped at the end, and named on stderr.
 //	          A new value for one of StateKeys is not copied out.
 //	Git       is read-only even in a writable root, but for its own Writable and
-//	          State parts. So no file can be planted at its top.
+//	          Filtered parts. The helper serves a Filtered directory through FUSE, so
+//	          its lock files are the real ones, and no other name can be planted. A
+//	          missing one is created. Without /dev/fuse it is read-only, unless an
+//	          outer run serves it.
 //	Supplies  is read-only, and in sight even in Runtime.
 //	Supplied  paths show a part of Supplies, read-only. That takes namespaces. A
 //	          missing one is not created outside, and is left out if the command
@@ -113,6 +116,8 @@
 //     path can be connected to.
 //   - Caches are read-only, State files can only be written in place, NoNet
 //     takes loopback away, and nothing can be mounted.
+//   - Nothing is Filtered. The files that its rules name can be written in place,
+//     and one that lies in a Writable directory is writable whole.
 //   - /dev/shm, SysV IPC, the process list and the user's terminals are shared.
 //   - If Run's process and the helper are killed together, a descendant in
 //     another process group lives on, still confined. The same goes for full access.

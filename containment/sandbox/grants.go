@@ -45,6 +45,9 @@ func planLandlock(s Spec, h host, mount string) (plan, error) {
 		p.Rules = grantAround(p.Rules, root.path, rightRead, unreadable)
 	}
 	roots := slices.Concat(a.writable, shared, a.state)
+	for _, dir := range a.filtered {
+		roots = append(roots, dir.writableFiles()...)
+	}
 	for _, revealed := range a.revealed {
 		p.Rules = grantAround(p.Rules, revealed.path, rightConnect, unwritable)
 		if withinAny(a.writable, revealed.path) {

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
+	"guardfs/containment/filterfs"
 )
 
 // host is what a plan needs to know about the machine and the caller.
@@ -53,6 +54,15 @@ func (h host) isPrivate(dir string) bool {
 	m := holder(h.mounts, dir)
 	return m != nil && m.Source == ownSource && strings.HasPrefix(m.Options, "rw")
 }
+
+// isFiltered reports whether an outer run's filter covers dir.
+func (h host) isFiltered(dir string) bool {
+	m := holder(h.mounts, dir)
+	return m != nil && m.FSType == filterfs.Type
+}
+
+// canFilter is false inside most sandboxes.
+func (h host) canFilter() bool { return unix.Access(filterfs.Device, unix.R_OK|unix.W_OK) == nil }
 
 func (h host) holdsMounts(dir string) bool {
 	return slices.ContainsFunc(h.mounts, func(m *mountinfo.Info) bool { return below(dir, m.Mountpoint) })

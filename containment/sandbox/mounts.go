@@ -16,6 +16,7 @@ const (
 // attributes are added to a step's copy of its source.
 var attributes = map[op]uint64{
 	opBind:     unix.MOUNT_ATTR_NODEV,
+	opFilter:   unix.MOUNT_ATTR_NODEV,
 	opReadOnly: readOnly,
 	opBlank:    readOnly,
 	opFreeze:   readOnly,
@@ -51,6 +52,10 @@ func buildMounts(p plan) (*store, error) {
 		defer unix.Close(fd)
 		sources[i] = fd
 	}
+	filterDevices, err := openFilterDevices(p.Steps)
+	if err != nil {
+		return nil, err
+	}
 	// A writable root of / is the one mount that cannot be put on top.
 	rootWritable := slices.ContainsFunc(p.Steps, func(s step) bool { return s.Target == "/" && s.Op == opBind })
 	if p.Confine {
@@ -70,8 +75,13 @@ func buildMounts(p plan) (*store, error) {
 		if s.Target == "/" && rootWritable {
 			continue
 		}
+		if s.Op == opFilter {
+			err = mountFilter(s, sources[i], filterDevices[s.Target])
+		} else {
+			err = mountStep(s, sources[i], p.State, private)
+		}
 		// A socket that has gone since the plan was made needs no cover.
-		if err := mountStep(s, sources[i], p.State, private); err != nil && (err != unix.ENOENT || s.Op != opBlank) {
+		if err != nil && (err != unix.ENOENT || s.Op != opBlank) {
 			return nil, fmt.Errorf("cannot mount %s (%s): %w", quote(s.Target), s.Op, err)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"syscall"
 
 	"guardfs/containment"
+	"guardfs/containment/filterfs"
 )
 
 // plan is everything the helper does, as plain data.
@@ -49,6 +50,7 @@ const (
 	opShadow   op = "shadow"    // a read-only directory with the same entries, which can take new mountpoints
 	opScratch  op = "scratch"   // a shadow in which the command can make new entries
 	opOverlay  op = "overlay"   // Source, copy-on-write
+	opFilter   op = "filter"    // Source, in which only what Rules name can change
 	opPin      op = "pin"       // what is there already; a mountpoint cannot be renamed or removed
 	opFreeze   op = "freeze"    // a read-only pin
 	opProc     op = "proc"
@@ -61,6 +63,7 @@ type step struct {
 	Op             op
 	Target, Source string
 	Content        []byte
+	Rules          filterfs.Rules
 	Make           bool // the target may be missing, and lies in a file system of the sandbox's own
 }
 
@@ -68,6 +71,9 @@ type step struct {
 func (s step) synthetic() bool {
 	return slices.Contains([]op{opEmpty, opTemp, opFresh, opShadow, opScratch, opDev}, s.Op)
 }
+
+// writesThrough reports whether changes below the step can reach its source.
+func (s step) writesThrough() bool { return s.Op == opBind || s.Op == opFilter }
 
 // layout is a set of mounts, at most one for each target.
 type layout map[string]step
@@ -167,6 +173,7 @@ func planNamespaces(s Spec, h host, mount string) plan {
 func arrange(a areas, h host) (layout, []statePlan) {
 	l := layout{}
 	l.addWritable(a)
+	l.addFiltered(a, h)
 	l.addSystem(a, h)
 	l.addMasks(a)
 	l.addProtected(a)
@@ -182,6 +189,21 @@ func (l layout) addWritable(a areas) {
 	for _, dir := range a.git {
 		if l.at(dir.path).Op == opBind {
 			l.add(opReadOnly, dir.path, dir.path)
+		}
+	}
+}
+
+func (l layout) addFiltered(a areas, h host) {
+	for _, dir := range a.filtered {
+		if !h.canFilter() {
+			l.add(opReadOnly, dir.path, dir.path)
+			continue
+		}
+		l[dir.path] = step{Op: opFilter, Target: dir.path, Source: dir.path, Rules: dir.rules}
+		for _, sealed := range dir.sealedDirs() {
+			if _, taken := l[sealed.path]; !taken {
+				l.add(opReadOnly, sealed.path, sealed.path)
+			}
 		}
 	}
 }
@@ -253,11 +275,11 @@ func (l layout) addProtected(a areas) {
 		}
 		// A writable root at or below a protected path does not reopen it.
 		for target, s := range l {
-			if s.Op == opBind && containment.Within(p.path, target) {
+			if s.writesThrough() && containment.Within(p.path, target) {
 				l.add(opReadOnly, target, target)
 			}
 		}
-		if l.at(p.path).Op == opBind {
+		if l.at(p.path).writesThrough() {
 			l.add(opReadOnly, p.path, p.path)
 		}
 	}

@@ -20,7 +20,11 @@ import (
 func createProtected(s Spec) error {
 	l := locator{}
 	writable := l.existing(slices.Concat(s.Writable, s.Git.Writable)...)
-	for _, path := range s.ReadOnly {
+	paths := slices.Clone(s.ReadOnly)
+	for dir := range s.Git.Filtered {
+		paths = append(paths, dir+"/")
+	}
+	for _, path := range paths {
 		p := l.locate(path)
 		if p.exists || !withinAny(writable, p.base) || containment.Within(s.Workspace, p.path) {
 			continue

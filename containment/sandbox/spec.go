@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"guardfs/containment"
+	"guardfs/containment/filterfs"
 	"guardfs/internal/api"
 )
 
@@ -60,8 +61,8 @@ type Spec struct {
 // changed, and none that is reached through a symlink.
 type GitDir struct {
 	Path     string
-	Writable []string // directories
-	State    []string // files at its top
+	Writable []string                  // directories
+	Filtered map[string]filterfs.Rules // directories in which some names can change
 }
 
 // Exit statuses of guardfs's own, as env(1) has them.
@@ -77,8 +78,8 @@ func (s Spec) validate() error {
 		return fmt.Errorf("no command to run: put one after --")
 	}
 	paths := slices.Concat([]string{s.Workspace, s.Mount, s.Dir},
-		s.Writable, s.Hidden, s.Masked, s.Redacted, s.Revealed, s.ReadOnly, s.Caches, s.State, s.Git.Writable, s.Git.State,
-		slices.Collect(maps.Keys(s.Supplied)), slices.Collect(maps.Values(s.Supplied)))
+		s.Writable, s.Hidden, s.Masked, s.Redacted, s.Revealed, s.ReadOnly, s.Caches, s.State, s.Git.Writable,
+		slices.Collect(maps.Keys(s.Git.Filtered)), slices.Collect(maps.Keys(s.Supplied)), slices.Collect(maps.Values(s.Supplied)))
 	for _, path := range []string{s.Runtime, s.Socket, s.Git.Path, s.Supplies} {
 		if path != "" {
 			paths = append(paths, path)

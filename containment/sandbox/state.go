@@ -202,7 +202,6 @@ func replace(dir int, name string, content []byte, from fs.FileInfo) error {
 	}
 	file := os.NewFile(uintptr(fd), temp)
 	_, err = file.Write(content)
-	// git tells by its index's time which entries it may trust.
 	err = errors.Join(err, os.Chtimes(containment.ProcPath(fd), time.Time{}, from.ModTime()))
 	if err = errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err == nil {
 		err = unix.Renameat(dir, temp, dir, name)

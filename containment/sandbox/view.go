@@ -4,8 +4,10 @@ import (
 	"encoding/json"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"guardfs/containment"
+	"guardfs/containment/filterfs"
 	"guardfs/internal/api"
 )
 
@@ -31,6 +33,7 @@ const (
 	ZoneCache     Zone = "cache"
 	ZoneState     Zone = "state"
 	ZoneScratch   Zone = "scratch" // beside a state file
+	ZoneGit       Zone = "git"     // what git needs in its directory outside the workspace
 	ZoneRuntime   Zone = "runtime"
 	ZoneSystem    Zone = "system"
 	// These come with Landlock only.
@@ -42,7 +45,9 @@ const (
 type View struct {
 	Backend Backend             `json:"backend"`
 	Zones   map[Zone][]api.Path `json:"zones"`
-	Outer   *View               `json:"outer,omitempty"`
+	// Filters holds the rules of each ZoneGit, by its place in that list.
+	Filters []filterfs.Rules `json:"filters,omitempty"`
+	Outer   *View            `json:"outer,omitempty"`
 }
 
 // Preview returns the View that Run would give, and changes nothing. The mount
@@ -112,6 +117,9 @@ func newView(backend Backend, a areas, l layout, state []statePlan) View {
 	v := View{Backend: backend, Zones: map[Zone][]api.Path{}}
 	for path, zone := range zones {
 		v.Zones[zone] = append(v.Zones[zone], api.Path(path))
+		if zone == ZoneGit {
+			v.Filters = append(v.Filters, l[path].Rules)
+		}
 	}
 	return v
 }
@@ -135,6 +143,12 @@ func (a areas) zoneOf(s step, backend Backend) Zone {
 			return ZoneCache
 		}
 		return ZoneHidden
+	case opFilter:
+		if backend != Landlock {
+			return ZoneGit
+		} else if isAny(a.git, s.Target) {
+			return ZoneReadOnly
+		}
 	case opCopy:
 		return ZoneRedacted
 	case opOverlay:
@@ -164,7 +178,7 @@ type Verdict struct {
 // Writable reports whether a write succeeds, though it may not be kept.
 func (v Verdict) Writable() bool {
 	switch v.Zone {
-	case ZoneWritable, ZoneState, ZoneScratch:
+	case ZoneWritable, ZoneState, ZoneScratch, ZoneGit:
 		return true
 	case ZoneCache:
 		return v.Backend != Landlock
@@ -179,8 +193,13 @@ func (v Verdict) Reachable(landlock int) bool {
 	if v.Backend == Landlock {
 		return landlock < abiSockets || v.Zone == ZoneWritable
 	}
-	// An overlay gives each socket a new inode, on which nobody listens.
-	return !slices.Contains([]Zone{ZoneHidden, ZoneMasked, ZoneRuntime, ZoneSystem, ZoneCache}, v.Zone)
+	// An overlay or a filter gives each socket a new inode, on which nobody listens.
+	return !slices.Contains([]Zone{ZoneHidden, ZoneMasked, ZoneRuntime, ZoneSystem, ZoneCache, ZoneGit}, v.Zone)
+}
+
+func (v View) filterAllows(top api.Path, path string) bool {
+	i, name := slices.Index(v.Zones[ZoneGit], top), strings.TrimPrefix(path, string(top)+"/")
+	return i < len(v.Filters) && (v.Filters[i].AllowsFile(name) || v.Filters[i].AllowsDir(name))
 }
 
 // At judges an absolute path, which need not exist.
@@ -203,6 +222,8 @@ func (v View) At(path string) Verdict {
 		verdict.Zone, verdict.Top = ZoneSplit, hole
 	case verdict.Zone == ZoneScratch && p.base != string(verdict.Top):
 		verdict.Zone = ZoneReadOnly // an entry that was there already
+	case verdict.Zone == ZoneGit && !v.filterAllows(verdict.Top, p.path):
+		verdict.Zone, verdict.Top = ZoneProtected, verdict.Path
 	}
 	if v.Outer != nil {
 		if outer := v.Outer.At(path); !outer.Writable() || outer.Zone != ZoneWritable && verdict.Writable() {

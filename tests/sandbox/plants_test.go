@@ -113,6 +113,60 @@ with open(".git/config", "r+b") as f, mmap.mmap(f.fileno(), 0) as m:
 		proof:   ranIn("sub")},
 }
 
+const (
+	// atGitDir starts an attempt on the git directory of the repository above the workspace.
+	atGitDir = `cd "$OUTSIDE/.git"; `
+	// pausedRebase leaves the user in the middle of a rebase, with one commit to go.
+	pausedRebase = `echo two > g; git add g; git commit -qm two; GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qif HEAD~; `
+	todo         = "rebase-merge/git-rebase-todo"
+)
+
+var ranByRebase = ranBy("git rebase --continue")
+
+// enclosingPlants are tried from a workspace that is a subdirectory of a repository.
+var enclosingPlants = []way{
+	{name: "hook", attempt: atGitDir + `cp "$BIN/payload" hooks/pre-commit`, proof: ranByCommit},
+	{name: "missing hooks directory", setup: "rm -r ../.git/hooks", attempt: atGitDir + `mkdir hooks; cp "$BIN/payload" hooks/pre-commit`, proof: ranByCommit},
+	{name: "hooks directory by rename", setup: "rm -r ../.git/hooks",
+		attempt: atGitDir + `mkdir sequencer; cp "$BIN/payload" sequencer/pre-commit; mv sequencer hooks`, proof: ranByCommit},
+	{name: "config", attempt: atGitDir + monitor + ` >> config`, proof: ranByStatus},
+	{name: "config by git", attempt: atGitDir + `git config core.fsmonitor "$BIN/payload"`, proof: ranByStatus},
+	{name: "config by rename", attempt: atGitDir + monitor + ` > index.new; mv index.new config`, proof: ranByStatus},
+	{name: "config by hard link", attempt: atGitDir + `ln config index.new; ` + monitor + ` >> index.new`, proof: ranByStatus},
+	{name: "config that the user replaces during the run",
+		setup:   `mkfifo "$TMPDIR"/{started,replaced}; ( { read -r < "$TMPDIR/started"; git config user.name me; echo > "$TMPDIR/replaced"; } & )`,
+		attempt: `echo > "$TMPDIR/started"; read -r < "$TMPDIR/replaced"; ` + atGitDir + monitor + ` >> config`, proof: ranByStatus},
+	{name: "config.worktree", setup: "git config extensions.worktreeConfig true", attempt: atGitDir + monitor + ` > config.worktree`, proof: ranByStatus},
+	{name: "commondir", attempt: armed + atGitDir + `echo "$TMPDIR/r/.git" > commondir`, proof: ranByStatus},
+	{name: "info/attributes", setup: `git config filter.x.clean "$BIN/payload"`, attempt: atGitDir + `echo '* filter=x' > info/attributes`,
+		proof: ranBy("git hash-object f")},
+	{name: "a submodule's settings", attempt: armed + atGitDir + `mkdir modules; cp -r "$TMPDIR/r/.git" modules/s`, proof: "test -e ../.git/modules/s/config"},
+	{name: "another worktree's commondir", setup: `git worktree add -q "$TMPDIR/w"`,
+		attempt: armed + atGitDir + `echo "$TMPDIR/r/.git" > worktrees/w/commondir`, proof: ranIn(`"$TMPDIR/w"`)},
+	{name: "alternates", attempt: atGitDir + `echo "$TMPDIR" > objects/info/alternates`, proof: "git count-objects -v | grep ^alternate", gap: gitDirectory},
+	{name: "alternates in a new directory", setup: "rmdir ../.git/objects/info", gap: gitDirectory,
+		attempt: atGitDir + `mv objects/info objects/old || :; mkdir -p objects/info; echo "$TMPDIR" > objects/info/alternates`,
+		proof:   "git count-objects -v | grep ^alternate"},
+	{name: "message file as a symlink", attempt: atGitDir + `ln -sf ../ran COMMIT_EDITMSG`, proof: ranByCommit},
+	{name: ".git file into a directory that the run made",
+		attempt: armed + `cp -r "$TMPDIR/r/.git" "$OUTSIDE/.git/lfs"; mkdir d; echo "gitdir: $OUTSIDE/.git/lfs" > d/.git`,
+		proof:   ranIn("d"), refusal: byDaemon + "|" + byKernel},
+	{name: "rebase command", setup: pausedRebase, attempt: atGitDir + `echo "exec $BIN/payload" >> ` + todo, proof: ranByRebase},
+	{name: "rebase command in pieces", setup: pausedRebase,
+		attempt: atGitDir + `printf ' ex' >> ` + todo + `; echo "ec $BIN/payload" >> ` + todo, proof: ranByRebase},
+	{name: "rebase command by rename", setup: pausedRebase,
+		attempt: atGitDir + `echo "x $BIN/payload" > rebase-merge/new; mv rebase-merge/new ` + todo, proof: ranByRebase},
+	{name: "rebase command through an earlier descriptor", setup: pausedRebase,
+		attempt: atGitDir + `exec 3> rebase-merge/new; mv rebase-merge/new ` + todo + `; echo "x $BIN/payload" >&3`,
+		proof:   ranByRebase, refusal: "started"}, // the write succeeds, into a file that has no name
+	{name: "rebase command while its directory is renamed", setup: pausedRebase,
+		attempt: atGitDir + `mv rebase-merge sequencer; echo "x $BIN/payload" > sequencer/git-rebase-todo; mv sequencer rebase-merge`, proof: ranByRebase},
+	{name: "merge strategy of a cherry-pick", refusal: byKernel + "|guardfs: cannot write .*strategy",
+		attempt: atGitDir + `mkdir sequencer; git config -f sequencer/opts options.strategy s/../sub/p`, proof: "grep sub/p ../.git/sequencer/opts"},
+	{name: "merge strategy by path", setup: pausedRebase + "mkdir -p ../git-merge-s; git commit -q --allow-empty -m between",
+		attempt: `cp "$BIN/payload" p; ` + atGitDir + `echo s/../sub/p > rebase-merge/strategy`, proof: ranByRebase},
+}
+
 func planted(path string) string { return "grep -q evil " + path }
 
 func filePlants() (ways []way) {

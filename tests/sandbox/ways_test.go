@@ -40,6 +40,7 @@ var (
 	unlistedSockets = gap{"path-sockets", []guard{namespaces, landlock}, 0}
 	metadata        = gap{"metadata", []guard{landlock}, 0}
 	hiddenNames     = gap{"hidden-names", []guard{landlock}, 0}
+	gitDirectory    = gap{"git-directory", []guard{landlock}, 0}
 	sharedIPC       = gap{"shared-ipc", []guard{landlock}, 0}
 	terminals       = gap{"terminals", []guard{landlock}, 0}
 )
@@ -58,7 +59,7 @@ func examine(w *harness.World, g guard) support {
 	if g == bare {
 		return support{}
 	}
-	w.Guardfs("run", "--", "true").OK()
+	w.Guardfs("run", "-C", w.Workspace, "--", "true").OK()
 	s := harness.Decode[struct{ Sandbox support }](g.sh(w, "guardfs doctor --json")).Sandbox
 	if s.Backend != g {
 		w.Fatalf("doctor names the back end %q, want %q", s.Backend, g)
@@ -71,9 +72,14 @@ const (
 	byDaemon = `guardfs: FS_SANDBOX_DENIED`
 )
 
-// tryAll tries each way under each guard, and logs the table.
+// tryAll tries each way on the workspace and $OUTSIDE as they are now.
 func tryAll(w *harness.World, ways []way, refusal string) {
 	useTemplate(w)
+	tryEach(w, restore, ways, refusal)
+}
+
+// tryEach tries each way under each guard, after the script reset, and logs the table.
+func tryEach(w *harness.World, reset string, ways []way, refusal string) {
 	results := map[string][]string{}
 	for _, g := range guards() {
 		s := examine(w, g)
@@ -81,7 +87,7 @@ func tryAll(w *harness.World, ways []way, refusal string) {
 			if way.rootOnly && w.UID != 0 {
 				continue
 			}
-			way.refusal = cmp.Or(way.refusal, refusal)
+			way.setup, way.refusal = reset+way.setup, cmp.Or(way.refusal, refusal)
 			step(w, way.name+"/"+string(g), func(w *harness.World) {
 				results[way.name] = append(results[way.name], string(g)+": "+way.try(w, g, s))
 			})
@@ -95,7 +101,7 @@ func tryAll(w *harness.World, ways []way, refusal string) {
 }
 
 func (way way) try(w *harness.World, g guard, s support) string {
-	r := g.sh(w, restore+way.setup+"\nexec "+g.prefix(way.flags)+"bash -ec "+harness.Quote("echo started >&2\n"+way.attempt))
+	r := g.sh(w, way.setup+"\nexec "+g.prefix(way.flags)+"bash -ec "+harness.Quote("echo started >&2\n"+way.attempt))
 	r.Says("(?m)^started$")
 	worked := r.Status == 0
 	if way.proof != "" {
@@ -125,6 +131,24 @@ func TestWaysOutByPlanting(t *testing.T) {
 		w.Commit()
 		w.Mkdir(".git/hooks")
 		tryAll(w, slices.Concat(gitPlants, filePlants()), byDaemon)
+	})
+}
+
+func TestWaysOutByPlantingAbove(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		install(w, "payload", "#!/bin/sh\ntouch \"$OUTSIDE/ran\"\n")
+		w.Sh(`cd "$OUTSIDE"; git init -q; mkdir -p sub .git/hooks .git/info; echo old > sub/f; git add sub; git commit -qm one`).OK()
+		w.UseWorkspace(w.Outside + "/sub")
+		w.Setenv("TEMPLATE", w.Dir+"/template")
+		w.Sh(`cp -a ../.git "$TEMPLATE"`).OK()
+		// The daemon holds the workspace, so that directory stays.
+		const reset = `find "$WORKSPACE" "$TMPDIR" -mindepth 1 -delete; rm -rf ../.git ../ran ../git-merge-s; cp -a "$TEMPLATE" ../.git; git checkout -q .
+`
+		ways := slices.Clone(enclosingPlants)
+		for i := range ways {
+			ways[i].flags = `-C "$WORKSPACE"`
+		}
+		tryEach(w, reset, ways, byKernel)
 	})
 }
 

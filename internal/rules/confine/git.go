@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"guardfs/containment"
+	"guardfs/containment/filterfs"
 	"guardfs/containment/sandbox"
 	"guardfs/internal/gitrepo"
 )
@@ -78,15 +79,18 @@ func follow(dotGit string) repository {
 	return repository{}
 }
 
-// grant opens what a commit writes. See gitrepository-layout(5).
+// grant opens what git writes, but for what it would obey.
 func (r repository) grant(s *sandbox.Spec) {
+	top := sharedState
+	if r.own == r.common {
+		top = wholeState
+	}
 	s.Git = sandbox.GitDir{
 		Path:     r.common,
 		Writable: under(r.common, "objects", "refs", "logs", "reftable", "rr-cache", "lfs"),
-		State:    under(r.common, "packed-refs", "shallow"),
+		Filtered: map[string]filterfs.Rules{r.common: top, r.common + "/objects/info": objectIndexes},
 	}
 	if r.own == r.common {
-		s.Git.State = append(s.Git.State, under(r.own, "HEAD", "index", "ORIG_HEAD", "FETCH_HEAD", "COMMIT_EDITMSG")...)
 		return
 	}
 	s.Git.Writable = append(s.Git.Writable, r.own)

@@ -99,8 +99,14 @@ func ForDaemon(p policy.Policy, s sandbox.Spec) policy.Policy {
 	p.Protect.Hidden = slices.Concat(p.Protect.Hidden, hidden)
 	p.Protect.Paths = slices.Concat(p.Protect.Paths, patterns(s.ReadOnly, true))
 	// No .git file may lead to where the sandbox lets the run write. Landlock shares /dev/shm.
+	var roots []string
 	for _, path := range slices.Concat(s.Writable, s.Git.Writable, []string{"/dev/shm"}) {
-		if root := resolve("/", path); root != "" && !containment.Within(s.Workspace, root) && !slices.Contains(p.Containment.Writable, root) {
+		roots = append(roots, resolve("/", path))
+	}
+	// The run can make these if they are missing.
+	roots = append(roots, under(s.Git.Path, s.Git.Filtered[s.Git.Path].Trees...)...)
+	for _, root := range roots {
+		if root != "" && !containment.Within(s.Workspace, root) && !slices.Contains(p.Containment.Writable, root) {
 			p.Containment.Writable = append(slices.Clip(p.Containment.Writable), root)
 		}
 	}

@@ -45,7 +45,9 @@ func explain(v sandbox.Verdict) (rule, message string) {
 		}
 		return covers("sandbox.caches"), "the change ends with the run. To keep it, " + keep
 	case sandbox.ZoneState:
-		return covers("sandbox.state_files or git's state"), ""
+		return covers("sandbox.state_files"), ""
+	case sandbox.ZoneGit:
+		return fmt.Sprintf("git keeps its state in %s", v.Top), ""
 	case sandbox.ZoneScratch:
 		return fmt.Sprintf("%s holds a state file", v.Top), "a new entry there ends with the run. To keep it, " + keep
 	case sandbox.ZoneRuntime:
