@@ -36,6 +36,8 @@ func TestPresets(t *testing.T) {
 func TestOpenCodeCannotPlantAProgram(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		program := w.Home + "/.local/share/opencode/bin/rg"
+		run(w, `mkdir -p "$HOME/.local/share/opencode/bin"; echo planted > `+program, "--preset", "opencode").OK()
+		w.Lacks(program)
 		w.Write(program, "mine\n")
 		run(w, "echo planted > "+program, "--preset", "opencode").OK()
 		w.Holds(program, "mine\n")
@@ -110,6 +112,7 @@ func TestAgentsStart(t *testing.T) {
 func TestOpenCodeLoadsItsHooksUnderLandlock(t *testing.T) {
 	harness.RunAs(t, "root", func(w *harness.World) {
 		w.Setenv("XDG_CACHE_HOME", "")
+		w.Write(w.Home+"/.config/guardfs/policy.toml", "[preset.opencode]\nreserved = [\"!$XDG_DATA_HOME/opencode/bin/\"]\n")
 		st := &stage{w: w, agent: driver.OpenCode, guarded: true}
 		st.open(driver.Options{Prefix: []string{"python3", "-c", withoutNamespaces}}, scenario{name: "f"})
 		s := st.newScene(scenario{name: "f"})
