@@ -90,7 +90,7 @@ func newWorld(t *testing.T, ordinary bool) *World {
 	w.Outside, w.Home, w.Temp, w.Runtime = w.Mkdir(w.Dir+"/outside"), w.Mkdir(w.Dir+"/home"), w.Mkdir(w.Dir+"/tmp"), w.Mkdir(w.Dir+"/run")
 	w.Must(os.Chmod(w.Runtime, 0o700))
 	w.env = []string{
-		"PATH=" + filepath.Dir(Binary()) + ":" + goroot + "/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin",
+		"PATH=" + filepath.Dir(Binary()) + ":" + w.Dir + "/programs:" + goroot + "/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin",
 		worldVariable + "=" + w.Dir + "/",
 		"HOME=" + w.Home,
 		"TMPDIR=" + w.Temp,
@@ -134,6 +134,12 @@ func (w *World) Must(err error) {
 
 // Setenv sets a variable for the commands started from now on.
 func (w *World) Setenv(name, value string) { w.env = append(w.env, name+"="+value) }
+
+// UseProgram puts a program on the PATH, ahead of the system's of that name.
+func (w *World) UseProgram(path string) {
+	w.Helper()
+	w.Must(os.Symlink(path, filepath.Join(w.Mkdir(w.Dir+"/programs"), filepath.Base(path))))
+}
 
 // ScratchIn makes a directory below parent, such as /tmp, that the user owns
 // and that is checked and removed with the world.
