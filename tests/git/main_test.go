@@ -1,0 +1,85 @@
+package git
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"guardfs/tests/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+const recentGitPackage = "git=2.56"
+
+var recentGit = sync.OnceValues(func() (string, error) {
+	if dir := os.Getenv("GUARDFS_TEST_GIT"); dir != "" {
+		path, err := exec.LookPath(dir + "/git")
+		if err != nil {
+			return "", fmt.Errorf("GUARDFS_TEST_GIT must name a directory that holds git: %w", err)
+		}
+		return filepath.Abs(path)
+	}
+	dir, err := harness.Conda(recentGitPackage)
+	if err != nil {
+		return "", fmt.Errorf("these tests need a recent git. Install micromamba, or set GUARDFS_TEST_GIT to a directory that holds git 2.45 or later: %w", err)
+	}
+	return dir + "/git", nil
+})
+
+// variant says which git runs, and as whom.
+type variant struct {
+	recent bool
+	user   string
+}
+
+func variants() []variant {
+	switch {
+	case os.Geteuid() != 0:
+		return []variant{{false, "user"}, {true, "user"}}
+	case harness.Long():
+		return []variant{{false, "root"}, {true, "user"}, {false, "user"}, {true, "root"}}
+	}
+	return []variant{{false, "root"}, {true, "user"}}
+}
+
+// run runs test in a subtest, in a new scene.
+func (v variant) run(t *testing.T, l layout, test func(s *scene)) {
+	name := "system"
+	if v.recent {
+		name = "recent"
+	}
+	t.Run(name, func(t *testing.T) {
+		harness.RunAs(t, v.user, func(w *harness.World) {
+			if v.recent {
+				git, err := recentGit()
+				w.Must(err)
+				w.UseProgram(git)
+			}
+			test(newScene(w, l))
+		})
+	})
+}
+
+// play runs test in an ordinary repository, for each variant.
+func play(t *testing.T, test func(s *scene)) { playIn(t, layout{}, test) }
+
+func playIn(t *testing.T, l layout, test func(s *scene)) {
+	t.Parallel()
+	for _, v := range variants() {
+		if v.recent || !l.needsRecentGit {
+			v.run(t, l, test)
+		}
+	}
+}
+
+// each calls play in a subtest for each named case.
+func each[Case any](t *testing.T, cases map[string]Case, test func(s *scene, c Case)) {
+	t.Parallel()
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) { play(t, func(s *scene) { test(s, c) }) })
+	}
+}

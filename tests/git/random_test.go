@@ -1,0 +1,208 @@
+package git
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"guardfs/tests/harness"
+)
+
+const (
+	quickRounds   = 6
+	longRounds    = 500
+	stepsPerRound = 40
+	// One step in this many is a race.
+	stepsPerRace = 7
+)
+
+func TestRandomCommands(t *testing.T) {
+	t.Parallel()
+	rounds := quickRounds
+	if harness.Long() {
+		rounds = longRounds
+	}
+	first, rounds := harness.Setting(t, "GUARDFS_TEST_SEED", 1), harness.Setting(t, "GUARDFS_TEST_ROUNDS", rounds)
+	covered := &coverage{counts: map[outcome]int{}}
+	t.Cleanup(func() { covered.report(t) })
+	for seed := first; seed < first+rounds; seed++ {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			all := variants()
+			all[seed%len(all)].run(t, layout{}, func(s *scene) { newRound(s, seed, covered).play() })
+		})
+	}
+}
+
+// round is one seed's game.
+type round struct {
+	*scene
+	seed     int
+	random   *rand.Rand
+	covered  *coverage
+	sessions map[string]harness.Session
+	ledger
+	// steps tell what has happened so far.
+	steps []string
+}
+
+var sessionNames = []string{"alice", "bob", "carol"}
+
+func newRound(s *scene, seed int, covered *coverage) *round {
+	r := &round{scene: s, seed: seed, random: rand.New(rand.NewPCG(uint64(seed), 0)), covered: covered, sessions: map[string]harness.Session{}}
+	r.ledger = ledger{tokens: map[string]*token{}, audited: strings.Fields(s.outside("git rev-list --all"))}
+	for _, name := range sessionNames {
+		r.sessions[name] = s.start(name)
+	}
+	return r
+}
+
+func (r *round) play() {
+	defer func() {
+		if !r.Failed() {
+			return
+		}
+		long := ""
+		if harness.Long() {
+			long = "GUARDFS_TEST_LONG=1 "
+		}
+		r.Logf("steps:\n%s\nreplay: %sGUARDFS_TEST_SEED=%d GUARDFS_TEST_ROUNDS=1 go test ./tests/git -count=1 -run Random", strings.Join(r.steps, "\n"), long, r.seed)
+	}()
+	for range stepsPerRound {
+		if r.random.IntN(stepsPerRace) == 0 {
+			r.race()
+		} else {
+			r.turn(r.choose(pick(r, append(sessionNames, user))))
+		}
+	}
+	r.finish()
+	r.covered.add(roundPlayed)
+}
+
+// turn makes one move, and checks what came of it.
+func (r *round) turn(m move) harness.Result {
+	var before state
+	if m.whole {
+		before = r.state()
+	}
+	result := r.perform(m)[0]
+	if m.whole && len(refusals(result)) > 0 {
+		r.unchangedSince(before, result)
+		r.covered.add(commandRefused)
+	}
+	return result
+}
+
+// race has every session move at once, while the editor saves a new file.
+func (r *round) race() {
+	moves := []move{r.create(user)}
+	for _, name := range sessionNames {
+		m := r.choose(name)
+		// Plain git can drop the wrong stash when two commands use the list at once.
+		for m.stashes && slices.ContainsFunc(moves, func(other move) bool { return other.stashes }) {
+			m = r.choose(name)
+		}
+		moves = append(moves, m)
+	}
+	r.steps = append(r.steps, "the next four at once:")
+	r.perform(moves...)
+	r.covered.add(racePlayed)
+}
+
+// perform makes the moves at the same time, and audits the result.
+func (r *round) perform(moves ...move) (results []harness.Result) {
+	var waits []func() harness.Result
+	for _, m := range moves {
+		if m.actor == user {
+			waits = append(waits, r.Start(r.Command("bash", "-ec", m.script)).Wait)
+		} else {
+			r.sessions[m.actor].Begin(m.script)
+			waits = append(waits, r.sessions[m.actor].Finish)
+		}
+	}
+	for i, m := range moves {
+		result := waits[i]()
+		results = append(results, result)
+		r.steps = append(r.steps, fmt.Sprintf("%s: %s → %d", m.actor, m.script, result.Status))
+		for _, line := range result.Notices() {
+			r.steps = append(r.steps, "    "+line)
+		}
+		if m.aborts {
+			r.unrefused(result)
+		}
+		r.record(m, result, len(moves) > 1)
+	}
+	r.unlocked()
+	r.audit(moves)
+	return results
+}
+
+// finish checks that git can go on, and that what was reported can be restored.
+func (r *round) finish() {
+	for r.inProgress() != "" {
+		abort := r.abort("alice")
+		if r.turn(abort).Status == 0 {
+			continue
+		}
+		// Plain git does not abort over some edits, so they go first.
+		if r.Sh(abort.script).Status == 0 {
+			r.Fatalf("%s works outside, but not in a session", abort.script)
+		}
+		r.turn(move{actor: "alice", script: "guardfs observe .; git add -A", observes: "."}).Exits(0)
+		if r.turn(abort).Status != 0 {
+			r.Fatalf("%s keeps failing", abort.script)
+		}
+	}
+	commit := move{actor: "bob", script: "guardfs observe .; git add -A; git commit -q --allow-empty -m last", observes: "."}
+	if r.turn(commit).Status != 0 {
+		// The first try may have told of a switch.
+		r.turn(commit).Exits(0)
+	}
+	r.dirty()
+	r.idle()
+	r.outside("git fsck --no-dangling --no-progress")
+	r.auditRestores()
+}
+
+// outcome is a kind of check that a round made.
+type outcome string
+
+const (
+	roundPlayed    outcome = "rounds"
+	racePlayed     outcome = "races"
+	commandRefused outcome = "refused commands"
+	tokenCommitted outcome = "tokens committed"
+	tokenDiscarded outcome = "tokens discarded by right"
+	tokenStashed   outcome = "times that a token was in a stash alone"
+	tokenRestored  outcome = "tokens restored after a report"
+)
+
+// coverage counts outcomes, so that a run which checked nothing cannot pass.
+type coverage struct {
+	mu     sync.Mutex
+	counts map[outcome]int // guarded by mu
+}
+
+func (c *coverage) add(o outcome) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.counts[o]++
+}
+
+func (c *coverage) report(t *testing.T) {
+	for _, o := range slices.Sorted(maps.Keys(c.counts)) {
+		t.Logf("%6d %s", c.counts[o], o)
+	}
+	for outcome, rounds := range map[outcome]int{
+		racePlayed: quickRounds, commandRefused: quickRounds, tokenCommitted: quickRounds,
+		tokenDiscarded: quickRounds, tokenStashed: quickRounds, tokenRestored: longRounds,
+	} {
+		if c.counts[roundPlayed] >= rounds && c.counts[outcome] == 0 {
+			t.Errorf("there were no %s", outcome)
+		}
+	}
+}
