@@ -22,7 +22,7 @@ func (a Actor) wroteLocked(path string, old, next *Version) {
 		rec.share(rec.before)
 	}
 	if next != old {
-		next.others = old.OthersChanged(a.Session)
+		next.others = max(next.others, old.OthersChanged(a.Session))
 	}
 	if informed := a.informedLocked(rec, old); next != old && informed {
 		next.Inherited = 0
@@ -67,6 +67,9 @@ func (a Actor) Created(path string, v *Version) {
 	defer a.Session.mu.Unlock()
 	if a.recreatedLocked(path, v) {
 		return
+	}
+	if a.Git != NotGit && !v.Output {
+		v.others = a.Now // it may be anyone's work, back from a stash
 	}
 	// What a hooked agent makes outside any call is a temporary file, or its own affair.
 	if a.Role&Searcher != 0 || a.Provisional && a.Role&Agent != 0 {
@@ -119,7 +122,7 @@ func (a Actor) Linked(from, to string, v *Version) {
 	if source := a.Session.root.find(from); source != nil && (source.observed() || source.refused != 0) {
 		target.clear()
 		target.share(source.shared)
-		target.refused = source.refused
+		target.refused, target.released = source.refused, source.released
 		for _, s := range source.own {
 			*target.ownOf(s.reader) = s
 		}

@@ -27,6 +27,7 @@ func (a Actor) Read(f File) Scope {
 			continue
 		}
 		rec.setOwn(a.Reader, seen)
+		rec.ownOf(a.Reader).read = true
 		if a.Role&Viewer != 0 {
 			if rec.viewer != a.Reader {
 				rec.viewer, rec.before = a.Reader, rec.shared

@@ -16,6 +16,7 @@ type ownObservation struct {
 	observation
 	provisionalRead observation
 	reader          *Reader
+	read            bool // the process has read the file, and not only written it
 }
 
 // record is what a session knows about one path. Records form a tree, so that
@@ -32,6 +33,7 @@ type record struct {
 	viewer *Reader
 	before observation
 
+	released       Time     // see Actor.Release
 	refused        Time     // when a write was last refused
 	refusedCreator int32    // the thread whose create was refused, until its retry
 	removal        *removal // set if the session itself took the file away
@@ -101,7 +103,7 @@ func (r *record) count() (n int) {
 
 // prune detaches the record if it says nothing.
 func (r *record) prune() {
-	if !r.observed() && len(r.children) == 0 && r.refused == 0 && r.removal == nil {
+	if !r.observed() && len(r.children) == 0 && r.refused == 0 && r.released == 0 && r.removal == nil {
 		r.detach()
 	}
 }
@@ -128,7 +130,8 @@ func (r *record) ownOf(reader *Reader) *ownObservation {
 }
 
 func (r *record) setOwn(reader *Reader, seen observation) {
-	*r.ownOf(reader) = ownObservation{observation: seen, reader: reader}
+	own := r.ownOf(reader)
+	own.observation, own.provisionalRead = seen, observation{}
 }
 
 func (r *record) dropReader(reader *Reader) {
@@ -146,7 +149,7 @@ func (r *record) clear() {
 	for _, s := range r.own {
 		delete(s.reader.records, r)
 	}
-	*r = record{parent: r.parent, name: r.name, children: r.children}
+	*r = record{parent: r.parent, name: r.name, children: r.children, released: r.released}
 }
 
 // expireRemoval ends the time in which recreating the file counts as a write.
@@ -161,4 +164,9 @@ func (r *record) expireRemoval() {
 	} else {
 		r.clear()
 	}
+}
+
+// readBy reports whether that very process has read the file.
+func (r *record) readBy(reader *Reader) bool {
+	return slices.ContainsFunc(r.own, func(s ownObservation) bool { return s.read && s.reader == reader })
 }

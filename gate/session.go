@@ -55,12 +55,27 @@ const (
 	Agent
 	// Shell opens files on behalf of the programs that it starts.
 	Shell
+	// Builder is a build tool, or a program that one has started.
+	Builder
+)
+
+// GitUse is what part a process has in a git command.
+type GitUse uint8
+
+// The parts.
+const (
+	NotGit GitUse = iota
+	// Unstopped is a git or a hook that must run to its end. Cut short, it would lose work that it means to keep.
+	Unstopped
+	// Discarding is a git that discards this file's changes, and goes on if it cannot.
+	Discarding
 )
 
 // Actor is a process at the moment of one request.
 type Actor struct {
 	*Reader
 	Role Role
+	Git  GitUse
 	// Thread tells the kernel's automatic retry from a new attempt. It is
 	// zero where nothing retries.
 	Thread int32

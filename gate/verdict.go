@@ -7,6 +7,8 @@ type Verdict struct {
 	// Last is the version that the actor last observed, if any, and Seen is when.
 	Last *Version
 	Seen Time
+	// IfWork is set if the change would pass, were the file Clear of enough owners.
+	IfWork bool
 }
 
 // Allowed reports whether the change may go ahead.
@@ -20,8 +22,8 @@ const (
 	NotCurrent   Reason = iota + 1 // a write without a current observation
 	Unfinished                     // another session is still writing the file
 	Deleted                        // someone else deleted what the actor had read
-	OthersWork                     // rule (a)
-	AfterRefusal                   // rule (b)
+	OthersWork                     // it would discard another's work
+	AfterRefusal                   // a write was refused, and the file has not been read since
 	Provisional                    // only an edit is allowed: see provisional.go
 	Rewind                         // an agent writes outside any call, and may not undo another's change
 )
@@ -34,15 +36,35 @@ func (a Actor) MayWrite(f File) Verdict {
 	a.Session.mu.Lock()
 	defer a.Session.mu.Unlock()
 	switch view := a.viewLocked(a.Session, f); {
+	case a.Git != NotGit:
+		return view.byGit(a, f)
 	case view.current:
 		return Verdict{}
 	case f.UnfinishedFor(a.Session):
 		return view.refuse(Unfinished)
-	case view.provisional:
-		return view.refuse(Provisional)
+	case a.Role&Builder != 0 && !view.readItself && !f.holdsWork(Rebuild):
+		return Verdict{}
 	default:
-		return view.refuse(NotCurrent)
+		verdict := view.refuse(NotCurrent)
+		if verdict.IfWork = a.Role&Builder != 0 && !view.readItself; view.provisional {
+			verdict.Reason = Provisional
+		}
+		return verdict
 	}
+}
+
+func (v *view) byGit(a Actor, f File) Verdict {
+	if a.Git == Discarding && f.holdsWork(Discard) && (!v.current || !f.Named) {
+		return v.refuseForWork()
+	}
+	return Verdict{}
+}
+
+// IsCurrent reports whether the actor has observed the file as it is.
+func (a Actor) IsCurrent(f File) bool {
+	a.Session.mu.Lock()
+	defer a.Session.mu.Unlock()
+	return a.viewLocked(a.Session, f).current
 }
 
 // MayAppend judges adding to the end of a file that MayWrite refuses. A session
@@ -54,10 +76,12 @@ func (a Actor) MayRemove(f File) Verdict {
 	a.Session.mu.Lock()
 	defer a.Session.mu.Unlock()
 	switch view := a.viewLocked(a.Session, f); {
-	case view.current:
+	case a.Git != NotGit:
+		return view.byGit(a, f)
+	case f.holdsWork(Remove) && (!view.current || !f.Named && !view.ownCurrent):
+		return view.refuseForWork()
+	case view.current || f.Version.Output:
 		return Verdict{}
-	case f.Version.othersWork(a.Session) > a.Session.Began():
-		return view.refuse(OthersWork)
 	case view.observed && f.Version.By(a.Session) && !f.Version.ByObserver(a.Session) && a.Role&Searcher == 0:
 		return view.refuse(OthersWork) // a sub-agent's, or its parent's
 	case view.refused > view.seen:
@@ -72,7 +96,8 @@ func (a Actor) MayCreate(path string) Verdict {
 	a.Session.mu.Lock()
 	defer a.Session.mu.Unlock()
 	rec := a.Session.root.find(path)
-	if rec == nil || rec.removal != nil || rec.refusedCreator != 0 && rec.refusedCreator != a.Thread {
+	if rec == nil || a.Git != NotGit || a.Role&Builder != 0 && !rec.readBy(a.Reader) || rec.removal != nil ||
+		rec.refusedCreator != 0 && rec.refusedCreator != a.Thread {
 		return Verdict{}
 	}
 	var view view
@@ -82,7 +107,7 @@ func (a Actor) MayCreate(path string) Verdict {
 	return Verdict{}
 }
 
-// RefusedWrite records that a write to the file was refused, for rule (b).
+// RefusedWrite records that a write to the file was refused, for MayRemove.
 func (a Actor) RefusedWrite(f File) {
 	a.Session.mu.Lock()
 	defer a.Session.mu.Unlock()
@@ -108,8 +133,10 @@ func (a Actor) RefusedCreate(path string) {
 // view sums up the observations that cover one process.
 type view struct {
 	observed, current, provisional bool
-	last                           *Version
-	seen, refused                  Time
+	// These are about the very process: it has read some version, and it is current.
+	readItself, ownCurrent bool
+	last                   *Version
+	seen, refused          Time
 }
 
 // LastSeen returns the version of the file that the actor last observed, or nil.
@@ -143,6 +170,10 @@ func (v *view) add(rec *record, a Actor, now *Version) {
 		}
 		s.promote(a.Now)
 		v.see(s.observation, now)
+		if s.reader == a.Reader {
+			v.readItself = v.readItself || s.read
+			v.ownCurrent = v.ownCurrent || s.version.same(now)
+		}
 		if a.Role&Agent == 0 && !s.reader.Provisional {
 			v.see(s.provisionalRead, now)
 		} else if s.provisionalRead.version.same(now) {
@@ -166,4 +197,10 @@ func (v *view) refuse(reason Reason) Verdict {
 		return Verdict{Code: StaleVersion, Reason: reason, Last: v.last, Seen: v.seen}
 	}
 	return Verdict{Code: NotObserved, Reason: reason}
+}
+
+func (v *view) refuseForWork() Verdict {
+	verdict := v.refuse(OthersWork)
+	verdict.IfWork = true
+	return verdict
 }

@@ -21,6 +21,8 @@ type Version struct {
 	// Inherited is when someone else made a change that this content still holds
 	// and that the author's session has not seen, or 0.
 	Inherited Time
+	// Output is set if a build tool wrote it whole, unread. It is nobody's work.
+	Output bool
 	// others is when someone else last changed the file before the author, seen or not.
 	others Time
 
@@ -59,6 +61,12 @@ func (v *Version) Hash() (Hash, bool) {
 // By reports whether the version is the session's own work.
 func (v *Version) By(s *Session) bool { return v.Author != nil && v.Author.Session == s.owner() }
 
+// Adopt makes the version an author's, who has moved it. The caller holds its file lock.
+func (v *Version) Adopt(author *Author, now Time) {
+	v.others = v.OthersChanged(author.Session)
+	v.Author, v.Made = author, now
+}
+
 // ByObserver is By, for one of the observers that share a session.
 func (v *Version) ByObserver(s *Session) bool {
 	return v.Author != nil && cmp.Or(v.Author.Observer, v.Author.Session) == s
@@ -95,7 +103,14 @@ type File struct {
 	// Writer is the session that has changed the file and not yet closed it.
 	// To every other session, such a file has no version.
 	Writer *Session
+	// Clear has those who are known to have no work in it that the actor has yet to release.
+	Clear Kin
+	// Named is set if the actor was given its name, as on a command line.
+	Named bool
 }
+
+// holdsWork reports whether it may hold work that the act must leave alone.
+func (f File) holdsWork(act Act) bool { return act.Spares(Anyone &^ f.Clear) }
 
 // UnfinishedFor reports whether another session is still writing the file.
 func (f File) UnfinishedFor(s *Session) bool { return f.Writer != nil && f.Writer != s.owner() }

@@ -12,7 +12,7 @@ func (m *mirror) Lookup(_ <-chan struct{}, in *fuse.InHeader, name string, out *
 	var found workspace.Found
 	dir := m.node(in)
 	err := m.ws.Lookup(thread(in), dir, name, &found)
-	if err == unix.ENOENT {
+	if err == unix.ENOENT && (name != ".git" || !m.ws.SeeksRepository(thread(in))) {
 		out.SetEntryTimeout(m.cacheTime(dir)) // node 0: remember that it is absent
 		return fuse.OK
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"sync/atomic"
@@ -67,6 +68,7 @@ func (c *cli) run(outer target, effective policy.Policy, args []string) (err err
 	var lost atomic.Bool
 	events := client.RunEvents{
 		Explain: func(pid int, line string) { notice.Write(pid, line, t.place.Workspace) },
+		Tell:    func(line string) { fmt.Fprintln(os.Stderr, inert(line)) },
 		Lost: func(stopped bool) {
 			lost.Store(true)
 			t.sayLost(stopped)

@@ -66,6 +66,9 @@ func printStatus(status api.Status) {
 		field("session", "%s: %s, %s, gate %s, %s observed, started %s ago%s",
 			s.Name, count(s.Runs, "live run"), s.Mode, s.Gate, count(s.Observed, "path"), since(s.Started), hookStates[s.Hooks])
 	}
+	for _, one := range status.SetAside {
+		field("set aside", "%s ago, %s", since(one.Time), one)
+	}
 	for _, one := range status.Drafts {
 		field("draft", "%s", draftLine(one))
 	}

@@ -20,9 +20,10 @@ type Daemon struct {
 // Status is the answer to GET /v1/status.
 type Status struct {
 	Daemon
-	Sessions []Session `json:"sessions"`
-	Drafts   []Draft   `json:"drafts,omitempty"`
-	Counters Counters  `json:"counters"`
+	Sessions []Session  `json:"sessions"`
+	Drafts   []Draft    `json:"drafts,omitempty"`
+	SetAside []SetAside `json:"set_aside,omitempty"`
+	Counters Counters   `json:"counters"`
 	// Requests counts FUSE requests by opcode.
 	Requests map[string]uint64 `json:"requests"`
 }

@@ -21,6 +21,8 @@ type Error struct {
 	Diff       string  `json:"diff,omitempty"`
 	// Version is the file's just before Diff was made.
 	Version gate.Token `json:"version,omitempty"`
+	// Whole marks the refusal of a git command, which no reading of Path lifts.
+	Whole bool `json:"-"`
 	// Hidden marks a denial to read, which the mount gives another errno.
 	Hidden bool `json:"-"`
 }

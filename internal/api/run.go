@@ -17,6 +17,8 @@ type RunMessage struct {
 	Stopping bool   `json:"stopping,omitempty"`
 	// Ended confirms the run's own close, which tells that from a daemon's death.
 	Ended bool `json:"ended,omitempty"`
+	// News comes with that: what the session is yet to be told.
+	News []string `json:"news,omitempty"`
 }
 
 // RunAck tells the daemon that a line has been written.

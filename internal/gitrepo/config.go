@@ -14,6 +14,7 @@ import (
 const (
 	excludesFile   = "core.excludesfile"
 	hooksPath      = "core.hookspath"
+	fileMode       = "core.filemode"
 	objectFormat   = "extensions.objectformat"
 	refStorage     = "extensions.refstorage"
 	worktreeConfig = "extensions.worktreeconfig"

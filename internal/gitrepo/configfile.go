@@ -31,7 +31,7 @@ func Settings(data []byte) (settings []Setting) {
 // parseConfig keeps the settings that matter here.
 func parseConfig(data []byte) (options []option, cost int) {
 	for _, s := range Settings(data) {
-		for _, key := range []string{excludesFile, hooksPath, objectFormat, refStorage, worktreeConfig, include, includeIf} {
+		for _, key := range []string{excludesFile, hooksPath, fileMode, objectFormat, refStorage, worktreeConfig, include, includeIf} {
 			section, name, _ := strings.Cut(key, ".")
 			if strings.EqualFold(s.Section, section) && strings.EqualFold(s.Name, name) && (s.Subsection != "") == (key == includeIf) {
 				options = append(options, option{key, s.Subsection, s.Value})

@@ -1,5 +1,5 @@
-// Package gitrepo answers three questions from git's own files: is a path
-// tracked, is it ignored, and is this content committed in HEAD.
+// Package gitrepo answers from git's own files: is a path tracked or ignored,
+// what is committed and staged there, what has changed, and where is HEAD.
 //
 // It runs inside the daemon. So it never runs git, whose configuration can name
 // programs, and never goes through a guardfs mount, which would deadlock:

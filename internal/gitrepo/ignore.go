@@ -34,7 +34,15 @@ type ignoreSource struct {
 
 // Ignored reports whether git's patterns ignore the file at path, tracked or
 // not, and which pattern does.
-func (r *Repo) Ignored(path string) (pattern string, ignored bool) {
+func (r *Repo) Ignored(path string) (pattern string, ignored bool) { return r.ignoredBy(path, "") }
+
+// IgnoresDir is Ignored for a directory.
+func (r *Repo) IgnoresDir(path string) bool {
+	_, ignored := r.ignoredBy(path, "/")
+	return ignored
+}
+
+func (r *Repo) ignoredBy(path, slash string) (pattern string, ignored bool) {
 	if r == nil {
 		return "", false
 	}
@@ -52,7 +60,7 @@ func (r *Repo) Ignored(path string) (pattern string, ignored bool) {
 	if !containment.Within(r.disk.workspace, r.top) && matcher.MatchPath(relative(r.top, r.disk.workspace), true) {
 		return "", false
 	}
-	if result := matcher.MatchDetail(name); result.Ignored {
+	if result := matcher.MatchDetail(name + slash); result.Ignored {
 		return result.Pattern, true
 	}
 	return "", false

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"guardfs/internal/disk/filestate"
 )
 
 // An index is the index file and, if it is split, the shared file it amends.
@@ -86,25 +88,59 @@ func (f *indexFile) search(name string) int {
 	return i
 }
 
+// entries returns them all, in order.
+func (x index) entries() []entry {
+	if x.own == nil {
+		return nil
+	} else if x.shared == nil {
+		return x.own.entries
+	}
+	all := slices.Clone(x.own.entries)
+	for i, e := range x.shared.entries {
+		if replaced, ok := x.own.replaced[i]; ok {
+			e.fields = replaced
+		}
+		if !x.own.deleted.has(i) {
+			all = append(all, e)
+		}
+	}
+	slices.SortStableFunc(all, func(a, b entry) int { return strings.Compare(a.name, b.name) })
+	return all
+}
+
 // An entry is a name and its fixed fields as they are on disk: ten 32-bit
-// numbers from stat, the object id, and 16 bits of flags.
+// numbers from stat, the object id, and 16 bits of flags. Its further flags are folded into those.
 type entry struct{ name, fields string }
 
 const statBytes = 40
+
+// Bits of the first byte of an entry's flags. A file that is only meant to be added has the stage bits too.
+const assumeValid, extendedFlag, stageBits = 0x80, 0x40, 0x30
+
+func (e entry) flags() byte { return e.fields[len(e.fields)-2] }
+
+// stages reports whether the entry is a file that a commit would take.
+func (e entry) stages() bool { return e.flags()&stageBits == 0 && e.mode() != gitlinkMode }
+
+// unwatched reports whether git does not look at the entry's file.
+func (e entry) unwatched() bool { return e.flags()&assumeValid != 0 || e.mode() == gitlinkMode }
+
+func (e entry) mode() uint32 { return e.number(6) }
 
 func (e entry) id(hash crypto.Hash) objectID {
 	return objectID(e.fields[statBytes : statBytes+hash.Size()])
 }
 
+func (e entry) blob(hash crypto.Hash) Blob { return Blob{e.id(hash), e.mode()} }
+
 func (e entry) number(i int) uint32 { return binary.BigEndian.Uint32([]byte(e.fields[4*i : 4*i+4])) }
 
 // vouchesFor reports whether git saw this very file hold the entry's content.
 // A file as new as the index may have changed again within the same tick.
-func (x index) vouchesFor(e entry, st *unix.Stat_t) bool {
-	const stageBits = 0x30
-	return e.fields[len(e.fields)-2]&stageBits == 0 &&
-		e.number(0) == uint32(st.Ctim.Sec) && e.number(1) == uint32(st.Ctim.Nsec) &&
-		e.number(2) == uint32(st.Mtim.Sec) && e.number(3) == uint32(st.Mtim.Nsec) &&
-		e.number(5) == uint32(st.Ino) && e.number(9) == uint32(st.Size) &&
-		max(st.Mtim.Nano(), st.Ctim.Nano()) < x.written.Nano()
+func (x index) vouchesFor(e entry, s filestate.State) bool {
+	is := func(i int, time int64) bool {
+		return e.number(i) == uint32(time/1e9) && e.number(i+1) == uint32(time%1e9)
+	}
+	return e.flags()&stageBits == 0 && (s.Ctime == 0 || is(0, s.Ctime)) && is(2, s.Mtime) &&
+		e.number(5) == uint32(s.Ino) && e.number(9) == uint32(s.Size) && max(s.Mtime, s.Ctime) < x.written.Nano()
 }

@@ -1,6 +1,11 @@
 package gitrepo
 
-import "strings"
+import (
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
 
 const (
 	maxIndexSize = 256 * mib // about two million files
@@ -10,6 +15,8 @@ const (
 // An indexFile is one file in the format of gitformat-index(5).
 type indexFile struct {
 	entries []entry // sorted by name
+	// trees has the directories, each with a slash, whose entries are known to make that tree.
+	trees map[string]objectID
 
 	// For a split index: the shared file, and changes to it by position.
 	base     objectID
@@ -32,9 +39,8 @@ func parseIndex(data []byte, hashSize int) (*indexFile, int) {
 	for i := range f.entries {
 		start := len(c.rest)
 		fields := c.take(fixed)
-		const extendedFlag = 0x40
 		if !c.failed && fields[fixed-2]&extendedFlag != 0 {
-			c.take(2)
+			fields = withExtended(fields, c.number(2))
 		}
 		if version == 4 {
 			keep := int64(len(name)) - c.offset()
@@ -60,6 +66,11 @@ func parseIndex(data []byte, hashSize int) (*indexFile, int) {
 		case c.failed:
 		case signature == "link":
 			f.link(body, hashSize)
+		case signature == "TREE":
+			f.trees = map[string]objectID{}
+			if f.readTrees(body, "", hashSize); body.failed { // it is only a cache
+				f.trees, body.failed = nil, false
+			}
 		case signature != "sdir" && (signature[0] < 'A' || signature[0] > 'Z'):
 			body.fail() // only a capital marks an extension as optional
 		}
@@ -67,7 +78,36 @@ func parseIndex(data []byte, hashSize int) (*indexFile, int) {
 			return nil, 0
 		}
 	}
-	return f, len(data) + expanded + 32*int(count) + 48*len(f.replaced) + 8*len(f.deleted)
+	return f, len(data) + expanded + 32*int(count) + 128*len(f.trees) + 48*len(f.replaced) + 8*len(f.deleted)
+}
+
+// withExtended folds an entry's further flags into its first.
+func withExtended(fields string, extended uint64) string {
+	const skipWorktree, intentToAdd = 0x4000, 0x2000
+	folded := []byte(fields)
+	if extended&skipWorktree != 0 {
+		folded[len(folded)-2] |= assumeValid
+	}
+	if extended&intentToAdd != 0 {
+		folded[len(folded)-2] |= stageBits
+	}
+	return string(folded)
+}
+
+// readTrees reads a directory of the cache of trees, and those below it.
+func (f *indexFile) readTrees(c *cursor, above string, hashSize int) {
+	dir := above + c.until(0) + "/"
+	entries := c.until(' ')
+	below, _ := strconv.Atoi(c.until('\n'))
+	if !strings.HasPrefix(entries, "-") {
+		f.trees[dir[1:]] = objectID(c.take(hashSize))
+	}
+	if len(dir) > unix.PathMax {
+		c.fail()
+	}
+	for ; below > 0 && !c.failed; below-- {
+		f.readTrees(c, dir, hashSize)
+	}
 }
 
 // link reads the extension of a split index. The first entries have no names:

@@ -28,8 +28,10 @@ type Repos struct {
 	indexes    fileCache[*indexFile]
 	ignores    fileCache[ignoreFile]
 	matchers   cache[*gitignore.Matcher]
-	commits    cache[objectID]
-	trees      cache[tree]
+	commits    cache[commit]
+	// lfsPointers has "" for a blob that is none.
+	lfsPointers cache[string]
+	trees       cache[tree]
 }
 
 // New returns a reader for the workspace at root, whose real path is workspace.
@@ -43,7 +45,7 @@ func New(root *containment.Root, workspace string) *Repos {
 	r.indexes.limit, r.indexes.cache.budget = maxIndexSize, 512*mib
 	r.ignores.limit, r.ignores.cache.budget = maxIgnoreBytes, 8*mib
 	r.matchers.budget = 32 * mib
-	r.commits.budget = mib
+	r.commits.budget, r.lfsPointers.budget = mib, mib
 	r.trees.budget = 64 * mib
 	return r
 }
@@ -65,6 +67,7 @@ type Repo struct {
 
 	// What earlier answers have read.
 	staged     *index
+	root       *objectID // HEAD's tree
 	ignoring   *gitignore.Matcher
 	ignoringIn string
 }
@@ -153,8 +156,7 @@ func (r *Repo) Tracked(path string) bool {
 		return true
 	}
 	if dir, ok := index.sparseAbove(name); ok {
-		_, ok = r.blobAt(dir.id(r.hash), name[len(dir.name):])
-		return ok
+		return r.blobAt(dir.id(r.hash), name[len(dir.name):]).Exists()
 	}
 	return false
 }

@@ -38,7 +38,7 @@ func (e *event) after() {
 				return
 			}
 			// The model knows what it composed, and an edit of what it knew.
-			if e.agent.Passed(f.Path, s.Version); f.Action == api.WriteFile && !e.observer.Session.Several.Load() || isCurrent(r.Actor(), s) {
+			if e.agent.Passed(f.Path, s.Version); f.Action == api.WriteFile && !e.observer.Session.Several.Load() || s.IsCurrent(r.Actor()) {
 				e.observe(r, s)
 			}
 		})
@@ -48,12 +48,12 @@ func (e *event) after() {
 // learn observes as much of a read as the text shows.
 func (e *event) learn(r *workspace.Request, s versions.Locked, call *loop.Call, read loop.Read, text shown.Text) {
 	actor := r.Actor()
-	if isCurrent(actor, s) {
+	if s.IsCurrent(actor) {
 		e.observe(r, s)
 		return
 	}
 	// The observer's own writes since the read change nothing in what it knows.
-	follows := read.Version == s.Version || isCurrent(gate.Actor{Reader: &call.Unshown, Now: actor.Now}, s)
+	follows := read.Version == s.Version || s.IsCurrent(gate.Actor{Reader: &call.Unshown, Now: actor.Now})
 	if content, kept := e.w.Seen().Bytes(read.Version); kept && read.Version != s.Version && e.shows(actor, s, content, read.By, text) {
 		if follows {
 			e.observe(r, s)

@@ -30,6 +30,7 @@ func (e *event) news() string {
 	for _, refused := range e.agent.TakeRefusals(e.observer) {
 		lines = append(lines, e.explain(refused, &room))
 	}
+	lines = append(lines, e.w.Git().TakeNews(e.sender.Session)...)
 	changed, patches := 0, shown.ParsePatches(e.Shown)
 	for _, file := range e.agent.Known(e.observer) {
 		change := e.changeOf(file, patches)
@@ -62,14 +63,14 @@ func (e *event) changeOf(file loop.Known, patches shown.Patches) (change string)
 		}
 		e.agent.Checked(e.observer, file.Path, s.Stamp)
 		actor := r.Actor()
-		if isCurrent(actor, s) || actor.LastSeen(s.View()) == nil {
+		if s.IsCurrent(actor) || actor.LastSeen(s.View()) == nil {
 			return nil
 		}
 		if patched {
 			e.learnCurrent(r, s, loop.ByProgram, text)
 		}
 		switch {
-		case file.Told || isCurrent(actor, s):
+		case file.Told || s.IsCurrent(actor):
 		case !s.Version.ByObserver(actor.Session):
 			change = "was changed " + r.ByWhom(s.Version)
 		case s.Version.Inherited != 0:
@@ -89,13 +90,13 @@ func (e *event) changeOf(file loop.Known, patches shown.Patches) (change string)
 // in the room, that goes with it, and counts as seen.
 func (e *event) explain(refused *api.Error, room *int) string {
 	text := "guardfs: " + refused.Error()
-	if refused.Code != gate.StaleVersion && refused.Code != gate.NotObserved {
+	if refused.Code != gate.StaleVersion && refused.Code != gate.NotObserved || refused.Whole {
 		return text
 	}
 	e.withFile(string(refused.Path), func(r *workspace.Request, s versions.Locked) {
 		current, err := seen.Read(s.FD)
 		last := r.Actor().LastSeen(s.View())
-		if err != nil || isCurrent(r.Actor(), s) || s.Partial != nil || last == nil && api.IsText(current) {
+		if err != nil || s.IsCurrent(r.Actor()) || s.Partial != nil || last == nil && api.IsText(current) {
 			return
 		}
 		text += " If it cannot be shown to you as text, or in full, run: guardfs observe " + r.Typed(s.Paths[0])

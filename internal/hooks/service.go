@@ -121,10 +121,4 @@ func (e *event) keep(s versions.Locked) {
 	}
 }
 
-// isCurrent reports whether the actor has observed the file as it is.
-func isCurrent(actor gate.Actor, s versions.Locked) bool {
-	verdict := actor.MayWrite(s.View())
-	return verdict.Allowed() || verdict.Code == gate.StaleVersion && s.Hash() && actor.MayWrite(s.View()).Allowed()
-}
-
 func now() gate.Time { return gate.Time(time.Now().UnixNano()) }

@@ -1,9 +1,11 @@
 package refusal
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -23,6 +25,8 @@ type Caller struct {
 	// Observer has its observations. Hooked is set if only a call's result adds to them.
 	Observer *gate.Session
 	Hooked   bool
+	// Dir, if set, is where it would type a command. Otherwise that is its current directory.
+	Dir string
 	// NoShell is set if it may have no way to run a command.
 	NoShell bool
 	// Roots are the absolute paths by which it may know the workspace. One may be "".
@@ -36,6 +40,8 @@ type File struct {
 	UncountedReader *gate.Author
 	// CanDiff is set if the bytes that the caller last observed are still known.
 	CanDiff bool
+	// Owners, if known, are those whose work is at stake.
+	Owners []gate.Owner
 }
 
 // Explain words one of the gate's verdicts.
@@ -57,15 +63,19 @@ func (c Caller) Explain(f File, v gate.Verdict) *api.Error {
 		text = "was moved, replaced or deleted by someone else while you had it open. Open and read it again, then retry."
 	case v.Reason == gate.Unfinished:
 		text = fmt.Sprintf("is still being written by session %q. Wait until it is closed, read it, then retry.", f.Writer.Name)
-	case v.Reason == gate.OthersWork && f.Version.By(c.Author.Session):
-		text = "holds a change that someone else made after your session began, and removing it would discard that work. " + readFirst
+	case v.Reason == gate.OthersWork && f.Owners == nil:
+		text = fmt.Sprintf("was changed %s, and removing it would discard that work. %s", c.ByWhom(f.Version), readFirst)
 	case v.Reason == gate.OthersWork:
-		text = fmt.Sprintf("was changed %s after your session began, and removing it would discard that work%s. %s",
-			c.ByWhom(f.Version), c.uncountedRead(f), readFirst)
+		text = fmt.Sprintf("is kept, since it holds uncommitted work done %s%s. If that is to go, read it (cat %s) and then name it in the command, or run: guardfs observe %[3]s",
+			Whose(f.Owners), c.uncountedRead(f), c.Typed(path))
 	case v.Reason == gate.AfterRefusal:
 		text = "cannot be removed: a write to it was refused, and you have not read it since" + c.uncountedRead(f) + ". " + readFirst
 	case v.Reason == gate.Rewind:
 		text = "may hold someone else's change, which putting back an older copy would undo. Edit it instead. See who changed it: guardfs log " + c.Typed(path)
+	case v.Code == gate.StaleVersion && f.Owners != nil:
+		latest := slices.MaxFunc(f.Owners, func(a, b gate.Owner) int { return cmp.Compare(a.At, b.At) })
+		text = fmt.Sprintf("was changed %s %s after you read it%s. Read it again, then retry.%s",
+			Whose(f.Owners)+program(latest), span(latest.At-v.Seen), c.uncountedRead(f), c.diffHint(f))
 	case v.Code == gate.StaleVersion && c.Hooked && f.Version.ByObserver(c.Observer) && f.Version.Inherited != 0:
 		text = "holds a change that someone else made after you read it. Read it again, then retry." + c.diffHint(f)
 	case v.Code == gate.StaleVersion:
@@ -74,7 +84,20 @@ func (c Caller) Explain(f File, v gate.Verdict) *api.Error {
 	default:
 		text = "exists and you have not read it" + c.uncountedRead(f) + ". " + readFirst
 	}
+	if (c.Role&gate.Builder != 0 || f.Version != nil && f.Version.Output) && v.Reason == gate.NotCurrent {
+		if f.Owners != nil && v.Code == gate.NotObserved {
+			text += " It holds uncommitted work done " + Whose(f.Owners) + "."
+		}
+		text += " If it is only build output, run guardfs observe " + c.Typed(filepath.Dir(path)) + ", or list it in .gitignore or gate.exempt."
+	}
 	return At(v.Code, path, text)
+}
+
+func program(owner gate.Owner) string {
+	if owner.Program == "" {
+		return ""
+	}
+	return " (" + api.Path(owner.Program).String() + ")"
 }
 
 // ByWhom says who made a version.
@@ -121,13 +144,21 @@ func span(t gate.Time) string {
 
 // Typed returns path as the caller would type it in its shell.
 func (c Caller) Typed(path string) string {
-	cwd, _ := os.Readlink("/proc/" + strconv.Itoa(c.PID) + "/cwd")
+	cwd := c.Dir
+	if cwd == "" {
+		cwd, _ = os.Readlink("/proc/" + strconv.Itoa(c.PID) + "/cwd")
+	}
 	for _, root := range c.Roots {
 		if root != "" && containment.Within(root, cwd) {
 			path, _ = filepath.Rel(cwd, filepath.Join(root, path))
 			break
 		}
 	}
+	return Quoted(path)
+}
+
+// Quoted returns a path as one word of a shell's.
+func Quoted(path string) string {
 	if strings.HasPrefix(path, "-") {
 		path = "./" + path
 	}

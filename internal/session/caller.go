@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"guardfs/gate"
+	"guardfs/internal/git/command"
 	"guardfs/internal/hooks/loop"
 )
 
@@ -28,7 +29,11 @@ type identity struct {
 	// Hooked is nil unless the process is an agent whose hooks are live, or descends from one.
 	Hooked *loop.Process
 
+	// Git is set if the process is git. Shelter is the outermost git above it whose steps and hooks must run to their end.
+	Git, Shelter *command.Process
+
 	role   gate.Role
+	launch launch
 	member *member
 	reader *gate.Reader // if set, it stands in for the member's
 	table  *Table

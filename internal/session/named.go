@@ -50,7 +50,7 @@ func (t *Table) hold(name string) (s *Session, release func(), err error) {
 	if name == "" {
 		return nil, func() {}, nil
 	}
-	if !validName().MatchString(name) || numbered(name) {
+	if !validName().MatchString(name) || IsNumbered(name) {
 		return nil, nil, errBadName(name)
 	}
 	n := &t.named

@@ -3,8 +3,6 @@ package session
 import (
 	"bytes"
 	"fmt"
-	"os"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -93,24 +91,4 @@ func startTime(pid int) (gate.Time, error) {
 	}
 	now := time.Now().UnixNano()
 	return gate.Time(min(now, now-uptime.Nano()+(ticks+1)*int64(tick))), nil
-}
-
-// script is a program's first operand, which an interpreter would run.
-type script struct{ interpreter, name string }
-
-// scriptOf returns both names with no directory, version or extension. The
-// caller holds no lock: reading a command line waits for any page fault that the
-// process has on the mount.
-func scriptOf(tid int32) script {
-	program, _ := os.Readlink(procFile(int(tid), "exe"))
-	found := script{interpreter: strings.TrimRight(path.Base(program), "0123456789.")}
-	line, _ := readProc(int(tid), "cmdline", 2048)
-	for i, argument := range strings.Split(string(line), "\x00") {
-		if i > 0 && !strings.HasPrefix(argument, "-") {
-			name := strings.TrimSuffix(path.Base(argument), path.Ext(argument))
-			found.name = name[:min(len(name), gate.MaxProgram)]
-			break
-		}
-	}
-	return found
 }

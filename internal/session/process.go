@@ -101,6 +101,10 @@ func (t *Table) learnLocked(pid, ppid, depth int) (*process, error) {
 	if p.parent != nil && p.parent.run != nil {
 		p.run = p.parent.run
 		p.member = t.newMemberLocked(p.run.session, p.parent.member)
+		if depth < maxAncestors { // an ancestor may never use the mount itself
+			program, _ := p.program(new([gate.MaxProgram + 1]byte))
+			p.member.role = p.run.rights.role(string(program), launch{})
+		}
 		if above := p.member.parent; above != nil && above.hosts != nil {
 			p.member.Parent, p.member.branch = nil, &branch{agent: above.hosts, root: p.member, pid: pid}
 		}

@@ -78,6 +78,12 @@ func (t *Table) compile(p policy.Policy) *Rights {
 	for _, name := range p.Gate.Shells {
 		r.roles[name] |= gate.Shell
 	}
+	for _, name := range p.Gate.Builders {
+		r.roles[name] |= gate.Builder
+	}
+	for _, name := range p.Gate.Wrappers {
+		r.roles[name] |= wrapper
+	}
 	for _, name := range p.Gate.Agents {
 		r.roles[name] = gate.Agent
 	}
@@ -93,14 +99,6 @@ func (r *Rights) Protection() *protect.Rules { return r.protection.Load() }
 
 // SetProtection replaces them with a newer reading of the repository.
 func (r *Rights) SetProtection(rules *protect.Rules) { r.protection.Store(rules) }
-
-func (r *Rights) role(program string, operand script) gate.Role {
-	role := r.roles[program] | r.everyone
-	if slices.Contains(r.Policy.Gate.Interpreters, operand.interpreter) {
-		role |= r.roles[operand.name] & gate.Agent
-	}
-	return role
-}
 
 // narrow returns the rights in a mode that is no wider. A request that asks for
 // read-only can write nothing, not even the session's writable roots.

@@ -27,8 +27,8 @@ const runPrefix = "run-"
 
 var validName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[^\pC]{1,128}$`) })
 
-// numbered reports whether a name is of the kind that the daemon gives out.
-func numbered(name string) bool {
+// IsNumbered reports whether a name is of the kind that the daemon gives out.
+func IsNumbered(name string) bool {
 	stem := strings.TrimRight(name, "0123456789")
 	return stem != name && (stem == runPrefix || stem == posixPrefix)
 }
@@ -84,7 +84,9 @@ func (t *Table) StartRun(c Caller, name string, p policy.Policy, explain func(pi
 	if run.session = s; c.Run == nil {
 		s.rights, s.ran = run.rights, true
 	}
-	s.runs++
+	if s.runs++; s.runs == 1 {
+		t.running.Add(1)
+	}
 	member := t.newMemberLocked(s, root.member)
 	t.leaveLocked(root)
 	root.run, root.member = run, member
@@ -122,7 +124,7 @@ func (t *Table) As(c Caller, name string) (Caller, error) {
 	if err := c.mayName(name); err != nil {
 		return Caller{}, err
 	}
-	if numbered(name) {
+	if IsNumbered(name) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		if s := t.sessions[name]; s != nil {
@@ -147,8 +149,8 @@ func (t *Table) asLocked(c Caller, s *Session) Caller {
 	}}
 }
 
-// Session returns the name of the run's session.
-func (r *Run) Session() string { return r.session.Name }
+// Session returns the run's session.
+func (r *Run) Session() *Session { return r.session }
 
 // End takes away the rights of any process that outlives the run.
 func (r *Run) End() {
@@ -157,7 +159,10 @@ func (r *Run) End() {
 	if r.ended.Swap(true) {
 		return
 	}
-	if r.session.runs--; r.session.runs == 0 && !r.session.named {
+	if r.session.runs--; r.session.runs > 0 {
+		return
+	}
+	if r.table.running.Add(-1); !r.session.named {
 		r.table.unlistLocked(r.session)
 	}
 }

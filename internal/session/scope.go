@@ -17,7 +17,7 @@ const maxScopes = 1024
 // rights. The result needs a Done of its own, before that of c.
 func (t *Table) Scoped(c Caller, scope string, mode containment.Mode) (Caller, error) {
 	id := *c.identity
-	id.role, id.Hooked, id.reader = 0, nil, nil
+	id.role, id.Hooked, id.reader, id.Git, id.Shelter = 0, nil, nil, nil, nil
 	switch own := c.Rights.Rules.Mode; {
 	case mode == "":
 	case mode.Wider(own):

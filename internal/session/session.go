@@ -6,6 +6,7 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/api"
+	"guardfs/internal/git/command"
 	"guardfs/internal/hooks/loop"
 )
 
@@ -47,6 +48,9 @@ type member struct {
 	session *Session
 	parent  *member
 	refs    atomic.Int32
+	// role and git are those of the program that it was last seen to run.
+	role gate.Role
+	git  *command.Process
 	// hosts is set if the process is an agent whose hooks are live, and branch if it descends from one.
 	hosts  *loop.Agent
 	branch *branch

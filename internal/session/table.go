@@ -30,7 +30,8 @@ type Table struct {
 	began               gate.Time
 	named               named
 	compiled            compiledRights
-	hooked              atomic.Bool // some agent's hooks have been live
+	running             atomic.Int32 // how many sessions have a run
+	hooked              atomic.Bool  // some agent's hooks have been live
 
 	mu       sync.RWMutex
 	epoll    int
@@ -93,7 +94,7 @@ func (t *Table) Identify(tid int32) Caller {
 	if t.hooked.Load() {
 		t.place(tid)
 	}
-	c, fresh := t.learn(tid, scriptOf(tid))
+	c, fresh := t.learn(tid, launchOf(tid))
 	if fresh != nil {
 		// Asked without the lock: the kernel makes this wait for an exec.
 		t.learnStart(fresh, c.PID)
@@ -127,7 +128,7 @@ func (p *process) settled() bool {
 
 // learn identifies a new or changed process. It also returns the process's
 // POSIX session if that is new to the table.
-func (t *Table) learn(tid int32, operand script) (c Caller, fresh *Session) {
+func (t *Table) learn(tid int32, l launch) (c Caller, fresh *Session) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	stranger := Caller{t.stranger, tid}
@@ -154,8 +155,13 @@ func (t *Table) learn(tid int32, operand script) (c Caller, fresh *Session) {
 	p.identity = &identity{
 		Author:  &gate.Author{Session: &s.Session, Program: string(program)},
 		Session: s, Rights: rights, Run: p.run, PID: p.pid,
-		role: rights.role(string(program), operand), member: p.member, table: t,
+		role: rights.role(string(program), l), launch: l, member: p.member, table: t,
 	}
+	if l.git != nil && string(program) == l.file {
+		p.identity.Git, l.git.PID = l.git, p.pid
+	}
+	p.member.role, p.member.git = p.identity.role, p.identity.Git
+	p.identity.inheritLocked()
 	if p.identity.hookLocked(); p.identity.role&gate.Agent != 0 && s.hooks == "" {
 		s.hooks = api.HooksAbsent
 	}
@@ -175,6 +181,19 @@ func (t *Table) Sessions() []*Session {
 		return cmp.Or(cmp.Compare(a.Began(), b.Began()), cmp.Compare(a.Name, b.Name))
 	})
 	return list
+}
+
+// Running returns the sessions that have a run, or a process on a plain mount.
+func (t *Table) Running() []*Session {
+	list := t.Sessions()
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return slices.DeleteFunc(list, func(s *Session) bool { return s.runs == 0 && len(s.alive) == 0 })
+}
+
+// Alone reports whether no other session than the caller's can be at work.
+func (c Caller) Alone() bool {
+	return c.Run != nil && c.table.running.Load() == 1 && c.table.plain.Rules.Mode == containment.ReadOnly
 }
 
 // Describe reports on the sessions. A POSIX session that has observed nothing
@@ -205,7 +224,7 @@ func (t *Table) Processes() int {
 
 func (t *Table) newSessionLocked(name string) *Session {
 	s := &Session{Session: gate.Session{Name: name}, rights: t.plain}
-	s.numbered = numbered(name)
+	s.numbered = IsNumbered(name)
 	s.Begin(now())
 	t.sessions[name] = s
 	return s

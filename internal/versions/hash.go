@@ -158,3 +158,8 @@ func (s Locked) HashIfQueued() {
 		s.Hash()
 	}
 }
+
+// IsCurrent reports whether the actor has observed the file as it is. The same bytes may be another version.
+func (s Locked) IsCurrent(actor gate.Actor) bool {
+	return actor.IsCurrent(s.View()) || actor.LastSeen(s.View()) != nil && s.Hash() && actor.IsCurrent(s.View())
+}

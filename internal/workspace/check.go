@@ -77,6 +77,9 @@ type outcome struct {
 // check is the one sequence of checks. It changes no file, and the backing store
 // does not hear of it. The gate remembers a refusal, and a provisional read that was used.
 func (r *Request) check(in *intent) error {
+	if refused := r.barred(in); refused != nil {
+		return refused // it has been told
+	}
 	if r.Hooked != nil {
 		r.joinCall(in)
 	}
@@ -102,6 +105,13 @@ func (r *Request) permit(in *intent) error {
 		backing.WillChange(r.forBacking(), path)
 		return nil
 	})
+	if r.Git != nil || r.Shelter != nil {
+		if in.op == opMove {
+			r.w.git.WillDestroy(r.Caller, in.target.subject)
+		} else if in.op == opRemove || in.op == opWrite && in.edit.kind == noEdit {
+			r.w.git.WillDestroy(r.Caller, in.subject)
+		}
+	}
 	if in.discardsUnread {
 		backing.WillDiscardUnread(in.subject)
 	}

@@ -7,6 +7,7 @@ import (
 	"guardfs/internal/api"
 	"guardfs/internal/asuser"
 	"guardfs/internal/disk/tree"
+	"guardfs/internal/git/guard"
 	"guardfs/internal/rules/protect"
 )
 
@@ -28,6 +29,9 @@ type Found struct {
 // Create makes and opens a regular file.
 func (w *Workspace) Create(c Caller, file New, flags Flags, found *Found) (h *Handle, err error) {
 	r := w.changing(c, fromPath)
+	if c.Git != nil {
+		w.meet(c, guard.Step{Name: file.Name})
+	}
 	err = r.inParent(file, func(dir tree.Dir, path string) error {
 		if err := r.permit(&intent{op: opAdd, path: path, kind: unix.S_IFREG}); err != nil {
 			return err
@@ -113,10 +117,12 @@ func (r *Request) adopt(fd int, found *Found, path string, flags Flags) *Handle 
 	defer r.w.files.Unlock(s)
 	h := r.newHandle(s, found.Node, flags)
 	version := s.BeginNew(&h.Opener, path != "", r.now)
+	r.built = r.Actor().Outputs(path, nil, true)
+	version.Output = r.built
 	r.author().Created(s, &h.Opener, found.Node)
 	r.w.tree.SetKernelAttrs(found.Node, s.Stat)
 	if path != "" {
-		r.Actor().Created(path, version)
+		r.actorAt(path).Created(path, version)
 	}
 	if !flags.writes() {
 		h.finishWriteLocked()
@@ -213,6 +219,7 @@ func (r *Request) inParent(file New, step func(dir tree.Dir, path string) error)
 // make adds anything but a regular file.
 func (r *Request) make(file New, kind uint32, symlinkTo string, found *Found, create func(tree.Dir) error) error {
 	return r.inParent(file, func(dir tree.Dir, path string) (err error) {
+		r.built = r.Actor().Outputs(path, nil, true)
 		if err := r.permit(&intent{op: opAdd, path: path, kind: kind, symlinkTo: symlinkTo}); err != nil {
 			return err
 		}

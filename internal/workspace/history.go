@@ -45,7 +45,7 @@ func (r *Request) SpareState(file string, moves bool) error {
 }
 
 func (r *Request) author() recorder.Author {
-	return recorder.Author{Recorder: r.w.recorder, Caller: r.Caller, Judge: (*judge)(r), As: r.as}
+	return recorder.Author{Recorder: r.w.recorder, Caller: r.Caller, Judge: (*judge)(r), As: r.as, Built: r.built}
 }
 
 // checkHistory is the last of the checks: content that cannot be kept may be
@@ -78,8 +78,8 @@ func (j *judge) MayLose(s subject, file string, cause error) error {
 	case code == "":
 		r.author().Unkept(cause)
 		return nil
-	case s.File == nil || s.Stat.Size == 0 || s.Version.By(r.Author.Session) || r.Identified() && r.Actor().MayWrite(s.View()).Allowed() ||
-		r.gitHasIt(s) || r.Rights.Classifier.File(file).Class == gate.Scratch:
+	case s.File == nil || s.Stat.Size == 0 || s.Version.By(r.Author.Session) || r.Identified() && r.Actor().IsCurrent(s.View()) ||
+		r.isGit() && r.w.git.Ledger.Committed(s) || r.Rights.Classifier.File(file).Class == gate.Scratch:
 		return nil
 	}
 	// This holds in every gate mode, and ESTALE would ask for a plain retry.

@@ -4,7 +4,6 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
-	"guardfs/containment"
 	"guardfs/gate"
 	"guardfs/internal/disk/filestate"
 	"guardfs/internal/disk/tree"
@@ -27,23 +26,26 @@ type ruling struct {
 	grant grant // outright or asUngated
 }
 
-// rule asks the gate about an existing file. The file's class and hash cost
-// I/O, so they are fetched only if the first answer is no.
+// rule asks the gate about an existing file. The file's class, its hash and its owners
+// cost I/O, so they are fetched only if the first answer is no.
 func (r *Request) rule(in *intent, s subject, ask func(gate.Actor, gate.File) gate.Verdict) (ruling, error) {
-	verdict := r.askGate(s, ask)
+	f := s.View()
+	f.Clear, r.others = s.Version.Clear(r.Author.Session, r.Alone()), nil
+	verdict := r.askGate(s, f, ask)
 	switch {
 	case verdict.Allowed():
 		return ruling{grant: outright}, nil
-	case !r.Gated(s.Paths):
+	case verdict.IfWork && r.IsScratch(s.Paths[0]) && len(s.Paths) == 1 || !r.Gated(s.Paths):
 		r.letThrough(in, s, verdict)
 		return ruling{grant: asUngated}, nil
 	case r.mustWait(s):
 		return ruling{}, r.waitFor(s)
 	case (verdict.Code == gate.StaleVersion || verdict.Reason.ByContent()) && s.Hash():
-		verdict = r.askGate(s, ask)
+		verdict = r.askGate(s, f, ask)
 	}
-	if !verdict.Allowed() && r.gitHasIt(s) {
-		return ruling{grant: outright}, nil
+	if verdict.IfWork {
+		r.others = r.weigh(s, &f)
+		verdict = r.askGate(s, f, ask)
 	}
 	if r.Rights.Policy.Gate.Mode == gate.Warn {
 		r.letThrough(in, s, verdict)
@@ -51,14 +53,14 @@ func (r *Request) rule(in *intent, s subject, ask func(gate.Actor, gate.File) ga
 	return ruling{Verdict: verdict}, nil
 }
 
-func (r *Request) askGate(s subject, ask func(gate.Actor, gate.File) gate.Verdict) gate.Verdict {
+func (r *Request) askGate(s subject, f gate.File, ask func(gate.Actor, gate.File) gate.Verdict) gate.Verdict {
 	switch {
 	case !r.Identified():
 		return gate.Verdict{Code: gate.NotObserved}
 	case r.Hooked != nil:
-		return r.heldToRewind(s, ask(r.Actor(), s.View()))
+		return r.heldToRewind(s, ask(r.actorAt(s.Paths[0]), f))
 	}
-	return ask(r.Actor(), s.View())
+	return ask(r.actorAt(s.Paths[0]), f)
 }
 
 // letThrough notes a change that goes ahead against the gate's verdict.
@@ -125,9 +127,9 @@ func (r *Request) mayRemove(in *intent, s subject) error {
 func (r *Request) mayCreate(path string) error {
 	verdict := gate.Verdict{Code: gate.NotObserved}
 	if r.Identified() {
-		verdict = r.Actor().MayCreate(path)
+		verdict = r.actorAt(path).MayCreate(path)
 	}
-	if verdict.Allowed() || r.isGit() || !r.Gated([]string{path}) {
+	if verdict.Allowed() || !r.Gated([]string{path}) {
 		return nil
 	}
 	asks := r.origin.onlyAsks()
@@ -185,21 +187,4 @@ func (r *Request) mayMoveDir(in *intent, from string, to *end) (err error) {
 	return err
 }
 
-// isGit marks the one exception: git may always create, and remove or replace its own
-// output or what HEAD holds. It does not stop at a refusal, and would leave a tree half switched.
-func (r *Request) isGit() bool { return r.Author.Program == "git" }
-
-func (r *Request) gitHasIt(s subject) bool {
-	if !r.isGit() {
-		return false
-	}
-	if v := s.Version; v.By(r.Author.Session) && v.Author.Program == r.Author.Program && v.Inherited == 0 {
-		return true
-	}
-	fd, err := containment.Reopen(s.FD, unix.O_RDONLY|unix.O_NONBLOCK)
-	if err != nil {
-		return false
-	}
-	defer unix.Close(fd)
-	return r.w.repos.Committed(s.Paths[0], fd)
-}
+func (r *Request) isGit() bool { return r.Git != nil }

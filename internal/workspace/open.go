@@ -9,6 +9,7 @@ import (
 	"guardfs/gate"
 	"guardfs/internal/api"
 	"guardfs/internal/disk/tree"
+	"guardfs/internal/git/guard"
 	"guardfs/internal/versions"
 )
 
@@ -38,6 +39,8 @@ func (w *Workspace) OpenFile(c Caller, n *Node, flags Flags, dropSetID bool) (*H
 	r := Request{Caller: c, w: w, origin: fromOpen}
 	if flags.writes() {
 		r = w.changing(c, fromOpen)
+	} else {
+		w.meet(c, guard.Step{})
 	}
 	// git compares cached attributes with an index that it reads afresh. Just
 	// after a commit outside, old ones would pass for local changes.
@@ -128,6 +131,9 @@ func (r *Request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 	}
 	if r.mustWait(s) && r.Gated(s.Paths) {
 		return nil, r.waitFor(s)
+	}
+	if refused := r.w.git.MayTake(r.Caller, s.Paths, s.Version); refused != nil && r.refuse(refused) != nil {
+		return nil, refused
 	}
 	opened := r.newHandle(s, n, flags)
 	if same {

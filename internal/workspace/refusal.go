@@ -37,8 +37,12 @@ func (r *Request) deny(err error) error {
 
 // wording returns the caller as a refusal addresses it.
 func (r *Request) wording() refusal.Caller {
-	return refusal.Caller{PID: r.PID, Thread: r.Thread, Author: r.Author, Role: r.Actor().Role,
+	c := refusal.Caller{PID: r.PID, Thread: r.Thread, Author: r.Author, Role: r.Actor().Role,
 		Observer: r.Actor().Session, Hooked: r.Hooked != nil, NoShell: r.origin == FromService, Roots: [...]string{r.w.dir, r.w.mountpoint()}}
+	if r.Git != nil {
+		c.Dir = r.Git.Dir
+	}
+	return c
 }
 
 // explain words a verdict.
@@ -47,6 +51,9 @@ func (r *Request) explain(s subject, v gate.Verdict) *api.Error {
 	if s.File != nil {
 		f.File, f.UncountedReader = s.View(), s.UncountedReader
 		_, f.CanDiff = r.w.seen.Bytes(v.Last)
+		if f.Owners = r.others; v.Code == gate.StaleVersion && v.Reason == gate.NotCurrent {
+			f.Owners = r.changers(s, v.Seen)
+		}
 	}
 	return r.wording().Explain(f, v)
 }

@@ -36,6 +36,7 @@ func (w *Workspace) Remove(c Caller, parent *Node, name string, flags int) error
 		if err := r.permit(&in); err != nil {
 			return err
 		}
+		r.built = s.File != nil && s.Version.Output
 		kept := recorder.Pending{Author: r.author()}
 		defer func() { kept.Finish(err) }()
 		if err := r.unlink(&kept, s, replace.At{Dir: dir.FD, DirPath: dir.Path, Name: name}, flags); err != nil {

@@ -124,6 +124,8 @@ func (r *Request) rename(source, target *end, flags uint, owner asuser.Owner) (e
 	if flags&unix.RENAME_WHITEOUT == 0 {
 		owner = asuser.Owner{} // nothing is made
 	}
+	// A formatter's temporary file is no build output once it has the name of what was read.
+	r.built = source.File != nil && source.Version.Output && (target.File != nil && target.Version.Output || !r.Actor().HasRead(target.path))
 	kept := recorder.Pending{Author: r.author()}
 	defer func() { kept.Finish(err) }()
 	moves := [][2]recorder.End{{source.recorded(), target.recorded()}, {target.recorded(), source.recorded()}}
@@ -195,7 +197,8 @@ func (r *Request) arrived(source, target *end) {
 		r.Actor().Linked(source.path, target.path, source.Version)
 	}
 	// At its new path, the content is this session's work.
-	source.Version.Author, source.Version.Made = r.Author, r.now
+	source.Version.Adopt(r.Author, r.now)
+	source.Version.Output = r.built && source.Version.Output
 	if r.Actor().Role&gate.Searcher == 0 {
 		arrival := subject{File: source.File, FD: source.FD, Paths: []string{target.path}}
 		r.w.files.HashSoon(arrival, r.Rights)

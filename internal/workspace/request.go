@@ -7,6 +7,7 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/disk/tree"
+	"guardfs/internal/git/guard"
 	"guardfs/internal/rules/protect"
 	"guardfs/internal/versions"
 )
@@ -55,6 +56,10 @@ type Request struct {
 	standing versions.Standing
 	// as, if set, is the history's session for a change that guardfs itself makes.
 	as string
+	// built is set if what the change leaves is build output.
+	built bool
+	// others have work in the file that was last ruled on, if that was asked.
+	others []gate.Owner
 
 	waited  time.Duration
 	races   uint8 // how often something outside came between the check and the change
@@ -72,6 +77,9 @@ func (w *Workspace) anonymous(thread int32) Request {
 // changing returns a request that may change something. The caller holds no lock.
 func (w *Workspace) changing(c Caller, from Origin) Request {
 	r := Request{Caller: c, w: w, origin: from}
+	if from.repeats() {
+		w.meet(c, guard.Step{Changes: true})
+	}
 	if rules := r.checker().Rules; rules != nil && rules.Outdated() {
 		c.Rights.SetProtection(rules.Refreshed(protect.Workspace{Root: w.root, Tree: w.tree, Repos: w.repos, Mountpoint: w.mountpoint()}))
 	}
@@ -82,6 +90,15 @@ func (w *Workspace) changing(c Caller, from Origin) Request {
 func (r *Request) Actor() gate.Actor {
 	actor := r.Caller.Actor(r.now)
 	actor.EditOnly = r.standing == versions.EditOnly
+	return actor
+}
+
+// actorAt is Actor with the part that it has in a git command, at a path.
+func (r *Request) actorAt(path string) gate.Actor {
+	actor := r.Actor()
+	if r.Git != nil || r.Shelter != nil {
+		actor.Git = r.w.git.Use(r.Caller, path)
+	}
 	return actor
 }
 

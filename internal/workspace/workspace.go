@@ -10,16 +10,19 @@ import (
 	"guardfs/internal/disk/tree"
 	"guardfs/internal/draft"
 	"guardfs/internal/events"
+	"guardfs/internal/git/guard"
 	"guardfs/internal/gitrepo"
 	"guardfs/internal/history/recorder"
 	"guardfs/internal/notice"
 	"guardfs/internal/pace"
+	"guardfs/internal/refusal"
 	"guardfs/internal/rules/classify"
 	"guardfs/internal/rules/policy"
 	"guardfs/internal/rules/protect"
 	"guardfs/internal/seen"
 	"guardfs/internal/session"
 	"guardfs/internal/versions"
+	"guardfs/internal/work"
 )
 
 type (
@@ -53,6 +56,7 @@ type Workspace struct {
 	lines    notice.Limiter
 	gitSyncs pace.Limiter // of the kernel's caches, for each git process
 	recorder *recorder.Recorder
+	git      guard.Guard
 	stage    *replace.Stage
 	// stateInside is guardfs's state directory, if the workspace holds it.
 	stateInside string
@@ -111,6 +115,8 @@ func start(root *containment.Root, dir string, lower tree.Lower, watched bool, p
 		w.closeStore()
 		return nil, err
 	}
+	w.git.Ledger = &work.Ledger{Root: root, Repos: w.repos, Files: w.files, Recorder: w.recorder, Sessions: w.sessions}
+	w.git.Wording = func(c Caller) refusal.Caller { return (&Request{Caller: c, w: w}).wording() }
 	return w, nil
 }
 
@@ -128,6 +134,8 @@ func (w *Workspace) Attach(m Mount) {
 
 // Close releases all that the workspace holds. No request is under way, and no handle open.
 func (w *Workspace) Close() {
+	w.git.Close()
+	w.git.Ledger.Close()
 	w.recorder.Close()
 	w.stage.Close()
 	w.sessions.Close()
@@ -179,6 +187,7 @@ func (w *Workspace) StartRun(c Caller, name string, p policy.Policy, explain fun
 	w.tree.SyncKernel()
 	w.backing.Refresh() // also where no session has looked, such as git's index
 	w.files.Sweep()
+	w.git.Begin()
 	return w.sessions.StartRun(c, name, p, explain)
 }
 

@@ -256,6 +256,9 @@ func (r *Request) apply(s subject, h *Handle, e edit, do editor) error {
 	if !e.write.Append {
 		s.HashIfQueued() // the last chance: these bytes may come back
 	}
+	if !s.Continues(&h.Opener) {
+		r.built = len(s.Paths) > 0 && r.Actor().Outputs(s.Paths[0], s.Version, e.span().Empties || s.Stat.Size == 0)
+	}
 	if err := r.author().WillEdit(s, &h.Opener, h.Node, e.span()); err != nil {
 		return err
 	}
@@ -283,7 +286,7 @@ func (r *Request) apply(s subject, h *Handle, e edit, do editor) error {
 	if !s.Continues(&h.Opener) {
 		old := s.View()
 		if next := s.BeginWrite(&h.Opener, r.now); s.Stat.Nlink > 0 {
-			r.standing = h.Standing
+			r.standing, next.Output = h.Standing, r.built
 			r.Actor().Wrote(old, next)
 		}
 	}

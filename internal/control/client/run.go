@@ -25,6 +25,8 @@ type Run struct {
 type RunEvents struct {
 	// Explain writes a refusal's line to the stderr of a process.
 	Explain func(pid int, line string)
+	// Tell gives the user a line as the run ends.
+	Tell func(line string)
 	// Lost is called if the daemon goes first: stopped on purpose, or dead.
 	Lost func(stopped bool)
 }
@@ -51,6 +53,11 @@ func (r *Run) listen(events RunEvents) {
 	for {
 		var message api.RunMessage
 		err := r.body.Decode(&message)
+		for _, line := range message.News {
+			if events.Tell != nil {
+				events.Tell(line)
+			}
+		}
 		if err != nil || message.Stopping || message.Ended {
 			if events.Lost != nil && !message.Ended && !errors.Is(err, os.ErrDeadlineExceeded) {
 				events.Lost(message.Stopping)

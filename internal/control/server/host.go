@@ -35,6 +35,10 @@ const (
 
 func (s *Server) status(c *call) error {
 	status := api.Status{Daemon: s.host.Info(), Sessions: list(s.ws.Sessions()), Counters: s.ws.Counters(), Requests: s.host.Requests()}
+	status.SetAside = s.ws.Git().SetAside(func(path string) bool {
+		_, hidden := c.caller.Rights.Protection().Hidden(path)
+		return hidden && c.caller.Confined()
+	})
 	if s.outsideOnly(c, "") == nil {
 		status.Drafts = s.host.Drafts().List()
 	}

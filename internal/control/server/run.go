@@ -54,11 +54,12 @@ func (s *Server) run(c *call) error {
 		return err
 	}
 	c.done()
-	link.serve(conn, buffered, api.RunStarted{Daemon: s.host.Info(), Session: run.Session()}, s.closing)
+	link.serve(conn, buffered, api.RunStarted{Daemon: s.host.Info(), Session: run.Session().Name}, s.closing)
+	news := s.ws.Git().TakeNews(run.Session())
 	run.End()
 	release()
 	_ = conn.SetWriteDeadline(time.Now().Add(ackPatience))
-	_ = json.NewEncoder(conn).Encode(api.RunMessage{Ended: true})
+	_ = json.NewEncoder(conn).Encode(api.RunMessage{Ended: true, News: news})
 	conn.Close()
 	return nil
 }

@@ -18,6 +18,8 @@ const (
 	Anything Key = 0
 	// UndoKey finds the Undo records.
 	UndoKey Key = 0x9e3779b97f4a7c15
+	// SetAsideKey finds the SetAside records.
+	SetAsideKey Key = 0xc2b2ae3d27d4eb4f
 )
 
 // SessionKey finds a session's records.
@@ -71,6 +73,8 @@ func (r *Record) keys(each func(Key)) {
 	}
 	if r.Op == Undo {
 		each(UndoKey)
+	} else if r.Op == SetAside {
+		each(SetAsideKey)
 	}
 }
 

@@ -41,6 +41,8 @@ type Reader struct {
 	refs   map[ID][]*Record
 	inodes map[uint64][]*Record
 	blobs  map[filestate.Sum][]blob
+	// paths is nil until At is used.
+	paths map[string][]*Record
 }
 
 // blob is where inline content is.
@@ -113,7 +115,7 @@ func (b *Reader) reload(skip map[string]bool) error {
 			b.damaged(name, damage)
 		}
 	}
-	b.unread, b.short = slices.Clone(b.parts), nil
+	b.unread, b.short, b.paths = slices.Clone(b.parts), nil, nil
 	b.noticeLosses(skip)
 	return err
 }
@@ -165,6 +167,7 @@ func (b *Reader) load(p *part) {
 		if p.records = append(p.records, r); r.meetsFile() {
 			b.inodes[r.Before.Ino] = insert(b.inodes[r.Before.Ino], r)
 		}
+		b.listByPath(r)
 	})
 	if b.damaged(p.file.name, damage); next < p.end {
 		b.damaged(p.file.name, next)
@@ -238,6 +241,30 @@ func (b *Reader) Matching(k Key, after ID, wanted func(*Record) bool) (records [
 	sortRecords(records)
 	records = slices.CompactFunc(records, func(x, y *Record) bool { return byIDAndOp(x, y) == 0 })
 	return slices.DeleteFunc(records, func(r *Record) bool { return !b.stands(r) })
+}
+
+// At returns the changes and snapshots that have exactly that path at either end, in
+// order. For a directory above a file, MoveKey finds all that matter.
+func (b *Reader) At(path string, k Key) []*Record {
+	if b.paths == nil {
+		b.paths = map[string][]*Record{}
+		for _, p := range b.parts {
+			for _, r := range p.records {
+				b.listByPath(r)
+			}
+		}
+	}
+	b.Need(k, 0)
+	return slices.DeleteFunc(slices.Clone(b.paths[path]), func(r *Record) bool { return !b.stands(r) })
+}
+
+func (b *Reader) listByPath(r *Record) {
+	if b.paths == nil || !r.Changes() && r.Op != Snapshot {
+		return
+	}
+	if b.paths[r.Path] = insert(b.paths[r.Path], r); r.Moves() {
+		b.paths[r.To] = insert(b.paths[r.To], r)
+	}
 }
 
 // All returns every record, and leaves nothing unread.

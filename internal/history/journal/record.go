@@ -3,6 +3,7 @@ package journal
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 	"strings"
 
 	"guardfs/internal/disk/filestate"
@@ -12,6 +13,9 @@ import (
 
 // ID is a record's time in Unix nanoseconds. No two records share one.
 type ID int64
+
+// Latest is later than any record.
+const Latest ID = math.MaxInt64
 
 func (id ID) name() string { return fmt.Sprintf("%016x", int64(id)) }
 
@@ -36,6 +40,7 @@ const (
 	Undo                   // Session begins to take back the session in To
 	Snapshot               // Session left Before at Path. With no Session, it was saved outside as a session replaced it.
 	Missing                // Offset of Session's changes are not in the journal any more; To says which, and why
+	SetAside               // Session's git took away others' work that the record Offset has, and did not put it back. To says whose.
 )
 
 // OwnProgram is the Program of what an undo, a restore or a draft changes.
@@ -76,6 +81,8 @@ type Record struct {
 	Ref              ID
 	Offset           int64
 	Before, After    State
+	// Built says that what the change leaves is build output.
+	Built bool
 }
 
 // Changes reports whether r is a session's change to the workspace.
@@ -95,7 +102,7 @@ func (r *Record) meetsFile() bool { return (r.Changes() || r.Op == Snapshot) && 
 
 // A frame is the magic, the lengths of the body and of the data, a checksum,
 // the body, and the data. The data is the content that has the sum Before.Sum.
-// A body of format 1 lacks the last four numbers.
+// A body of format 1 lacks the last five numbers.
 const (
 	magic      = "\xf7GH1"
 	headerSize = 20
@@ -136,6 +143,9 @@ func appendFrame(buf []byte, r *Record, data []byte, salt uint64, offset int64, 
 		buf = appendText(buf, s.Target)
 	}
 	buf = appendNumbers(buf, device(r.Before.Dev, home), uint64(r.Before.Holes), device(r.After.Dev, home), uint64(r.After.Holes))
+	if r.Built {
+		buf = appendNumbers(buf, 1)
+	}
 	frame := buf[start:]
 	binary.LittleEndian.PutUint32(frame[4:], uint32(len(frame)-headerSize))
 	binary.LittleEndian.PutUint32(frame[8:], uint32(len(data)))
@@ -183,5 +193,6 @@ func (b body) record(home uint64) *Record {
 		Session: b.text(), Program: b.text(), Path: b.text(), To: b.text(), Before: b.state(), After: b.state(),
 	}
 	r.Before.Dev, r.Before.Holes, r.After.Dev, r.After.Holes = device(b.number(), home), int64(b.number()), device(b.number(), home), int64(b.number())
+	r.Built = b.number() != 0
 	return r
 }

@@ -136,11 +136,22 @@ func (rec *Recorder) forgetClasses() {
 }
 
 // Lasting returns the name that a session has in the history.
-func (rec *Recorder) Lasting(s *session.Session) string {
-	if s.Numbered() {
-		return rec.store.Unique(s.Name)
+func (rec *Recorder) Lasting(s *session.Session) string { return rec.LastingName(s.Name) }
+
+// LastingName is Lasting by the session's name.
+func (rec *Recorder) LastingName(name string) string {
+	if session.IsNumbered(name) && rec.store != nil {
+		return rec.store.Unique(name)
 	}
-	return s.Name
+	return name
+}
+
+// Shown is the reverse of Lasting, for a session of this daemon's.
+func (rec *Recorder) Shown(lasting string) string {
+	if rec.store == nil {
+		return lasting
+	}
+	return strings.TrimSuffix(lasting, rec.store.Unique(""))
 }
 
 // Judge is the request that an Author records for.
@@ -161,6 +172,8 @@ type Author struct {
 	// As, if set, is the session in whose name guardfs itself makes the changes.
 	// They are all kept, whatever their paths and the limits.
 	As string
+	// Built is set if what the change leaves is build output.
+	Built bool
 }
 
 // Valuable reports whether a path may hold work: it is in the real directory, and
@@ -172,7 +185,9 @@ func (a Author) Valuable(file string, mode uint32) bool {
 	case a.As != "":
 		return true
 	case strings.Contains(file, ".git") && classify.InGit(file):
-		return a.Caller.Author.Program != "git"
+		// On the mount, guardfs itself is `guardfs commit`.
+		program := a.Caller.Author.Program
+		return program != "git" && (program != journal.OwnProgram || a.Caller.Thread == 0)
 	default:
 		return !a.IsScratch(a.Caller.Rights, file, kind == unix.S_IFDIR)
 	}
@@ -211,7 +226,7 @@ func (rec *Recorder) Limit(rights *session.Rights) {
 // record starts a record of the caller's.
 func (a Author) record(op journal.Op, file string, before filestate.State) *journal.Record {
 	a.Limit(a.Caller.Rights)
-	r := &journal.Record{Op: op, Session: a.As, Program: journal.OwnProgram, Path: file, Before: journal.State{State: before}}
+	r := &journal.Record{Op: op, Session: a.As, Program: journal.OwnProgram, Path: file, Before: journal.State{State: before}, Built: a.Built}
 	if a.As == "" {
 		r.Session, r.Program = a.Lasting(a.Caller.Session), a.Caller.Author.Program
 	}
@@ -237,6 +252,12 @@ func (a Author) Refused(refusal *api.Error, letThrough bool) {
 		}
 		_ = a.store.Append(r) // the caller has been told
 	}
+}
+
+// SetAside puts in the log that what a record has kept is others' work, which is not back.
+func (rec *Recorder) SetAside(gone *journal.Record, whose string) {
+	// The sessions are told all the same.
+	_ = rec.store.Append(&journal.Record{Op: journal.SetAside, Session: gone.Session, Program: gone.Program, Path: gone.Path, To: "work done " + whose, Offset: int64(gone.ID)})
 }
 
 // StateOf describes a file for a record. Reading a symlink moves its access

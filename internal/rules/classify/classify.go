@@ -17,9 +17,9 @@ const ordinaryName = "ordinary-file"
 // A Classifier applies one policy's lists to a workspace. It is safe for
 // concurrent use. Paths are clean and relative to the workspace.
 type Classifier struct {
-	root                    *containment.Root
-	repos                   *gitrepo.Repos
-	exempt, scratch, always policy.Patterns
+	root                             *containment.Root
+	repos                            *gitrepo.Repos
+	exempt, scratch, always, reports policy.Patterns
 	// places is nil unless this is a survey.
 	places map[string]*place
 }
@@ -32,7 +32,7 @@ type Result struct {
 
 // New returns a classifier. It reads nothing yet.
 func New(root *containment.Root, repos *gitrepo.Repos, lists policy.Gate) *Classifier {
-	return &Classifier{root, repos, policy.Compile(lists.Exempt), policy.Compile(lists.Scratch), policy.Compile(lists.Always), nil}
+	return &Classifier{root, repos, policy.Compile(lists.Exempt), policy.Compile(lists.Scratch), policy.Compile(lists.Always), policy.Compile(lists.Reports), nil}
 }
 
 // File classifies a file, which need not exist.
@@ -63,10 +63,19 @@ func (c *Classifier) File(file string) Result {
 	if pattern, ok := repo.Ignored(file); ok {
 		return Result{gate.Ignored, "ignored by git (" + api.Path(pattern).String() + ")"}
 	}
+	if pattern, ok := c.reports.File(file); ok {
+		return Result{gate.Ignored, "untracked, and " + matches("gate.reports", pattern)}
+	}
 	if repo == nil {
 		return Result{gate.Guarded, "in no git repository"}
 	}
 	return Result{gate.Guarded, "untracked and not ignored by git"}
+}
+
+// IsLitter reports whether an untracked file is one that nobody means to commit.
+func (c *Classifier) IsLitter(file string) bool {
+	_, report := c.reports.File(file)
+	return report || c.File(file).Class == gate.Scratch
 }
 
 // Dir returns the class that a new, ordinarily named file in dir would get.

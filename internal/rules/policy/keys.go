@@ -59,11 +59,14 @@ func keys() []key {
 		{name: "gate.exempt", kind: patterns, list: func(p *Policy) *[]string { return &p.Gate.Exempt }},
 		{name: "gate.scratch", kind: patterns, list: func(p *Policy) *[]string { return &p.Gate.Scratch }},
 		{name: "gate.always", kind: patterns, list: func(p *Policy) *[]string { return &p.Gate.Always }},
+		{name: "gate.reports", kind: patterns, list: func(p *Policy) *[]string { return &p.Gate.Reports }},
 		{name: "gate.viewers", kind: programsOrAll, list: viewers, rival: searchers, loosens: moreViewers},
 		{name: "gate.searchers", kind: programs, list: searchers, rival: viewers, loosens: fewerSearchers},
 		onlyGrows("gate.agents", programs, func(p *Policy) *[]string { return &p.Gate.Agents }),
 		onlyShrinks("gate.shells", programs, func(p *Policy) *[]string { return &p.Gate.Shells }),
 		onlyGrows("gate.interpreters", programs, func(p *Policy) *[]string { return &p.Gate.Interpreters }),
+		{name: "gate.builders", kind: programs, list: func(p *Policy) *[]string { return &p.Gate.Builders }},
+		onlyGrows("gate.wrappers", programs, func(p *Policy) *[]string { return &p.Gate.Wrappers }),
 		{name: "containment.mode", loosens: widerMode, word: func(p *Policy) (string, textField) {
 			return string(p.Containment.Mode), &p.Containment.Mode
 		}},

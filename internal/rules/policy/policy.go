@@ -49,6 +49,7 @@ type Gate struct {
 	Exempt  []string `toml:"exempt" json:"exempt"`
 	Scratch []string `toml:"scratch" json:"scratch"`
 	Always  []string `toml:"always" json:"always"`
+	Reports []string `toml:"reports" json:"reports"`
 
 	// Program names. Load cuts them to the length of the kernel's comm, and
 	// leaves no name in both lists. Viewers may hold "*".
@@ -57,6 +58,8 @@ type Gate struct {
 	Agents       []string `toml:"agents" json:"agents"`
 	Shells       []string `toml:"shells" json:"shells"`
 	Interpreters []string `toml:"interpreters" json:"interpreters"`
+	Builders     []string `toml:"builders" json:"builders"`
+	Wrappers     []string `toml:"wrappers" json:"wrappers"`
 }
 
 // Containment says where a session may write. After Load its directories are

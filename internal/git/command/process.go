@@ -1,0 +1,12 @@
+package command
+
+import "guardfs/gate"
+
+// Process is one git process.
+type Process struct {
+	Command
+	PID int
+	// Dir is where it started, by the path that it knows. Git soon leaves for the top.
+	Dir   string
+	Began gate.Time
+}

@@ -1,0 +1,151 @@
+package guard
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"guardfs/gate"
+	"guardfs/internal/api"
+	"guardfs/internal/git/command"
+	"guardfs/internal/history/journal"
+	"guardfs/internal/history/undo"
+	"guardfs/internal/refusal"
+	"guardfs/internal/rules/classify"
+	"guardfs/internal/session"
+	"guardfs/internal/versions"
+	"guardfs/internal/work"
+)
+
+const (
+	// A session is told this many lines at once, and this many sessions have lines waiting.
+	maxNews, maxWaiting = 10, 256
+	// Set-aside work is listed for this long, and for this many files.
+	listedFor, maxListed = 24 * time.Hour, 100
+)
+
+// WillDestroy notes a file that a git command, or a hook of one, is about to replace or remove.
+func (g *Guard) WillDestroy(c session.Caller, s versions.Locked) {
+	r, sheltered := g.find(c.Shelter), true
+	if r == nil {
+		r, sheltered = g.find(c.Git), false
+	}
+	if r == nil || s.File == nil || classify.InGit(s.Paths[0]) || s.Version.Clear(c.Author.Session, false)|gate.Self == gate.Anyone {
+		return
+	}
+	// Any other command has found the file clean, or has been judged, unless it has changed since.
+	if !sheltered && r.Action != command.SetsAside && r.Action != command.Stashes && (s.Version.Made < r.Began-gate.Time(10*time.Millisecond) || s.Version.By(c.Author.Session)) ||
+		!versions.Guarded(c.Rights, s.Paths) || g.Ledger.Committed(s) {
+		return
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if r.aside == nil {
+		r.aside = map[string]bool{}
+	}
+	r.aside[s.Paths[0]] = true
+	g.pending.Store(true)
+}
+
+// report tells of the foreign work that a command has taken away for good.
+func (g *Guard) report(r *run) {
+	g.mu.Lock()
+	paths := slices.Sorted(maps.Keys(r.aside))
+	g.mu.Unlock()
+	if len(paths) == 0 {
+		return
+	}
+	reading := g.Ledger.Read(0)
+	defer reading.Done()
+	for _, path := range paths {
+		told := map[string]bool{}
+		// The latest version that has an owner's work is the one to bring back.
+		for _, gone := range slices.Backward(reading.Destroyed(path, r.name, r.Began)) {
+			owners := slices.DeleteFunc(g.missing(reading, gone), func(o gate.Owner) bool { return told[o.Session] })
+			if len(owners) == 0 {
+				continue
+			}
+			aside := g.describe(gone, owners)
+			g.Ledger.Recorder.SetAside(gone, refusal.Whose(g.shown(owners)))
+			g.tell(r.name, aside)
+			for _, owner := range owners {
+				told[owner.Session] = true
+				g.tell(owner.Session, aside)
+			}
+		}
+	}
+}
+
+// missing returns those whose work a record has, and the file now lacks. The record's own session is not among them.
+func (g *Guard) missing(reading *work.Reading, gone *journal.Record) []gate.Owner {
+	q := work.Question{Repo: g.Ledger.Repos.Find(gone.Path), Path: gone.Path, Depth: 1}
+	now := reading.File(q).Last().Content
+	q.Until, q.Depth = gone, 0
+	return slices.DeleteFunc(work.Unreleased(reading.File(q).MissingFrom(now), 0), func(o gate.Owner) bool { return o.Session == gone.Session })
+}
+
+func (g *Guard) shown(owners []gate.Owner) (shown []gate.Owner) {
+	for _, owner := range owners {
+		shown = append(shown, g.Ledger.Shown(owner))
+	}
+	return shown
+}
+
+func (g *Guard) describe(gone *journal.Record, owners []gate.Owner) api.SetAside {
+	return api.SetAside{
+		Path: api.Path(gone.Path), Time: time.Unix(0, int64(gone.ID)), By: g.Ledger.Recorder.Shown(gone.Session), Whose: refusal.Whose(g.shown(owners)),
+		Restore: "guardfs restore --version " + string(undo.VersionOf(gone)) + " " + refusal.Quoted(gone.Path),
+	}
+}
+
+func (g *Guard) tell(session string, aside api.SetAside) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.news == nil || len(g.news) == maxWaiting {
+		g.news = map[string][]string{}
+	}
+	switch lines := g.news[session]; {
+	case session == "" || len(lines) > maxNews: // the user has `guardfs status`
+	case len(lines) == maxNews:
+		g.news[session] = append(lines, "guardfs: git has set aside more than that. See: guardfs status")
+	default:
+		g.news[session] = append(lines, "guardfs: "+aside.String())
+	}
+}
+
+// TakeNews returns the lines that a session is yet to be told.
+func (g *Guard) TakeNews(s *session.Session) []string {
+	if !g.pending.Load() {
+		return nil
+	}
+	g.Settle()
+	name := g.Ledger.Recorder.Lasting(s)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	lines := g.news[name]
+	delete(g.news, name)
+	g.updatePendingLocked()
+	return lines
+}
+
+func (g *Guard) updatePendingLocked() {
+	pending := len(g.news) > 0
+	for _, r := range g.runs {
+		pending = pending || r.aside != nil
+	}
+	g.pending.Store(pending)
+}
+
+// SetAside lists the work that git has lately taken away, and that is still not back.
+func (g *Guard) SetAside(hidden func(path string) bool) (list []api.SetAside) {
+	g.Settle()
+	reading := g.Ledger.Read(0)
+	defer reading.Done()
+	all := reading.SetAside(time.Now().Add(-listedFor))
+	for _, gone := range all[max(0, len(all)-maxListed):] {
+		if owners := g.missing(reading, gone); len(owners) > 0 && !hidden(gone.Path) {
+			list = append(list, g.describe(gone, owners))
+		}
+	}
+	return list
+}

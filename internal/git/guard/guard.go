@@ -1,0 +1,284 @@
+package guard
+
+import (
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"guardfs/containment"
+	"guardfs/gate"
+	"guardfs/internal/api"
+	"guardfs/internal/git/command"
+	"guardfs/internal/gitrepo"
+	"guardfs/internal/refusal"
+	"guardfs/internal/session"
+	"guardfs/internal/work"
+)
+
+// Guard follows the git commands in one workspace.
+type Guard struct {
+	Ledger *work.Ledger
+	// Wording returns a caller as a refusal addresses it.
+	Wording func(session.Caller) refusal.Caller
+
+	// pending is set while there is news, or a command that may bring some.
+	pending atomic.Bool
+	ending  sync.WaitGroup
+
+	mu     sync.Mutex // guards the rest
+	runs   map[*command.Process]*run
+	news   map[string][]string // by lasting name
+	closed bool
+
+	watching sync.Mutex // guards heads, and is held while one is read
+	heads    map[string]*head
+}
+
+// run is a git process that matters, until it exits.
+type run struct {
+	*command.Process
+	caller session.Caller // good for its session, and not for its observations
+	name   string         // the session's, in the history
+	// dir is where it started, in the workspace.
+	dir   string
+	spec  command.Pathspec
+	pidfd *os.File
+
+	start, judge, recheck, end sync.Once
+	// judged is when its verdict began, or 0. Refusal is set if it may change nothing.
+	judged  atomic.Int64
+	refusal atomic.Pointer[api.Error]
+
+	aside map[string]bool // guarded by Guard.mu
+}
+
+// Answer is what a request is to be told, once.
+type Answer struct {
+	// Refusal has just barred the process. Kill is set if nothing that it does can be refused.
+	Refusal *api.Error
+	Kill    bool
+	Lines   []string
+}
+
+// Step is what a process is about to do.
+type Step struct {
+	// Changes is set for any change, and Name for one that makes a file.
+	Changes bool
+	Name    string
+}
+
+func applies(c session.Caller) bool { return c.Identified() && c.Rights.Policy.Gate.Mode != gate.Off }
+
+// Meet comes before a process opens or changes anything.
+func (g *Guard) Meet(c session.Caller, step Step) (a Answer) {
+	if c.Git == nil && !g.pending.Load() || !applies(c) {
+		return a
+	}
+	if !g.sheltered(c) && c.Hooked == nil && c.Thread != 0 && c.Actor(0).Role&gate.Agent == 0 {
+		a.Lines = g.TakeNews(c.Session)
+	}
+	r := g.runOf(c)
+	if r == nil {
+		return a
+	}
+	var repo *gitrepo.Repo
+	r.start.Do(func() {
+		if repo = g.repoOf(r); repo != nil {
+			g.begin(r, repo)
+		}
+	})
+	judge := func(c session.Caller, again bool) {
+		if repo = g.repoOf(r); repo != nil {
+			r.judged.CompareAndSwap(0, int64(now()))
+			var lines []string
+			if a.Refusal, lines = g.judgeWhole(c, r, repo, again); !again {
+				a.Lines = append(a.Lines, lines...)
+			}
+			if a.Refusal != nil && c.Rights.Policy.Gate.Mode == gate.Enforce {
+				r.refusal.Store(a.Refusal)
+				a.Kill = repo.Outside()
+			}
+		}
+	}
+	if step.Changes || repo != nil && repo.Outside() {
+		r.judge.Do(func() { judge(c, false) })
+	}
+	// Others can stage while a commit's hooks run, and it reads the index again after those.
+	if r.Action == command.Commits && r.refusal.Load() == nil && strings.HasSuffix(step.Name, ".lock") && !strings.Contains(step.Name, "index") {
+		r.recheck.Do(func() { judge(c, true) })
+	}
+	return a
+}
+
+func now() gate.Time { return gate.Time(time.Now().UnixNano()) }
+
+// runOf returns the run of a git process that is no step of another's, or nil.
+func (g *Guard) runOf(c session.Caller) *run {
+	p := c.Git
+	if p == nil || !p.Shelters && !p.Looks && !p.Switches && p.Action == command.Careful || g.sheltered(c) {
+		return nil
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if r := g.runs[p]; r != nil || g.closed {
+		return r
+	}
+	pidfd, err := unix.PidfdOpen(p.PID, unix.O_NONBLOCK)
+	if err != nil {
+		return nil
+	}
+	r := &run{Process: p, caller: c, name: g.Ledger.Recorder.Lasting(c.Session), pidfd: os.NewFile(uintptr(pidfd), "pidfd")}
+	for _, root := range g.Wording(c).Roots {
+		if root != "" && containment.Within(root, p.Dir) {
+			r.dir = path.Clean("./" + p.Dir[len(root):])
+		}
+	}
+	if repo := g.Ledger.Repos.Find(path.Join(r.dir, "x")); repo != nil {
+		// Its paths may be absolute, by whatever name it knows the top.
+		below := strings.TrimSuffix("/"+repo.Name(path.Join(r.dir, "x")), "/x")
+		r.spec = command.Compile(p.Paths, p.Literal, strings.TrimSuffix(p.Dir, below), p.Dir)
+	}
+	if g.runs == nil {
+		g.runs = map[*command.Process]*run{}
+	}
+	g.runs[p] = r
+	g.ending.Go(func() {
+		r.exited(true)
+		g.finish(r)
+	})
+	return r
+}
+
+// exited reports whether the process has gone, or the guard has let go of it.
+func (r *run) exited(wait bool) (gone bool) {
+	poll := func(fd uintptr) bool {
+		n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+		gone = n > 0
+		return gone
+	}
+	raw, err := r.pidfd.SyscallConn()
+	if err == nil && wait {
+		err = raw.Read(poll)
+	} else if err == nil {
+		err = raw.Control(func(fd uintptr) { poll(fd) })
+	}
+	return gone || err != nil
+}
+
+// repoOf returns the repository that the run works on, unless it has been told of another.
+func (g *Guard) repoOf(r *run) *gitrepo.Repo {
+	repo := g.Ledger.Repos.Find(path.Join(r.dir, "x"))
+	if repo == nil || r.dir == "" {
+		return nil
+	}
+	if own, _ := repo.Dirs(); r.GitDir != "" && r.GitDir != ".git" && r.GitDir != own && r.GitDir != r.Dir+"/.git" {
+		return nil
+	}
+	return repo
+}
+
+func (g *Guard) finish(r *run) {
+	r.end.Do(func() {
+		if repo := g.repoOf(r); repo != nil && (r.Switches || r.Commits) {
+			g.watch(repo, r, func(*head) {})
+		}
+		g.report(r)
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		delete(g.runs, r.Process)
+		r.pidfd.Close()
+		g.updatePendingLocked()
+	})
+}
+
+// Settle returns once the commands that have exited have been accounted for.
+func (g *Guard) Settle() {
+	for _, r := range g.running() {
+		if r.exited(false) {
+			g.finish(r)
+		}
+	}
+}
+
+func (g *Guard) running() (runs []*run) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, r := range g.runs {
+		runs = append(runs, r)
+	}
+	slices.SortFunc(runs, func(a, b *run) int { return int(a.Began - b.Began) })
+	return runs
+}
+
+// Close accounts for the commands so far, and follows no more.
+func (g *Guard) Close() {
+	g.mu.Lock()
+	g.closed = true
+	g.mu.Unlock()
+	for _, r := range g.running() {
+		r.pidfd.Close()
+	}
+	g.ending.Wait()
+}
+
+func (g *Guard) find(p *command.Process) *run {
+	if p == nil {
+		return nil
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.runs[p]
+}
+
+// sheltered reports whether the process is a step or a hook of a git command that is still running.
+func (g *Guard) sheltered(c session.Caller) bool { return g.find(c.Shelter) != nil }
+
+// Barred returns the refusal of the command that the process is, or is part of, or nil.
+func (g *Guard) Barred(c session.Caller) *api.Error {
+	for _, p := range [...]*command.Process{c.Git, c.Shelter} {
+		if r := g.find(p); r != nil && r.refusal.Load() != nil {
+			return r.refusal.Load()
+		}
+	}
+	return nil
+}
+
+// Use returns the part that the process has in a git command, for a file.
+func (g *Guard) Use(c session.Caller, file string) gate.GitUse {
+	switch {
+	case g.sheltered(c):
+		return gate.Unstopped
+	case c.Git == nil:
+		return gate.NotGit
+	case c.Git.Action != command.Discards && c.Git.Revision == "":
+		return gate.Unstopped
+	}
+	// A checkout with no such file among its paths is a switch, which git holds to clean files.
+	if r, repo := g.find(c.Git), g.Ledger.Repos.Find(file); r != nil && repo != nil && c.Git.Verb == "checkout" && !r.spec.Matches(repo.Name(file)) {
+		return gate.Unstopped
+	}
+	return gate.Discarding
+}
+
+// MayTake judges an open of a file that has changed since the command was judged.
+func (g *Guard) MayTake(c session.Caller, paths []string, v *gate.Version) *api.Error {
+	if c.Git == nil || c.Git.Action != command.Adds && c.Git.Action != command.Commits || c.Git.Scope&command.Unstaged == 0 || c.Git.Index != "" {
+		return nil
+	}
+	r := g.find(c.Git)
+	if r == nil || r.judged.Load() == 0 || v.Made < gate.Time(r.judged.Load()) || v.Author == nil || v.By(c.Author.Session) || v.Output {
+		return nil
+	}
+	repo, file := g.repoOf(r), paths[0]
+	if repo == nil || !r.spec.Matches(repo.Name(file)) || c.Rights.Classifier.File(file).Class != gate.Guarded {
+		return nil
+	}
+	owner := gate.Owner{Session: v.Author.Session.Name, Program: v.Author.Program}
+	return g.Wording(c).Takes(r.Verb, []refusal.Work{{Path: file, Owners: []gate.Owner{owner}}})
+}

@@ -1,0 +1,122 @@
+package refusal
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"guardfs/gate"
+	"guardfs/internal/api"
+)
+
+// Work is a file, and those whose uncommitted work in it is at stake.
+type Work struct {
+	Path   string
+	Owners []gate.Owner
+}
+
+const (
+	// maxNamed is how many files a line lists, and maxCommand how long a command in it may be.
+	maxNamed, maxCommand = 10, 4 << 10
+	nothingChanged       = "Nothing was changed. "
+)
+
+// Whose names owners, as in "work done " and that.
+func Whose(owners []gate.Owner) string {
+	var names []string
+	for _, owner := range owners {
+		if name := who(owner.Session); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return strings.Join(names, " and ")
+}
+
+func who(session string) string {
+	if session == "" {
+		return "outside guardfs"
+	}
+	return fmt.Sprintf("by session %q", session)
+}
+
+// listed words work, and gives its first paths as the caller would type them.
+func (c Caller) listed(work []Work) (text, paths string) {
+	var owners []gate.Owner
+	var names []string
+	for i, w := range work {
+		if owners = append(owners, w.Owners...); i < maxNamed {
+			names = append(names, c.Typed(w.Path))
+		}
+	}
+	text = "uncommitted work done " + Whose(owners) + " in " + strings.Join(names, ", ")
+	if more := len(work) - len(names); more > 0 {
+		text += fmt.Sprintf(" and %d more files", more)
+	}
+	return text, strings.Join(names, " ")
+}
+
+func gitRefusal(path, format string, args ...any) *api.Error {
+	e := api.Errorf(gate.StaleVersion, format, args...)
+	e.Path, e.Whole = api.Path(path), true
+	return e
+}
+
+// Takes refuses an add or a commit.
+func (c Caller) Takes(verb string, work []Work) *api.Error {
+	text, _ := c.listed(work)
+	return gitRefusal(work[0].Path, "git %s would take in %s. "+nothingChanged+"Commit your own work alone with: guardfs commit -m MESSAGE. "+
+		"To take a file on purpose, read it and then name it to git add.", verb, text)
+}
+
+// AlsoTakes tells of the work of the user's, or of an earlier session's, that a command takes.
+func (c Caller) AlsoTakes(verb string, work []Work) string {
+	text, _ := c.listed(work)
+	return fmt.Sprintf("guardfs: note: this git %s includes %s.", verb, text)
+}
+
+// Stashes refuses a stash. Own has the files that the caller may stash.
+func (c Caller) Stashes(work []Work, own []string, untracked bool) *api.Error {
+	text, _ := c.listed(work)
+	next := "Stash your own with: git stash push --"
+	if untracked {
+		next = "Stash your own with: git stash push -u --"
+	}
+	for _, path := range own {
+		if len(next) > maxCommand {
+			next = "Stash your own files by name, with: git stash push -- FILES"
+			break
+		}
+		next += " " + c.Typed(path)
+	}
+	if len(own) == 0 {
+		next = "No file holds work of yours alone, so go on without the stash."
+	}
+	return gitRefusal(work[0].Path, "git stash would take away %s. "+nothingChanged+"%s", text, next)
+}
+
+// Discards refuses a command that would wipe work in one step.
+func (c Caller) Discards(verb string, work []Work) *api.Error {
+	text, paths := c.listed(work)
+	return gitRefusal(work[0].Path, "git %s would discard %s. "+nothingChanged+"Discard your own changes with git restore FILE. "+
+		"If the user wants that work gone too, run this first: guardfs observe %s", verb, text, paths)
+}
+
+// Switched refuses a command on a branch that someone else has checked out. A branch of "" is none.
+func (c Caller) Switched(verb, from, to string, by gate.Owner) *api.Error {
+	return gitRefusal(".", "the branch was switched from %s to %s %s, so git %s would act on %[2]s. "+nothingChanged+
+		"If that is what you mean, retry. Switching back would move the others too.", branch(from), branch(to), who(by.Session), verb)
+}
+
+// Drops refuses a command that would drop or rewrite another's commit.
+func (c Caller) Drops(verb, commit, on string, by gate.Owner) *api.Error {
+	return gitRefusal(".", "git %s would drop or rewrite the commit %.7s on %s, made %s since you last looked. "+nothingChanged+
+		"See git log, and retry if that is what you mean.", verb, commit, branch(on), who(by.Session))
+}
+
+func branch(name string) string {
+	if name == "" {
+		return "a detached HEAD"
+	}
+	return api.Path(name).String()
+}

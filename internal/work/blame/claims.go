@@ -1,0 +1,149 @@
+package blame
+
+import (
+	"slices"
+	"strings"
+)
+
+// view is a weave against a base.
+type view struct {
+	entries []entry
+	first   *step // it removed the base's lines that the weave never had
+	inBase  map[*line]bool
+	known   map[*replacement]claim
+}
+
+// claim is whose a line is, and who else has changed more than its layout.
+type claim struct{ owners, editors []*step }
+
+func (w weave) view(base []string, first *step) *view {
+	v := &view{entries: w.against(base), first: first, inBase: map[*line]bool{}, known: map[*replacement]claim{}}
+	for _, e := range v.entries {
+		if e.line != nil && e.inBase != "" {
+			v.inBase[e.line] = true
+		}
+	}
+	return v
+}
+
+func (e entry) isLive() bool { return e.line != nil && e.removed == nil }
+
+// change returns who has added or removed an entry since the base, if anyone has.
+func (v *view) change(e entry) claim {
+	switch {
+	case e.isLive() == (e.inBase != ""):
+		return claim{}
+	case e.inBase == "":
+		return v.claimOn(e.line)
+	case e.line == nil:
+		return claim{owners: []*step{v.first}}
+	}
+	return claim{owners: []*step{e.removed}}
+}
+
+// claimOn returns whose a line is that the base lacks.
+func (v *view) claimOn(l *line) claim {
+	if l.replaces == nil {
+		return claim{owners: []*step{l.added}}
+	}
+	c, ok := v.known[l.replaces]
+	if ok {
+		return c
+	}
+	for _, old := range l.replaces.old {
+		before := claim{owners: []*step{l.added}}
+		if !v.inBase[old] {
+			before = v.claimOn(old)
+		}
+		for _, owner := range before.owners {
+			if owner.Kind == Built || owner.Kind == Moved || owner.Session == l.added.Session {
+				owner = l.added
+			} else if !l.replaces.cosmetic {
+				c.editors = with(c.editors, l.added)
+			}
+			c.owners = with(c.owners, owner)
+		}
+		c.editors = with(c.editors, before.editors...)
+	}
+	v.known[l.replaces] = c
+	return c
+}
+
+// with keeps each session's latest step.
+func with(steps []*step, more ...*step) []*step {
+	for _, s := range more {
+		if i := indexOf(steps, s.Session); i < 0 {
+			steps = append(steps, s)
+		} else if s.number > steps[i].number {
+			steps[i] = s
+		}
+	}
+	return steps
+}
+
+func indexOf(steps []*step, session string) int {
+	return slices.IndexFunc(steps, func(s *step) bool { return s.Session == session })
+}
+
+// only returns the base with the session's changes, and whether they differ from it.
+func (v *view) only(session string) (text string, differs bool) {
+	var lines, base []string
+	for _, e := range v.entries {
+		if e.inBase != "" {
+			base = append(base, e.inBase)
+		}
+		if own := indexOf(v.change(e).owners, session) >= 0; own && e.inBase == "" {
+			lines = append(lines, e.text)
+		} else if !own && e.inBase != "" {
+			lines = append(lines, e.inBase)
+		}
+	}
+	differs = !slices.Equal(each(lines, key), each(base, key))
+	for i := range len(lines) - 1 {
+		if !strings.HasSuffix(lines[i], "\n") { // it was a last line
+			lines[i] += "\n"
+		}
+	}
+	return strings.Join(lines, ""), differs
+}
+
+// tangled returns those whose lines cannot be told from the session's: it shares a
+// line with them, has changed one of theirs, or has added to the middle of their block.
+func (v *view) tangled(session string) (others []*step) {
+	var above *line // the last live line that is not the session's
+	var between bool
+	for _, e := range v.entries {
+		c := v.change(e)
+		own := indexOf(c.owners, session) >= 0
+		if own || indexOf(c.editors, session) >= 0 {
+			others = with(others, c.owners...)
+		}
+		switch {
+		case !e.isLive():
+		case own:
+			between = true
+		case e.inBase != "":
+			above, between = nil, false
+		default:
+			if between && above != nil && above.added == e.added {
+				others = with(others, c.owners...)
+			}
+			above, between = e.line, false
+		}
+	}
+	return slices.DeleteFunc(others, func(s *step) bool { return s.Session == session })
+}
+
+// owners returns who made the changes that the wanted entries hold.
+func (v *view) owners(wanted func(entry) bool) (owners []*step) {
+	for _, e := range v.entries {
+		if wanted(e) {
+			owners = with(owners, v.change(e).owners...)
+		}
+	}
+	// One may have removed lines, and written the same again.
+	return slices.DeleteFunc(owners, func(s *step) bool {
+		_, differs := v.only(s.Session)
+		return !differs
+	})
+}

@@ -1,0 +1,227 @@
+package blame
+
+import (
+	"slices"
+	"strings"
+
+	"guardfs/gate"
+)
+
+// step is the making of one version. Later ones have higher numbers, and the first has 0.
+type step struct {
+	Author
+	number int
+}
+
+// line is one that the file has, or has had.
+type line struct {
+	text  string
+	added *step
+	// removed is nil while the file has the line. removedBefore outlasts a putting back.
+	removed, removedBefore *step
+	replaces               *replacement
+}
+
+// replacement is the lines that gave way to one or more new ones.
+type replacement struct {
+	old []*line
+	// cosmetic is set if the new lines have the same letters and digits.
+	cosmetic bool
+}
+
+func (l *line) key() string { return key(l.text) }
+
+// weave is all of a file's lines, in an order that agrees with each version.
+type weave []*line
+
+// add weaves in the next version.
+func (w *weave) add(texts []string, by *step, restores bool) {
+	var places []int // of the live lines
+	var live []*line
+	for i, l := range *w {
+		if l.removed == nil {
+			places, live = append(places, i), append(live, l)
+		}
+	}
+	places = append(places, len(*w))
+	old, now := each(live, (*line).key), each(texts, key)
+	hunks := diff(old, now)
+	for i := range hunks {
+		slide(hunks, i, live, old, now)
+	}
+
+	inserted, revived, done := map[int][]*line{}, map[*line]bool{}, pair{}
+	for _, h := range append(hunks, hunk{Start: len(old), End: len(old), ReplStart: len(now), ReplEnd: len(now)}) {
+		for ; done.a < h.Start; done = (pair{done.a + 1, done.b + 1}) {
+			live[done.a].text = texts[done.b]
+		}
+		done = pair{h.End, h.ReplEnd}
+		lines := w.takeBack(h, places, old, now, restores, revived)
+		gone := live[h.Start:h.End]
+		for _, l := range gone {
+			if l.removed = by; restores && l.removedBefore != nil {
+				l.removed = l.removedBefore
+			}
+		}
+		replaced := pairUp(gone, texts[h.ReplStart:h.ReplEnd])
+		for i, text := range texts[h.ReplStart:h.ReplEnd] {
+			if lines[i] == nil {
+				lines[i] = &line{added: by, replaces: replaced[i]}
+			}
+			lines[i].text = text
+		}
+		// New lines come straight after those that they replace, and else before the next live one.
+		at := places[h.End]
+		if len(gone) > 0 {
+			at = places[h.End-1] + 1
+		}
+		inserted[at] = append(inserted[at], lines...)
+	}
+	next := make(weave, 0, len(*w)+len(texts)-len(live)/2)
+	for i, l := range *w {
+		if next = append(next, inserted[i]...); !revived[l] {
+			next = append(next, l)
+		}
+	}
+	for l := range revived {
+		l.removed, l.removedBefore = nil, l.removed
+	}
+	*w = append(next, inserted[len(*w)]...)
+}
+
+// maxSlide bounds the search among many equal lines.
+const maxSlide = 100
+
+// slide moves a pure insertion or removal along equal lines: to where it cuts fewest
+// blocks that were added as one, and else to where it starts or ends with a blank line.
+func slide(hunks []hunk, n int, live []*line, old, now []string) {
+	h, low, high := hunks[n], 0, len(old)
+	if h.Start < h.End && h.ReplStart < h.ReplEnd {
+		return
+	}
+	if n > 0 {
+		low = hunks[n-1].End
+	}
+	if n+1 < len(hunks) {
+		high = hunks[n+1].Start
+	}
+	slid := func(by int) hunk { return moved(h, by, by) }
+	cost := func(h hunk) (cost int) {
+		for _, i := range [...]int{h.Start, h.End} {
+			if i > 0 && i < len(live) && live[i-1].added == live[i].added && live[i].added.number > 0 {
+				cost += 3
+			}
+		}
+		lines := old[h.Start:h.End]
+		if len(lines) == 0 {
+			lines = now[h.ReplStart:h.ReplEnd]
+		}
+		switch {
+		case strings.TrimSpace(lines[0]) == "":
+			return cost
+		case strings.TrimSpace(lines[len(lines)-1]) == "":
+			return cost + 1
+		}
+		return cost + 2
+	}
+	consider := func(h hunk) {
+		if cost(h) < cost(hunks[n]) {
+			hunks[n] = h
+		}
+	}
+	for by := -1; by > -maxSlide && slid(by).Start >= low && old[slid(by).End] == now[slid(by).ReplEnd]; by-- {
+		consider(slid(by))
+	}
+	for by := 1; by < maxSlide && slid(by).End <= high && old[slid(by-1).Start] == now[slid(by-1).ReplStart]; by++ {
+		consider(slid(by))
+	}
+}
+
+// takeBack returns, for each line that a hunk adds, the removed one that it puts
+// back, or nil. Most of the hunk must be such lines, or a new block would take an
+// old one's closing brace. Unless it restores, all must be, and the file's first.
+func (w weave) takeBack(h hunk, places []int, old, now []string, restores bool, revived map[*line]bool) []*line {
+	added := now[h.ReplStart:h.ReplEnd]
+	has := make(map[string]bool, len(added))
+	for _, text := range added {
+		has[text] = true
+	}
+	// The hunk may have slid past lines that are like its own.
+	from, to := h.Start, h.End
+	for from > max(0, h.Start-len(added)) && has[old[from-1]] {
+		from--
+	}
+	for to < min(len(old), h.End+len(added)) && has[old[to]] {
+		to++
+	}
+	first := 0
+	if from > 0 {
+		first = places[from-1]
+	}
+	removed := map[string][]*line{}
+	for _, l := range w[first:places[to]] {
+		if l.removed != nil && has[l.key()] && !revived[l] && (restores || l.added.number == 0) {
+			removed[l.key()] = append(removed[l.key()], l)
+		}
+	}
+	lines, found, total := make([]*line, len(added)), 0, 0
+	for i, text := range slices.Backward(added) {
+		if total += len(text); len(removed[text]) > 0 {
+			last := len(removed[text]) - 1
+			lines[i], removed[text], found = removed[text][last], removed[text][:last], found+len(text)
+		}
+	}
+	if found < total && (!restores || 2*found < total) {
+		clear(lines)
+	}
+	for _, l := range lines {
+		if l != nil {
+			revived[l] = true
+		}
+	}
+	return lines
+}
+
+// pairUp says what each new line of a hunk replaces.
+func pairUp(gone []*line, texts []string) []*replacement {
+	replaced := make([]*replacement, len(texts))
+	if len(gone) == 0 {
+		return replaced
+	}
+	old, now := each(gone, func(l *line) string { return gist(l.text) }), each(texts, gist)
+	one := func(i, j int) { replaced[j] = &replacement{gone[i : i+1], old[i] == now[j]} }
+	matches(old, now, one, func(h hunk) {
+		switch {
+		case h.End-h.Start == h.ReplEnd-h.ReplStart:
+			for n := range h.End - h.Start {
+				one(h.Start+n, h.ReplStart+n)
+			}
+		case h.Start < h.End:
+			all := &replacement{gone[h.Start:h.End], strings.Join(old[h.Start:h.End], "") == strings.Join(now[h.ReplStart:h.ReplEnd], "")}
+			for j := h.ReplStart; j < h.ReplEnd; j++ {
+				replaced[j] = all
+			}
+		}
+	})
+	return replaced
+}
+
+// Author is who made a version, and how.
+type Author struct {
+	gate.Owner
+	Kind Kind
+}
+
+// Kind is how a version was made.
+type Kind uint8
+
+// The kinds.
+const (
+	Edited Kind = iota
+	// Restored may put back what was set aside, as git does.
+	Restored
+	// Built is build output, which is nobody's work.
+	Built
+	// Moved is committed content at a new path. It is the mover's work, until someone changes it.
+	Moved
+)
