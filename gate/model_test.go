@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"flag"
 	"maps"
 	"os"
@@ -149,10 +150,19 @@ func (m *model) pick(t *rapid.T) (*modelProcess, Actor, string) {
 func (m *model) mayRemove(p *modelProcess, path string) Code {
 	f := m.files[path]
 	code, last := p.standing(path, f.bytes)
-	if f.othersWork(p.session) > p.session.real.Began() || p.knows(path).refused > last {
+	if released := code == "" && (m.named() || p.knows(path).by[p].bytes == f.bytes); m.holdsWork(p, path) && !released {
+		return cmp.Or(code, StaleVersion)
+	} else if p.knows(path).refused > last {
 		return code
 	}
 	return ""
+}
+
+// These stand for the facts that the gate is given.
+func (m *model) named() bool { return m.now%2 == 0 }
+
+func (m *model) holdsWork(p *modelProcess, path string) bool {
+	return m.files[path].othersWork(p.session) > p.session.real.Began()
 }
 
 func (m *model) mayCreate(p *modelProcess, path string) Code {
@@ -320,7 +330,11 @@ func (m *model) Check(t *rapid.T) {
 			}
 			code, _ := p.standing(path, m.files[path].bytes)
 			expect("write", path, a.MayWrite(m.view(path)), code)
-			expect("remove", path, a.MayRemove(m.view(path)), m.mayRemove(p, path))
+			f := m.view(path)
+			if f.Named, f.Clear = m.named(), Anyone; m.holdsWork(p, path) {
+				f.Clear &^= Neighbour
+			}
+			expect("remove", path, a.MayRemove(f), m.mayRemove(p, path))
 		}
 	}
 }

@@ -32,7 +32,7 @@ func (c *cli) statCommand() *cobra.Command {
 func (c *cli) observeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "observe [flags] PATH...",
-		Short: "Count files as read by the session, so that it may change them",
+		Short: "Count files, or all below a directory, as read, and release others' work in them",
 		Args:  arguments(1, -1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			t, err := find(c.dir)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
 	"guardfs/gate"
@@ -54,33 +55,79 @@ func (sv *Service) Stat(c Caller, path string) (file api.File, err error) {
 	return file, refusal.Coded(path, err)
 }
 
-// Observe makes the caller's session current on a file.
+// Observe makes the caller's session current on a file, or on each guarded one below
+// a directory, and releases others' work there. That includes a tracked file's removal.
 func (sv *Service) Observe(c Caller, path string) (file api.File, err error) {
+	if !c.Identified() {
+		return file, refusal.At(gate.PermissionDenied, path, "cannot be observed by a process that guardfs cannot identify. Ask from inside guardfs run.")
+	}
 	r := begin(sv.w, c, workspace.FromSocket)
+	var dir string
 	err = r.query(path, func(s versions.Locked) error {
-		if s.File == nil {
-			return refusal.At(gate.NotRegularFile, path, "is not a regular file. Name the files to observe.")
-		}
-		// What was observed can be had again, from Seen.
-		if err := r.mayRead(s, path); err != nil {
+		if s.Stat.Mode&unix.S_IFMT == unix.S_IFDIR {
+			dir = s.Paths[0]
+		} else if err := r.observe(s, path); err != nil {
 			return err
 		}
-		if !r.Identified() {
-			return refusal.At(gate.PermissionDenied, path, "cannot be observed by a process that guardfs cannot identify. Ask from inside guardfs run.")
-		}
-		if err := r.AwaitWriter(s); err != nil {
-			return err
-		} else if !r.ObserveForAll(s) {
-			return r.Unfinished(s)
-		}
-		s.Hash()
-		sv.w.Seen().Keep(s, c)
-		r.Observed(s)
 		file = r.describe(s, sv.w.SessionTable().Sessions())
 		return nil
 	})
+	if absent, ok := errors.AsType[tree.Absent](err); ok {
+		if removed := sv.releaseRemoved(c, absent.Path); removed {
+			return api.File{Path: api.Path(absent.Path)}, nil
+		}
+	}
+	if err == nil && dir != "" {
+		err = sv.observeBelow(c, dir)
+	}
 	return file, refusal.Coded(path, err)
 }
+
+func (r request) observe(s versions.Locked, path string) error {
+	if s.File == nil {
+		return refusal.At(gate.NotRegularFile, path, "is neither a regular file nor a directory. Name the files to observe.")
+	}
+	// What was observed can be had again, from Seen.
+	if err := r.mayRead(s, path); err != nil {
+		return err
+	}
+	if err := r.AwaitWriter(s); err != nil {
+		return err
+	} else if !r.ObserveForAll(s) {
+		return r.Unfinished(s)
+	}
+	s.Hash()
+	r.Actor().Release(s.Paths[0])
+	r.w.Seen().Keep(s, r.Caller)
+	r.Observed(s)
+	return nil
+}
+
+// observeBelow passes over what the caller cannot observe, such as a hidden file.
+func (sv *Service) observeBelow(c Caller, dir string) error {
+	classes, hides := c.Rights.Classifier.Survey(), c.Rights.Protection()
+	sv.releaseRemoved(c, dir)
+	return tree.Walk(sv.w.Root(), dir, func(path string, entry fuse.DirEntry) bool {
+		if _, hidden := hides.Hidden(path); entry.Mode == unix.S_IFREG && !hidden && classes.File(path).Class == gate.Guarded {
+			r := begin(sv.w, c, workspace.FromSocket)
+			_ = r.query(path, func(s versions.Locked) error { return r.observe(s, path) })
+		} else if entry.Mode == unix.S_IFLNK {
+			c.Actor(now()).Release(path)
+		}
+		return entry.Mode == unix.S_IFDIR && classes.Holds(path)
+	})
+}
+
+// releaseRemoved releases the tracked files at or below a path that are gone, and reports whether there are any.
+func (sv *Service) releaseRemoved(c Caller, path string) (found bool) {
+	for _, file := range sv.w.Ledger().Removed(path) {
+		c.Actor(now()).Release(file)
+		found = true
+	}
+	return found
+}
+
+func now() gate.Time { return gate.Time(time.Now().UnixNano()) }
 
 // Seen returns the bytes that the caller last observed at path, and those there now.
 // With observe it has then seen those too, unless its hooks are to say so.

@@ -75,11 +75,12 @@ func TestCommittedWithConversion(t *testing.T) {
 	gittest.Home(t)
 	for _, split := range []string{"false", "true"} {
 		f := open(repository(t))
-		f.Git("config", "core.autocrlf", "true")
+		f.Git("config", "filter.dots.clean", "tr -d .")
+		f.Write(".git/info/attributes", "a filter=dots\n")
 		f.Git("config", "core.splitIndex", split)
 		f.Git("config", "splitIndex.maxPercentChange", "100")
 		f.Git("update-index", "--force-write-index")
-		f.Write("a", "content of a\r\n")
+		f.Write("a", "content of a.\n")
 		gittest.Settle()
 		f.Git("add", "a")
 		f.want("converted", f.committed("a"), true)
@@ -89,11 +90,14 @@ func TestCommittedWithConversion(t *testing.T) {
 		f.Must(os.Chtimes(f.At(".git/index"), info.ModTime(), info.ModTime()))
 		f.want("racy", f.committed("a"), false)
 
-		f.Write("a", "CONTENT of a\r\n")
+		f.Write("a", "CONTENT of a.\n")
 		f.Must(os.Chtimes(f.At("a"), info.ModTime(), info.ModTime()))
 		gittest.Settle()
 		f.Write(".git/index", f.Read(".git/index"))
 		f.want("changed, with the same size and mtime", f.committed("a"), false)
+
+		f.Write("a", "content of a\r\n")
+		f.want("CRLF, with no word from the index", f.committed("a"), true)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	_ "crypto/sha1" // git's two object formats
 	_ "crypto/sha256"
 	"os"
+	"path"
 	"strings"
 
 	"github.com/git-pkgs/gitignore"
@@ -82,6 +83,9 @@ func (r *Repos) Find(path string) *Repo {
 	}
 	return nil
 }
+
+// Around returns the nearest repository at or above a directory, or nil.
+func (r *Repos) Around(dir string) *Repo { return r.Find(path.Join(dir, "-")) }
 
 func (r *Repos) repoAt(top string) *Repo {
 	gitDir, ok := r.gitDirOf(top)

@@ -106,10 +106,11 @@ func (c Caller) mayStart(name string, rights *Rights) error {
 		return denied("a run inside session %q cannot loosen its gate (%s). Use --gate %[2]s, or start it from outside.",
 			c.Session.Name, c.Rights.Policy.Gate.Mode)
 	}
-	return c.mayName(name)
+	return c.MayName(name)
 }
 
-func (c Caller) mayName(name string) error {
+// MayName refuses a caller that may not act for the session of that name.
+func (c Caller) MayName(name string) error {
 	if name != "" && name != c.Session.Name && c.Confined() {
 		return denied("a process in session %q cannot act as session %q. Leave the name out, or ask from outside.", c.Session.Name, name)
 	}
@@ -121,7 +122,7 @@ func (t *Table) As(c Caller, name string) (Caller, error) {
 	if name == "" || name == c.Session.Name {
 		return c.Keep(), nil
 	}
-	if err := c.mayName(name); err != nil {
+	if err := c.MayName(name); err != nil {
 		return Caller{}, err
 	}
 	if IsNumbered(name) {

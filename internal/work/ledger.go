@@ -25,6 +25,8 @@ const spareLife = 100 * time.Millisecond
 
 // Ledger answers for one workspace.
 type Ledger struct {
+	// Dir is the workspace's real path.
+	Dir      string
 	Root     *containment.Root
 	Repos    *gitrepo.Repos
 	Files    *versions.Table
@@ -146,6 +148,20 @@ func (l *Ledger) Changes(repo *gitrepo.Repo, scope command.Scope, spec command.P
 		l.eachUntracked(repo, spec, func(file string) { changes[file] |= command.Untracked })
 	}
 	return changes
+}
+
+// Removed returns the committed files at or below a path that are gone from the work tree.
+func (l *Ledger) Removed(below string) (files []string) {
+	repo := l.Repos.Around(below)
+	if repo == nil {
+		return nil
+	}
+	for file := range l.Changes(repo, command.Unstaged, command.Compile([]string{path.Join(l.Dir, below)}, true, repo.Top(), "/")) {
+		if state, _ := filestate.Look(l.Root, file); !state.Exists() {
+			files = append(files, file)
+		}
+	}
+	return files
 }
 
 func (l *Ledger) eachUntracked(repo *gitrepo.Repo, spec command.Pathspec, visit func(file string)) {

@@ -6,12 +6,20 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/history/journal"
+	"guardfs/internal/versions"
 )
 
 // Knows reports whether a session may ever have made or changed a path.
 func (r *Reading) Knows(path string) bool {
 	b := r.records(0)
-	return b == nil || len(events(b, path, journal.Latest, 0)) > 0
+	known := b != nil && len(events(b, path, journal.Latest, 0)) > 0
+	if !known {
+		_ = r.Files.WithFileAt(path, nil, func(s versions.Locked) error { // or else it is the user's
+			known = s.File != nil && s.Version.Author != nil
+			return nil
+		})
+	}
+	return known
 }
 
 // Destroyed returns the records of what a session has replaced or removed at a path since a time, and that can be had again.

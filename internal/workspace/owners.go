@@ -39,7 +39,7 @@ func (w *Workspace) meet(c Caller, step guard.Step) {
 // SeeksRepository follows a lookup of a .git that is not there. It reports whether the
 // kernel must ask each time, since that is all that the mount may see of a git command's start.
 func (w *Workspace) SeeksRepository(thread int32) bool {
-	if repo := w.repos.Find("x"); repo == nil || !repo.Outside() {
+	if repo := w.repos.Around("."); repo == nil || !repo.Outside() {
 		return false
 	}
 	c := w.sessions.Identify(thread)

@@ -115,7 +115,7 @@ func start(root *containment.Root, dir string, lower tree.Lower, watched bool, p
 		w.closeStore()
 		return nil, err
 	}
-	w.git.Ledger = &work.Ledger{Root: root, Repos: w.repos, Files: w.files, Recorder: w.recorder, Sessions: w.sessions}
+	w.git.Ledger = &work.Ledger{Dir: dir, Root: root, Repos: w.repos, Files: w.files, Recorder: w.recorder, Sessions: w.sessions}
 	w.git.Wording = func(c Caller) refusal.Caller { return (&Request{Caller: c, w: w}).wording() }
 	return w, nil
 }

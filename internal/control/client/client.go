@@ -75,6 +75,11 @@ func (c Client) Observe(session string, path api.Path) (api.File, error) {
 	return files[0], nil
 }
 
+// Work returns a session's uncommitted work.
+func (c Client) Work(q api.WorkRequest) (api.Work, error) {
+	return finish[api.Work](post(c, "/v1/work", q))
+}
+
 // Stop ends the daemon and waits until its process is gone. It may decline.
 func (c Client) Stop(how api.StopRequest) (api.Stopped, error) {
 	x, err := post(c, control.StopPath, how)
@@ -219,10 +224,10 @@ func kill(c *control.Conn, flag string) string {
 
 // request is what the socket takes as a body.
 type request interface {
-	api.StopRequest | api.ObserveRequest | control.RunRequest | api.HistoryRequest | api.PruneRequest | control.DraftRequest | api.HookEvent
+	api.StopRequest | api.ObserveRequest | control.RunRequest | api.HistoryRequest | api.PruneRequest | control.DraftRequest | api.HookEvent | api.WorkRequest
 }
 
 // answer is what the client reads as a body.
 type answer interface {
-	api.Status | api.Self | api.Stopped | api.Pruned | api.File | api.Why | []api.File | []api.Event | api.Draft | []api.Draft | api.HookAnswer
+	api.Status | api.Self | api.Stopped | api.Pruned | api.File | api.Why | []api.File | []api.Event | api.Draft | []api.Draft | api.HookAnswer | api.Work
 }

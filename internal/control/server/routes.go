@@ -38,6 +38,7 @@ var routes = []struct {
 	{http.MethodPatch, "/v1/files/", service((*Server).write, "show"), false},
 	{http.MethodDelete, "/v1/scopes/", service((*Server).dropScope), false},
 	{http.MethodPost, "/v1/observe", (*Server).observe, true},
+	{http.MethodPost, "/v1/work", (*Server).work, true},
 	{http.MethodPost, "/v1/hooks", (*Server).hook, false},
 	{http.MethodPost, "/v1/log", historyHandler(api.LogCommand), true},
 	{http.MethodPost, "/v1/diff", historyHandler(api.DiffCommand), true},

@@ -66,7 +66,7 @@ func (g *Guard) report(r *run) {
 				continue
 			}
 			aside := g.describe(gone, owners)
-			g.Ledger.Recorder.SetAside(gone, refusal.Whose(g.shown(owners)))
+			g.Ledger.Recorder.SetAside(gone, g.Ledger.Whose(owners))
 			g.tell(r.name, aside)
 			for _, owner := range owners {
 				told[owner.Session] = true
@@ -84,16 +84,9 @@ func (g *Guard) missing(reading *work.Reading, gone *journal.Record) []gate.Owne
 	return slices.DeleteFunc(work.Unreleased(reading.File(q).MissingFrom(now), 0), func(o gate.Owner) bool { return o.Session == gone.Session })
 }
 
-func (g *Guard) shown(owners []gate.Owner) (shown []gate.Owner) {
-	for _, owner := range owners {
-		shown = append(shown, g.Ledger.Shown(owner))
-	}
-	return shown
-}
-
 func (g *Guard) describe(gone *journal.Record, owners []gate.Owner) api.SetAside {
 	return api.SetAside{
-		Path: api.Path(gone.Path), Time: time.Unix(0, int64(gone.ID)), By: g.Ledger.Recorder.Shown(gone.Session), Whose: refusal.Whose(g.shown(owners)),
+		Path: api.Path(gone.Path), Time: time.Unix(0, int64(gone.ID)), By: g.Ledger.Recorder.Shown(gone.Session), Whose: g.Ledger.Whose(owners),
 		Restore: "guardfs restore --version " + string(undo.VersionOf(gone)) + " " + refusal.Quoted(gone.Path),
 	}
 }

@@ -139,9 +139,9 @@ func (g *Guard) runOf(c session.Caller) *run {
 			r.dir = path.Clean("./" + p.Dir[len(root):])
 		}
 	}
-	if repo := g.Ledger.Repos.Find(path.Join(r.dir, "x")); repo != nil {
+	if repo := g.Ledger.Repos.Around(r.dir); repo != nil {
 		// Its paths may be absolute, by whatever name it knows the top.
-		below := strings.TrimSuffix("/"+repo.Name(path.Join(r.dir, "x")), "/x")
+		below := strings.TrimPrefix(path.Join(g.Ledger.Dir, r.dir), repo.Top())
 		r.spec = command.Compile(p.Paths, p.Literal, strings.TrimSuffix(p.Dir, below), p.Dir)
 	}
 	if g.runs == nil {
@@ -173,7 +173,7 @@ func (r *run) exited(wait bool) (gone bool) {
 
 // repoOf returns the repository that the run works on, unless it has been told of another.
 func (g *Guard) repoOf(r *run) *gitrepo.Repo {
-	repo := g.Ledger.Repos.Find(path.Join(r.dir, "x"))
+	repo := g.Ledger.Repos.Around(r.dir)
 	if repo == nil || r.dir == "" {
 		return nil
 	}

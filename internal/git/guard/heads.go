@@ -35,7 +35,7 @@ func appendMove(moves []move, m move) []move { return append(moves[max(0, len(mo
 
 // Begin notes where HEAD is as a run starts.
 func (g *Guard) Begin() {
-	if repo := g.Ledger.Repos.Find("x"); repo != nil {
+	if repo := g.Ledger.Repos.Around("."); repo != nil {
 		g.Settle()
 		g.watch(repo, nil, func(*head) {})
 	}

@@ -96,15 +96,15 @@ func TestDirectories(t *testing.T) {
 func TestWithoutGit(t *testing.T) {
 	gittest.Home(t)
 	d := gittest.Temp(t)
-	d.Write(".gitignore", "*.log\n")
+	d.Write(".gitignore", "*.tmp\n")
 	c := classifier(d)
-	for file, want := range map[string]gate.Class{"main.go": gate.Guarded, "x.log": gate.Guarded, "x.o": gate.Scratch, "x.db": gate.Ignored} {
+	for file, want := range map[string]gate.Class{"main.go": gate.Guarded, "x.tmp": gate.Guarded, "x.log": gate.Ignored, "x.o": gate.Scratch, "x.db": gate.Ignored} {
 		if got := c.File(file); got.Class != want {
 			t.Errorf("%s: got %v, want %s", file, got, want)
 		}
 	}
 	d.Git("init", "-q")
-	if got := c.File("x.log"); got.Class != gate.Ignored {
+	if got := c.File("x.tmp"); got.Class != gate.Ignored {
 		t.Errorf("after git init: got %v", got)
 	}
 }
