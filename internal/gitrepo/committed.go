@@ -69,6 +69,9 @@ func (r *Repo) InIndex(path string) Blob {
 
 // Read returns a blob's content, if it is no longer than limit.
 func (r *Repo) Read(b Blob, limit int) (string, bool) {
+	if !b.Exists() {
+		return "", false
+	}
 	data, ok := r.object(b.id, blobObject)
 	return data, ok && len(data) <= limit
 }

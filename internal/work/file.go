@@ -58,8 +58,9 @@ func (r *Reading) File(q Question) *File {
 	l := loader{Reading: r, repo: q.Repo, path: q.Path, head: q.Repo.InHead(q.Path), staged: q.Repo.InIndex(q.Path)}
 	var t trail
 	if q.Until != nil {
-		b := r.records(int64(q.Until.ID))
-		t = follow(b, events(b, q.Path, q.Until.ID, 0))
+		if b := r.records(int64(q.Until.ID)); b != nil {
+			t = follow(b, events(b, q.Path, q.Until.ID, 0))
+		}
 		t.meet(q.Until.Before.State, q.Until.Before.Mtime, place{q.Until, q.Path})
 		f.State = q.Until.Before.State
 	} else {
@@ -199,7 +200,9 @@ func (l *loader) read(v version, look func(fd int, text string)) (text string, o
 
 func (l *loader) readAt(at place, state filestate.State, look func(fd int, text string)) (string, bool) {
 	open := l.Root.OpenFile
-	if at.record != nil {
+	if at.record != nil && l.journal == nil {
+		return "", false
+	} else if at.record != nil {
 		open = func(path string) (*os.File, error) {
 			return l.journal.Extracted(at.record, journal.Live{Root: l.Root, Path: path})
 		}

@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// A session is told this many lines at once, and this many sessions have lines waiting.
-	maxNews, maxWaiting = 10, 256
+	// A session is told of this many files at once, and this many sessions have news waiting.
+	maxNews, maxWaiting = 8, 256
 	// Set-aside work is listed for this long, and for this many files.
 	listedFor, maxListed = 24 * time.Hour, 100
 )
@@ -65,12 +65,11 @@ func (g *Guard) report(r *run) {
 			if len(owners) == 0 {
 				continue
 			}
-			aside := g.describe(gone, owners)
 			g.Ledger.Recorder.SetAside(gone, g.Ledger.Whose(owners))
-			g.tell(r.name, aside)
+			g.tell(r.name, gone)
 			for _, owner := range owners {
 				told[owner.Session] = true
-				g.tell(owner.Session, aside)
+				g.tell(owner.Session, gone)
 			}
 		}
 	}
@@ -91,34 +90,48 @@ func (g *Guard) describe(gone *journal.Record, owners []gate.Owner) api.SetAside
 	}
 }
 
-func (g *Guard) tell(session string, aside api.SetAside) {
+func (g *Guard) tell(session string, gone *journal.Record) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.news == nil || len(g.news) == maxWaiting {
-		g.news = map[string][]string{}
+		g.news = map[string][]*journal.Record{}
 	}
-	switch lines := g.news[session]; {
-	case session == "" || len(lines) > maxNews: // the user has `guardfs status`
-	case len(lines) == maxNews:
-		g.news[session] = append(lines, "guardfs: git has set aside more than that. See: guardfs status")
-	default:
-		g.news[session] = append(lines, "guardfs: "+aside.String())
+	if session != "" && len(g.news[session]) <= maxNews { // the user has `guardfs status`
+		g.news[session] = append(g.news[session], gone)
 	}
 }
 
-// TakeNews returns the lines that a session is yet to be told.
-func (g *Guard) TakeNews(s *session.Session) []string {
+// TakeNews returns the lines that a session is yet to be told, about work that is still not back.
+func (g *Guard) TakeNews(s *session.Session) (lines []string) {
 	if !g.pending.Load() {
 		return nil
 	}
 	g.Settle()
 	name := g.Ledger.Recorder.Lasting(s)
 	g.mu.Lock()
-	defer g.mu.Unlock()
-	lines := g.news[name]
+	news := g.news[name]
 	delete(g.news, name)
 	g.updatePendingLocked()
+	g.mu.Unlock()
+
+	for _, aside := range g.stillAside(news[:min(len(news), maxNews)]) {
+		lines = append(lines, "guardfs: "+aside.String())
+	}
+	if len(news) > maxNews && lines != nil {
+		lines = append(lines, "guardfs: there is more such work. See: guardfs status")
+	}
 	return lines
+}
+
+func (g *Guard) stillAside(records []*journal.Record) (list []api.SetAside) {
+	reading := g.Ledger.Read(0)
+	defer reading.Done()
+	for _, gone := range records {
+		if owners := g.missing(reading, gone); len(owners) > 0 {
+			list = append(list, g.describe(gone, owners))
+		}
+	}
+	return list
 }
 
 func (g *Guard) updatePendingLocked() {
@@ -130,15 +143,10 @@ func (g *Guard) updatePendingLocked() {
 }
 
 // SetAside lists the work that git has lately taken away, and that is still not back.
-func (g *Guard) SetAside(hidden func(path string) bool) (list []api.SetAside) {
+func (g *Guard) SetAside(hidden func(path string) bool) []api.SetAside {
 	g.Settle()
 	reading := g.Ledger.Read(0)
-	defer reading.Done()
-	all := reading.SetAside(time.Now().Add(-listedFor))
-	for _, gone := range all[max(0, len(all)-maxListed):] {
-		if owners := g.missing(reading, gone); len(owners) > 0 && !hidden(gone.Path) {
-			list = append(list, g.describe(gone, owners))
-		}
-	}
-	return list
+	all := slices.DeleteFunc(reading.SetAside(time.Now().Add(-listedFor)), func(r *journal.Record) bool { return hidden(r.Path) })
+	reading.Done()
+	return g.stillAside(all[max(0, len(all)-maxListed):])
 }

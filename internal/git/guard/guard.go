@@ -16,6 +16,7 @@ import (
 	"guardfs/internal/api"
 	"guardfs/internal/git/command"
 	"guardfs/internal/gitrepo"
+	"guardfs/internal/history/journal"
 	"guardfs/internal/refusal"
 	"guardfs/internal/session"
 	"guardfs/internal/work"
@@ -33,7 +34,7 @@ type Guard struct {
 
 	mu     sync.Mutex // guards the rest
 	runs   map[*command.Process]*run
-	news   map[string][]string // by lasting name
+	news   map[string][]*journal.Record // by lasting name
 	closed bool
 
 	watching sync.Mutex // guards heads, and is held while one is read
@@ -80,7 +81,8 @@ func (g *Guard) Meet(c session.Caller, step Step) (a Answer) {
 	if c.Git == nil && !g.pending.Load() || !applies(c) {
 		return a
 	}
-	if !g.sheltered(c) && c.Hooked == nil && c.Thread != 0 && c.Actor(0).Role&gate.Agent == 0 {
+	// An agent's own stderr reaches no model, and a stash may be the pop that brings the work back.
+	if !g.sheltered(c) && c.Hooked == nil && c.Thread != 0 && c.Actor(0).Role&gate.Agent == 0 && (c.Git == nil || c.Git.Verb != "stash") {
 		a.Lines = g.TakeNews(c.Session)
 	}
 	r := g.runOf(c)

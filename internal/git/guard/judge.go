@@ -46,7 +46,7 @@ func (g *Guard) judgeWhole(c session.Caller, r *run, repo *gitrepo.Repo, again b
 	}
 	found := g.survey(c, r, repo, act, spec)
 	switch {
-	case found.spared == nil && (found.taken == nil || act == gate.Discard):
+	case found.spared == nil && (found.taken == nil || act == gate.Discard || r.Action == command.Stashes): // that is told as set aside
 		return nil, nil
 	case found.spared == nil:
 		return nil, []string{wording.AlsoTakes(r.Verb, found.taken)}
