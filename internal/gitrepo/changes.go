@@ -2,6 +2,7 @@ package gitrepo
 
 import (
 	"path"
+	"path/filepath"
 	"slices"
 	"sort"
 	"strings"
@@ -24,7 +25,7 @@ func (r *Repo) Name(path string) string { return r.name(path) }
 // path is the reverse of name. It is false for a file outside the workspace.
 func (r *Repo) path(name string) (string, bool) {
 	full := child(r.top, name)
-	if !containment.Within(r.disk.workspace, full) {
+	if !filepath.IsLocal(name) || !containment.Within(r.disk.workspace, full) {
 		return "", false
 	}
 	return relative(r.disk.workspace, full), true
@@ -79,6 +80,28 @@ func (b Blob) subtree() objectID {
 		return ""
 	}
 	return b.id
+}
+
+// At returns the repository as it would be with HEAD at a commit.
+func (r *Repo) At(c Commit) *Repo {
+	if r == nil {
+		return nil
+	}
+	at := *r
+	at.root = new(r.commit(parseID(string(c))).tree)
+	return &at
+}
+
+// Submodules returns the repositories that are checked out at wanted names.
+func (r *Repo) Submodules(wanted func(name string) bool) (repos []*Repo) {
+	for _, e := range r.index().entries() {
+		if _, inside := r.path(e.name); e.mode() == gitlinkMode && wanted(e.name) && inside && e.name == path.Clean(e.name) {
+			if sub := r.repoAt(child(r.top, e.name)); sub != nil && len(sub.top) > len(r.top) {
+				repos = append(repos, sub)
+			}
+		}
+	}
+	return repos
 }
 
 // Touched returns the tracked paths with a wanted name whose files may differ from the index.

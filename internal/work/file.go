@@ -58,6 +58,7 @@ func (r *Reading) File(q Question) *File {
 	l := loader{Reading: r, repo: q.Repo, path: q.Path, head: q.Repo.InHead(q.Path), staged: q.Repo.InIndex(q.Path)}
 	var t trail
 	if q.Until != nil {
+		l.staged = l.head
 		if b := r.records(int64(q.Until.ID)); b != nil {
 			t = follow(b, events(b, q.Path, q.Until.ID, 0))
 		}

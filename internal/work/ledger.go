@@ -33,8 +33,9 @@ type Ledger struct {
 	Recorder *recorder.Recorder
 	Sessions *session.Table
 
-	mu    sync.Mutex // guards spare
-	spare *Reading
+	mu     sync.Mutex // guards the rest
+	spare  *Reading
+	doomed []*doomed
 }
 
 // Reading is the ledger for one goroutine's questions. Call Done after them.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"guardfs/gate"
+	"guardfs/internal/gitrepo"
 	"guardfs/internal/history/journal"
 	"guardfs/internal/versions"
 )
@@ -33,8 +34,14 @@ func (r *Reading) Destroyed(path, session string, since gate.Time) []*journal.Re
 	})
 }
 
+// Gone is the record of a file that git took away, and where HEAD was then.
+type Gone struct {
+	*journal.Record
+	Head gitrepo.Commit
+}
+
 // SetAside returns the records that have been reported as set aside since a time.
-func (r *Reading) SetAside(since time.Time) (list []*journal.Record) {
+func (r *Reading) SetAside(since time.Time) (list []Gone) {
 	b := r.records(0)
 	if b == nil {
 		return nil
@@ -42,7 +49,7 @@ func (r *Reading) SetAside(since time.Time) (list []*journal.Record) {
 	for _, report := range b.Matching(journal.SetAsideKey, journal.ID(since.UnixNano()), func(r *journal.Record) bool { return r.Op == journal.SetAside }) {
 		for _, gone := range r.Destroyed(report.Path, report.Session, gate.Time(report.Offset)) {
 			if gone.ID == journal.ID(report.Offset) {
-				list = append(list, gone)
+				list = append(list, Gone{gone, gitrepo.Commit(report.After.Target)})
 			}
 		}
 	}

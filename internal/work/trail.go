@@ -156,10 +156,10 @@ func follow(b *journal.Reader, list []event) (t trail) {
 			left(r.Before.State)
 		case r.Op == journal.Rename:
 			met(r.Before.State, elsewhere(b, r.Before.State, r.To, r.ID)...)
-			t.versions = append(t.versions, version{Author: by})
+			t.versions = append(t.versions, version{Author: by, kept: new([]place)})
 		default:
 			met(r.Before.State, place{r, e.at})
-			t.versions = append(t.versions, version{Author: by})
+			t.versions = append(t.versions, version{Author: by, kept: new([]place)})
 		}
 	}
 	return t

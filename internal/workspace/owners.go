@@ -52,6 +52,9 @@ func (w *Workspace) SeeksRepository(thread int32) bool {
 
 // owners returns those whose work in the file the caller has not released.
 func (r *Request) owners(s subject, depth int) []gate.Owner {
+	if r.w.git.Ledger.WasClean(r.PID, s) {
+		return nil
+	}
 	reading := r.w.git.Ledger.Read(r.PID)
 	defer reading.Done()
 	f := reading.File(work.Question{Repo: r.w.repos.Find(s.Paths[0]), Path: s.Paths[0], Held: &s, Depth: depth})

@@ -1,6 +1,8 @@
 package workspace
 
 import (
+	"strings"
+
 	"golang.org/x/sys/unix"
 
 	"guardfs/internal/api"
@@ -16,6 +18,9 @@ func (w *Workspace) Remove(c Caller, parent *Node, name string, flags int) error
 		path := dir.Join(name)
 		if err := r.contain(path); err != nil {
 			return err
+		}
+		if c.Git == nil && strings.Contains(path, "/.git") {
+			w.git.Ledger.WillRemove(c.PID, path)
 		}
 		dir.Lock()
 		defer dir.Unlock()

@@ -40,13 +40,15 @@ func TestClassTable(t *testing.T) {
 		{"out/settings.local.json", old, false, gate.Guarded},
 		{"out/server.key", old, false, gate.Guarded},
 		{"out/app", old, false, gate.Ignored},
-		{"debug.log", old, false, gate.Ignored},
-		{"keep.log", old, false, gate.Guarded},
+		{"debug.tmp", old, false, gate.Ignored},
+		{"keep.tmp", old, false, gate.Guarded},
+		{"untracked.log", old, false, gate.Ignored},
+		{"tracked.log", old, true, gate.Guarded},
 		{"notes.txt", old, false, gate.Guarded},
 	}
 	harness.Run(t, func(w *harness.World) {
 		w.Commit()
-		w.Write(".gitignore", "out/\n*.log\n!keep.log\n.env*\n")
+		w.Write(".gitignore", "out/\n*.tmp\n!keep.tmp\n.env*\n")
 		w.Write("tagged/CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55\n")
 		for _, f := range files {
 			w.Write(f.path, f.content)

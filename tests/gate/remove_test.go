@@ -6,10 +6,8 @@ import (
 	"guardfs/tests/harness"
 )
 
-// discards would each take away the content of d/f.
+// discards would each take away the content of d/f. tests/git has those that are refused whole.
 var discards = map[string]string{
-	"git reset --hard":              "git reset --hard",
-	"git stash":                     "git stash",
 	"git checkout .":                "git checkout .",
 	"git restore":                   "git restore d/f",
 	"rm":                            "rm d/f",

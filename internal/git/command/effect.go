@@ -15,6 +15,9 @@ type Command struct {
 	Paths  []string
 	// Revision, if the repository knows it as one, is not the first of the Paths after all.
 	Revision string
+	// Target is the revision whose files a reset puts in place, if that is not HEAD. Recurses is set if it takes in submodules.
+	Target   string
+	Recurses bool
 
 	// Extends is set if it adds to the current branch, or moves it.
 	Extends bool
@@ -29,6 +32,9 @@ type Command struct {
 	Shelters bool
 	// Populates is set if the files that it makes are a new checkout.
 	Populates bool
+
+	// HidesFailure is set if some version of it exits with 0 when it cannot write.
+	HidesFailure bool
 
 	// GitDir and Index are set if it was told to use others than its work tree's own.
 	GitDir, Index string
@@ -87,17 +93,19 @@ func Parse(args []string, getenv func(string) string) Command {
 	}
 	_, literal := l.global["literal-pathspecs"]
 	c := Command{
-		Verb:      l.verb,
-		Paths:     slices.Concat(l.operands, l.paths),
-		Extends:   among(l.verb, "commit merge rebase cherry-pick revert am"),
-		Switches:  among(l.verb, "checkout switch rebase bisect symbolic-ref branch stash"),
-		Commits:   among(l.verb, "commit merge rebase cherry-pick revert am"),
-		Looks:     among(l.verb, "log show reflog"),
-		Shelters:  among(l.verb, "commit merge rebase cherry-pick revert am stash checkout switch restore reset add push clone worktree"),
-		Populates: l.verb == "clone" || among(l.verb, "worktree submodule submodule--helper") && among(cmp.Or(l.operands...), "add update"),
-		GitDir:    cmp.Or(l.global["git-dir"], getenv("GIT_DIR")),
-		Index:     getenv("GIT_INDEX_FILE"),
-		Literal:   literal || getenv("GIT_LITERAL_PATHSPECS") == "1",
+		Verb:         l.verb,
+		Paths:        slices.Concat(l.operands, l.paths),
+		Extends:      among(l.verb, "commit merge rebase cherry-pick revert am"),
+		Switches:     among(l.verb, "checkout switch rebase bisect symbolic-ref branch stash"),
+		Commits:      among(l.verb, "commit merge rebase cherry-pick revert am"),
+		Looks:        among(l.verb, "log show reflog"),
+		Shelters:     among(l.verb, "commit merge rebase cherry-pick revert am stash checkout switch restore reset add push clone worktree"),
+		Populates:    l.verb == "clone" || among(l.verb, "worktree submodule submodule--helper") && among(cmp.Or(l.operands...), "add update"),
+		GitDir:       cmp.Or(l.global["git-dir"], getenv("GIT_DIR")),
+		Index:        getenv("GIT_INDEX_FILE"),
+		Recurses:     l.has("recurse-submodules"),
+		HidesFailure: l.verb == "rebase",
+		Literal:      literal || getenv("GIT_LITERAL_PATHSPECS") == "1",
 	}
 	if c.Extends && l.has("abort", "skip", "continue", "quit", "resolved", "edit-todo", "show-current-patch") {
 		c.Extends, c.Action = false, SetsAside
@@ -109,7 +117,7 @@ func Parse(args []string, getenv func(string) string) Command {
 
 var verbs = map[string]func(line, *Command){
 	"add": add, "stage": add, "commit": commit, "stash": stash, "reset": reset, "rebase": rebase,
-	"checkout": checkout, "switch": checkout, "rm": remove, "read-tree": readTree,
+	"checkout": checkout, "switch": checkout, "rm": remove, "read-tree": readTree, "submodule--helper": submodule,
 	"restore": discard, "clean": discard, "checkout-index": discard,
 }
 
@@ -151,7 +159,7 @@ func stash(l line, c *Command) {
 	}
 	switch c.Action, c.Scope = Stashes, Staged|Unstaged; {
 	case verb != "push" && verb != "save" || l.chosen():
-		c.Action = Careful
+		c.Action, c.Scope = Careful, 0
 	case l.has("S", "staged"):
 		c.Scope = Staged
 	case l.has("u", "include-untracked", "a", "all"):
@@ -168,7 +176,7 @@ func reset(l line, c *Command) {
 	}
 	c.Extends, c.Rewrites, c.Keeps = true, Always, cmp.Or(append(l.operands, "HEAD")...)
 	if l.has("hard") {
-		c.Action, c.Scope, c.Paths = Resets, Staged|Unstaged, nil
+		c.Action, c.Scope, c.Paths, c.Target = Resets, Staged|Unstaged, nil, c.Keeps
 	} else if l.has("merge") {
 		c.Action = SetsAside
 	}
@@ -184,10 +192,10 @@ func checkout(l line, c *Command) {
 	switch forced := l.has("f", "force", "discard-changes"); {
 	case l.verb == "switch" || l.has("b", "B", "orphan", "detach") || len(c.Paths) == 0 && !l.chosen():
 		if c.Paths = nil; forced {
-			c.Action, c.Scope = Resets, Staged|Unstaged
+			c.Action, c.Scope, c.Target = Resets, Staged|Unstaged, cmp.Or(l.operands...)
 		}
 	case forced && len(l.paths) == 0 && len(l.operands) == 1:
-		c.Action, c.Scope, c.Revision = Resets, Staged|Unstaged, l.operands[0]
+		c.Action, c.Scope, c.Revision, c.Target = Resets, Staged|Unstaged, l.operands[0], l.operands[0]
 	default:
 		// A branch's name among the paths matches nothing, or files that git has found clean.
 		c.Action = Discards
@@ -199,13 +207,19 @@ func checkout(l line, c *Command) {
 
 func remove(l line, c *Command) {
 	if l.has("f", "force") && !l.has("cached", "n", "dry-run") && len(c.Paths) > 0 {
-		c.Action, c.Scope = Resets, Staged|Unstaged
+		c.Action, c.Scope, c.Recurses = Resets, Staged|Unstaged, true
+	}
+}
+
+func submodule(l line, c *Command) {
+	if cmp.Or(l.operands...) == "deinit" && l.has("f", "force") {
+		c.Action, c.Scope, c.Paths, c.Recurses = Resets, Staged|Unstaged, c.Paths[1:], true
 	}
 }
 
 func readTree(l line, c *Command) {
 	if l.has("reset") && l.has("u") {
-		c.Action, c.Scope, c.Paths = Resets, Staged|Unstaged, nil
+		c.Action, c.Scope, c.Paths, c.Target = Resets, Staged|Unstaged, nil, cmp.Or(l.operands...)
 	}
 }
 

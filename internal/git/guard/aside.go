@@ -8,7 +8,7 @@ import (
 	"guardfs/gate"
 	"guardfs/internal/api"
 	"guardfs/internal/git/command"
-	"guardfs/internal/history/journal"
+	"guardfs/internal/gitrepo"
 	"guardfs/internal/history/undo"
 	"guardfs/internal/refusal"
 	"guardfs/internal/rules/classify"
@@ -34,38 +34,46 @@ func (g *Guard) WillDestroy(c session.Caller, s versions.Locked) {
 		return
 	}
 	// Any other command has found the file clean, or has been judged, unless it has changed since.
-	if !sheltered && r.Action != command.SetsAside && r.Action != command.Stashes && (s.Version.Made < r.Began-gate.Time(10*time.Millisecond) || s.Version.By(c.Author.Session)) ||
-		!versions.Guarded(c.Rights, s.Paths) || g.Ledger.Committed(s) {
+	raced := s.Version.Made > r.Began-gate.Time(10*time.Millisecond) && !s.Version.By(c.Author.Session)
+	if !sheltered && !raced && !r.stashed.Load() && r.Action != command.SetsAside && r.Action != command.Stashes {
 		return
 	}
+	repo := g.Ledger.Repos.Find(s.Paths[0])
+	if repo == nil || !versions.Guarded(c.Rights, s.Paths) || g.Ledger.Committed(s) {
+		return
+	}
+	_, head := repo.Head()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if r.aside == nil {
-		r.aside = map[string]bool{}
+		r.aside = map[string]gitrepo.Commit{}
 	}
-	r.aside[s.Paths[0]] = true
+	if _, noted := r.aside[s.Paths[0]]; !noted {
+		r.aside[s.Paths[0]] = head
+	}
 	g.pending.Store(true)
 }
 
 // report tells of the foreign work that a command has taken away for good.
 func (g *Guard) report(r *run) {
 	g.mu.Lock()
-	paths := slices.Sorted(maps.Keys(r.aside))
+	heads := maps.Clone(r.aside)
 	g.mu.Unlock()
-	if len(paths) == 0 {
+	if len(heads) == 0 {
 		return
 	}
 	reading := g.Ledger.Read(0)
 	defer reading.Done()
-	for _, path := range paths {
+	for _, path := range slices.Sorted(maps.Keys(heads)) {
 		told := map[string]bool{}
 		// The latest version that has an owner's work is the one to bring back.
-		for _, gone := range slices.Backward(reading.Destroyed(path, r.name, r.Began)) {
+		for _, record := range slices.Backward(reading.Destroyed(path, r.name, r.Began)) {
+			gone := work.Gone{Record: record, Head: heads[path]}
 			owners := slices.DeleteFunc(g.missing(reading, gone), func(o gate.Owner) bool { return told[o.Session] })
 			if len(owners) == 0 {
 				continue
 			}
-			g.Ledger.Recorder.SetAside(gone, g.Ledger.Whose(owners))
+			g.Ledger.Recorder.SetAside(gone.Record, string(gone.Head), g.Ledger.Whose(owners))
 			g.tell(r.name, gone)
 			for _, owner := range owners {
 				told[owner.Session] = true
@@ -76,25 +84,25 @@ func (g *Guard) report(r *run) {
 }
 
 // missing returns those whose work a record has, and the file now lacks. The record's own session is not among them.
-func (g *Guard) missing(reading *work.Reading, gone *journal.Record) []gate.Owner {
+func (g *Guard) missing(reading *work.Reading, gone work.Gone) []gate.Owner {
 	q := work.Question{Repo: g.Ledger.Repos.Find(gone.Path), Path: gone.Path, Depth: 1}
 	now := reading.File(q).Last().Content
-	q.Until, q.Depth = gone, 0
+	q.Repo, q.Until, q.Depth = q.Repo.At(gone.Head), gone.Record, 0
 	return slices.DeleteFunc(work.Unreleased(reading.File(q).MissingFrom(now), 0), func(o gate.Owner) bool { return o.Session == gone.Session })
 }
 
-func (g *Guard) describe(gone *journal.Record, owners []gate.Owner) api.SetAside {
+func (g *Guard) describe(gone work.Gone, owners []gate.Owner) api.SetAside {
 	return api.SetAside{
 		Path: api.Path(gone.Path), Time: time.Unix(0, int64(gone.ID)), By: g.Ledger.Recorder.Shown(gone.Session), Whose: g.Ledger.Whose(owners),
-		Restore: "guardfs restore --version " + string(undo.VersionOf(gone)) + " " + refusal.Quoted(gone.Path),
+		Restore: "guardfs restore --version " + string(undo.VersionOf(gone.Record)) + " " + refusal.Quoted(gone.Path),
 	}
 }
 
-func (g *Guard) tell(session string, gone *journal.Record) {
+func (g *Guard) tell(session string, gone work.Gone) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.news == nil || len(g.news) == maxWaiting {
-		g.news = map[string][]*journal.Record{}
+		g.news = map[string][]work.Gone{}
 	}
 	if session != "" && len(g.news[session]) <= maxNews { // the user has `guardfs status`
 		g.news[session] = append(g.news[session], gone)
@@ -123,7 +131,7 @@ func (g *Guard) TakeNews(s *session.Session) (lines []string) {
 	return lines
 }
 
-func (g *Guard) stillAside(records []*journal.Record) (list []api.SetAside) {
+func (g *Guard) stillAside(records []work.Gone) (list []api.SetAside) {
 	reading := g.Ledger.Read(0)
 	defer reading.Done()
 	for _, gone := range records {
@@ -146,7 +154,7 @@ func (g *Guard) updatePendingLocked() {
 func (g *Guard) SetAside(hidden func(path string) bool) []api.SetAside {
 	g.Settle()
 	reading := g.Ledger.Read(0)
-	all := slices.DeleteFunc(reading.SetAside(time.Now().Add(-listedFor)), func(r *journal.Record) bool { return hidden(r.Path) })
+	all := slices.DeleteFunc(reading.SetAside(time.Now().Add(-listedFor)), func(r work.Gone) bool { return hidden(r.Path) })
 	reading.Done()
 	return g.stillAside(all[max(0, len(all)-maxListed):])
 }

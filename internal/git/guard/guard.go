@@ -16,7 +16,6 @@ import (
 	"guardfs/internal/api"
 	"guardfs/internal/git/command"
 	"guardfs/internal/gitrepo"
-	"guardfs/internal/history/journal"
 	"guardfs/internal/refusal"
 	"guardfs/internal/session"
 	"guardfs/internal/work"
@@ -34,7 +33,7 @@ type Guard struct {
 
 	mu     sync.Mutex // guards the rest
 	runs   map[*command.Process]*run
-	news   map[string][]*journal.Record // by lasting name
+	news   map[string][]work.Gone // by lasting name
 	closed bool
 
 	watching sync.Mutex // guards heads, and is held while one is read
@@ -56,12 +55,15 @@ type run struct {
 	judged  atomic.Int64
 	refusal atomic.Pointer[api.Error]
 
-	aside map[string]bool // guarded by Guard.mu
+	// stashed is set once it has begun an autostash.
+	stashed atomic.Bool
+	// aside has the files that it may have set aside, and HEAD at the time. It is guarded by Guard.mu.
+	aside map[string]gitrepo.Commit
 }
 
 // Answer is what a request is to be told, once.
 type Answer struct {
-	// Refusal has just barred the process. Kill is set if nothing that it does can be refused.
+	// Refusal has just barred the process. Kill is set if to refuse its changes would not fail it.
 	Refusal *api.Error
 	Kill    bool
 	Lines   []string
@@ -85,6 +87,9 @@ func (g *Guard) Meet(c session.Caller, step Step) (a Answer) {
 	if !g.sheltered(c) && c.Hooked == nil && c.Thread != 0 && c.Actor(0).Role&gate.Agent == 0 && (c.Git == nil || c.Git.Verb != "stash") {
 		a.Lines = g.TakeNews(c.Session)
 	}
+	if above := g.find(c.Shelter); above != nil && c.Git != nil && c.Git.Verb == "stash" {
+		above.stashed.Store(true)
+	}
 	r := g.runOf(c)
 	if r == nil {
 		return a
@@ -104,7 +109,7 @@ func (g *Guard) Meet(c session.Caller, step Step) (a Answer) {
 			}
 			if a.Refusal != nil && c.Rights.Policy.Gate.Mode == gate.Enforce {
 				r.refusal.Store(a.Refusal)
-				a.Kill = repo.Outside()
+				a.Kill = repo.Outside() || r.HidesFailure
 			}
 		}
 	}

@@ -1,11 +1,13 @@
 package guard
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
 	"guardfs/gate"
 	"guardfs/internal/api"
+	"guardfs/internal/disk/filestate"
 	"guardfs/internal/git/command"
 	"guardfs/internal/gitrepo"
 	"guardfs/internal/refusal"
@@ -44,7 +46,19 @@ func (g *Guard) judgeWhole(c session.Caller, r *run, repo *gitrepo.Repo, again b
 	case r.Index != "": // it is a snapshot of an agent's, or `guardfs commit`
 		return nil, nil
 	}
-	found := g.survey(c, r, repo, act, spec)
+	changes := g.Ledger.Changes(repo, r.Scope, spec)
+	if target := cmp.Or(repo.Resolve(r.Target), repo.Resolve("origin/"+r.Target)); target != "" {
+		for _, path := range repo.At(target).Staged() {
+			if state, _ := filestate.Look(g.Ledger.Root, path); state.Exists() && !repo.Tracked(path) {
+				changes[path] |= command.Untracked // it is in the way
+			}
+		}
+	}
+	var found survey
+	g.survey(&found, c, repo, changes, act, spec)
+	if r.Recurses && act == gate.Discard {
+		g.surveySubmodules(&found, c, repo, spec, r.Verb == "rm" || r.Verb == "submodule--helper")
+	}
 	switch {
 	case found.spared == nil && (found.taken == nil || act == gate.Discard || r.Action == command.Stashes): // that is told as set aside
 		return nil, nil
@@ -61,10 +75,21 @@ func (g *Guard) judgeWhole(c session.Caller, r *run, repo *gitrepo.Repo, again b
 // maxTaken is how many files of the user's are looked into, to be named.
 const maxTaken = 100
 
-func (g *Guard) survey(c session.Caller, r *run, repo *gitrepo.Repo, act gate.Act, spec command.Pathspec) (found survey) {
+// surveySubmodules is for a command that discards their changes, or removes them.
+func (g *Guard) surveySubmodules(found *survey, c session.Caller, repo *gitrepo.Repo, spec command.Pathspec, removes bool) {
+	scope, all := command.Staged|command.Unstaged, command.Pathspec{}
+	if removes {
+		scope |= command.Untracked
+	}
+	for _, sub := range repo.Submodules(spec.Matches) {
+		g.survey(found, c, sub, g.Ledger.Changes(sub, scope, all), gate.Discard, all)
+		g.surveySubmodules(found, c, sub, all, removes)
+	}
+}
+
+func (g *Guard) survey(found *survey, c session.Caller, repo *gitrepo.Repo, changes map[string]command.Scope, act gate.Act, spec command.Pathspec) {
 	reading, asker, classes := g.Ledger.Read(0), g.Ledger.Asker(c.Session), c.Rights.Classifier.Survey()
 	defer reading.Done()
-	changes := g.Ledger.Changes(repo, r.Scope, spec)
 	for _, path := range slices.Sorted(maps.Keys(changes)) {
 		kinds := changes[path]
 		if kinds == command.Untracked && len(found.taken) >= maxTaken && !reading.Knows(path) {
@@ -104,7 +129,6 @@ func (g *Guard) survey(c session.Caller, r *run, repo *gitrepo.Repo, act gate.Ac
 			found.own, found.untracked = append(found.own, path), found.untracked || kinds&command.Untracked != 0
 		}
 	}
-	return found
 }
 
 // release lets a session have a file that it has named, if it has seen it or there is nothing to see.

@@ -40,7 +40,7 @@ const (
 	Undo                   // Session begins to take back the session in To
 	Snapshot               // Session left Before at Path. With no Session, it was saved outside as a session replaced it.
 	Missing                // Offset of Session's changes are not in the journal any more; To says which, and why
-	SetAside               // Session's git took away others' work that the record Offset has, and did not put it back. To says whose.
+	SetAside               // Session's git took away others' work that the record Offset has, and did not put it back. To says whose, and After.Target is HEAD then.
 )
 
 // OwnProgram is the Program of what an undo, a restore or a draft changes.

@@ -255,9 +255,10 @@ func (a Author) Refused(refusal *api.Error, letThrough bool) {
 }
 
 // SetAside puts in the log that what a record has kept is others' work, which is not back.
-func (rec *Recorder) SetAside(gone *journal.Record, whose string) {
-	// The sessions are told all the same.
-	_ = rec.store.Append(&journal.Record{Op: journal.SetAside, Session: gone.Session, Program: gone.Program, Path: gone.Path, To: "work done " + whose, Offset: int64(gone.ID)})
+func (rec *Recorder) SetAside(gone *journal.Record, head, whose string) {
+	r := &journal.Record{Op: journal.SetAside, Session: gone.Session, Program: gone.Program, Path: gone.Path, To: "work done " + whose, Offset: int64(gone.ID)}
+	r.After.Target = head
+	_ = rec.store.Append(r) // the sessions are told all the same
 }
 
 // StateOf describes a file for a record. Reading a symlink moves its access
