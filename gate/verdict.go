@@ -7,8 +7,8 @@ type Verdict struct {
 	// Last is the version that the actor last observed, if any, and Seen is when.
 	Last *Version
 	Seen Time
-	// IfWork is set if the change would pass, were the file Clear of enough owners.
-	IfWork bool
+	// Unless is set if the change would pass, were the file Clear of all whom that act must spare.
+	Unless Act
 }
 
 // Allowed reports whether the change may go ahead.
@@ -46,8 +46,11 @@ func (a Actor) MayWrite(f File) Verdict {
 		return Verdict{}
 	default:
 		verdict := view.refuse(NotCurrent)
-		if verdict.IfWork = a.Role&Builder != 0 && !view.readItself; view.provisional {
+		if view.provisional {
 			verdict.Reason = Provisional
+		}
+		if a.Role&Builder != 0 && !view.readItself {
+			verdict.Unless = Rebuild
 		}
 		return verdict
 	}
@@ -55,7 +58,7 @@ func (a Actor) MayWrite(f File) Verdict {
 
 func (v *view) byGit(a Actor, f File) Verdict {
 	if a.Git == Discarding && f.holdsWork(Discard) && (!v.current || !f.Named) {
-		return v.refuseForWork()
+		return v.refuseForWork(Discard)
 	}
 	return Verdict{}
 }
@@ -79,7 +82,7 @@ func (a Actor) MayRemove(f File) Verdict {
 	case a.Git != NotGit:
 		return view.byGit(a, f)
 	case f.holdsWork(Remove) && (!view.current || !f.Named && !view.ownCurrent):
-		return view.refuseForWork()
+		return view.refuseForWork(Remove)
 	case view.current || f.Version.Output:
 		return Verdict{}
 	case view.observed && f.Version.By(a.Session) && !f.Version.ByObserver(a.Session) && a.Role&Searcher == 0:
@@ -199,8 +202,8 @@ func (v *view) refuse(reason Reason) Verdict {
 	return Verdict{Code: NotObserved, Reason: reason}
 }
 
-func (v *view) refuseForWork() Verdict {
+func (v *view) refuseForWork(act Act) Verdict {
 	verdict := v.refuse(OthersWork)
-	verdict.IfWork = true
+	verdict.Unless = act
 	return verdict
 }

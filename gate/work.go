@@ -35,7 +35,7 @@ type Act uint8
 // The acts.
 const (
 	// Take is to stage, commit or stash it.
-	Take Act = iota
+	Take Act = iota + 1
 	// Remove is to unlink its file, or rename that away.
 	Remove
 	// Discard is what git's reset --hard, checkout and clean do.

@@ -288,3 +288,14 @@ func Unreleased(authors []blame.Author, released gate.Time) (owners []gate.Owner
 	}
 	return owners
 }
+
+// Stakes returns those whose work is at stake if the asker acts on the file's changes
+// by those authors. Where the owners would let it, one who has changed their lines may not.
+func (f *File) Stakes(authors []blame.Author, asker gate.Asker, act gate.Act, released gate.Time) []gate.Owner {
+	spared := func(o gate.Owner) bool { return act.Spares(asker.Kin(o)) }
+	owners := Unreleased(authors, released)
+	if authors == nil || slices.ContainsFunc(owners, spared) {
+		return owners
+	}
+	return append(owners, slices.DeleteFunc(Unreleased(f.Editors(asker.Session), released), func(o gate.Owner) bool { return !spared(o) })...)
+}

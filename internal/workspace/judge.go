@@ -35,7 +35,7 @@ func (r *Request) rule(in *intent, s subject, ask func(gate.Actor, gate.File) ga
 	switch {
 	case verdict.Allowed():
 		return ruling{grant: outright}, nil
-	case verdict.IfWork && r.IsScratch(s.Paths[0]) && len(s.Paths) == 1 || !r.Gated(s.Paths):
+	case verdict.Unless != 0 && r.IsScratch(s.Paths[0]) && len(s.Paths) == 1 || !r.Gated(s.Paths):
 		r.letThrough(in, s, verdict)
 		return ruling{grant: asUngated}, nil
 	case r.mustWait(s):
@@ -43,8 +43,8 @@ func (r *Request) rule(in *intent, s subject, ask func(gate.Actor, gate.File) ga
 	case (verdict.Code == gate.StaleVersion || verdict.Reason.ByContent()) && s.Hash():
 		verdict = r.askGate(s, f, ask)
 	}
-	if verdict.IfWork {
-		r.others = r.weigh(s, &f)
+	if verdict.Unless != 0 {
+		r.others = r.weigh(s, verdict.Unless, &f)
 		verdict = r.askGate(s, f, ask)
 	}
 	if r.Rights.Policy.Gate.Mode == gate.Warn {

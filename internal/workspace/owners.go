@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -50,27 +49,28 @@ func (w *Workspace) SeeksRepository(thread int32) bool {
 	return true
 }
 
-// owners returns those whose work in the file the caller has not released.
-func (r *Request) owners(s subject, depth int) []gate.Owner {
+// workIn returns what is known of the work in a file, as far back as that many versions.
+func (r *Request) workIn(s subject, depth int) *work.File {
+	reading := r.w.git.Ledger.Read(r.PID)
+	defer reading.Done()
+	return reading.File(work.Question{Repo: r.w.repos.Find(s.Paths[0]), Path: s.Paths[0], Held: &s, Depth: depth})
+}
+
+// weigh gives the gate's view of a file its owners, and returns the others that the act must spare.
+func (r *Request) weigh(s subject, act gate.Act, f *gate.File) (others []gate.Owner) {
+	f.Clear, f.Named = gate.Anyone, r.Hooked != nil && r.Hooked.Call != nil || r.Names(s.Paths[0], r.w.dir, r.w.mountpoint())
 	if r.w.git.Ledger.WasClean(r.PID, s) {
 		return nil
 	}
-	reading := r.w.git.Ledger.Read(r.PID)
-	defer reading.Done()
-	f := reading.File(work.Question{Repo: r.w.repos.Find(s.Paths[0]), Path: s.Paths[0], Held: &s, Depth: depth})
-	return work.Unreleased(f.Authors(), r.Actor().Released(s.Paths[0]))
-}
-
-// weigh gives the gate's view of a file its owners, and returns the others among them.
-func (r *Request) weigh(s subject, f *gate.File) (others []gate.Owner) {
-	f.Clear, f.Named = gate.Anyone, r.Hooked != nil && r.Hooked.Call != nil || r.Names(s.Paths[0], r.w.dir, r.w.mountpoint())
-	owners := r.owners(s, 0)
-	if len(owners) == 0 {
+	file := r.workIn(s, 0)
+	authors := file.Authors()
+	if authors == nil {
 		return nil
 	}
 	asker := r.w.git.Ledger.Asker(r.Session)
-	for _, owner := range owners {
-		if f.Clear &^= asker.Kin(owner); asker.Kin(owner) != gate.Self {
+	for _, owner := range file.Stakes(authors, asker, act, r.Actor().Released(s.Paths[0])) {
+		kin := asker.Kin(owner)
+		if f.Clear &^= kin; kin != gate.Self && act.Spares(kin) {
 			others = append(others, r.w.git.Ledger.Shown(owner))
 		}
 	}
@@ -83,9 +83,11 @@ func (r *Request) changers(s subject, since gate.Time) (changers []gate.Owner) {
 	if v := s.Version; v.Author == nil && s.Rewritten || v.Author != nil && v.OthersChanged(v.Author.Session) <= since {
 		return nil
 	}
-	self := r.w.recorder.Lasting(r.Session)
-	for _, owner := range slices.DeleteFunc(r.owners(s, enough), func(o gate.Owner) bool { return o.Session == self || o.At <= since }) {
-		changers = append(changers, r.w.git.Ledger.Shown(owner))
+	self, file := r.w.recorder.Lasting(r.Session), r.workIn(s, enough)
+	for _, owner := range work.Unreleased(append(file.Authors(), file.Editors(self)...), since) {
+		if owner.Session != self {
+			changers = append(changers, r.w.git.Ledger.Shown(owner))
+		}
 	}
 	return changers
 }

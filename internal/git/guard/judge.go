@@ -106,7 +106,7 @@ func (g *Guard) survey(found *survey, c session.Caller, repo *gitrepo.Repo, chan
 		}
 		var own bool
 		var spared, taken []gate.Owner
-		for _, owner := range work.Unreleased(authors, c.Actor(0).Released(path)) {
+		for _, owner := range f.Stakes(authors, asker, act, c.Actor(0).Released(path)) {
 			switch kin := asker.Kin(owner); {
 			case kin == gate.Self:
 				own = true

@@ -107,11 +107,11 @@ func matches(a, b []string, each func(i, j int), gap func(hunk)) {
 	}
 }
 
-// gist is what a formatter leaves of a text: its letters and digits.
+// gist is what a formatter leaves of a text: its letters, in one case, and its digits.
 func gist(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) {
-			return r
+			return unicode.ToLower(r)
 		}
 		return -1
 	}, text)

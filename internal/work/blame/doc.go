@@ -6,6 +6,7 @@
 // What then differs is work (claims.go):
 //
 //   - A line is its adder's, and a removal its remover's.
-//   - A line that replaces another's work stays that other's.
+//   - A line that replaces another's work stays that other's. If more than its
+//     layout changed, it also has an editor.
 //   - A line that git, or the same bytes again, puts back has its old owner.
 package blame

@@ -103,6 +103,19 @@ func (w Work) Authors() []Author {
 	return authors(owners)
 }
 
+// Editors returns those who have changed more than the layout of lines that stay
+// another's work, unless that other is the session.
+func (w Work) Editors(session string) []Author {
+	var editors []*step
+	v := w.views[text]
+	for _, e := range v.entries {
+		if c := v.change(e); w.Last().Exists && indexOf(c.owners, session) < 0 {
+			editors = with(editors, c.editors...)
+		}
+	}
+	return authors(editors)
+}
+
 // AuthorsIn is Authors for the part of the difference that other content has too.
 func (w Work) AuthorsIn(staged Content) []Author {
 	for i, v := range slices.Backward(w.versions) {
