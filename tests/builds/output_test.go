@@ -174,7 +174,7 @@ func TestBuildOutputOutlivesTheDaemon(t *testing.T) {
 func TestThePolicyListsBuildTools(t *testing.T) {
 	const generator = "import sys\nopen('made', 'w').write(sys.argv[1])\n"
 	harness.Each(t, map[string]struct{ name, command string }{
-		"a program": {"dd", `dd status=none of=made <<< `},
+		"a program": {"shuf", "shuf -o made -e "},
 		"a script":  {"conjure", "python3 -BS tools/conjure.py "},
 		"a module":  {"conjure", "PYTHONPATH=tools python3 -BS -m conjure "},
 	}, func(w *harness.World, c struct{ name, command string }) {

@@ -7,25 +7,30 @@ import (
 	"guardfs/tests/harness"
 )
 
-// foreignWork makes each kind of owner run a script, and then returns alice.
-var foreignWork = map[string]struct {
+// work is a kind of foreign work.
+type work struct {
 	owner string
-	do    func(s *scene, script string) harness.Session
-}{
-	"a neighbour's": {"bob", func(s *scene, script string) harness.Session {
+	// live is set if a plain rm must leave it.
+	live bool
+	// do has the owner run a script, and returns alice.
+	do func(s *scene, script string) harness.Session
+}
+
+var foreignWork = map[string]work{
+	"a neighbour's": {"bob", true, func(s *scene, script string) harness.Session {
 		alice, bob := s.pair()
 		bob.Sh(script).OK()
 		return alice
 	}},
-	"an earlier session's": {"earlier", func(s *scene, script string) harness.Session {
+	"an earlier session's": {"earlier", false, func(s *scene, script string) harness.Session {
 		s.once("earlier", script).OK()
 		return s.start("alice")
 	}},
-	"the user's, from before": {user, func(s *scene, script string) harness.Session {
+	"the user's, from before": {user, false, func(s *scene, script string) harness.Session {
 		s.outside(script)
 		return s.start("alice")
 	}},
-	"the user's, since": {user, func(s *scene, script string) harness.Session {
+	"the user's, since": {user, true, func(s *scene, script string) harness.Session {
 		alice := s.start("alice")
 		s.outside(script)
 		return alice
@@ -34,17 +39,12 @@ var foreignWork = map[string]struct {
 
 // overForeignWork runs test for each kind of owner, who has run the script.
 func overForeignWork(t *testing.T, script string, test func(s *scene, alice harness.Session, owner string)) {
-	t.Parallel()
-	for name, work := range foreignWork {
-		t.Run(name, func(t *testing.T) {
-			play(t, func(s *scene) { test(s, work.do(s, script), work.owner) })
-		})
-	}
+	each(t, foreignWork, func(s *scene, w work) { test(s, w.do(s, script), w.owner) })
 }
 
 func TestAHardResetIsRefusedWhole(t *testing.T) {
 	overForeignWork(t, edit("b.txt", "theirs"), func(s *scene, alice harness.Session, owner string) {
-		s.outside("git config --global alias.wipe 'reset --hard'")
+		s.outside("git config alias.wipe 'reset --hard'")
 		alice.Sh(edit("a.txt", "alice") + "git diff; cat b.txt").OK()
 		for _, script := range []string{
 			"git reset --hard", "git reset -q HEAD~ --hard", "cd dir; git reset --hard side", "git wipe",
@@ -116,24 +116,19 @@ func TestCleanKeepsForeignWork(t *testing.T) {
 }
 
 func TestRemovingForeignWork(t *testing.T) {
-	t.Parallel()
-	for name, work := range foreignWork {
-		t.Run(name, func(t *testing.T) {
-			play(t, func(s *scene) {
-				alice := work.do(s, edit("dir/c.txt", "theirs")+"echo theirs > new.txt")
-				if name == "a neighbour's" || name == "the user's, since" {
-					s.names(s.keeps(alice, "rm new.txt", "new.txt"), work.owner)
-					s.names(s.keeps(alice, "cat dir/c.txt; rm -r dir", "dir/c.txt"), work.owner)
-					alice.Sh("cat new.txt; rm new.txt; guardfs observe dir").OK()
-				}
-				alice.Sh("rm -rf new.txt dir").OK()
-				s.dirty(" D dir/c.txt", " D dir/d.txt")
-				s.Guardfs("undo", "--session", "alice").Exits(0)
-				s.holds("new.txt", "theirs\n")
-				s.holds("dir/c.txt", "old\ntheirs\n")
-			})
-		})
-	}
+	each(t, foreignWork, func(s *scene, w work) {
+		alice := w.do(s, edit("dir/c.txt", "theirs")+"echo theirs > new.txt")
+		if w.live {
+			s.names(s.keeps(alice, "rm new.txt", "new.txt"), w.owner)
+			s.names(s.keeps(alice, "cat dir/c.txt; rm -r dir", "dir/c.txt"), w.owner)
+			alice.Sh("cat new.txt; rm new.txt; guardfs observe dir").OK()
+		}
+		alice.Sh("rm -rf new.txt dir").OK()
+		s.dirty(" D dir/c.txt", " D dir/d.txt")
+		s.Guardfs("undo", "--session", "alice").Exits(0)
+		s.holds("new.txt", "theirs\n")
+		s.holds("dir/c.txt", "old\ntheirs\n")
+	})
 }
 
 func TestRemovingARunningNeighboursOlderWork(t *testing.T) {

@@ -3,10 +3,12 @@
 // `guardfs commit`.
 //
 // Each test runs with two gits: the system's as root, and a recent one as the
-// ordinary user. micromamba installs the recent one from conda-forge, and npm
-// installs lint-staged, below /var/tmp/guardfs-agents-UID, where later runs find
-// them. Without micromamba, set GUARDFS_TEST_GIT to a directory that holds git
-// 2.45 or later and that every user can read.
+// ordinary user. Where a test has a table of cases, they take the two in turn.
+//
+// micromamba installs the recent git from conda-forge, and npm installs
+// lint-staged, below /var/tmp/guardfs-agents-UID, where later runs find them.
+// Without micromamba, set GUARDFS_TEST_GIT to a directory that holds git 2.45 or
+// later and that every user can read.
 //
 // # The random test
 //
@@ -25,5 +27,5 @@
 // number of rounds. A failure prints the steps and the command that replays them.
 //
 //	go test ./tests/git
-//	GUARDFS_TEST_LONG=1 go test ./tests/git -timeout 1h   each git as each user, and 500 rounds
+//	GUARDFS_TEST_LONG=1 go test ./tests/git -timeout 1h   every case, git and user, and 500 rounds
 package git

@@ -2,9 +2,11 @@ package git
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 
@@ -76,10 +78,20 @@ func playIn(t *testing.T, l layout, test func(s *scene)) {
 	}
 }
 
-// each calls play in a subtest for each named case.
+// each runs test for each named case of one rule. The cases take the variants in
+// turn, and in the long form each takes them all.
 func each[Case any](t *testing.T, cases map[string]Case, test func(s *scene, c Case)) {
 	t.Parallel()
-	for name, c := range cases {
-		t.Run(name, func(t *testing.T) { play(t, func(s *scene) { test(s, c) }) })
+	for i, name := range slices.Sorted(maps.Keys(cases)) {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			all := variants()
+			if !harness.Long() {
+				all = all[i%len(all):][:1]
+			}
+			for _, v := range all {
+				v.run(t, layout{}, func(s *scene) { test(s, cases[name]) })
+			}
+		})
 	}
 }

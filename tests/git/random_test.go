@@ -130,6 +130,9 @@ func (r *round) perform(moves ...move) (results []harness.Result) {
 		r.steps = append(r.steps, fmt.Sprintf("%s: %s → %d", m.actor, m.script, result.Status))
 		for _, line := range result.Notices() {
 			r.steps = append(r.steps, "    "+line)
+			if strings.Contains(line, "the daemon") {
+				r.Fatalf("the daemon is gone after: %s", result)
+			}
 		}
 		if m.aborts {
 			r.unrefused(result)

@@ -29,13 +29,14 @@ func (s *scene) walk(visit func(path string, entry fs.DirEntry)) {
 }
 
 // state covers files, refs, reflogs, locks and operations in progress. It leaves
-// out objects, the draft of a message, and the index's stat data.
+// out objects, the draft of a message, the index's stat data, and the empty file
+// on which runs of `guardfs commit` queue.
 func (s *scene) state() state {
 	s.Helper()
-	parts := state{"the index": s.outside("git ls-files --stage")}
+	parts := state{"the index": s.Start(s.Command("git", "-C", s.top, "ls-files", "--stage")).Wait().OK().Stdout}
 	s.walk(func(path string, entry fs.DirEntry) {
 		switch name := entry.Name(); {
-		case name == "index" || name == "COMMIT_EDITMSG":
+		case name == "index" || name == "COMMIT_EDITMSG" || name == "guardfs-commit":
 		case entry.Type().IsRegular():
 			parts[path] = s.Stat(path).Mode().String() + " " + s.Read(path)
 		case strings.HasPrefix(name, "rebase-") || name == "sequencer":
