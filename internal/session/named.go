@@ -88,7 +88,7 @@ func (t *Table) resume(name string) *Session {
 	s.Restore(kept.Observed)
 	switch e := kept.Evicted; {
 	case e != nil:
-		s.Begin(e.Began)
+		s.Begin(kept.Began)
 		s.RestoreMarks(e.Marks)
 		if e.Policy != nil {
 			s.rights, s.ran = t.newRights(*e.Policy), true
@@ -101,8 +101,13 @@ func (t *Table) resume(name string) *Session {
 	case t.named.evicted.MayHave(name):
 		// Its start and its refusals are lost, so any file may be newer work.
 		s.Begin(0)
+	case kept.Began != 0:
+		s.Begin(kept.Began)
 	default:
-		s.Begin(now())
+		if s.Begin(now()); t.named.store != nil {
+			// Whose neighbours others are depends on it, also after a kill. A failure shows at the next save.
+			_ = t.named.store.Save(name, resume.Session{Began: s.Began(), Observed: kept.Observed})
+		}
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -143,7 +148,7 @@ func (t *Table) evictExcess() (left int) {
 // nothing else can change the session.
 func (t *Table) evict(s *Session) error {
 	n := &t.named
-	e := &resume.Evicted{Began: s.Began(), Marks: s.Marks(), Scopes: map[string]resume.Scope{}}
+	e := &resume.Evicted{Marks: s.Marks(), Scopes: map[string]resume.Scope{}}
 	if s.ran {
 		e.Policy = &s.rights.Policy
 	}
@@ -151,7 +156,7 @@ func (t *Table) evict(s *Session) error {
 		e.Scopes[name] = resume.Scope{Marks: scope.Marks(), Observed: scope.Save(now())}
 	}
 	// The marks were taken first: a hash that arrives meanwhile puts a path in both, never in neither.
-	if err := n.store.Save(s.Name, resume.Session{Observed: s.Save(now()), Evicted: e}); err != nil {
+	if err := n.store.Save(s.Name, resume.Session{Began: s.Began(), Observed: s.Save(now()), Evicted: e}); err != nil {
 		return err
 	}
 	n.evicted.Add(s.Name)
@@ -175,7 +180,7 @@ func (t *Table) Save() {
 		s := place.Value.(*Session)
 		observed := s.Save(now())
 		if sum := digest(observed); sum != s.stored {
-			if err := n.store.Save(s.Name, resume.Session{Observed: observed}); err != nil {
+			if err := n.store.Save(s.Name, resume.Session{Began: s.Began(), Observed: observed}); err != nil {
 				logrus.WithError(err).WithField("session", s.Name).Warn("cannot save its observations")
 				continue
 			}

@@ -25,12 +25,16 @@ type event struct {
 
 // events returns what happened to the file at a path before a time.
 func events(b *journal.Reader, file string, before journal.ID, moves int) (list []event) {
-	var dirMove *journal.Record
+	var dirMove, dirLeft *journal.Record
 	var origin string
 	for dir := path.Dir(file); dir != "."; dir = path.Dir(dir) {
 		for _, r := range b.At(dir, journal.MoveKey(dir)) {
-			if r.Op == journal.Rename && r.To == dir && r.ID < before && (dirMove == nil || r.ID > dirMove.ID) {
+			switch {
+			case r.Op != journal.Rename || r.ID >= before || !r.Before.IsDir():
+			case r.To == dir && (dirMove == nil || r.ID > dirMove.ID):
 				dirMove, origin = r, r.Path+file[len(dir):]
+			case r.Path == dir && (dirLeft == nil || r.ID > dirLeft.ID):
+				dirLeft = r
 			}
 		}
 	}
@@ -38,6 +42,9 @@ func events(b *journal.Reader, file string, before journal.ID, moves int) (list 
 		if r.ID < before && (dirMove == nil || r.ID > dirMove.ID) && !r.Before.IsDir() && !r.After.IsDir() {
 			list = append(list, event{Record: r, at: file})
 		}
+	}
+	if dirLeft != nil && (dirMove == nil || dirLeft.ID > dirMove.ID) && (len(list) == 0 || dirLeft.ID > list[len(list)-1].ID) {
+		list = append(list, event{Record: dirLeft, at: file})
 	}
 	if moves == maxMoves {
 		return list
@@ -127,6 +134,8 @@ func follow(b *journal.Reader, list []event) (t trail) {
 			} else {
 				met(r.Before.State)
 			}
+		case r.Before.IsDir(): // it took the file away with it
+			t.versions = append(t.versions, version{Author: by, kept: new([]place)})
 		case r.Op == journal.Snapshot && r.Session == "":
 			// It was saved too late, and never had the name.
 		case r.Op == journal.Snapshot:

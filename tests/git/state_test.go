@@ -36,7 +36,7 @@ func (s *scene) state() state {
 	parts := state{"the index": s.Start(s.Command("git", "-C", s.top, "ls-files", "--stage")).Wait().OK().Stdout}
 	s.walk(func(path string, entry fs.DirEntry) {
 		switch name := entry.Name(); {
-		case name == "index" || name == "COMMIT_EDITMSG" || name == "guardfs-commit":
+		case name == "index" || name == "COMMIT_EDITMSG":
 		case entry.Type().IsRegular():
 			parts[path] = s.Stat(path).Mode().String() + " " + s.Read(path)
 		case strings.HasPrefix(name, "rebase-") || name == "sequencer":

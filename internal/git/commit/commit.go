@@ -57,11 +57,11 @@ func (c Commit) Make(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	turn, err := takeTurn(ctx, at.gitDir, func() { c.Say("waiting for another guardfs commit to end") })
+	done, err := takeTurn(ctx, at.gitDir, func() { c.Say("waiting for another guardfs commit to end") })
 	if err != nil {
 		return err
 	}
-	defer turn.Close()
+	defer done()
 	index := at.gitDir + "/index"
 	own, locked := git{ctx, at.top, at.gitDir + "/guardfs-index"}, git{context.WithoutCancel(ctx), at.top, index + ".lock"}
 	if err := lockIndex(ctx, locked.index); err != nil {

@@ -36,20 +36,29 @@ func retry(ctx context.Context, try func() (busy bool, err error)) error {
 
 // takeTurn waits for the other commits of guardfs's, however long their hooks take.
 // A lock on a file holds across mounts, where one on a directory does not.
-func takeTurn(ctx context.Context, gitDir string, waiting func()) (*os.File, error) {
-	turn, err := os.OpenFile(gitDir+"/guardfs-commit", os.O_RDWR|os.O_CREATE, 0o666)
-	if err != nil {
-		return nil, fmt.Errorf("cannot write in %s: %w. A commit needs to", api.Path(gitDir), api.Cause(err))
-	}
+func takeTurn(ctx context.Context, gitDir string, waiting func()) (done func(), err error) {
 	defer time.AfterFunc(2*time.Second, waiting).Stop()
-	if err := retry(ctx, func() (bool, error) {
-		err := unix.Flock(int(turn.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-		return err == unix.EWOULDBLOCK, err
-	}); err != nil {
-		turn.Close()
-		return nil, err
-	}
-	return turn, nil
+	name := gitDir + "/guardfs-commit"
+	err = retry(ctx, func() (bool, error) {
+		f, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE, 0o666)
+		if err != nil {
+			return errors.Is(err, unix.ESTALE),
+				fmt.Errorf("cannot write in %s: %w. A commit needs to", api.Path(gitDir), api.Cause(err))
+		}
+		// Its last holder may have removed it since.
+		var held, named unix.Stat_t
+		if err = unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil &&
+			unix.Fstat(int(f.Fd()), &held) == nil && unix.Stat(name, &named) == nil && held.Ino == named.Ino {
+			done = func() {
+				os.Remove(name)
+				f.Close()
+			}
+			return false, nil
+		}
+		f.Close()
+		return err == nil || err == unix.EWOULDBLOCK, err
+	})
+	return done, err
 }
 
 // lockIndex takes git's own lock.

@@ -13,6 +13,7 @@ import (
 type file struct {
 	Format   int           `json:"format"`
 	Session  string        `json:"session"`
+	Began    gate.Time     `json:"began,omitempty"`
 	Observed []observation `json:"observed"`
 	Evicted  *eviction     `json:"evicted,omitempty"`
 }
@@ -25,7 +26,6 @@ type observation struct {
 
 type eviction struct {
 	Daemon string           `json:"daemon"`
-	Began  gate.Time        `json:"began"`
 	Marks  []mark           `json:"marks,omitempty"`
 	Policy *policy.Packed   `json:"policy,omitempty"`
 	Scopes map[string]scope `json:"scopes,omitempty"`
@@ -56,9 +56,9 @@ func (h *hash) UnmarshalText(text []byte) error {
 }
 
 func encode(name, daemon string, s Session) file {
-	f := file{Format: format, Session: name, Observed: convert(s.Observed, observationOf)}
+	f := file{Format: format, Session: name, Began: s.Began, Observed: convert(s.Observed, observationOf)}
 	if e := s.Evicted; e != nil {
-		f.Evicted = &eviction{Daemon: daemon, Began: e.Began, Marks: convert(e.Marks, markOf), Scopes: map[string]scope{}}
+		f.Evicted = &eviction{Daemon: daemon, Marks: convert(e.Marks, markOf), Scopes: map[string]scope{}}
 		if e.Policy != nil {
 			f.Evicted.Policy = new(policy.Pack(*e.Policy))
 		}
@@ -70,9 +70,9 @@ func encode(name, daemon string, s Session) file {
 }
 
 func (f file) decode(daemon string) Session {
-	s := Session{Observed: convert(f.Observed, observation.decode)}
+	s := Session{Began: f.Began, Observed: convert(f.Observed, observation.decode)}
 	if e := f.Evicted; e != nil && e.Daemon == daemon {
-		s.Evicted = &Evicted{Began: e.Began, Marks: convert(e.Marks, mark.decode), Scopes: map[string]Scope{}}
+		s.Evicted = &Evicted{Marks: convert(e.Marks, mark.decode), Scopes: map[string]Scope{}}
 		if e.Policy != nil {
 			s.Evicted.Policy = new(e.Policy.Unpack())
 		}

@@ -37,6 +37,8 @@ type Store struct {
 
 // Session is what is kept of a session.
 type Session struct {
+	// Began is 0 if that is not known.
+	Began    gate.Time
 	Observed []gate.Saved
 	// Evicted is nil unless the Store that loads the session also saved it.
 	Evicted *Evicted
@@ -44,7 +46,6 @@ type Session struct {
 
 // Evicted is what a session keeps for as long as its daemon lives.
 type Evicted struct {
-	Began gate.Time
 	Marks []gate.Mark
 	// Policy is that of its latest run, if it has had one.
 	Policy *policy.Policy

@@ -43,7 +43,7 @@ func TestOnlyItsOwnDaemonResumesAnEviction(t *testing.T) {
 	observed, marks := []gate.Saved{{Path: "f", At: 1}}, []gate.Mark{{Path: "\xff", Seen: 2, Refused: 3}}
 	p, loadErr := policy.Load(policy.Sources{Workspace: t.TempDir()})
 	p.Containment.Writable = []string{"/caf\xe9"}
-	want := Session{observed, &Evicted{Began: 4, Marks: marks, Policy: &p, Scopes: map[string]Scope{"s": {observed, marks}}}}
+	want := Session{4, observed, &Evicted{Marks: marks, Policy: &p, Scopes: map[string]Scope{"s": {observed, marks}}}}
 	if err := errors.Join(err, nextErr, loadErr); err != nil {
 		t.Fatal(err)
 	}
@@ -53,7 +53,7 @@ func TestOnlyItsOwnDaemonResumesAnEviction(t *testing.T) {
 	if got, err := store.Load("a"); !reflect.DeepEqual(got, want) {
 		t.Errorf("loaded %+v, %v", got.Evicted, err)
 	}
-	if got, err := next.Load("a"); !reflect.DeepEqual(got, Session{Observed: observed}) {
+	if got, err := next.Load("a"); !reflect.DeepEqual(got, Session{Began: 4, Observed: observed}) {
 		t.Errorf("the next daemon loaded %+v, %v", got, err)
 	}
 }
