@@ -215,6 +215,47 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Files"}
         default: {$ref: "#/components/responses/Error"}
+  /v1/work:
+    post:
+      operationId: work
+      summary: A session's uncommitted work in one repository
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                session: {type: string}
+                dir: {type: string, description: The repository is the nearest around it.}
+                paths: {type: array, items: {type: string}}
+      responses:
+        "200":
+          description: The files that it has changed.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [session, head, files]
+                properties:
+                  session: {type: string}
+                  head: {type: string, description: Empty before the first commit.}
+                  files:
+                    type: array
+                    items:
+                      type: object
+                      required: [name, share, stamp]
+                      properties:
+                        name: {type: string, description: Relative to the top of the repository.}
+                        share:
+                          type: string
+                          enum: [whole, lines, tangled, none]
+                          description: With none, it has only changed lines that stay others' work.
+                        others: {type: string, description: Words for who else has work in it.}
+                        stamp: {type: string, description: "Opaque, and changes with the file."}
+                        own: {$ref: "#/components/schemas/Blob", description: HEAD's content with the session's lines.}
+                        staged: {$ref: "#/components/schemas/Blob", description: "The index's, where others have staged changes."}
+        default: {$ref: "#/components/responses/Error"}
   /v1/hooks:
     post:
       operationId: hook
@@ -299,6 +340,18 @@ paths:
                   private: {type: boolean, description: "A run started it, not `guardfs mount`."}
                   started: {type: string, format: date-time}
                   sessions: {type: array, items: {$ref: "#/components/schemas/Session"}}
+                  set_aside:
+                    type: array
+                    description: Others' work that a session's git has taken away, and that is not back.
+                    items:
+                      type: object
+                      required: [path, time, by, whose, restore]
+                      properties:
+                        path: {type: string}
+                        time: {type: string, format: date-time}
+                        by: {type: string}
+                        whose: {type: string}
+                        restore: {type: string, description: The command that brings it back.}
                   counters: {type: object, additionalProperties: {type: integer}}
                   requests: {type: object, additionalProperties: {type: integer}, description: FUSE requests by opcode.}
         default: {$ref: "#/components/responses/Error"}
@@ -559,6 +612,12 @@ components:
         last_writer: {$ref: "#/components/schemas/Writer"}
         version: {type: string, description: The file's version at a stale refusal.}
         diff: {type: string, description: From what the caller last read to what is there now.}
+    Blob:
+      type: object
+      required: [content, executable]
+      properties:
+        content: {type: string, contentEncoding: base64}
+        executable: {type: boolean}
     Writer:
       type: object
       required: [session, program, time]
