@@ -69,7 +69,7 @@ func (r *Reading) Done() {
 		r.close()
 		return
 	}
-	r.spare, r.expiry = r, time.AfterFunc(spareLife, r.Ledger.Close)
+	r.spare, r.expiry = r, time.AfterFunc(spareLife, r.Close)
 }
 
 // Close lets go of the journal, until the next reading.

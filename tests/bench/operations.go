@@ -8,7 +8,7 @@ import (
 // operation is a row of the commands suite. It does the same job on both
 // workspaces, unless its name says "all". In its texts, $N is a number that no
 // other timing has, $MOUNT is an empty directory, and $FILES, $OBSERVED and
-// $ENTRIES are the workspace's size. It changes nothing outside work/.
+// $ENTRIES are the workspace's size. It changes no file outside work/.
 type operation struct {
 	name string
 	// before and after are untimed scripts, which run outside any session.
@@ -52,11 +52,13 @@ done`
 	oneFile = "src/m0/p0/f0.go"
 	// observed leaves work/$N as read by the agent, and changed as its own
 	// session's only change.
-	observed = `echo old >work/$N; guardfs observe --session agent work/$N`
-	changed  = `echo old >work/$N; guardfs run --session s$N -- sed -i s/old/new/ work/$N`
-	refused  = `echo old >work/$N; guardfs run -- sh -c '! true >work/$N'`
-	linked   = `mkdir work/$N; echo old >work/$N/a; ln work/$N/a work/$N/b; guardfs observe --session agent work/$N/a`
-	content  = `cat work/$N`
+	observed  = `echo old >work/$N; guardfs observe --session agent work/$N`
+	changed   = `echo old >work/$N; guardfs run --session s$N -- sed -i s/old/new/ work/$N`
+	refused   = `echo old >work/$N; guardfs run -- sh -c '! true >work/$N'`
+	linked    = `mkdir work/$N; echo old >work/$N/a; ln work/$N/a work/$N/b; guardfs observe --session agent work/$N/a`
+	content   = `cat work/$N`
+	made      = `guardfs run --session s$N -- sh -c 'echo new >work/$N'`
+	committed = `git show --format= HEAD`
 	// inDraft leaves the draft d$N with one edit, and dropped discards it.
 	inDraft  = `echo old >work/$N; guardfs run --draft d$N -- sed -i s/old/new/ work/$N`
 	dropped  = `guardfs draft discard d$N`
@@ -101,6 +103,11 @@ var commandOperations = []operation{
 		action: cli("draft", "apply", "d$N"), after: `cat work/$N/* | tail -1; rm -r work/$N`, want: `1001 paths.*\n1000\n$`},
 	{name: "draft discard", before: inDraft, action: cli("draft", "discard", "d$N"), after: noDrafts, want: `^\[\]\n$`},
 	{name: "hook (before and after a read)", before: `echo old >work/$N`, action: hookedRead, after: `guardfs stat work/$N`, want: `current +agent`},
+	{name: "commit (all)", before: made, action: cli("commit", "--session", "s$N", "-m", "new"), after: committed, want: `b/work/$N\n.*\n\+new\n$`},
+	{name: "run git add and commit (all)", before: made, after: committed, want: `b/work/$N\n.*\n\+new\n$`,
+		action: cli("run", "--session", "s$N", "--", "sh", "-c", "git add work/$N && git commit -qm new")},
+	{name: "run git commit -a (all)", before: made + `; git add work/$N`, after: committed, want: `b/work/$N\n.*\n\+new\n$`,
+		action: cli("run", "--session", "s$N", "--", "git", "commit", "-qam", "new")},
 	{name: "mcp", action: handshake, want: `^guardfs$`},
 	{name: "policy", action: cli("policy"), want: `(?m)^\[history\]`},
 	{name: "doctor", action: cli("doctor"), want: `(?i)fuse`},

@@ -77,7 +77,7 @@ func (w *workDir) environment() []string {
 		"HOME=" + w.path("home"),
 		"XDG_RUNTIME_DIR=" + w.path("run"),
 		"LC_ALL=C",
-		"GIT_CONFIG_NOSYSTEM=1",
+		"GIT_CONFIG_NOSYSTEM=1", "GIT_AUTHOR_NAME=bench", "GIT_COMMITTER_NAME=bench", "EMAIL=bench@example.invalid",
 	}
 }
 

@@ -71,9 +71,10 @@ func (r *Record) keys(each func(Key)) {
 	if r.meetsFile() {
 		each(inodeKey(r.Before.Ino))
 	}
-	if r.Op == Undo {
+	switch r.Op {
+	case Undo:
 		each(UndoKey)
-	} else if r.Op == SetAside {
+	case SetAside:
 		each(SetAsideKey)
 	}
 }
