@@ -69,6 +69,24 @@ func TestWhatChangesNoOwner(t *testing.T) {
 	})
 }
 
+func TestAConflictWithAStashChangesNoOwner(t *testing.T) {
+	each(t, map[string]string{
+		"autostash": "git rebase -q --autostash main",
+		"pop":       "guardfs observe main.txt; git stash -q; git rebase -q main; git stash pop -q",
+	}, func(s *scene, script string) {
+		s.outside("git switch -q side")
+		alice, bob := s.pair()
+		bob.Sh(edit("main.txt", "bob")).OK()
+		s.outside(edit("main.txt", "user"))
+		s.unrefused(alice.Sh(script))
+		s.dirty("UU main.txt")
+		s.allowed(alice, "git reset -q")
+		s.refused(s.start("carol"), "git add -A", "main.txt", "bob")
+		alice.Sh("guardfs commit -m mine")
+		s.omits(s.outside("git show HEAD:main.txt"), "bob", "user")
+	})
+}
+
 func TestTheUsersWorkStaysTheirsAfterASessionsStashAndPop(t *testing.T) {
 	play(t, func(s *scene) {
 		s.outside(edit("u.txt", "user"))

@@ -31,6 +31,9 @@ type ledger struct {
 	tree string
 	// audited lists the commits that have been checked.
 	audited []string
+	// forgotten lists autostashes that no ref names. Plain git leaves one when
+	// `merge --abort` fails.
+	forgotten []string
 	// offered lists what status has named for missing tokens.
 	offered []aside
 }
@@ -123,7 +126,7 @@ func (r *round) readTree() string {
 // readStashes returns the tokens in each stash and autostash, with its index and
 // its untracked files.
 func (r *round) readStashes() string {
-	return r.outside(`stashes=$(git stash list --format=%H; cat .git/rebase-merge/autostash .git/MERGE_AUTOSTASH 2>/dev/null || true)
+	return r.outside(`stashes=$(echo ` + strings.Join(r.forgotten, " ") + `; git stash list --format=%H; cat .git/rebase-merge/autostash .git/MERGE_AUTOSTASH 2>/dev/null || true)
 		test -z "$stashes" || git grep -h token- $(git rev-list --no-walk --parents $stashes) || true`)
 }
 

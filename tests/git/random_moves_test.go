@@ -3,6 +3,7 @@ package git
 import (
 	"cmp"
 	"fmt"
+	"strings"
 )
 
 // move is one actor's script, and what the ledger must know of it.
@@ -95,6 +96,14 @@ func (r *round) create(actor string) move {
 
 func (r *round) abort(actor string) move {
 	return move{actor: actor, script: "git " + cmp.Or(r.inProgress(), "merge") + " --abort", discards: true, stashes: true, aborts: true}
+}
+
+// mergeAutostash returns the commit that a stopped merge has stashed, if any.
+func (r *round) mergeAutostash() string {
+	if !r.Exists(".git/MERGE_AUTOSTASH") {
+		return ""
+	}
+	return strings.TrimSpace(r.Read(".git/MERGE_AUTOSTASH"))
 }
 
 // inProgress returns the git command that has stopped half-way, if any.

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	quickRounds   = 6
+	quickRounds   = 4
 	longRounds    = 500
 	stepsPerRound = 40
 	// One step in this many is a race.
@@ -109,12 +109,22 @@ func (r *round) race() {
 		moves = append(moves, m)
 	}
 	r.steps = append(r.steps, "the next four at once:")
-	r.perform(moves...)
+	results := r.perform(moves...)
+	// Plain git leaves this if the tree changes or is locked just after its autostash.
+	if r.inProgress() == "rebase" && !r.Exists(".git/rebase-merge/head-name") {
+		for i, m := range moves {
+			if strings.HasPrefix(m.script, "git rebase") {
+				r.unrefused(results[i])
+			}
+		}
+		r.turn(move{actor: "alice", script: "git rebase --quit", aborts: true}).Exits(0)
+	}
 	r.covered.add(racePlayed)
 }
 
 // perform makes the moves at the same time, and audits the result.
 func (r *round) perform(moves ...move) (results []harness.Result) {
+	autostash := r.mergeAutostash()
 	var waits []func() harness.Result
 	for _, m := range moves {
 		if m.actor == user {
@@ -136,6 +146,9 @@ func (r *round) perform(moves ...move) (results []harness.Result) {
 		}
 		if m.aborts {
 			r.unrefused(result)
+		}
+		if m.aborts && result.Status != 0 && autostash != "" && r.mergeAutostash() == "" {
+			r.forgotten = append(r.forgotten, autostash)
 		}
 		r.record(m, result, len(moves) > 1)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"guardfs/tests/harness"
 )
@@ -35,7 +36,8 @@ git switch -q main; echo main > main.txt; git commit -qam second
 
 // layout says where the repository lies.
 type layout struct {
-	// create is a script that makes it, starting in the empty workspace.
+	// create is a script that makes it, starting in the empty workspace. The
+	// default is an ordinary repository.
 	create string
 	// top is its work tree, and cwd is where sessions start below that.
 	top, cwd       string
@@ -43,6 +45,15 @@ type layout struct {
 }
 
 const initialize = "git init -q --template=\n"
+
+var makeTemplate sync.Once
+
+// template returns an ordinary repository to copy, which the first caller makes.
+func template(w *harness.World) string {
+	dir := harness.Shared("repository")
+	makeTemplate.Do(func() { w.Sh("cd " + w.Mkdir(dir) + "\n" + initialize + history).OK() })
+	return dir
+}
 
 // scene is a world with a repository. Its paths start at the top of that
 // repository's work tree.
@@ -54,7 +65,10 @@ type scene struct {
 func newScene(w *harness.World, l layout) *scene {
 	w.Helper()
 	w.Setenv("GIT_EDITOR", "true")
-	w.Sh(cmp.Or(l.create, initialize+history)).OK()
+	if l.create == "" {
+		l.create = "cp -r " + template(w) + "/. .; git update-index --refresh"
+	}
+	w.Sh(l.create).OK()
 	top := filepath.Join(w.Workspace, l.top)
 	return &scene{World: w, top: top, cwd: filepath.Join(top, l.cwd)}
 }

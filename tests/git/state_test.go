@@ -29,8 +29,7 @@ func (s *scene) walk(visit func(path string, entry fs.DirEntry)) {
 }
 
 // state covers files, refs, reflogs, locks and operations in progress. It leaves
-// out objects, the draft of a message, the index's stat data, and the empty file
-// on which runs of `guardfs commit` queue.
+// out objects, the draft of a message, and the index's stat data.
 func (s *scene) state() state {
 	s.Helper()
 	parts := state{"the index": s.Start(s.Command("git", "-C", s.top, "ls-files", "--stage")).Wait().OK().Stdout}
