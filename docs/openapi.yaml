@@ -616,7 +616,7 @@ components:
       type: object
       required: [content, executable]
       properties:
-        content: {type: string, contentEncoding: base64}
+        content: {type: string, format: byte}
         executable: {type: boolean}
     Writer:
       type: object

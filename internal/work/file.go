@@ -88,24 +88,13 @@ func (r *Reading) trailToNow(q Question, l *loader, f *File) (t trail) {
 	if b := r.records(since); b != nil {
 		t = follow(b, events(b, q.Path, journal.Latest, 0))
 	}
-	if t.meet(f.State, f.State.Ctime, here) || !f.State.IsFile() {
+	if t.meet(f.State, f.State.Ctime, here) {
 		return t
 	}
-	remember := func(s versions.Locked) error {
-		if v := s.Version; s.File != nil && v.Author != nil {
-			t.last().Author = authorOf(&journal.Record{
-				ID: journal.ID(v.Made), Session: r.Recorder.LastingName(v.Author.Session.Name), Program: v.Author.Program, Built: v.Output,
-			})
-			if v.Inherited != 0 && len(t.versions) == 1 && !v.Output {
-				f.unseen = []blame.Author{{Owner: gate.Owner{At: v.Inherited}}}
-			}
+	if by, inherited, known := r.remembered(q.Path, f.State.Ctime, q.Held); known {
+		if t.last().Author = by; inherited != 0 && len(t.versions) == 1 {
+			f.unseen = []blame.Author{{Owner: gate.Owner{At: inherited}}}
 		}
-		return nil
-	}
-	if q.Held != nil {
-		_ = remember(*q.Held)
-	} else {
-		_ = r.Files.WithFileAt(q.Path, nil, remember) // or else it is the user's
 	}
 	return t
 }

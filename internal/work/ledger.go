@@ -33,9 +33,10 @@ type Ledger struct {
 	Recorder *recorder.Recorder
 	Sessions *session.Table
 
-	mu     sync.Mutex // guards the rest
-	spare  *Reading
-	doomed []*doomed
+	mu      sync.Mutex // guards the rest
+	spare   *Reading
+	doomed  []*doomed
+	touched map[string]*gate.Version
 }
 
 // Reading is the ledger for one goroutine's questions. Call Done after them.

@@ -7,19 +7,15 @@ import (
 	"guardfs/gate"
 	"guardfs/internal/gitrepo"
 	"guardfs/internal/history/journal"
-	"guardfs/internal/versions"
 )
 
 // Knows reports whether a session may ever have made or changed a path.
 func (r *Reading) Knows(path string) bool {
 	b := r.records(0)
-	known := b != nil && len(events(b, path, journal.Latest, 0)) > 0
-	if !known {
-		_ = r.Files.WithFileAt(path, nil, func(s versions.Locked) error { // or else it is the user's
-			known = s.File != nil && s.Version.Author != nil
-			return nil
-		})
+	if b != nil && len(events(b, path, journal.Latest, 0)) > 0 {
+		return true
 	}
+	_, _, known := r.remembered(path, 0, nil)
 	return known
 }
 

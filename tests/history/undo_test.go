@@ -14,8 +14,8 @@ import (
 func TestUndoGivesEverythingBack(t *testing.T) {
 	harness.Each(t, map[string]string{
 		"rm -rf":      "rm -rf ./* .git 2>/dev/null || true; test ! -e src -a ! -e .git/objects",
-		"reset":       "git reset -q --hard",
-		"clean":       "git clean -qfdx",
+		"reset":       "guardfs observe .; git reset -q --hard",
+		"clean":       "guardfs observe .; git clean -qfdx",
 		"sed":         `find . -name .git -prune -o -type f -print0 | xargs -0 sed -i 's/[o1]/X/'`,
 		"renames":     "mv src lib; mv lib/deep src; mv f t; mv run.sh f; mv t run.sh; mkdir n; mv docs n; rm n/docs/logo.bin; echo x > lib/new",
 		"types":       "rm f link; mkdir f; echo x > f/x; rm -r src; ln -s docs src; echo x > link; rmdir empty; mkfifo empty; chmod 444 blank; chmod 500 docs",

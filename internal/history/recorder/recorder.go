@@ -59,6 +59,11 @@ func (rec *Recorder) Open(dir string) {
 // Store returns the store, or why there is none.
 func (rec *Recorder) Store() (*journal.Store, error) { return rec.store, rec.broken }
 
+// Records reports whether changes made with those rights go into a history.
+func (rec *Recorder) Records(rights *session.Rights) bool {
+	return rec.store != nil && rights.Policy.History.Enabled
+}
+
 // Stir puts background work off: the workspace is in use.
 func (rec *Recorder) Stir() {
 	if rec.store != nil {
@@ -245,7 +250,7 @@ func (a Author) note(r *journal.Record) error {
 
 // Refused puts a refusal in the log.
 func (a Author) Refused(refusal *api.Error, letThrough bool) {
-	if a.store != nil && a.Caller.Rights.Policy.History.Enabled {
+	if a.Records(a.Caller.Rights) {
 		r := a.record(journal.Refuse, string(refusal.Path), filestate.State{})
 		if r.To = refusal.Error(); letThrough {
 			r.To = "(let through) " + r.To

@@ -55,6 +55,7 @@ func TestOwners(t *testing.T) {
 		{"the same bytes", "a", []string{"user: a", "B: a y", "A: a", "A: a y"}, "B", "a", ""},
 		{"stash and pop", "a b", []string{"user: a b", "B: a y", "A/git: a b", "A/git: a y"}, "B", "a b", ""},
 		{"pop after a pull", "p a b", []string{"user: a b", "B: a y", "A/git: a b", "A/git: p a b", "A/git: p a y"}, "B", "p a b", ""},
+		{"pop with a conflict", "a p", []string{"user: a", "B: a y", "A/git: a", "A/git: a p", "A/git: a <<<< p ==== y >>>>"}, "A B", "a <<<< p ==== >>>>", ""},
 		{"a stashed new file", "-", []string{"user: -", "B: y", "A/git: -", "A/git: y"}, "B", "-", ""},
 		{"taken back by hand", "a b", []string{"user: a b", "B: a", "A: x a", "B: x a b"}, "A", "x a b", ""},
 		{"a removal", "a b", []string{"user: a b", "B: a", "A: -"}, "A", "-", ""},

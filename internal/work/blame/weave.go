@@ -50,6 +50,10 @@ func (w *weave) add(texts []string, by *step, restores bool) {
 		slide(hunks, i, live, old, now)
 	}
 
+	var lost map[string]*line
+	if restores && len(hunks) > 0 {
+		lost = w.lost()
+	}
 	inserted, revived, done := map[int][]*line{}, map[*line]bool{}, pair{}
 	for _, h := range append(hunks, hunk{Start: len(old), End: len(old), ReplStart: len(now), ReplEnd: len(now)}) {
 		for ; done.a < h.Start; done = (pair{done.a + 1, done.b + 1}) {
@@ -65,7 +69,9 @@ func (w *weave) add(texts []string, by *step, restores bool) {
 		}
 		replaced := pairUp(gone, texts[h.ReplStart:h.ReplEnd])
 		for i, text := range texts[h.ReplStart:h.ReplEnd] {
-			if lines[i] == nil {
+			if l := lost[key(text)]; lines[i] == nil && l != nil && !revived[l] {
+				lines[i], revived[l] = l, true
+			} else if lines[i] == nil {
 				lines[i] = &line{added: by, replaces: replaced[i]}
 			}
 			lines[i].text = text
@@ -177,6 +183,19 @@ func (w weave) takeBack(h hunk, places []int, old, now []string, restores bool, 
 	for _, l := range lines {
 		if l != nil {
 			revived[l] = true
+		}
+	}
+	return lines
+}
+
+// lost returns the removed lines that can be known again anywhere, as between the marks of a conflict.
+func (w weave) lost() map[string]*line {
+	lines := map[string]*line{}
+	for _, l := range w {
+		if _, again := lines[l.key()]; again || l.removed == nil || gist(l.text) == "" {
+			lines[l.key()] = nil
+		} else {
+			lines[l.key()] = l
 		}
 	}
 	return lines
