@@ -33,10 +33,11 @@ type Ledger struct {
 	Recorder *recorder.Recorder
 	Sessions *session.Table
 
-	mu      sync.Mutex // guards the rest
-	spare   *Reading
-	doomed  []*doomed
-	touched map[string]*gate.Version
+	mu        sync.Mutex // guards the rest
+	spare     *Reading
+	doomed    []*doomed
+	touched   map[string]*gate.Version
+	committed map[string]gate.Time // when a path's last committed version was made
 }
 
 // Reading is the ledger for one goroutine's questions. Call Done after them.

@@ -12,7 +12,7 @@ import (
 
 // Where the history is off, as in a draft, a file's work is its last writer's.
 
-// maxTouched bounds the paths that Touch remembers.
+// maxTouched bounds the paths that are remembered.
 const maxTouched = 1 << 17
 
 // Touch notes a change that neither the history nor a file's version will show, such as a removal.
@@ -23,6 +23,19 @@ func (l *Ledger) Touch(path string, by *gate.Author, at gate.Time) {
 		l.touched = map[string]*gate.Version{}
 	}
 	l.touched[path] = &gate.Version{Author: by, Made: at}
+}
+
+// WillReplace notes whether a file that is about to be rewritten is committed, so that it leaves no work behind.
+func (l *Ledger) WillReplace(s versions.Locked, by *gate.Author) {
+	if s.Version.By(by.Session) || !l.Committed(s) {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.committed == nil || len(l.committed) == maxTouched {
+		l.committed = map[string]gate.Time{}
+	}
+	l.committed[s.Paths[0]] = s.Version.Made
 }
 
 // lastTouch returns the latest at a path or above it, or nil.
@@ -44,7 +57,9 @@ func (l *Ledger) remembered(file string, ctime int64, held *versions.Locked) (by
 		by, known = authorOf(&journal.Record{
 			ID: journal.ID(v.Made), Session: l.Recorder.LastingName(v.Author.Session.Name), Program: v.Author.Program, Built: v.Output,
 		}), true
-		if !v.Output {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if !v.Output && v.Inherited > l.committed[file] {
 			inherited = v.Inherited
 		}
 	}

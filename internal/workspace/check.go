@@ -8,7 +8,6 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/disk/filestate"
-	"guardfs/internal/rules/classify"
 	"guardfs/internal/rules/protect"
 )
 
@@ -104,18 +103,9 @@ func (r *Request) permit(in *intent) error {
 	backing := r.w.backing
 	_ = in.eachPath(func(path string) error {
 		backing.WillChange(r.forBacking(), path)
-		if in.changesName() && !r.w.recorder.Records(r.Rights) && !classify.InGit(path) && !r.IsScratch(path) {
-			r.w.git.Ledger.Touch(path, r.Author, r.now)
-		}
 		return nil
 	})
-	if r.Git != nil || r.Shelter != nil {
-		if in.op == opMove {
-			r.w.git.WillDestroy(r.Caller, in.target.subject)
-		} else if in.op == opRemove || in.op == opWrite && in.edit.kind == noEdit {
-			r.w.git.WillDestroy(r.Caller, in.subject)
-		}
-	}
+	r.noteWork(in)
 	if in.discardsUnread {
 		backing.WillDiscardUnread(in.subject)
 	}
@@ -123,11 +113,6 @@ func (r *Request) permit(in *intent) error {
 		backing.WillDiscardUnread(s)
 	}
 	return nil
-}
-
-// changesName reports whether git could see the change, though it gives no file a new version.
-func (in *intent) changesName() bool {
-	return in.op == opMove || in.kind != unix.S_IFDIR && (in.op == opRemove || in.op == opLink || in.kind == unix.S_IFLNK)
 }
 
 // eachPath visits the paths that the change is yet to be checked at.

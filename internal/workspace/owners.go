@@ -8,6 +8,7 @@ import (
 	"guardfs/gate"
 	"guardfs/internal/api"
 	"guardfs/internal/git/guard"
+	"guardfs/internal/rules/classify"
 	"guardfs/internal/work"
 )
 
@@ -98,4 +99,32 @@ func (r *Request) barred(in *intent) *api.Error {
 		return nil
 	}
 	return r.w.git.Barred(r.Caller)
+}
+
+// noteWork tells git's guard, and where there is no history the ledger, of a change that has been allowed.
+func (r *Request) noteWork(in *intent) {
+	var lost subject
+	if in.op == opMove {
+		lost = in.target.subject
+	} else if in.op == opRemove || in.op == opReplace || in.op == opWrite && in.edit.kind == noEdit {
+		lost = in.subject
+	}
+	if lost.File != nil && (r.Git != nil || r.Shelter != nil) {
+		r.w.git.WillDestroy(r.Caller, lost)
+	}
+	if r.w.recorder.Records(r.Rights) {
+		return
+	}
+	matters := func(path string) bool { return !classify.InGit(path) && !r.IsScratch(path) }
+	if lost.File != nil && matters(lost.Paths[0]) {
+		r.w.git.Ledger.WillReplace(lost, r.Author)
+	}
+	if in.op == opMove || in.kind != unix.S_IFDIR && (in.op == opRemove || in.op == opLink || in.op == opAdd && in.kind == unix.S_IFLNK) {
+		_ = in.eachPath(func(path string) error {
+			if matters(path) {
+				r.w.git.Ledger.Touch(path, r.Author, r.now)
+			}
+			return nil
+		})
+	}
 }

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strconv"
 	"sync"
 	"testing"
 
@@ -34,7 +33,7 @@ func TestActors(t *testing.T) {
 	if os.Getenv("GUARDFS_TEST_LONG") != "" {
 		rounds = longRounds
 	}
-	first, rounds := setting(t, "GUARDFS_TEST_SEED", 1), setting(t, "GUARDFS_TEST_ROUNDS", rounds)
+	first, rounds := harness.Setting(t, "GUARDFS_TEST_SEED", 1), harness.Setting(t, "GUARDFS_TEST_ROUNDS", rounds)
 	seeds := map[setup][]int{}
 	for seed := first; seed < first+rounds; seed++ {
 		seeds[setupOf(seed)] = append(seeds[setupOf(seed)], seed)
@@ -48,18 +47,6 @@ func TestActors(t *testing.T) {
 			})
 		}
 	}
-}
-
-func setting(t *testing.T, name string, fallback int) int {
-	text := os.Getenv(name)
-	if text == "" {
-		return fallback
-	}
-	n, err := strconv.Atoi(text)
-	if err != nil || n < 0 {
-		t.Fatalf("%s is %q, want a number from 0 up", name, text)
-	}
-	return n
 }
 
 // outcome is a kind of check that a round made.

@@ -30,7 +30,7 @@ func (g *Guard) WillDestroy(c session.Caller, s versions.Locked) {
 	if r == nil {
 		r, sheltered = g.find(c.Git), false
 	}
-	if r == nil || s.File == nil || classify.InGit(s.Paths[0]) || s.Version.Clear(c.Author.Session, false)|gate.Self == gate.Anyone {
+	if r == nil || classify.InGit(s.Paths[0]) || s.Version.Clear(c.Author.Session, false)|gate.Self == gate.Anyone {
 		return
 	}
 	// Any other command has found the file clean, or has been judged, unless it has changed since.
