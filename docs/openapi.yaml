@@ -269,7 +269,7 @@ paths:
               additionalProperties: false
               required: [event]
               properties:
-                event: {type: string, enum: [start, prompt, before, after, end]}
+                event: {type: string, enum: [start, prompt, before, ask, after, end]}
                 from_child: {type: boolean}
                 observer: {type: string}
                 several: {type: boolean}
@@ -287,6 +287,7 @@ paths:
                 command: {type: string}
                 marker: {type: string}
                 shown: {type: string}
+                at_end: {type: boolean}
                 failed: {type: boolean}
                 loaded: {type: array, maxItems: 1000, items: {type: string}}
       responses:

@@ -63,6 +63,8 @@ type HookEvent struct {
 
 	// Shown, of a HookAfter, is the result as the model gets it. It is left out for a search.
 	Shown string `json:"shown,omitempty"`
+	// AtEnd is set if a read tool's result makes plain that the file ends where it does.
+	AtEnd bool `json:"at_end,omitempty"`
 	// Failed is set if a file tool did not do its job.
 	Failed bool `json:"failed,omitempty"`
 	// Loaded are absolute paths of files that have just reached the model whole,

@@ -24,10 +24,19 @@ func (e *event) after() {
 	text := shown.New(e.Shown)
 	reads := e.agent.Reads(call)
 	e.viewed = slices.ContainsFunc(reads, func(read loop.Read) bool { return read.By == loop.ByViewer })
+	e.patches = patchesIn(e.Shown, call, reads)
+	rivals := e.rivals(reads, text)
 	for _, read := range reads {
-		if !e.Failed && (read.By != loop.ByProgram || e.Shown != "") {
-			e.withFile(read.Path, func(r *workspace.Request, s versions.Locked) { e.learn(r, s, call, read, text) })
+		if e.Failed || read.By == loop.BySearch || read.By == loop.ByProgram && e.Shown == "" {
+			continue
 		}
+		if e.AtEnd {
+			read.Reaches |= shown.End
+		}
+		others := slices.DeleteFunc(slices.Clone(rivals), func(r shown.Rival) bool { return r.Path == read.Path })
+		e.withFile(read.Path, func(r *workspace.Request, s versions.Locked) {
+			e.learn(r, s, call, read, text.Excerpt(read.Reaches, others))
+		})
 	}
 	for _, f := range call.Files {
 		if f.Action == api.ReadFile {
@@ -43,6 +52,46 @@ func (e *event) after() {
 			}
 		})
 	}
+}
+
+// patchesIn returns the diffs in a call's result.
+func patchesIn(result string, call *loop.Call, reads []loop.Read) shown.Patches {
+	patches := shown.ParsePatches(result)
+	if !strings.Contains(call.Command(), "--relative") {
+		return patches
+	}
+	var paths []string
+	for _, read := range reads {
+		paths = append(paths, read.Path)
+	}
+	return patches.Among(paths)
+}
+
+// rivals returns the files that the text may have come from, if that is in doubt for one that has changed.
+func (e *event) rivals(reads []loop.Read, text shown.Text) (rivals []shown.Rival) {
+	actor := e.self.Actor(now())
+	if !slices.ContainsFunc(reads, func(read loop.Read) bool { return read.Path != reads[0].Path }) ||
+		!slices.ContainsFunc(reads, func(read loop.Read) bool {
+			f := gate.File{Paths: []string{read.Path}, Version: read.Version}
+			return read.By != loop.BySearch && actor.LastSeen(f) != nil && !actor.IsCurrent(f)
+		}) {
+		return nil
+	}
+	done := map[*gate.Version]bool{}
+	for _, read := range reads {
+		if done[read.Version] {
+			continue
+		}
+		done[read.Version] = true
+		content, kept := e.w.Seen().Bytes(read.Version)
+		if !kept {
+			e.withFile(read.Path, func(_ *workspace.Request, s versions.Locked) { content, _ = seen.Read(s.FD) })
+		}
+		if rival, ok := text.Rival(read.Path, content); ok {
+			rivals = append(rivals, rival)
+		}
+	}
+	return rivals
 }
 
 // learn observes as much of a read as the text shows.
@@ -95,6 +144,8 @@ func (e *event) shows(actor gate.Actor, s versions.Locked, content []byte, by lo
 	if bytes.Equal(known, content) {
 		return true
 	} else if !bytes.Equal(known, old) {
+		// The rest of the change is as much later than the model's read as it was.
+		actor.Now = actor.MayWrite(s.View()).Seen
 		actor.Observe(gate.File{Paths: s.Paths, Version: e.w.Seen().Imagine(known)})
 	}
 	return false

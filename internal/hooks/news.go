@@ -8,7 +8,6 @@ import (
 	"guardfs/internal/api"
 	"guardfs/internal/disk/filestate"
 	"guardfs/internal/hooks/loop"
-	"guardfs/internal/hooks/shown"
 	"guardfs/internal/patch"
 	"guardfs/internal/refusal"
 	"guardfs/internal/seen"
@@ -31,9 +30,9 @@ func (e *event) news() string {
 		lines = append(lines, e.explain(refused, &room))
 	}
 	lines = append(lines, e.w.Git().TakeNews(e.sender.Session)...)
-	changed, patches := 0, shown.ParsePatches(e.Shown)
+	changed := 0
 	for _, file := range e.agent.Known(e.observer) {
-		change := e.changeOf(file, patches)
+		change := e.changeOf(file)
 		if change == "" {
 			continue
 		}
@@ -49,8 +48,8 @@ func (e *event) news() string {
 }
 
 // changeOf says what someone else has done to a file, unless the model has been told or shown.
-func (e *event) changeOf(file loop.Known, patches shown.Patches) (change string) {
-	text, patched := patches.Of(file.Path)
+func (e *event) changeOf(file loop.Known) (change string) {
+	text, patched := e.patches.Of(file.Path)
 	if file.Told && !patched {
 		return ""
 	}

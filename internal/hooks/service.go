@@ -8,6 +8,7 @@ import (
 	"guardfs/internal/api"
 	"guardfs/internal/fileservice"
 	"guardfs/internal/hooks/loop"
+	"guardfs/internal/hooks/shown"
 	"guardfs/internal/versions"
 	"guardfs/internal/workspace"
 )
@@ -38,6 +39,8 @@ type event struct {
 	self workspace.Caller
 	// viewed is set if a viewer printed into the call's result.
 	viewed bool
+	// patches are the diffs in that result.
+	patches shown.Patches
 }
 
 // Handle acts on one event.

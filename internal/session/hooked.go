@@ -10,6 +10,7 @@ import (
 	"guardfs/gate"
 	"guardfs/internal/api"
 	"guardfs/internal/hooks/loop"
+	"guardfs/internal/hooks/shown"
 )
 
 // branch is a child of an agent whose hooks are live, with its descendants.
@@ -89,6 +90,25 @@ func outputOf(pid int) string {
 	return target
 }
 
+// reaches returns the edges of a file that a viewer prints whatever the file holds.
+func (id *identity) reaches() (edges shown.Edges) {
+	switch id.Author.Program {
+	case "head":
+		return shown.Start
+	case "tail":
+		return shown.End
+	case "sed":
+		line, _ := readProc(id.PID, "cmdline", wholeFile)
+		if bytes.Contains(line, []byte("\x001,")) {
+			edges |= shown.Start
+		}
+		if bytes.Contains(line, []byte(",$p\x00")) {
+			edges |= shown.End
+		}
+	}
+	return edges
+}
+
 // hookLocked makes an identity that of a hooked agent, or of one of its descendants, if it is.
 func (id *identity) hookLocked() {
 	m := id.member
@@ -105,7 +125,7 @@ func (id *identity) hookLocked() {
 	default:
 		return
 	}
-	id.Hooked = loop.NewProcess(agent, command, id.role, func() string { return outputOf(id.PID) })
+	id.Hooked = loop.NewProcess(agent, command, id.role, func() string { return outputOf(id.PID) }, id.reaches)
 	id.Author.Observer = cmp.Or(id.reader, &m.Reader).Session
 }
 

@@ -25,7 +25,7 @@ def hook(event, **fields):
     answer = post(dict(event=event, **fields))
     assert "code" not in answer, answer
     return answer
-def call(do, observer="", **fields):
+def call(do, observer="", after={}, **fields):
     name = str(next(calls))
     if refusal := hook("before", observer=observer, call=name, **fields).get("refusal"):
         return print(refusal)
@@ -33,7 +33,7 @@ def call(do, observer="", **fields):
         shown, failed = do() or "", False
     except OSError as e:
         shown, failed = f"failed: {e.strerror}\n", True
-    print(shown + hook("after", observer=observer, call=name, shown=shown, failed=failed).get("notice", ""), end="")
+    print(shown + hook("after", observer=observer, call=name, shown=shown, failed=failed, **after).get("notice", ""), end="")
 def files(path, action): return [dict(path=os.path.abspath(path), action=action)]
 def save(path, text):
     with open(path, "w") as f: f.write(text)

@@ -56,23 +56,38 @@ func TestAChangeIsSeenOnlyByItsLines(t *testing.T) {
 		sees            bool
 	}
 	const add, remove, two = `echo 'def theirs():' >> f`, "sed -i 20d f", "sed -i '2s/of/in/; 29s/of/in/' f"
+	const first, last = "sed -i 1d f", "sed -i '28,$d' f"
 	harness.Each(t, map[string]look{
-		"head":                  {add, `sh("head -3 f")`, false},
-		"tail":                  {add, `sh("tail -1 f")`, true},
-		"a search hit":          {add, `sh("grep theirs f")`, false},
-		"git diff":              {add, `sh("git diff")`, true},
-		"git diff in colour":    {add, `sh("git diff --color=always")`, true},
-		"git diff, cut":         {add, `sh("git diff | head -6")`, false},
-		"git show":              {add + "; git commit -qam theirs", `sh("git show")`, true},
-		"another file's diff":   {"cp f g; git add g; " + add + "; cp f g", `sh("git diff g")`, false},
-		"guardfs diff":          {add, `sh("guardfs diff f")`, true},
-		"guardfs diff, unseen":  {add, `sh("guardfs diff f > /dev/null")`, false},
-		"guardfs observe":       {add, `sh("guardfs observe f")`, true},
-		"a line that is common": {"echo 'line 2 of the file' >> f", `sh("head -3 f")`, false},
-		"around a removal":      {remove, `read("f", 19, 20)`, true},
-		"before a removal":      {remove, `read("f", 1, 19)`, false},
-		"one of two":            {two, `read("f", 1, 5)`, false},
-		"one, then the other":   {two, `read("f", 1, 5); read("f", 25)`, true},
+		"lines that happen to be last":  {last, `sh("sed -n 21,27p f")`, false},
+		"a window that happens to end":  {last, `read("f", 21, 27)`, false},
+		"a window that says it ends":    {last, `read("f", 21, after=dict(at_end=True))`, true},
+		"tail at the end":               {last, `sh("tail -3 f")`, true},
+		"sed to the end":                {last, `sh("sed -n '21,$p' f")`, true},
+		"all, for the end":              {last, `sh("cat f")`, true},
+		"a diff of the end":             {last, `sh("git diff")`, true},
+		"a diff cut before the end":     {last, `sh("git diff | head -8")`, false},
+		"lines that happen to be first": {first, `sh("cat f | grep -A2 'line 2 '")`, false},
+		"head at the start":             {first, `sh("head -3 f")`, true},
+		"sed from the start":            {first, `sh("sed -n 1,3p f")`, true},
+		"a numbered start":              {first, `sh("nl -ba f | head -3")`, true},
+		"a window at the start":         {first, `read("f", 1, 3)`, true},
+		"a diff of the start":           {first, `sh("git diff")`, true},
+		"head":                          {add, `sh("head -3 f")`, false},
+		"tail":                          {add, `sh("tail -1 f")`, true},
+		"a search hit":                  {add, `sh("grep theirs f")`, false},
+		"git diff":                      {add, `sh("git diff")`, true},
+		"git diff in colour":            {add, `sh("git diff --color=always")`, true},
+		"git diff, cut":                 {add, `sh("git diff | head -6")`, false},
+		"git show":                      {add + "; git commit -qam theirs", `sh("git show")`, true},
+		"another file's diff":           {"cp f g; git add g; " + add + "; cp f g", `sh("git diff g")`, false},
+		"guardfs diff":                  {add, `sh("guardfs diff f")`, true},
+		"guardfs diff, unseen":          {add, `sh("guardfs diff f > /dev/null")`, false},
+		"guardfs observe":               {add, `sh("guardfs observe f")`, true},
+		"a line that is common":         {"echo 'line 2 of the file' >> f", `sh("head -3 f")`, false},
+		"around a removal":              {remove, `read("f", 19, 20)`, true},
+		"before a removal":              {remove, `read("f", 1, 19)`, false},
+		"one of two":                    {two, `read("f", 1, 5)`, false},
+		"one, then the other":           {two, `read("f", 1, 5); read("f", 25)`, true},
 	}, func(w *harness.World, c look) {
 		a := start(w)
 		a.passes(`read("f")`)
@@ -84,6 +99,62 @@ func TestAChangeIsSeenOnlyByItsLines(t *testing.T) {
 		} else {
 			w.Untouched("f", func() { a.is(`write("f", original)`, "FS_STALE_VERSION") })
 		}
+	})
+}
+
+func TestTheSameChangeInAnotherFileShowsNothing(t *testing.T) {
+	type look struct {
+		// twin is the other file. Both get a line after their 25th.
+		twin, command string
+		sees          bool
+	}
+	const ending, beginning, same = "{ echo other; tail -8 f; } > g", "{ head -27 f; echo other; } > g", "cp f g"
+	harness.Each(t, map[string]look{
+		"head of both":                   {ending, "head -20 g f", false},
+		"a count":                        {beginning, "cat g; wc -l f", false},
+		"a silent program":               {ending, `cat g; python3 -c "open('f').read()"`, false},
+		"a search":                       {ending, "grep -C2 theirs g; head -3 f", false},
+		"a copy":                         {same, "cat g; md5sum f", false},
+		"both whole":                     {ending, "cat g f", true},
+		"both copies whole":              {same, "cat g f", true},
+		"windows of both copies":         {same, "tail -n 9 g f", true},
+		"a window that tells them apart": {ending, "tail -12 f; wc -l g", true},
+		"a diff of both":                 {same, "git diff; wc -l f g", true},
+	}, func(w *harness.World, c look) {
+		w.Write("f", original)
+		w.Sh(c.twin).OK()
+		w.Commit()
+		a := start(w)
+		a.passes(`read("f")`)
+		w.Sh("sed -i '/line 25 /a theirs()' f g").OK()
+		a.passes("sh(" + strconv.Quote(c.command) + ")")
+		if c.sees {
+			a.passes(`write("f", "mine\n")`)
+			w.Holds("f", "mine\n")
+		} else {
+			w.Untouched("f", func() { a.is(`write("f", original)`, "FS_STALE_VERSION") })
+		}
+	})
+}
+
+func TestARelativeDiffShowsTheFileInItsDirectory(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Write("f", original)
+		w.Write("in/f", original)
+		w.Commit()
+		a := start(w)
+		a.passes(`read("f"); read("in/f")`)
+		w.Sh("echo theirs | tee -a f in/f").OK()
+		a.passes(`sh("cd in; git diff --relative"); write("in/f", "mine\n")`)
+		w.Untouched("f", func() { a.is(`write("f", original)`, "FS_STALE_VERSION") })
+	})
+}
+
+func TestEscapesNeedNotBeShown(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Write("log", "\x1b[31mred line\x1b[0m\n")
+		start(w).passes(`call(lambda: subprocess.check_output("cat log; :", shell=True) and "red line\n", command="cat log"); write("log", "mine\n")`)
+		w.Holds("log", "mine\n")
 	})
 }
 

@@ -55,6 +55,9 @@ type claudeResponse struct {
 	Type string `json:"type"`
 	File struct {
 		Content string `json:"content"`
+		First   int    `json:"startLine"`
+		Lines   int    `json:"numLines"`
+		Total   int    `json:"totalLines"`
 		// Part is set if a notebook's cells were not all read.
 		Part *struct{} `json:"part"`
 	} `json:"file"`
@@ -83,7 +86,7 @@ func (p *claudePayload) event() api.HookEvent {
 		e.Event, e.Files, e.Command = api.HookBefore, p.files(), p.Input.Command
 	case "PostToolUse":
 		e.Event = api.HookAfter
-		e.Shown, e.Loaded = p.result()
+		p.result(&e)
 	case "PostToolUseFailure":
 		// A command that exits with an error still shows its output.
 		e.Event, e.Shown, e.Failed = api.HookAfter, p.Error, p.Input.Command == ""
@@ -109,19 +112,22 @@ func (p *claudePayload) files() []api.HookFile {
 	return nil
 }
 
-func (p *claudePayload) result() (shown string, loaded []api.Path) {
+func (p *claudePayload) result(e *api.HookEvent) {
 	var r claudeResponse
 	// A response of another shape shows nothing, and still ends the call.
 	_ = json.Unmarshal(p.Response, &r)
 	switch {
 	case p.Tool == "Read" && (r.Type == "image" || r.Type == "pdf" || r.Type == "notebook" && r.File.Part == nil):
-		return "", []api.Path{p.Dir.path(p.Input.File)}
+		e.Loaded = []api.Path{p.Dir.path(p.Input.File)}
 	case r.Persisted != "":
-		return head(r.Stdout, claudePreview), nil
+		e.Shown = head(r.Stdout, claudePreview)
 	case r.Stderr != "":
-		return r.Stdout + "\n" + r.Stderr, nil
+		e.Shown = r.Stdout + "\n" + r.Stderr
+	default:
+		e.Shown = cmp.Or(r.File.Content, r.Stdout, r.Task.Output)
+		// The empty line after the last newline counts, and is shown with its number.
+		e.AtEnd = r.File.Total > 0 && r.File.First+r.File.Lines > r.File.Total
 	}
-	return cmp.Or(r.File.Content, r.Stdout, r.Task.Output), nil
 }
 
 // mentions lists the files that @PATH brings in whole. With #L1-9 it names no file.

@@ -23,6 +23,8 @@ func TestClaude(t *testing.T) {
 		{pre + `"NotebookEdit", "tool_input": {"notebook_path": "/w/n.ipynb"}`, files("edit", "/w/n.ipynb")},
 		{pre + `"Bash", "tool_input": {"command": "ls"}`, `"event": "before", "command": "ls"`},
 		{read + `{"type": "text", "file": {"content": "a \"b\"\n"}}`, `"event": "after", "shown": "a \"b\"\n"`},
+		{read + `{"file": {"content": "a\n", "startLine": 8, "numLines": 2, "totalLines": 9}}`, `"event": "after", "shown": "a\n", "at_end": true`},
+		{read + `{"file": {"content": "a", "startLine": 8, "numLines": 1, "totalLines": 9}}`, `"event": "after", "shown": "a"`},
 		{read + `{"type": "image", "file": {"base64": "AA"}}`, `"event": "after", "loaded": ["/w/f"]`},
 		{read + `{"type": "notebook", "file": {"cells": []}}`, `"event": "after", "loaded": ["/w/f"]`},
 		{read + `{"type": "notebook", "file": {"part": {"firstCell": 3}}}`, `"event": "after"`},

@@ -17,6 +17,8 @@ const (
 	// After the hook, a command's output is cut to its first 8,000 and last 32,000
 	// characters, and any result to 64 KiB. These leave room for a notice.
 	geminiHead, geminiTail, geminiResult = 7_900, 31_000, 63 << 10
+	// geminiStatus bounds the lines that say which window of a file follows.
+	geminiStatus = 256
 )
 
 // installGemini supplies an extension. System settings would have to be root's.
@@ -140,7 +142,16 @@ func (p *geminiPayload) result(e *api.HookEvent) {
 		e.Shown = strings.Replace(text, "Output: ", "Output:\n", 1)
 		return
 	}
+	if p.Tool == "read_file" && strings.HasPrefix(text, "Cannot display content of ") {
+		e.Failed = true
+		return
+	}
 	e.Shown = head(text, geminiResult)
+	if status := between(head(text, geminiStatus), "Status: Showing lines ", " total lines."); len(status) > 0 && e.Shown == text {
+		var first, last, total int
+		_, err := fmt.Sscanf(status[0], "%d-%d of %d", &first, &last, &total)
+		e.AtEnd = err == nil && last >= total
+	}
 	// A file tool brings along the instructions of the directories that it enters.
 	if _, found, ok := strings.Cut(e.Shown, "\n--- Newly Discovered Project Context ---\n"); ok {
 		for _, name := range between(found, "--- End of Context from: ", " ---") {

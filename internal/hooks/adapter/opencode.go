@@ -18,6 +18,7 @@ const (
 	openCodeSettings = "OPENCODE_CONFIG_CONTENT"
 	openCodeMarker   = "GUARDFS_OBSERVER"
 	npmRetries       = "npm_config_fetch_retries"
+	openCodeEnd      = "\n\n(End of file - "
 )
 
 //go:embed opencode.js
@@ -113,6 +114,7 @@ func (p *openCodePayload) event() api.HookEvent {
 		}
 	case api.HookAfter:
 		e.Shown, e.Failed = p.Output, p.Failed && p.Tool != "bash"
+		e.AtEnd = p.Tool == "read" && strings.Contains(p.Output, openCodeEnd)
 		if p.Tool == "read" && p.Attached {
 			loaded = append(loaded, p.Args.File)
 		}
@@ -143,7 +145,7 @@ func (p *openCodePayload) mentions() (files []string) {
 	for _, text := range p.Texts {
 		name, content, _ := strings.Cut(text, "</path>\n<type>file</type>\n<content>\n")
 		name, isRead := strings.CutPrefix(name, "<path>")
-		if isRead && strings.HasPrefix(content, "1: ") && strings.Contains(content, "\n\n(End of file - ") && !strings.Contains(content, "... (line truncated to ") {
+		if isRead && strings.HasPrefix(content, "1: ") && strings.Contains(content, openCodeEnd) && !strings.Contains(content, "... (line truncated to ") {
 			files = append(files, name)
 		}
 	}

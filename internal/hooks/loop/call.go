@@ -5,9 +5,10 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/api"
+	"guardfs/internal/hooks/shown"
 )
 
-// A call remembers this many of the latest reads by viewers, and by other programs.
+// A call remembers this many of the latest reads by viewers, and of each other kind.
 const maxViewed, maxOpened = 256, 64
 
 // Call is one tool call.
@@ -27,9 +28,9 @@ type Call struct {
 	ended               chan struct{}
 
 	// Guarded by Agent.mu.
-	started        bool // a command has been taken for it
-	refused        bool // the mount has refused its write
-	viewed, opened []Read
+	started                  bool // a command has been taken for it
+	refused                  bool // the mount has refused its write
+	viewed, opened, searched []Read
 }
 
 // File is a path in the workspace, with no symlink in it.
@@ -43,6 +44,8 @@ type Read struct {
 	Path    string
 	Version *gate.Version
 	By      ReadKind
+	// Reaches has the edges of the file that the reader is sure to show.
+	Reaches shown.Edges
 }
 
 // ReadKind says how much of a file must be in the result.
@@ -50,8 +53,10 @@ type ReadKind uint8
 
 // The kinds.
 const (
+	// BySearch shows nothing of its file, but its hits are no other file's lines.
+	BySearch ReadKind = iota
 	// ByProgram may have printed anything, such as one line that it complains of.
-	ByProgram ReadKind = iota
+	ByProgram
 	// ByViewer printed into the result.
 	ByViewer
 	// ByTool is the agent's own read tool.
@@ -62,6 +67,9 @@ const (
 func (c *Call) Changes(path string) bool {
 	return slices.ContainsFunc(c.Files, func(f File) bool { return f.Path == path && f.Action != api.ReadFile })
 }
+
+// Command returns its shell command, or "".
+func (c *Call) Command() string { return c.command }
 
 // Ended is closed once the call is released.
 func (c *Call) Ended() <-chan struct{} { return c.ended }
@@ -77,11 +85,16 @@ func (c *Call) Release(now gate.Time) {
 func (a *Agent) WillShow(c *Call, f gate.File, now gate.Time) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	c.noteLocked(f, ByTool, true, now)
+	// Each read tool says which line its window starts at.
+	c.noteLocked(f, Read{By: ByTool, Reaches: shown.Start}, true, now)
 }
 
-func (c *Call) noteLocked(f gate.File, by ReadKind, viewed bool, now gate.Time) {
-	read, list, most := Read{f.Paths[0], f.Version, by}, &c.opened, maxOpened
+func (c *Call) noteLocked(f gate.File, read Read, viewed bool, now gate.Time) {
+	read.Path, read.Version = f.Paths[0], f.Version
+	list, most := &c.opened, maxOpened
+	if read.By == BySearch {
+		list = &c.searched
+	}
 	if f.UnfinishedFor(c.Observer.Session) {
 		return
 	}
@@ -108,7 +121,7 @@ func (a *Agent) Reads(c *Call) (reads []Read) {
 		calls = c.Observer.finished
 	}
 	for _, c := range calls {
-		reads = slices.Concat(reads, c.viewed, c.opened)
+		reads = slices.Concat(reads, c.viewed, c.opened, c.searched)
 	}
 	return reads
 }

@@ -7,6 +7,7 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/api"
+	"guardfs/internal/hooks/shown"
 )
 
 // Command is a child of the agent, with its descendants.
@@ -33,11 +34,13 @@ type Process struct {
 	Role gate.Role
 	// Output returns what its standard output leads to.
 	Output func() string
+	// Reaches returns the edges of a file that it is sure to print, as a viewer.
+	Reaches func() shown.Edges
 }
 
-// NewProcess returns a process whose output is looked up once, if it is needed.
-func NewProcess(a *Agent, c *Command, role gate.Role, output func() string) *Process {
-	return &Process{Agent: a, Command: c, Role: role, Output: sync.OnceValue(output)}
+// NewProcess returns a process whose output and edges are looked up once, if they are needed.
+func NewProcess(a *Agent, c *Command, role gate.Role, output func() string, reaches func() shown.Edges) *Process {
+	return &Process{Agent: a, Command: c, Role: role, Output: sync.OnceValue(output), Reaches: sync.OnceValue(reaches)}
 }
 
 // isAgent also covers a helper that is the agent's own program.
@@ -91,10 +94,13 @@ func (p *Process) Read(actor gate.Actor, f gate.File) (keep bool) {
 	output, viewer := p.Output(), p.Role&gate.Viewer != 0
 	searcher, printed := p.Role&gate.Searcher != 0 && !viewer, output == p.Command.output
 	toFile := !printed && strings.HasPrefix(output, "/") && !strings.HasPrefix(output, "/dev/")
-	if searcher && !toFile {
-		return false
+	read := Read{By: ByProgram}
+	if searcher {
+		read.By = BySearch
+	} else if viewer && printed {
+		read = Read{By: ByViewer, Reaches: p.Reaches()}
 	}
-	if !viewer || !printed && output != "/dev/null" {
+	if toFile || !searcher && (!viewer || !printed && output != "/dev/null") {
 		gate.Actor{Reader: &p.Command.Reader, Now: actor.Now}.Read(f)
 	}
 	a.mu.Lock()
@@ -102,19 +108,13 @@ func (p *Process) Read(actor gate.Actor, f gate.File) (keep bool) {
 	if toFile {
 		p.Command.redirects = append(latest(p.Command.redirects, maxOpened-1), redirect{f.Paths[0], output})
 	}
-	if searcher {
-		return false
-	}
-	by, calls := ByProgram, a.calls
-	if viewer && printed {
-		by = ByViewer
-	}
+	calls := a.calls
 	if p.Command.call != nil {
 		calls = []*Call{p.Command.call}
 	}
 	for _, c := range calls {
 		if c.command != "" {
-			c.noteLocked(f, by, viewer, actor.Now)
+			c.noteLocked(f, read, viewer, actor.Now)
 		}
 	}
 	return viewer

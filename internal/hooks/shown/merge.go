@@ -31,7 +31,7 @@ func (t Text) Merge(old, current []byte) []byte {
 			!slices.ContainsFunc(near[:], func(line string) bool { return line != "" && t.lines[line] }) {
 			continue
 		}
-		if tries++; t.hasChange(whole, above, edit.New, below) {
+		if tries++; t.hasChange(whole, change{above: above, added: edit.New, below: below}, before[edit.Start:edit.End]) {
 			known = append(known, edit)
 		} else {
 			known = append(known, t.ends(whole, edit)...)
@@ -58,7 +58,7 @@ func (t Text) ends(whole string, edit udiff.Edit) (parts []udiff.Edit) {
 	}
 	for i, run := range [...][]string{lines[:first], lines[last:]} {
 		at, text := [...]int{edit.Start, edit.End}[i], strings.Join(run, "")
-		if len(run) >= excerptLines && t.hasChange(whole, "", text, "") {
+		if len(run) >= excerptLines && t.hasChange(whole, change{added: text}, "") {
 			parts = append(parts, udiff.Edit{Start: at, End: at, New: text})
 		}
 	}
@@ -82,23 +82,35 @@ func joinAdjacent(edits []udiff.Edit) (joined []udiff.Edit) {
 	return joined
 }
 
+// change is added lines in their file, with a number of lines up and down from them.
+type change struct {
+	above, added, below string
+	up, down            int
+}
+
+func (c change) place() string {
+	return lastLines(c.above, c.up) + c.added + firstLines(c.below, c.down)
+}
+
 // hasChange reports whether the text has the added lines, with as much around them
 // as tells them from any others in the file. A removal takes the lines on both sides.
-func (t Text) hasChange(whole, above, added, below string) bool {
-	for line := range strings.Lines(added) {
+func (t Text) hasChange(whole string, c change, removed string) bool {
+	for line := range strings.Lines(c.added) {
 		if t.lacks(line) {
 			return false
 		}
 	}
-	added = squeeze(added)
+	c.added = squeeze(c.added)
 	least := 0
-	if added == "" {
-		least = 1
+	if c.added == "" {
+		if least = 1; !t.showsEdge(c, removed) {
+			return false
+		}
 	}
-	for up := least; up <= contextLines; up++ {
-		for down := least; down <= contextLines; down++ {
-			place := lastLines(above, up) + added + firstLines(below, down)
-			if place != "" && t.has(place) && strings.Index(whole, place) == strings.LastIndex(whole, place) {
+	for c.up = least; c.up <= contextLines; c.up++ {
+		for c.down = least; c.down <= contextLines; c.down++ {
+			place := c.place()
+			if place != "" && t.has(place) && strings.Index(whole, place) == strings.LastIndex(whole, place) && t.isOwn(c) {
 				return true
 			}
 		}

@@ -1,5 +1,6 @@
 // Package shown tells how much of a file's text a tool's result holds. Spacing
-// does not count, nor do the line numbers that tools put before each line.
+// does not count, nor do a terminal's escapes, or the line numbers that tools put
+// before each line.
 package shown
 
 import (
@@ -19,16 +20,38 @@ const maxTries = 256
 
 var lineNumber = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^ *L?\d+[:|→\t ]`) })
 
+var escape = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(?:\a|\x1b\\)|[()][0-~])`)
+})
+
+func withoutEscapes(text string) string {
+	if !strings.Contains(text, "\x1b") {
+		return text
+	}
+	return escape().ReplaceAllString(text, "")
+}
+
 // Text is a result, as the model gets it.
 type Text struct {
 	// forms are all of it with no spaces: as it is, and without line numbers.
 	forms []string
 	lines map[string]bool
+	// firsts are the lines that have the number 1, and removed those that a diff takes away.
+	firsts, removed map[string]bool
+	// short has the edges of the file that the text may stop short of.
+	short  Edges
+	rivals []Rival
 }
 
 // New prepares a result.
 func New(result string) Text {
-	t := Text{lines: map[string]bool{}}
+	t := Text{lines: map[string]bool{}, firsts: map[string]bool{}}
+	result = withoutEscapes(result)
+	for line := range strings.Lines(result) {
+		if rest, ok := strings.CutPrefix(strings.TrimLeft(line, " 0L"), "1"); ok && strings.IndexAny(rest, ":|→\t ") == 0 {
+			t.firsts[squeeze(line[len(lineNumber().FindString(line)):])] = true
+		}
+	}
 	for _, form := range [...]string{result, lineNumber().ReplaceAllString(result, "")} {
 		t.forms = append(t.forms, squeeze(form))
 		for line := range strings.Lines(form) {
@@ -44,7 +67,7 @@ func squeeze(text string) string {
 			return -1
 		}
 		return r
-	}, text)
+	}, withoutEscapes(text))
 }
 
 func (t Text) has(squeezed string) bool {
@@ -54,7 +77,11 @@ func (t Text) has(squeezed string) bool {
 // HasAll reports whether the whole content is there.
 func (t Text) HasAll(content []byte) bool {
 	// Spacing seldom takes seven eighths of a file.
-	return len(content) <= 8*len(t.forms[0])+64 && t.has(squeeze(string(content)))
+	if len(content) > 8*len(t.forms[0])+64 {
+		return false
+	}
+	whole := squeeze(string(content))
+	return t.has(whole) && t.outnumbersRivals(whole)
 }
 
 // HasLine reports whether any line of the content is there.
