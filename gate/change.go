@@ -68,7 +68,7 @@ func (a Actor) Created(path string, v *Version) {
 	if a.recreatedLocked(path, v) {
 		return
 	}
-	if a.Git != NotGit && !v.Output {
+	if a.Git != NotGit {
 		v.others = a.Now // it may be anyone's work, back from a stash
 	}
 	// What a hooked agent makes outside any call is a temporary file, or its own affair.

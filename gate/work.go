@@ -95,6 +95,9 @@ func (v *Version) Clear(s *Session, alone bool) Kin {
 	return UserSince
 }
 
+// OnlyBy reports whether nobody but the session can have work in the version.
+func (v *Version) OnlyBy(s *Session) bool { return v.Output || v.OthersChanged(s) == 0 }
+
 // Release records that the actor, who has seen what is at the path, means to do
 // as it likes with the work that is there now.
 func (a Actor) Release(path string) {
@@ -121,11 +124,17 @@ func (a Actor) Outputs(path string, was *Version, whole bool) bool {
 	} else if was != nil && was.Output {
 		return true
 	}
-	return whole && !a.HasRead(path)
+	return whole && !a.hasRead(path)
 }
 
-// HasRead reports whether the process, or one above it, has itself read any version at the path.
-func (a Actor) HasRead(path string) bool {
+// MovesOutput reports whether build output is still that when the actor renames it to a path,
+// where that version was, if any. It may have been made from that one, as a formatter's is.
+func (a Actor) MovesOutput(path string, was *Version) bool {
+	return a.Outputs(path, was, true) || was == nil && !a.hasRead(path) || was != nil && was.Output
+}
+
+// hasRead reports whether the process, or one above it, has itself read any version at the path.
+func (a Actor) hasRead(path string) bool {
 	a.Session.mu.Lock()
 	defer a.Session.mu.Unlock()
 	rec := a.Session.root.find(path)

@@ -92,6 +92,13 @@ func (r *Repo) At(c Commit) *Repo {
 	return &at
 }
 
+// WithIndex returns the repository as it is with another index in its directory.
+func (r *Repo) WithIndex(name string) *Repo {
+	with := *r
+	with.staged, with.indexName = nil, name
+	return &with
+}
+
 // Submodules returns the repositories that are checked out at wanted names.
 func (r *Repo) Submodules(wanted func(name string) bool) (repos []*Repo) {
 	for _, e := range r.index().entries() {

@@ -96,13 +96,22 @@ func (r *Repo) Resolve(revision string) Commit {
 	return id.commit()
 }
 
+// peeled returns what an annotated tag points to, and any other object itself.
+func (r *Repo) peeled(id objectID) objectID {
+	if tag, ok := r.object(id, tagObject); ok {
+		line, _, _ := strings.Cut(tag, "\n")
+		return parseID(strings.TrimPrefix(line, "object "))
+	}
+	return id
+}
+
 func (r *Repo) named(name string) objectID {
 	if name == "HEAD" || name == "@" {
 		return r.headCommit()
 	}
 	for _, prefix := range [...]string{"", "refs/", "refs/tags/", branches, "refs/remotes/"} {
-		if id := parseID(r.ref(prefix + name)); id != "" {
-			return id
+		if id := cmp.Or(parseID(r.ref(prefix+name)), r.packedRef(prefix+name)); id != "" {
+			return r.peeled(id)
 		}
 	}
 	const shortest = 4

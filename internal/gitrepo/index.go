@@ -1,6 +1,7 @@
 package gitrepo
 
 import (
+	"cmp"
 	"crypto"
 	"encoding/binary"
 	"encoding/hex"
@@ -24,7 +25,7 @@ func (r *Repo) index() index {
 	}
 	var x index
 	r.staged = &x
-	if x.own, x.written = r.indexFile("index"); x.own != nil && x.own.base != "" {
+	if x.own, x.written = r.indexFile(cmp.Or(r.indexName, "index")); x.own != nil && x.own.base != "" {
 		x.shared, _ = r.indexFile("sharedindex." + hex.EncodeToString([]byte(x.own.base)))
 	}
 	return x

@@ -37,6 +37,7 @@ const (
 	commitObject objectType = "commit"
 	treeObject   objectType = "tree"
 	blobObject   objectType = "blob"
+	tagObject    objectType = "tag"
 )
 
 // objectHash returns a hash that is ready for the object's content.

@@ -53,3 +53,21 @@ func parsePackedRefs(data []byte) (refs map[string]string, cost int) {
 	}
 	return refs, cost
 }
+
+// packedRef searches for one of the refs that parsePackedRefs leaves out.
+func (r *Repo) packedRef(name string) objectID {
+	if !strings.HasPrefix(name, "refs/") || strings.HasPrefix(name, branches) {
+		return ""
+	}
+	n, err := r.disk.follow(child(r.commonDir, "packed-refs"))
+	if err != nil {
+		return ""
+	}
+	defer n.close()
+	data, _ := n.read(r.packedRefs.limit) // or else it is not there
+	before, _, found := bytes.Cut(data, []byte(" "+name+"\n"))
+	if !found {
+		return ""
+	}
+	return parseID(string(before[bytes.LastIndexByte(before, '\n')+1:]))
+}

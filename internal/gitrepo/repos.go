@@ -65,6 +65,7 @@ type Repo struct {
 	head      string
 	options   []option // the repository's own config file
 	hash      crypto.Hash
+	indexName string // if it is not the usual one
 
 	// What earlier answers have read.
 	staged     *index

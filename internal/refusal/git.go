@@ -69,6 +69,13 @@ func (c Caller) Takes(verb string, work []Work) *api.Error {
 		"To take a file on purpose, read it and then name it to git add.", verb, text)
 }
 
+// HookTakes refuses a commit to which a hook has added.
+func (c Caller) HookTakes(work []Work) *api.Error {
+	text, paths := c.listed(work)
+	return gitRefusal(work[0].Path, "a git hook has staged %s, so nothing was committed. Wait until that work is committed, "+
+		"or to take it along, run this first: guardfs observe %s", text, paths)
+}
+
 // AlsoTakes tells of the work of the user's, or of an earlier session's, that a command takes.
 func (c Caller) AlsoTakes(verb string, work []Work) string {
 	text, _ := c.listed(work)

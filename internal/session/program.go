@@ -89,15 +89,14 @@ func cut(name string) string { return name[:min(len(name), gate.MaxProgram)] }
 
 // inheritLocked gives an identity what it has from the processes above it.
 func (id *identity) inheritLocked() {
-	builds, populates := false, id.Git != nil && id.Git.Populates
+	builds := false
 	for above := id.member.parent; above != nil && above.role&gate.Agent == 0 && above.hosts == nil; above = above.parent {
 		builds = builds || above.role&gate.Builder != 0
 		if above.git != nil && above.git.Shelters {
 			id.Shelter = above.git
 		}
-		populates = populates || above.git != nil && above.git.Populates
 	}
-	if builds && id.role&(wrapper|gate.Shell|gate.Agent|gate.Searcher) == 0 || populates && id.Git != nil {
+	if builds && id.role&(wrapper|gate.Shell|gate.Agent|gate.Searcher) == 0 {
 		id.role |= gate.Builder
 	}
 }

@@ -1,6 +1,7 @@
 package work
 
 import (
+	"maps"
 	"strings"
 	"time"
 
@@ -34,16 +35,7 @@ func (l *Ledger) WillRemove(pid int, path string) {
 		return
 	}
 	d.changes = l.Changes(repo, command.Unstaged|command.Untracked, command.Pathspec{})
-	for file, kinds := range d.changes {
-		if kinds == command.Unstaged {
-			if f, err := l.Root.OpenFile(file); err == nil {
-				if l.Repos.Committed(file, int(f.Fd())) { // only its time has changed
-					delete(d.changes, file)
-				}
-				f.Close()
-			}
-		}
-	}
+	maps.DeleteFunc(d.changes, func(file string, _ command.Scope) bool { return l.Committed(file) }) // only its time has changed
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.doomed = append(l.doomed[max(0, len(l.doomed)-maxDoomed+1):], d)

@@ -18,10 +18,10 @@ import (
 )
 
 const (
-	// maxText is the largest file whose lines are told apart.
-	maxText = 4 << 20
-	// A file is followed back through this many versions, or bytes. Older lines are the user's.
-	maxVersions, maxBytes = 1000, 128 << 20
+	// The lines of a larger file are not told apart.
+	maxText, maxLines = 4 << 20, 100_000
+	// A file is followed back through this many versions, or lines in all. Older lines are the user's.
+	maxVersions, maxWoven = 1000, 2_000_000
 	// stashDepth is how many versions before a clean one are looked at for what git has put back.
 	stashDepth = 64
 	// opaque starts the line that stands for a file that is no text.
@@ -115,7 +115,7 @@ func (l *loader) load(t trail, depth int) (list []blame.Version) {
 	if t.mover != nil && !l.head.Exists() {
 		origin = l.repo.InHead(t.origin)
 	}
-	bytes, restored := 0, false
+	woven, restored := 0, false
 	for i, v := range slices.Backward(t.versions) {
 		var moved bool
 		text, ok := l.read(v, func(fd int, text string) {
@@ -134,14 +134,14 @@ func (l *loader) load(t trail, depth int) (list []blame.Version) {
 		if moved {
 			next.Author, origin = blame.Author{Owner: *t.mover, Kind: blame.Moved}, gitrepo.Blob{}
 		}
-		list, bytes = append(list, next), bytes+len(text)
+		list, woven = append(list, next), woven+strings.Count(text, "\n")+len(text)/64
 		clean := next.Exists == l.head.Exists() && (!next.Exists || l.asHead != nil && *l.asHead == text && next.Executable == l.executable(l.head.Mode))
 		if clean && (restored || len(list) == 1 && l.staged != l.head) {
 			depth = min(depth, len(list)+stashDepth)
 		} else if clean {
 			break
 		}
-		if restored = restored || v.Author.Kind == blame.Restored; moved || v.Author.Kind == blame.Built || len(list) >= depth || bytes > maxBytes {
+		if restored = restored || v.Author.Kind == blame.Restored; moved || v.Author.Kind == blame.Built || len(list) >= depth || woven > maxWoven {
 			break
 		}
 	}
@@ -221,7 +221,7 @@ func (l *loader) readAt(at place, state filestate.State, look func(fd int, text 
 // asText goes by git's own test for a binary file.
 func asText(content string) string {
 	const sniffed = 8000
-	if strings.Contains(content[:min(len(content), sniffed)], "\x00") {
+	if strings.Contains(content[:min(len(content), sniffed)], "\x00") || strings.Count(content, "\n") > maxLines {
 		return opaque + filestate.SumOf([]byte(content)).String()
 	}
 	return content

@@ -104,14 +104,14 @@ func (r *Reading) records(since int64) *journal.Reader {
 	return r.journal
 }
 
-// Committed reports whether the file's content is what HEAD has.
-func (l *Ledger) Committed(s versions.Locked) bool {
-	fd, err := containment.Reopen(s.FD, unix.O_RDONLY|unix.O_NONBLOCK)
+// Committed reports whether a file's content is what HEAD has.
+func (l *Ledger) Committed(file string) bool {
+	f, err := l.Root.OpenFile(file)
 	if err != nil {
 		return false
 	}
-	defer unix.Close(fd)
-	return l.Repos.Committed(s.Paths[0], fd)
+	defer f.Close()
+	return l.Repos.Committed(file, int(f.Fd()))
 }
 
 // Shown returns an owner by the name that its session has in `guardfs status`.

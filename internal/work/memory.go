@@ -27,7 +27,7 @@ func (l *Ledger) Touch(path string, by *gate.Author, at gate.Time) {
 
 // WillReplace notes whether a file that is about to be rewritten is committed, so that it leaves no work behind.
 func (l *Ledger) WillReplace(s versions.Locked, by *gate.Author) {
-	if s.Version.By(by.Session) || !l.Committed(s) {
+	if s.Version.By(by.Session) || !l.Committed(s.Paths[0]) {
 		return
 	}
 	l.mu.Lock()

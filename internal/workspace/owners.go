@@ -59,7 +59,7 @@ func (r *Request) workIn(s subject, depth int) *work.File {
 
 // weigh gives the gate's view of a file its owners, and returns the others that the act must spare.
 func (r *Request) weigh(s subject, act gate.Act, f *gate.File) (others []gate.Owner) {
-	f.Clear, f.Named = gate.Anyone, r.Hooked != nil && r.Hooked.Call != nil || r.Names(s.Paths[0], r.w.dir, r.w.mountpoint())
+	f.Clear = gate.Anyone
 	if r.w.git.Ledger.WasClean(r.PID, s) {
 		return nil
 	}
@@ -75,6 +75,7 @@ func (r *Request) weigh(s subject, act gate.Act, f *gate.File) (others []gate.Ow
 			others = append(others, r.w.git.Ledger.Shown(owner))
 		}
 	}
+	f.Named = others != nil && s.IsCurrent(r.Actor()) && (r.Hooked != nil && r.Hooked.Call != nil || r.Names(s.Paths[0], r.w.dir, r.w.mountpoint()))
 	return others
 }
 

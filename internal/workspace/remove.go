@@ -19,7 +19,7 @@ func (w *Workspace) Remove(c Caller, parent *Node, name string, flags int) error
 		if err := r.contain(path); err != nil {
 			return err
 		}
-		if c.Git == nil && strings.Contains(path, "/.git") {
+		if strings.Contains(path, "/.git") && (c.Git == nil || c.Git.Verb == "clean") {
 			w.git.Ledger.WillRemove(c.PID, path)
 		}
 		dir.Lock()

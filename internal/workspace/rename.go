@@ -44,6 +44,14 @@ func (e *end) id() filestate.ID {
 	return e.ID
 }
 
+// version returns nil unless a regular file is there.
+func (e *end) version() *gate.Version {
+	if e.File == nil {
+		return nil
+	}
+	return e.Version
+}
+
 // Rename is renameat2(2).
 func (w *Workspace) Rename(c Caller, from, to Name, flags uint, owner asuser.Owner) error {
 	r := w.changing(c, fromPath)
@@ -124,8 +132,7 @@ func (r *Request) rename(source, target *end, flags uint, owner asuser.Owner) (e
 	if flags&unix.RENAME_WHITEOUT == 0 {
 		owner = asuser.Owner{} // nothing is made
 	}
-	// A formatter's temporary file is no build output once it has the name of what was read.
-	r.built = source.File != nil && source.Version.Output && (target.File != nil && target.Version.Output || !r.Actor().HasRead(target.path))
+	r.built = source.File != nil && source.Version.Output && r.Actor().MovesOutput(target.path, target.version())
 	kept := recorder.Pending{Author: r.author()}
 	defer func() { kept.Finish(err) }()
 	moves := [][2]recorder.End{{source.recorded(), target.recorded()}, {target.recorded(), source.recorded()}}

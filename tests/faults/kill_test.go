@@ -100,7 +100,8 @@ func TestNothingFallsThroughADeadMount(t *testing.T) {
 		blocked := func(dir string) {
 			w.Helper()
 			for _, shell := range shells {
-				w.Untouched("f", func() { shell.Eval("echo lost > " + dir + "/f").FailsWith(syscall.ENOTCONN) })
+				// A request that comes before the daemon's helper has let go of the mount is aborted.
+				w.Untouched("f", func() { shell.Eval("echo lost > "+dir+"/f").FailsWith(syscall.ENOTCONN, syscall.ECONNABORTED) })
 				shell.Eval("mkdir " + dir + "/new").Fails()
 				w.Lacks("new")
 			}

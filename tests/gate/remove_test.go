@@ -48,7 +48,9 @@ func TestRemovingAChangedFileIsStaleUntilReadAgain(t *testing.T) {
 func TestAChangeFromBeforeTheSessionMayBeRemoved(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		w.Write("f", old)
-		w.Session().Sh(edit).OK()
+		earlier := w.Session()
+		earlier.Sh(edit).OK()
+		earlier.End()
 		w.Session().Sh("rm f").OK()
 		w.Lacks("f")
 	})

@@ -1,6 +1,8 @@
 package sandbox
 
 import (
+	"slices"
+	"strings"
 	"testing"
 
 	"guardfs/gate"
@@ -25,7 +27,11 @@ func doAll(w *harness.World, jobs []job) {
 		step(w, j.name, func(w *harness.World) {
 			w.Sh(restore + j.setup).OK()
 			before := w.Sh(home).OK().Stdout
-			w.Sh(namespaces.prefix(j.flags) + "bash -ec " + harness.Quote(j.script)).OK()
+			if r := w.Sh(namespaces.prefix(j.flags) + "bash -ec " + harness.Quote(j.script)).Exits(0); slices.ContainsFunc(r.Notices(), func(line string) bool {
+				return !strings.Contains(line, "uncommitted work done") // the set-up's, which git may commit or stash
+			}) {
+				w.Fatalf("want no other line from guardfs from: %s", r)
+			}
 			// A tool may swallow the line, and carry on in a worse way.
 			w.Sh(`curl -sS --unix-socket ` + w.Status().Socket + ` http://guardfs/v1/refusals | jq -c '.[]?'`).Prints("")
 			if j.flags == "" {

@@ -15,29 +15,29 @@ type Command struct {
 	Paths  []string
 	// Revision, if the repository knows it as one, is not the first of the Paths after all.
 	Revision string
-	// Target is the revision whose files a reset puts in place, if that is not HEAD. Recurses is set if it takes in submodules.
-	Target   string
-	Recurses bool
+	// Target is the revision whose files a reset puts in place, if that is not HEAD.
+	Target string
+	// Nested says what a reset does to the repositories at its paths.
+	Nested Nested
 
 	// Extends is set if it adds to the current branch, or moves it.
 	Extends bool
 	// Rewrites says which of the branch's commits it may drop: all that Keeps does not lead to.
 	Rewrites Rewrite
 	Keeps    string
-	// Switches is set if it may leave another branch checked out, and Commits if it may make a commit.
-	Switches, Commits bool
+	// Branch, if set, is the one that it rewrites. Otherwise that is the current one.
+	Branch string
+	// Switches is set if it may leave another branch checked out, and MakesCommits if it may add one.
+	Switches, MakesCommits bool
 	// Looks is set if it shows the branch's commits.
 	Looks bool
 	// Shelters is set if what it starts is its own steps and hooks, which must run to their end.
 	Shelters bool
-	// Populates is set if the files that it makes are a new checkout.
-	Populates bool
-
 	// HidesFailure is set if some version of it exits with 0 when it cannot write.
 	HidesFailure bool
 
-	// GitDir and Index are set if it was told to use others than its work tree's own.
-	GitDir, Index string
+	// GitDir, WorkTree and Index are set if it was told to use others than it would find.
+	GitDir, WorkTree, Index string
 	// Literal is set if its paths have no wildcards.
 	Literal bool
 }
@@ -47,17 +47,28 @@ type Action uint8
 
 // The actions.
 const (
+	// Discards is also for any command that is not known to do better. It may
+	// discard them file by file, and is refused file by file.
+	Discards Action = iota
 	// Careful commands stop by themselves before they would lose a change.
-	Careful Action = iota
+	Careful
 	Adds
 	Commits
 	Stashes
 	// Resets discards them all in one step, which must not be cut short.
 	Resets
-	// Discards discards them file by file, and goes on past one that fails.
-	Discards
 	// SetsAside may drop them on its way, and must not be stopped.
 	SetsAside
+)
+
+// Nested is what a command does to submodules and worktrees.
+type Nested uint8
+
+// The kinds.
+const (
+	LeavesNested Nested = iota
+	ResetsNested
+	RemovesNested
 )
 
 // Scope is a set of kinds of change.
@@ -85,40 +96,55 @@ const (
 
 func among(word, words string) bool { return slices.Contains(strings.Fields(words), word) }
 
+// The verbs that add to the branch, and the others that are careful of uncommitted changes.
+const (
+	extending = "commit merge rebase cherry-pick revert am"
+	careful   = "add stage apply mv rm stash reset switch checkout read-tree pull clone fetch push config bisect " +
+		"sparse-checkout submodule submodule--helper worktree rerere merge-file merge-index merge-recursive"
+)
+
 // Parse reads git's arguments, without the program's name.
 func Parse(args []string, getenv func(string) string) Command {
 	l := parse(args)
-	if l.has("h", "help") {
+	if l.hasExactly("help") || len(args) > 0 && args[len(args)-1] == "-h" && l.has("h") {
 		return Command{}
 	}
 	_, literal := l.global["literal-pathspecs"]
+	extends := among(l.verb, extending)
 	c := Command{
 		Verb:         l.verb,
 		Paths:        slices.Concat(l.operands, l.paths),
-		Extends:      among(l.verb, "commit merge rebase cherry-pick revert am"),
+		Extends:      extends,
+		MakesCommits: extends,
 		Switches:     among(l.verb, "checkout switch rebase bisect symbolic-ref branch stash"),
-		Commits:      among(l.verb, "commit merge rebase cherry-pick revert am"),
 		Looks:        among(l.verb, "log show reflog"),
-		Shelters:     among(l.verb, "commit merge rebase cherry-pick revert am stash checkout switch restore reset add push clone worktree"),
-		Populates:    l.verb == "clone" || among(l.verb, "worktree submodule submodule--helper") && among(cmp.Or(l.operands...), "add update"),
-		GitDir:       cmp.Or(l.global["git-dir"], getenv("GIT_DIR")),
-		Index:        getenv("GIT_INDEX_FILE"),
-		Recurses:     l.has("recurse-submodules"),
+		Shelters:     extends || among(l.verb, "stash checkout switch restore reset add push clone worktree"),
 		HidesFailure: l.verb == "rebase",
+		GitDir:       cmp.Or(l.global["git-dir"], getenv("GIT_DIR")),
+		WorkTree:     cmp.Or(l.global["work-tree"], getenv("GIT_WORK_TREE")),
+		Index:        getenv("GIT_INDEX_FILE"),
 		Literal:      literal || getenv("GIT_LITERAL_PATHSPECS") == "1",
 	}
-	if c.Extends && l.has("abort", "skip", "continue", "quit", "resolved", "edit-todo", "show-current-patch") {
+	if extends || among(l.verb, careful) {
+		c.Action = Careful
+	}
+	if l.has("recurse-submodules") {
+		c.Nested = ResetsNested
+	}
+	switch goesOn := extends && l.verb != "commit"; {
+	case goesOn && (l.has("abort", "skip") || l.hasExactly("quit", "edit-todo", "show-current-patch")):
 		c.Extends, c.Action = false, SetsAside
-	} else if describe := verbs[l.verb]; describe != nil {
-		describe(l, &c)
+	case goesOn && l.has("continue", "resolved"):
+		c.Extends, c.Action, c.Scope, c.Paths = false, Commits, Staged, nil
+	case verbs[l.verb] != nil:
+		verbs[l.verb](l, &c)
 	}
 	return c
 }
 
 var verbs = map[string]func(line, *Command){
-	"add": add, "stage": add, "commit": commit, "stash": stash, "reset": reset, "rebase": rebase,
-	"checkout": checkout, "switch": checkout, "rm": remove, "read-tree": readTree, "submodule--helper": submodule,
-	"restore": discard, "clean": discard, "checkout-index": discard,
+	"add": add, "stage": add, "commit": commit, "stash": stash, "reset": reset, "rebase": rebase, "checkout": checkout,
+	"switch": checkout, "mv": move, "rm": remove, "read-tree": readTree, "submodule--helper": submodule, "worktree": worktree,
 }
 
 // chosen is true of a command whose files are chosen later. The commit then meets what was staged.
@@ -137,7 +163,7 @@ func add(l line, c *Command) {
 func commit(l line, c *Command) {
 	switch c.Action = Commits; {
 	case l.has("dry-run", "short", "porcelain", "long"):
-		*c = Command{}
+		*c = Command{Action: Careful}
 	case l.has("a", "all"):
 		c.Scope = Unstaged
 	case l.has("i", "include"):
@@ -189,6 +215,9 @@ func rebase(l line, c *Command) {
 }
 
 func checkout(l line, c *Command) {
+	if branch := cmp.Or(l.options["B"], l.options["C"], l.options["force-create"]); branch != "" {
+		c.Rewrites, c.Branch, c.Keeps = Always, branch, cmp.Or(append(l.operands, "HEAD")...)
+	}
 	switch forced := l.has("f", "force", "discard-changes"); {
 	case l.verb == "switch" || l.has("b", "B", "orphan", "detach") || len(c.Paths) == 0 && !l.chosen():
 		if c.Paths = nil; forced {
@@ -207,13 +236,13 @@ func checkout(l line, c *Command) {
 
 func remove(l line, c *Command) {
 	if l.has("f", "force") && !l.has("cached", "n", "dry-run") && len(c.Paths) > 0 {
-		c.Action, c.Scope, c.Recurses = Resets, Staged|Unstaged, true
+		c.Action, c.Scope, c.Nested = Resets, Staged|Unstaged, RemovesNested
 	}
 }
 
 func submodule(l line, c *Command) {
 	if cmp.Or(l.operands...) == "deinit" && l.has("f", "force") {
-		c.Action, c.Scope, c.Paths, c.Recurses = Resets, Staged|Unstaged, c.Paths[1:], true
+		c.Action, c.Scope, c.Paths, c.Nested = Resets, Staged|Unstaged, c.Paths[1:], RemovesNested
 	}
 }
 
@@ -223,4 +252,14 @@ func readTree(l line, c *Command) {
 	}
 }
 
-func discard(_ line, c *Command) { c.Action = Discards }
+func worktree(l line, c *Command) {
+	if len(l.operands) == 2 && l.operands[0] == "remove" && l.has("f", "force") {
+		c.Action, c.Scope, c.Paths, c.Nested = Resets, Unstaged, l.operands[1:], RemovesNested
+	}
+}
+
+func move(l line, c *Command) {
+	if l.has("f", "force") {
+		c.Action = Discards
+	}
+}

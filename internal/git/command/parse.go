@@ -17,17 +17,19 @@ type line struct {
 
 // valued lists the options whose value may be the next argument. "" is for git itself.
 var valued = map[string]string{
-	"":         "C c git-dir work-tree namespace config-env super-prefix attr-source",
-	"add":      "chmod pathspec-from-file",
-	"checkout": "b B orphan conflict pathspec-from-file",
-	"clean":    "e exclude",
-	"commit":   "m F C c t message file reuse-message reedit-message fixup squash author date cleanup template trailer pathspec-from-file",
-	"merge":    "m F s X message file strategy strategy-option cleanup into-name",
-	"rebase":   "s X x C onto exec strategy strategy-option whitespace empty",
-	"reset":    "pathspec-from-file",
-	"restore":  "s source conflict pathspec-from-file",
-	"stash":    "m message pathspec-from-file",
-	"switch":   "c C create force-create orphan conflict",
+	"":            "C c git-dir work-tree namespace config-env super-prefix attr-source",
+	"add":         "chmod pathspec-from-file",
+	"cherry-pick": "m X mainline strategy strategy-option cleanup",
+	"revert":      "m X mainline strategy strategy-option cleanup",
+	"checkout":    "b B orphan conflict pathspec-from-file",
+	"clean":       "e exclude",
+	"commit":      "m F C c t message file reuse-message reedit-message fixup squash author date cleanup template trailer pathspec-from-file",
+	"merge":       "m F s X message file strategy strategy-option cleanup into-name",
+	"rebase":      "s X x C onto exec strategy strategy-option whitespace empty",
+	"reset":       "pathspec-from-file",
+	"restore":     "s source conflict pathspec-from-file",
+	"stash":       "m message pathspec-from-file",
+	"switch":      "c C create force-create orphan conflict",
 }
 
 // attached lists the short options whose value, if any, is the rest of their argument.
@@ -82,4 +84,12 @@ func (l line) has(names ...string) bool {
 		}
 	}
 	return false
+}
+
+// hasExactly is has for options whose beginning is another's whole name.
+func (l line) hasExactly(names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		_, given := l.options[name]
+		return given
+	})
 }

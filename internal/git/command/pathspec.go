@@ -101,6 +101,9 @@ func (p Pathspec) Matches(name string) bool {
 	return (p.include.literal == nil || p.include.match(name)) && !p.exclude.match(name)
 }
 
+// IsAll reports whether no paths were given.
+func (p Pathspec) IsAll() bool { return p.include.literal == nil && p.exclude.literal == nil }
+
 // Names reports whether one of the paths is that very file.
 func (p Pathspec) Names(name string) bool { return p.include.literal[name] }
 

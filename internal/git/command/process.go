@@ -2,6 +2,9 @@ package command
 
 import "guardfs/gate"
 
+// OwnIndex is the name, in git's directory, of the index that `guardfs commit` commits from.
+const OwnIndex = "guardfs-index"
+
 // Process is one git process.
 type Process struct {
 	Command

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"guardfs/internal/api"
+	"guardfs/internal/git/command"
 	"guardfs/internal/refusal"
 )
 
@@ -63,7 +64,7 @@ func (c Commit) Make(ctx context.Context) error {
 	}
 	defer done()
 	index := at.gitDir + "/index"
-	own, locked := git{ctx, at.top, at.gitDir + "/guardfs-index"}, git{context.WithoutCancel(ctx), at.top, index + ".lock"}
+	own, locked := git{ctx, at.top, at.gitDir + "/" + command.OwnIndex}, git{context.WithoutCancel(ctx), at.top, index + ".lock"}
 	if err := lockIndex(ctx, locked.index); err != nil {
 		return err
 	}
@@ -141,21 +142,21 @@ func fill(own git, index, base string, files []api.WorkFile) error {
 	if _, err := own.output("", tree...); err != nil {
 		return err
 	}
-	var whole, entries string
+	var whole, entries strings.Builder
 	for _, f := range files {
 		if f.Own == nil {
-			whole += string(f.Name) + "\x00"
+			whole.WriteString(string(f.Name) + "\x00")
 			continue
 		}
 		entry, err := store(own, f.Name, f.Own)
-		if entries += entry; err != nil {
+		if entries.WriteString(entry); err != nil {
 			return err
 		}
 	}
-	if _, err := own.output(whole, "update-index", "--add", "--remove", "--replace", "-z", "--stdin"); err != nil || entries == "" {
+	if _, err := own.output(whole.String(), "update-index", "--add", "--remove", "--replace", "-z", "--stdin"); err != nil || entries.Len() == 0 {
 		return err
 	}
-	_, err := own.output(entries, "update-index", "-z", "--index-info")
+	_, err := own.output(entries.String(), "update-index", "-z", "--index-info")
 	return err
 }
 

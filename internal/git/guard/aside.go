@@ -30,16 +30,20 @@ func (g *Guard) WillDestroy(c session.Caller, s versions.Locked) {
 	if r == nil {
 		r, sheltered = g.find(c.Git), false
 	}
-	if r == nil || classify.InGit(s.Paths[0]) || s.Version.Clear(c.Author.Session, false)|gate.Self == gate.Anyone {
+	if r == nil || classify.InGit(s.Paths[0]) || s.Version.OnlyBy(c.Author.Session) {
 		return
 	}
 	// Any other command has found the file clean, or has been judged, unless it has changed since.
 	raced := s.Version.Made > r.Began-gate.Time(10*time.Millisecond) && !s.Version.By(c.Author.Session)
-	if !sheltered && !raced && !r.stashed.Load() && r.Action != command.SetsAside && r.Action != command.Stashes {
+	setsAside := sheltered || raced || r.stashed.Load() || r.Action == command.SetsAside || r.Action == command.Stashes
+	if !setsAside && r.Action != command.Resets {
 		return
 	}
-	repo := g.Ledger.Repos.Find(s.Paths[0])
-	if repo == nil || !versions.Guarded(c.Rights, s.Paths) || g.Ledger.Committed(s) {
+	file := s.Paths[0]
+	repo := g.Ledger.Repos.Find(file)
+	// A reset may have met an untracked file, if its revision was of a rare form.
+	if repo == nil || !setsAside && (r.Target == "" || repo.Tracked(file) || c.Actor(0).Released(file) > s.Version.Made) ||
+		!versions.Guarded(c.Rights, s.Paths) || g.Ledger.Committed(file) {
 		return
 	}
 	_, head := repo.Head()

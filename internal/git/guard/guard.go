@@ -55,8 +55,11 @@ type run struct {
 	judged  atomic.Int64
 	refusal atomic.Pointer[api.Error]
 
-	// stashed is set once it has begun an autostash.
-	stashed atomic.Bool
+	// stashed and added are set once a step or a hook of its has run git stash, and git add.
+	stashed, added atomic.Bool
+	// staged is what a commit found staged, and partial the name of the index that it makes for its paths.
+	staged  map[string]gitrepo.Blob
+	partial string
 	// aside has the files that it may have set aside, and HEAD at the time. It is guarded by Guard.mu.
 	aside map[string]gitrepo.Commit
 }
@@ -87,38 +90,46 @@ func (g *Guard) Meet(c session.Caller, step Step) (a Answer) {
 	if !g.sheltered(c) && c.Hooked == nil && c.Thread != 0 && c.Actor(0).Role&gate.Agent == 0 && (c.Git == nil || c.Git.Verb != "stash") {
 		a.Lines = g.TakeNews(c.Session)
 	}
-	if above := g.find(c.Shelter); above != nil && c.Git != nil && c.Git.Verb == "stash" {
-		above.stashed.Store(true)
+	if above := g.find(c.Shelter); above != nil && c.Git != nil {
+		above.stashed.CompareAndSwap(false, c.Git.Verb == "stash")
+		above.added.CompareAndSwap(false, c.Git.Action == command.Adds || c.Git.Verb == "update-index")
 	}
 	r := g.runOf(c)
 	if r == nil {
 		return a
 	}
-	var repo *gitrepo.Repo
+	outside := false
 	r.start.Do(func() {
-		if repo = g.repoOf(r); repo != nil {
+		if repo := g.repoOf(r); repo != nil {
+			outside = repo.Outside()
 			g.begin(r, repo)
 		}
 	})
-	judge := func(c session.Caller, again bool) {
-		if repo = g.repoOf(r); repo != nil {
-			r.judged.CompareAndSwap(0, int64(now()))
-			var lines []string
-			if a.Refusal, lines = g.judgeWhole(c, r, repo, again); !again {
-				a.Lines = append(a.Lines, lines...)
-			}
-			if a.Refusal != nil && c.Rights.Policy.Gate.Mode == gate.Enforce {
+	judge := func(verdict func(*gitrepo.Repo)) {
+		if repo := g.repoOf(r); repo != nil {
+			if verdict(repo); a.Refusal != nil && c.Rights.Policy.Gate.Mode == gate.Enforce {
 				r.refusal.Store(a.Refusal)
 				a.Kill = repo.Outside() || r.HidesFailure
 			}
 		}
 	}
-	if step.Changes || repo != nil && repo.Outside() {
-		r.judge.Do(func() { judge(c, false) })
+	if step.Changes || outside {
+		r.judge.Do(func() {
+			r.judged.Store(int64(now()))
+			judge(func(repo *gitrepo.Repo) {
+				var lines []string
+				a.Refusal, lines = g.judgeWhole(c, r, repo)
+				a.Lines = append(a.Lines, lines...)
+			})
+		})
 	}
-	// Others can stage while a commit's hooks run, and it reads the index again after those.
-	if r.Action == command.Commits && r.refusal.Load() == nil && strings.HasSuffix(step.Name, ".lock") && !strings.Contains(step.Name, "index") {
-		r.recheck.Do(func() { judge(c, true) })
+	// A commit reads its index again after its hooks, and then locks its branch.
+	switch {
+	case r.Verb != "commit" || r.refusal.Load() != nil || !strings.HasSuffix(step.Name, ".lock"):
+	case strings.HasPrefix(step.Name, "next-index-"):
+		r.partial = step.Name
+	case step.Name != "index.lock" && step.Name != r.indexName(false)+".lock":
+		r.recheck.Do(func() { judge(func(repo *gitrepo.Repo) { a.Refusal = g.judgeAgain(c, r, repo) }) })
 	}
 	return a
 }
@@ -128,7 +139,7 @@ func now() gate.Time { return gate.Time(time.Now().UnixNano()) }
 // runOf returns the run of a git process that is no step of another's, or nil.
 func (g *Guard) runOf(c session.Caller) *run {
 	p := c.Git
-	if p == nil || !p.Shelters && !p.Looks && !p.Switches && p.Action == command.Careful || g.sheltered(c) {
+	if p == nil || !p.Shelters && !p.Looks && !p.Switches && p.Action != command.Resets && p.Action != command.Adds || g.sheltered(c) {
 		return nil
 	}
 	g.mu.Lock()
@@ -141,11 +152,7 @@ func (g *Guard) runOf(c session.Caller) *run {
 		return nil
 	}
 	r := &run{Process: p, caller: c, name: g.Ledger.Recorder.Lasting(c.Session), pidfd: os.NewFile(uintptr(pidfd), "pidfd")}
-	for _, root := range g.Wording(c).Roots {
-		if root != "" && containment.Within(root, p.Dir) {
-			r.dir = path.Clean("./" + p.Dir[len(root):])
-		}
-	}
+	r.dir, _ = g.inWorkspace(c, p.Dir, ".")
 	if repo := g.Ledger.Repos.Around(r.dir); repo != nil {
 		// Its paths may be absolute, by whatever name it knows the top.
 		below := strings.TrimPrefix(path.Join(g.Ledger.Dir, r.dir), repo.Top())
@@ -160,6 +167,19 @@ func (g *Guard) runOf(c session.Caller) *run {
 		g.finish(r)
 	})
 	return r
+}
+
+// inWorkspace returns the workspace's name for a path that a process has given in a directory.
+func (g *Guard) inWorkspace(c session.Caller, dir, given string) (string, bool) {
+	if !path.IsAbs(given) {
+		given = dir + "/" + given
+	}
+	for _, root := range g.Wording(c).Roots {
+		if given = path.Clean(given); root != "" && containment.Within(root, given) {
+			return path.Clean("./" + given[len(root):]), true
+		}
+	}
+	return "", false
 }
 
 // exited reports whether the process has gone, or the guard has let go of it.
@@ -184,7 +204,12 @@ func (g *Guard) repoOf(r *run) *gitrepo.Repo {
 	if repo == nil || r.dir == "" {
 		return nil
 	}
-	if own, _ := repo.Dirs(); r.GitDir != "" && r.GitDir != ".git" && r.GitDir != own && r.GitDir != r.Dir+"/.git" {
+	own, _ := repo.Dirs()
+	is := func(given, real string) bool {
+		dir, inside := g.inWorkspace(r.caller, r.Dir, given)
+		return given == "" || given == real || inside && path.Join(g.Ledger.Dir, dir) == real
+	}
+	if !is(r.GitDir, own) && !is(r.GitDir, repo.Top()+"/.git") || !is(r.WorkTree, repo.Top()) {
 		return nil
 	}
 	return repo
@@ -192,8 +217,8 @@ func (g *Guard) repoOf(r *run) *gitrepo.Repo {
 
 func (g *Guard) finish(r *run) {
 	r.end.Do(func() {
-		if repo := g.repoOf(r); repo != nil && (r.Switches || r.Commits) {
-			g.watch(repo, r, func(*head) {})
+		if repo := g.repoOf(r); repo != nil && (r.Switches || r.MakesCommits) {
+			g.watch(repo, moment{ended: r}, func(*head) {})
 		}
 		g.report(r)
 		g.mu.Lock()

@@ -37,16 +37,16 @@ func appendMove(moves []move, m move) []move { return append(moves[max(0, len(mo
 func (g *Guard) Begin() {
 	if repo := g.Ledger.Repos.Around("."); repo != nil {
 		g.Settle()
-		g.watch(repo, nil, func(*head) {})
+		g.watch(repo, moment{}, func(*head) {})
 	}
 }
 
 func (g *Guard) begin(r *run, repo *gitrepo.Repo) {
-	if !r.Looks && !r.Switches && !r.Commits && !r.Extends {
+	if !r.Looks && !r.Switches && !r.MakesCommits && !r.Extends {
 		return
 	}
 	g.Settle()
-	g.watchBut(r, repo, nil, func(h *head) {
+	g.watch(repo, moment{starting: r}, func(h *head) {
 		if r.Looks {
 			note(h.looked, r.name)
 		}
@@ -60,22 +60,20 @@ func note(times map[string]gate.Time, session string) {
 	times[session] = now()
 }
 
-func (g *Guard) watch(repo *gitrepo.Repo, ended *run, then func(*head)) {
-	g.watchBut(nil, repo, ended, then)
-}
+// moment is why HEAD is read: a command that has yet to move it is starting, or one has ended.
+type moment struct{ starting, ended *run }
 
-// watchBut reads HEAD. What has changed since the last time was done by the command
-// that has just ended, or else by the latest that is running, or else outside. It was
-// not done by the one that is excepted.
-func (g *Guard) watchBut(excepted *run, repo *gitrepo.Repo, ended *run, then func(*head)) {
+// watch reads HEAD. What has changed since the last time was done by the command
+// that has ended, or else by the latest that is running, or else outside.
+func (g *Guard) watch(repo *gitrepo.Repo, at moment, then func(*head)) {
 	dir, _ := repo.Dirs()
 	suspects := slices.DeleteFunc(g.running(), func(r *run) bool {
 		other := g.repoOf(r)
-		return r == excepted || r.refusal.Load() != nil || other == nil || other.Top() != repo.Top()
+		return r == at.starting || r.refusal.Load() != nil || other == nil || other.Top() != repo.Top()
 	})
 	by := func(can func(*run) bool) *run {
-		if slices.Contains(suspects, ended) && can(ended) {
-			return ended
+		if slices.Contains(suspects, at.ended) && can(at.ended) {
+			return at.ended
 		}
 		for _, r := range slices.Backward(suspects) {
 			if can(r) {
@@ -99,7 +97,7 @@ func (g *Guard) watchBut(excepted *run, repo *gitrepo.Repo, ended *run, then fun
 	if branch != h.branch {
 		r := by(func(r *run) bool { return r.Switches })
 		h.switches = appendMove(h.switches, move{by: gate.Owner{Session: r.name, At: now()}, from: h.branch})
-	} else if r := by(func(r *run) bool { return r.Commits }); commit != h.commit && r.name != "" && (r.Verb != "merge" || repo.IsMerge(commit)) {
+	} else if r := by(func(r *run) bool { return r.MakesCommits }); commit != h.commit && r.name != "" && (r.Verb != "merge" || repo.IsMerge(commit)) {
 		h.commits = appendMove(h.commits, move{by: gate.Owner{Session: r.name, At: now()}, commit: commit})
 	}
 	h.branch, h.commit = branch, commit
@@ -108,11 +106,11 @@ func (g *Guard) watchBut(excepted *run, repo *gitrepo.Repo, ended *run, then fun
 
 // judgeHead refuses, once, a command whose session may not know where HEAD is.
 func (g *Guard) judgeHead(c session.Caller, r *run, repo *gitrepo.Repo) (refused *api.Error) {
-	if !r.Extends || r.Verb == "reset" && repo.Resolve(r.Keeps) == "" && repo.TracksAny(r.spec.Matches) {
+	if !r.Extends && r.Branch == "" || r.Verb == "reset" && repo.Resolve(r.Keeps) == "" && repo.TracksAny(r.spec.Matches) {
 		return nil // the last has a path, and leaves the branch alone
 	}
-	g.watchBut(r, repo, nil, func(h *head) {
-		if from, by, switched := h.switchedFor(r.name, c.Session.Began()); switched {
+	g.watch(repo, moment{starting: r}, func(h *head) {
+		if from, by, switched := h.switchedFor(r.name, c.Session.Began()); switched && r.Extends {
 			refused = g.Wording(c).Switched(r.Verb, from, h.branch, g.Ledger.Shown(by))
 			note(h.told, r.name)
 		} else if dropped := h.droppedBy(r, repo, c.Session.Began()); dropped != nil {
@@ -142,7 +140,7 @@ func (h *head) droppedBy(r *run, repo *gitrepo.Repo, began gate.Time) *move {
 	unseen := slices.DeleteFunc(slices.Clone(h.commits), func(m move) bool {
 		return m.by.Session == r.name || m.by.At <= cmp.Or(h.looked[r.name], began)
 	})
-	if r.Rewrites == command.NoRewrite || len(unseen) == 0 {
+	if r.Rewrites == command.NoRewrite || len(unseen) == 0 || r.Branch != "" && r.Branch != h.branch {
 		return nil
 	}
 	base, has := repo.Resolve(r.Keeps), repo.Ancestry(h.commit)

@@ -118,6 +118,9 @@ func (w Work) Editors(session string) []Author {
 
 // AuthorsIn is Authors for the part of the difference that other content has too.
 func (w Work) AuthorsIn(staged Content) []Author {
+	if w.Last().Content == staged {
+		return w.Authors()
+	}
 	for i, v := range slices.Backward(w.versions) {
 		if v.Content == staged {
 			return Of(w.versions[:i+1], w.base).Authors()
