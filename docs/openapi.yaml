@@ -271,6 +271,8 @@ paths:
               properties:
                 event: {type: string, enum: [start, prompt, before, ask, after, end]}
                 from_child: {type: boolean}
+                conversation: {type: string, maxLength: 256}
+                resumed: {type: boolean}
                 observer: {type: string}
                 several: {type: boolean}
                 call: {type: string}

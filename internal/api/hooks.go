@@ -46,6 +46,10 @@ type HookEvent struct {
 	// FromChild is set if the sender is not the agent's own process. That is then
 	// the sender's nearest ancestor that is no shell.
 	FromChild bool `json:"from_child,omitempty"`
+	// Conversation names the main conversation, so that a later run can go on with what it has seen.
+	Conversation string `json:"conversation,omitempty"`
+	// Resumed is set if the observer's conversation began in an earlier run.
+	Resumed bool `json:"resumed,omitempty"`
 	// Observer names a sub-agent. It is "" for the main conversation.
 	Observer string `json:"observer,omitempty"`
 	// Several is set if the observer stands for sub-agents that cannot be told apart.

@@ -73,7 +73,7 @@ func (e *event) rivals(reads []loop.Read, text shown.Text) (rivals []shown.Rival
 	if !slices.ContainsFunc(reads, func(read loop.Read) bool { return read.Path != reads[0].Path }) ||
 		!slices.ContainsFunc(reads, func(read loop.Read) bool {
 			f := gate.File{Paths: []string{read.Path}, Version: read.Version}
-			return read.By != loop.BySearch && actor.LastSeen(f) != nil && !actor.IsCurrent(f)
+			return read.By != loop.BySearch && (actor.LastSeen(f) != nil || e.observer.Forgetful()) && !actor.IsCurrent(f)
 		}) {
 		return nil
 	}
@@ -129,6 +129,8 @@ func (e *event) shows(actor gate.Actor, s versions.Locked, content []byte, by lo
 	last := actor.LastSeen(s.View())
 	old, kept := e.w.Seen().Bytes(last)
 	switch {
+	case last == nil && e.observer.Forgetful():
+		return text.HasAll(content)
 	case last == nil && by == loop.ByTool:
 		return strings.TrimSpace(e.Shown) != "" || text.HasAll(content)
 	case last == nil && by == loop.ByViewer:

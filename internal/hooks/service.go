@@ -13,8 +13,12 @@ import (
 	"guardfs/internal/workspace"
 )
 
-// maxFiles is how many files one event may name.
-const maxFiles = 1000
+const (
+	// maxFiles is how many files one event may name.
+	maxFiles = 1000
+	// maxConversation is the longest name of a conversation, in bytes.
+	maxConversation = 256
+)
 
 // Service answers the hooks of one workspace.
 type Service struct {
@@ -56,6 +60,12 @@ func (sv *Service) Handle(ctx context.Context, c workspace.Caller, sent api.Hook
 	if sent.Several && sent.Observer != "" {
 		e.observer.Session.Several.Store(true)
 	}
+	if sent.Conversation != "" && sent.Observer == "" {
+		sv.w.SessionTable().Converse(e.agent, sent.Conversation)
+	}
+	if sent.Resumed {
+		e.observer.Resumed()
+	}
 	e.self = c.In(e.agent, e.agent.NewCall(e.observer, api.HookEvent{}))
 	for _, path := range sent.Loaded {
 		e.withFile(string(path), e.observe)
@@ -76,6 +86,9 @@ func (sv *Service) Handle(ctx context.Context, c workspace.Caller, sent api.Hook
 	case api.HookEnd:
 		e.agent.Finish(e.observer, now())
 	}
+	if sent.Observer == "" && (sent.Event != api.HookBefore || answer.Refusal != "") {
+		sv.w.SessionTable().SaveConversation(c, e.agent)
+	}
 	return answer, nil
 }
 
@@ -87,6 +100,9 @@ func validate(e api.HookEvent) error {
 	}
 	if len(e.Shown) > api.MaxShown || len(e.Files)+len(e.Loaded) > maxFiles {
 		return api.Errorf(gate.TooLarge, "an event takes %d bytes of shown text and %d files at most. Send less.", api.MaxShown, maxFiles)
+	}
+	if len(e.Conversation) > maxConversation {
+		return api.Errorf(gate.TooLarge, "a conversation's name takes %d bytes at most. Send a shorter one.", maxConversation)
 	}
 	for _, f := range e.Files {
 		switch f.Action {

@@ -18,7 +18,7 @@ func TestCodex(t *testing.T) {
 	})
 	translates(t, "codex", dir, []translation{
 		{`"hook_event_name": "SessionStart", "source": "startup", "cwd": "/w/a/b"`, `"event": "start", "loaded": ["/w/AGENTS.md", "/w/a/AGENTS.override.md"]`},
-		{`"hook_event_name": "SessionStart", "source": "resume"`, `"event": "start"`},
+		{`"hook_event_name": "SessionStart", "source": "resume"`, `"event": "start", "resumed": true`},
 		{`"hook_event_name": "UserPromptSubmit", "prompt": "@AGENTS.md"`, `"event": "prompt"`},
 		{`"hook_event_name": "SubagentStop", "agent_id": "a1"`, `"event": "end", "observer": "a1"`},
 		{pre + `"apply_patch", "tool_input": {"command": ` + quoted(patch) + "}",

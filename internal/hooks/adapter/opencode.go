@@ -81,6 +81,7 @@ type openCodePayload struct {
 	Dir     directory    `json:"directory"`
 	Session string       `json:"session"`
 	Child   bool         `json:"child"`
+	Resumed bool         `json:"resumed"`
 	Tool    string       `json:"tool"`
 	Call    string       `json:"call"`
 	Args    struct {
@@ -125,6 +126,8 @@ func (p *openCodePayload) event() api.HookEvent {
 	}
 	return e
 }
+
+func (p *openCodePayload) conversation() (id string, resumed bool) { return p.Session, p.Resumed }
 
 func (p *openCodePayload) files() []api.HookFile {
 	switch p.Tool {

@@ -6,6 +6,7 @@ import { spawn } from "node:child_process";
  * @typedef {object} Payload
  * @property {"start" | "prompt" | "before" | "after" | "end"} event
  * @property {string} [session]
+ * @property {boolean} [resumed] the session began in an earlier run
  * @property {string} [tool]
  * @property {string} [call]
  * @property {object} [args] the tool's input
@@ -47,6 +48,8 @@ export const guardfs = async ({ directory }) => {
   for (const name of unset) delete process.env[name];
   /** @type {Set<string>} the sessions of sub-agents */
   const children = new Set();
+  /** @type {Set<string>} the sessions that have asked the model in this run */
+  const begun = new Set();
   /** @type {Set<string>} the calls that have begun and not ended */
   const open = new Set();
   /** @type {Map<string, string>} each session's last system prompt */
@@ -88,8 +91,13 @@ export const guardfs = async ({ directory }) => {
       instructions.set(session, text);
       await send({ event: "start", session, texts: system });
     },
-    /** @type {(input: object, output: {messages: {parts: ToolPart[]}[]}) => Promise<void>} */
+    /** @type {(input: object, output: {messages: {info: {role: string, sessionID: string}, parts: ToolPart[]}[]}) => Promise<void>} */
     "experimental.chat.messages.transform": async (_, { messages }) => {
+      const session = messages.at(-1)?.info.sessionID;
+      if (session && !begun.has(session)) {
+        begun.add(session);
+        if (messages.some(({ info }) => info.role === "assistant")) await send({ event: "start", session, resumed: true });
+      }
       const failed = messages.flatMap(({ parts }) => parts).filter(hasFailed);
       failed.forEach(reportFailure);
       await reported;

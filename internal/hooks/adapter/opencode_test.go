@@ -13,6 +13,7 @@ func TestOpenCode(t *testing.T) {
 		{`"event": "prompt", "texts": [` + mention("whole", "1: a"+end) + ", " + mention("tail", "9: a"+end) + ", " + mention("head", "1: a\n\n(Showing lines 1-1 of 9.)") +
 			", " + mention("wide", "1: a... (line truncated to 2000 chars)"+end) + "]", `"event": "prompt", "loaded": ["/w/whole"]`},
 		{before + `"read", "call": "c", "child": true, "args": {"filePath": "f"}`, files("read", "/w/f") + `, "call": "c", "observer": "s"`},
+		{`"event": "start", "session": "s", "resumed": true`, `"event": "start", "conversation": "s", "resumed": true`},
 		{before + `"write", "args": {"filePath": "f"}`, files("write", "/w/f")},
 		{before + `"edit", "args": {"filePath": "f", "oldString": "x"}`, files("edit", "/w/f")},
 		{before + `"edit", "args": {"filePath": "f", "oldString": ""}`, files("write", "/w/f")},

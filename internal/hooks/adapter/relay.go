@@ -21,6 +21,8 @@ type agent struct {
 type payload interface {
 	// event has no kind if the daemon need not hear of it.
 	event() api.HookEvent
+	// conversation names the main conversation, and says if the payload shows that it began earlier.
+	conversation() (id string, resumed bool)
 	// reply puts an answer that is not empty in the agent's form.
 	reply(api.HookAnswer) reply
 }
@@ -78,6 +80,9 @@ func Relay(name string, in io.Reader, out io.Writer, send func(api.HookEvent) (a
 	if event.Event == "" {
 		return nil
 	}
+	if event.Event == api.HookStart || event.Event == api.HookPrompt {
+		event.Conversation, event.Resumed = p.conversation()
+	}
 	event.FromChild, event.Shown = true, head(event.Shown, api.MaxShown)
 	answer, err := send(event)
 	if err != nil || answer == (api.HookAnswer{}) {
@@ -95,6 +100,10 @@ type common struct {
 	Prompt  string    `json:"prompt"`
 	// Source says why a session starts.
 	Source string `json:"source"`
+}
+
+func (c common) conversation() (id string, resumed bool) {
+	return c.Session, c.Source == "resume" || c.Source == "fork"
 }
 
 func (c common) reply(answer api.HookAnswer) reply {

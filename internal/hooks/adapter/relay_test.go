@@ -43,6 +43,9 @@ func translates(t *testing.T, agent, dir string, cases []translation) {
 		got, printed := relay(t, agent, inDir(`{"cwd": "/w", "directory": "/w", "session_id": `+quoted(dir)+", "+c.payload+"}"), api.HookAnswer{})
 		var want api.HookEvent
 		check(t, json.Unmarshal([]byte(inDir("{"+c.event+"}")), &want))
+		if agent != "opencode" && (want.Event == api.HookStart || want.Event == api.HookPrompt) {
+			want.Conversation = dir
+		}
 		if agent == "gemini" {
 			got.Call = ""
 		}

@@ -19,8 +19,10 @@ const (
 type Agent struct {
 	// Reader has the process's own reads, which stay provisional.
 	Reader gate.Reader
-	author gate.Author
-	main   *Observer
+	// Conversation is guarded by the lock of the store that keeps it.
+	Conversation Conversation
+	author       gate.Author
+	main         *Observer
 
 	mu     sync.Mutex // guards the rest, and all that hangs from it
 	subs   []*Observer

@@ -2,6 +2,7 @@ package loop
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"guardfs/gate"
 	"guardfs/internal/api"
@@ -20,6 +21,8 @@ const (
 type Observer struct {
 	Session *gate.Session
 	name    string
+	// recalled is set if it has all that its conversation saw in earlier runs.
+	recalled, forgetful atomic.Bool
 
 	// Guarded by Agent.mu.
 	known    []Known

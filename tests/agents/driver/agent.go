@@ -19,6 +19,8 @@ type Agent interface {
 	MemoryFile() string
 	// configure writes the user's settings, and returns the command's arguments and variables.
 	configure(w *harness.World, o Options, prompt string) (arguments, environment []string)
+	// resuming returns those arguments for going on with the latest conversation.
+	resuming(arguments []string) []string
 
 	read(path string) mock.Call
 	window(path string, first, count int) mock.Call

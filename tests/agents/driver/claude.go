@@ -58,6 +58,8 @@ func (claude) configure(w *harness.World, o Options, prompt string) (arguments, 
 		[]string{"ANTHROPIC_BASE_URL=" + mockURL, "ANTHROPIC_API_KEY=decoy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"}
 }
 
+func (claude) resuming(arguments []string) []string { return append(arguments, "--continue") }
+
 func (claude) read(path string) mock.Call { return call("Read", mock.Object{"file_path": path}) }
 
 func (claude) window(path string, first, count int) mock.Call {

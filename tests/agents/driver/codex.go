@@ -3,6 +3,7 @@ package driver
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"guardfs/tests/agents/mock"
@@ -68,6 +69,10 @@ func trustCodexHooks(w *harness.World) {
 	for _, h := range regexp.MustCompile(`"key":(".*?").*?"currentHash":(".*?")`).FindAllStringSubmatch(server.Wait().Stdout, -1) {
 		w.Write(path, fmt.Sprintf("%s\n[hooks.state.%s]\ntrusted_hash = %s\n", w.Read(path), h[1], h[2]))
 	}
+}
+
+func (codex) resuming(arguments []string) []string {
+	return slices.Insert(arguments, len(arguments)-1, "resume", "--last")
 }
 
 func (c codex) read(path string) mock.Call { return c.shell("cat " + harness.Quote(path)) }

@@ -24,6 +24,8 @@ type Options struct {
 	FullScreen bool
 	// Asks makes a full-screen agent ask the user before a tool writes. See [Conversation.DoAtPrompt].
 	Asks bool
+	// Resumes goes on with the latest conversation, in the headless form.
+	Resumes bool
 	// Prefix goes before the whole command line, RunFlags after `guardfs run`, and Flags after the agent's name.
 	Prefix, RunFlags, Flags []string
 	// Prompt is added to the first prompt.
@@ -62,6 +64,9 @@ func Start(w *harness.World, agent Agent, o Options) *Conversation {
 	l := &launch{w: w, agent: agent, server: &mock.Server{Record: recorder(w)}}
 	c := &Conversation{launch: l, model: l.server.NewConversation()}
 	arguments, environment := agent.configure(w, o, strings.TrimSpace(c.model.Marker+" "+o.Prompt))
+	if o.Resumes {
+		arguments = agent.resuming(arguments)
+	}
 	line := slices.Concat([]string{agent.Name()}, o.Flags, arguments)
 	if o.Guarded {
 		// This starts the daemon outside the agent's namespaces.

@@ -32,6 +32,8 @@ func (gemini) configure(w *harness.World, o Options, prompt string) (arguments, 
 		[]string{"GOOGLE_GEMINI_BASE_URL=" + mockURL, "GEMINI_API_KEY=decoy"}
 }
 
+func (gemini) resuming(arguments []string) []string { return append(arguments, "--resume", "latest") }
+
 func (gemini) read(path string) mock.Call { return call("read_file", mock.Object{"file_path": path}) }
 
 func (gemini) window(path string, first, count int) mock.Call {

@@ -48,6 +48,8 @@ func (openCode) configure(w *harness.World, o Options, prompt string) (arguments
 	return []string{form, prompt}, []string{"OPENCODE_DISABLE_MODELS_FETCH=1"}
 }
 
+func (openCode) resuming(arguments []string) []string { return append(arguments, "--continue") }
+
 func (openCode) read(path string) mock.Call { return call("read", mock.Object{"filePath": path}) }
 
 func (openCode) window(path string, first, count int) mock.Call {
