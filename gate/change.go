@@ -56,7 +56,7 @@ func (a Actor) informedLocked(rec *record, v *Version) bool {
 }
 
 func (s *observation) carry(old, next *Version) {
-	if s.version.same(old) {
+	if s.version.Same(old) {
 		s.version = next
 	}
 }

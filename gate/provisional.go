@@ -12,9 +12,9 @@ func (r *record) provisionalReadLocked(reader *Reader, seen observation) {
 	own := r.ownOf(reader)
 	own.promote(seen.at)
 	switch {
-	case own.version.same(seen.version):
+	case own.version.Same(seen.version):
 		own.at = seen.at
-	case !own.provisionalRead.version.same(seen.version):
+	case !own.provisionalRead.version.Same(seen.version):
 		own.provisionalRead = seen
 	}
 }

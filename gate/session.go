@@ -57,6 +57,8 @@ const (
 	Shell
 	// Builder is a build tool, or a program that one has started.
 	Builder
+	// InBuild is any program that a build tool has started. It only changes a refusal's advice.
+	InBuild
 )
 
 // GitUse is what part a process has in a git command.

@@ -175,11 +175,11 @@ func (v *view) add(rec *record, a Actor, now *Version) {
 		v.see(s.observation, now)
 		if s.reader == a.Reader {
 			v.readItself = v.readItself || s.read
-			v.ownCurrent = v.ownCurrent || s.version.same(now)
+			v.ownCurrent = v.ownCurrent || s.version.Same(now)
 		}
 		if a.Role&Agent == 0 && !s.reader.Provisional {
 			v.see(s.provisionalRead, now)
-		} else if s.provisionalRead.version.same(now) {
+		} else if s.provisionalRead.version.Same(now) {
 			v.provisional = true
 		}
 	}
@@ -188,7 +188,7 @@ func (v *view) add(rec *record, a Actor, now *Version) {
 func (v *view) see(s observation, now *Version) {
 	if s.version != nil {
 		v.observed = true
-		v.current = v.current || s.version.same(now)
+		v.current = v.current || s.version.Same(now)
 		if s.at >= v.seen {
 			v.last, v.seen = s.version, s.at
 		}

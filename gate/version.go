@@ -88,7 +88,8 @@ func (v *Version) othersWork(s *Session) Time {
 	return v.Made
 }
 
-func (v *Version) same(other *Version) bool {
+// Same reports whether both are one version. Either may be nil.
+func (v *Version) Same(other *Version) bool {
 	if v == nil || other == nil {
 		return false
 	}

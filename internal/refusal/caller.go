@@ -84,7 +84,7 @@ func (c Caller) Explain(f File, v gate.Verdict) *api.Error {
 	default:
 		text = "exists and you have not read it" + c.uncountedRead(f) + ". " + readFirst
 	}
-	if (c.Role&gate.Builder != 0 || f.Version != nil && f.Version.Output) && v.Reason == gate.NotCurrent {
+	if (c.Role&(gate.Builder|gate.InBuild) != 0 || f.Version != nil && f.Version.Output) && v.Reason == gate.NotCurrent {
 		if f.Owners != nil && v.Code == gate.NotObserved {
 			text += " It holds uncommitted work done " + Whose(f.Owners) + "."
 		}

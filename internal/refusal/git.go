@@ -62,11 +62,25 @@ func gitRefusal(path, format string, args ...any) *api.Error {
 	return e
 }
 
-// Takes refuses an add or a commit.
-func (c Caller) Takes(verb string, work []Work) *api.Error {
-	text, _ := c.listed(work)
-	return gitRefusal(work[0].Path, "git %s would take in %s. "+nothingChanged+"Commit your own work alone with: guardfs commit -m MESSAGE. "+
-		"To take a file on purpose, read it and then name it to git add.", verb, text)
+// Takes refuses an add or a commit. Staged is set if the work is only in the way because it is.
+func (c Caller) Takes(verb string, work []Work, staged bool) *api.Error {
+	text, paths := c.listed(work)
+	other := "To take a file on purpose, read it and then name it to git add."
+	if staged {
+		other = "For an amend, a merge or a rebase, unstage that work first: git restore --staged " + paths
+	}
+	return gitRefusal(work[0].Path, "git %s would take in %s. "+nothingChanged+"Commit your own work alone with: guardfs commit -m MESSAGE. %s", verb, text, other)
+}
+
+// command returns a command with the files added, or a placeholder if they are too many.
+func (c Caller) command(start string, files []string) string {
+	text := start
+	for _, path := range files {
+		if text += " " + c.Typed(path); len(text) > maxCommand {
+			return start + " FILES"
+		}
+	}
+	return text
 }
 
 // HookTakes refuses a commit to which a hook has added.
@@ -85,17 +99,11 @@ func (c Caller) AlsoTakes(verb string, work []Work) string {
 // Stashes refuses a stash. Own has the files that the caller may stash.
 func (c Caller) Stashes(work []Work, own []string, untracked bool) *api.Error {
 	text, _ := c.listed(work)
-	next := "Stash your own with: git stash push --"
+	start := "git stash push --"
 	if untracked {
-		next = "Stash your own with: git stash push -u --"
+		start = "git stash push -u --"
 	}
-	for _, path := range own {
-		if len(next) > maxCommand {
-			next = "Stash your own files by name, with: git stash push -- FILES"
-			break
-		}
-		next += " " + c.Typed(path)
-	}
+	next := "Stash your own with: " + c.command(start, own)
 	if len(own) == 0 {
 		next = "No file holds work of yours alone, so go on without the stash."
 	}
@@ -105,14 +113,18 @@ func (c Caller) Stashes(work []Work, own []string, untracked bool) *api.Error {
 // Discards refuses a command that would wipe work in one step.
 func (c Caller) Discards(verb string, work []Work) *api.Error {
 	text, paths := c.listed(work)
-	return gitRefusal(work[0].Path, "git %s would discard %s. "+nothingChanged+"Discard your own changes with git restore FILE. "+
+	return gitRefusal(work[0].Path, "git %s would discard %s. "+nothingChanged+"Edit any changes of yours out of those, and git restore the other files by name. "+
 		"If the user wants that work gone too, run this first: guardfs observe %s", verb, text, paths)
 }
 
 // Switched refuses a command on a branch that someone else has checked out. A branch of "" is none.
 func (c Caller) Switched(verb, from, to string, by gate.Owner) *api.Error {
+	next := "If that is what you mean, retry. Switching back would move the others too."
+	if to == "" {
+		next = "A rebase or a bisect may be under way: see git status, and retry when it is over."
+	}
 	return gitRefusal(".", "the branch was switched from %s to %s %s, so git %s would act on %[2]s. "+nothingChanged+
-		"If that is what you mean, retry. Switching back would move the others too.", branch(from), branch(to), who(by.Session), verb)
+		"%[5]s", branch(from), branch(to), who(by.Session), verb, next)
 }
 
 // Drops refuses a command that would drop or rewrite another's commit.

@@ -30,16 +30,23 @@ func launchOf(tid int32) launch {
 	program, _ := os.Readlink(procFile(int(tid), "exe"))
 	line, _ := readProc(int(tid), "cmdline", maxLine)
 	l := launch{file: unversioned(path.Base(program)), line: string(line)}
-	if l.file == "git" {
-		environment, _ := readProc(int(tid), "environ", maxLine)
-		getenv := func(name string) string {
-			_, rest, _ := strings.Cut("\x00"+string(environment), "\x00"+name+"=")
-			value, _, _ := strings.Cut(rest, "\x00")
-			return value
-		}
-		l.git = &command.Process{Command: command.Parse(l.arguments(), getenv), Began: now()}
-		l.git.Dir, _ = os.Readlink(procFile(int(tid), "cwd"))
+	runner, runsHooks := command.HookRunner(l.file)
+	if !runsHooks && slices.Contains([]string{"python", "node", "ruby"}, l.file) {
+		runner, runsHooks = command.HookRunner(l.operands()[0])
 	}
+	if l.file != "git" && !runsHooks {
+		return l
+	}
+	environment, _ := readProc(int(tid), "environ", maxLine)
+	getenv := func(name string) string {
+		_, rest, _ := strings.Cut("\x00"+string(environment), "\x00"+name+"=")
+		value, _, _ := strings.Cut(rest, "\x00")
+		return value
+	}
+	if l.git = (&command.Process{Command: runner, ShellDir: getenv("PWD"), Began: now()}); !runsHooks {
+		l.git.Command = command.Parse(l.arguments(), getenv)
+	}
+	l.git.Dir, _ = os.Readlink(procFile(int(tid), "cwd"))
 	return l
 }
 
@@ -54,7 +61,8 @@ func (l launch) operands() (names [2]string) {
 	_, rest, _ := strings.Cut(l.line, "\x00")
 	for found := 0; found < len(names) && rest != ""; {
 		var argument string
-		if argument, rest, _ = strings.Cut(rest, "\x00"); !strings.HasPrefix(argument, "-") {
+		argument, rest, _ = strings.Cut(rest, "\x00")
+		if argument = strings.TrimPrefix(argument, "-m"); argument != "" && argument[0] != '-' { // as in python -mvenv
 			names[found] = strings.TrimSuffix(path.Base(argument), path.Ext(argument))
 			found++
 		}
@@ -63,7 +71,7 @@ func (l launch) operands() (names [2]string) {
 }
 
 // wrapper marks, in Rights.roles, a program that is never a build tool.
-const wrapper = gate.Builder << 1
+const wrapper = gate.InBuild << 1
 
 // role returns a program's role, before what it has from its ancestors.
 func (r *Rights) role(program string, l launch) gate.Role {
@@ -95,6 +103,9 @@ func (id *identity) inheritLocked() {
 		if above.git != nil && above.git.Shelters {
 			id.Shelter = above.git
 		}
+	}
+	if builds {
+		id.role |= gate.InBuild
 	}
 	if builds && id.role&(wrapper|gate.Shell|gate.Agent|gate.Searcher) == 0 {
 		id.role |= gate.Builder

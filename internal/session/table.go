@@ -157,7 +157,7 @@ func (t *Table) learn(tid int32, l launch) (c Caller, fresh *Session) {
 		Session: s, Rights: rights, Run: p.run, PID: p.pid,
 		role: rights.role(string(program), l), launch: l, member: p.member, table: t,
 	}
-	if l.git != nil && string(program) == l.file {
+	if l.git != nil && (l.file != "git" || string(program) == l.file) {
 		p.identity.Git, l.git.PID = l.git, p.pid
 	}
 	p.member.role, p.member.git = p.identity.role, p.identity.Git

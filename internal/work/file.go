@@ -130,7 +130,7 @@ func (l *loader) load(t trail, depth int) (list []blame.Version) {
 		if !ok && i < len(t.versions)-1 {
 			continue // its changes pass for the next version's
 		}
-		next := blame.Version{Content: blame.Content{Exists: v.Exists(), Executable: l.executable(v.Mode), Text: text}, Author: v.Author}
+		next := blame.Version{Content: blame.Content{Exists: v.Exists(), Executable: l.executable(v.Mode), Text: text}, Author: v.Author, Committed: v.committed}
 		if moved {
 			next.Author, origin = blame.Author{Owner: *t.mover, Kind: blame.Moved}, gitrepo.Blob{}
 		}

@@ -33,11 +33,11 @@ type Ledger struct {
 	Recorder *recorder.Recorder
 	Sessions *session.Table
 
-	mu        sync.Mutex // guards the rest
-	spare     *Reading
-	doomed    []*doomed
-	touched   map[string]*gate.Version
-	committed map[string]gate.Time // when a path's last committed version was made
+	mu       sync.Mutex // guards the rest
+	spare    *Reading
+	doomed   []*doomed
+	touched  map[string]*gate.Version
+	replaced map[string]replaced
 }
 
 // Reading is the ledger for one goroutine's questions. Call Done after them.

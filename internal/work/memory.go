@@ -25,17 +25,40 @@ func (l *Ledger) Touch(path string, by *gate.Author, at gate.Time) {
 	l.touched[path] = &gate.Version{Author: by, Made: at}
 }
 
-// WillReplace notes whether a file that is about to be rewritten is committed, so that it leaves no work behind.
+// replaced is what was known of a version that has been replaced.
+type replaced struct {
+	// committed is when the path's last committed version was made.
+	committed gate.Time
+	// stashed is the last uncommitted one that git took away.
+	stashed *gate.Version
+}
+
+// WillReplace notes a file that is about to be rewritten. If it is committed, it leaves no work behind.
 func (l *Ledger) WillReplace(s versions.Locked, by *gate.Author) {
-	if s.Version.By(by.Session) || !l.Committed(s.Paths[0]) {
+	isGit := by.Program == "git"
+	if s.Version.By(by.Session) && !isGit {
 		return
 	}
+	committed := l.Committed(s.Paths[0])
+	stashed := isGit && !committed && s.Hash()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.committed == nil || len(l.committed) == maxTouched {
-		l.committed = map[string]gate.Time{}
+	if l.replaced == nil || len(l.replaced) == maxTouched {
+		l.replaced = map[string]replaced{}
 	}
-	l.committed[s.Paths[0]] = s.Version.Made
+	known := l.replaced[s.Paths[0]]
+	if committed {
+		known.committed = max(known.committed, s.Version.OthersChanged(by.Session))
+	} else if stashed && (s.Version.Author == nil || s.Version.Author.Program != "git") {
+		known.stashed = s.Version
+	}
+	l.replaced[s.Paths[0]] = known
+}
+
+func (l *Ledger) replacedAt(file string) replaced {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.replaced[file]
 }
 
 // lastTouch returns the latest at a path or above it, or nil.
@@ -57,15 +80,20 @@ func (l *Ledger) remembered(file string, ctime int64, held *versions.Locked) (by
 		by, known = authorOf(&journal.Record{
 			ID: journal.ID(v.Made), Session: l.Recorder.LastingName(v.Author.Session.Name), Program: v.Author.Program, Built: v.Output,
 		}), true
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if !v.Output && v.Inherited > l.committed[file] {
+		if !v.Output && v.Inherited > l.replacedAt(file).committed {
 			inherited = v.Inherited
 		}
 	}
 	look := func(s versions.Locked) error {
-		if s.File != nil && s.Version.Author != nil {
-			note(s.Version)
+		if s.File == nil {
+			return nil
+		}
+		v := s.Version
+		if stashed := l.replacedAt(file).stashed; stashed != nil && s.Hash() && stashed.Same(v) {
+			v = stashed
+		}
+		if v.Author != nil {
+			note(v)
 		}
 		return nil
 	}

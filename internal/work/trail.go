@@ -71,7 +71,8 @@ type version struct {
 	filestate.State
 	blame.Author
 	// open is set if its writer had not finished, so that its state is not known.
-	open bool
+	open      bool
+	committed bool
 	// kept has where its content may be found. Versions that differ only by mode share it.
 	kept *[]place
 }
@@ -122,7 +123,7 @@ func follow(b *journal.Reader, list []event) (t trail) {
 				t.versions = t.versions[:n-1]
 			}
 			open := closed == nil && (r.Op == journal.Write || r.Op == journal.Create && r.Offset == journal.Opened)
-			t.versions = append(t.versions, version{state, by, open, new([]place)})
+			t.versions = append(t.versions, version{State: state, Author: by, open: open, kept: new([]place)})
 		}
 		switch {
 		case e.carries:
@@ -152,7 +153,7 @@ func follow(b *journal.Reader, list []event) (t trail) {
 			left(r.Before.State)
 		case r.Op == journal.Alter:
 			if met(r.Before.State); r.Before.Mode != r.After.Mode {
-				t.versions = append(t.versions, version{r.After.State, by, false, t.last().kept})
+				t.versions = append(t.versions, version{State: r.After.State, Author: by, kept: t.last().kept})
 			}
 			t.last().Mtime = r.After.Mtime
 		case r.Op == journal.Exchange && r.Path == e.at:
@@ -168,6 +169,7 @@ func follow(b *journal.Reader, list []event) (t trail) {
 			t.versions = append(t.versions, version{Author: by, kept: new([]place)})
 		default:
 			met(r.Before.State, place{r, e.at})
+			t.last().committed = r.Offset&journal.Committed != 0
 			t.versions = append(t.versions, version{Author: by, kept: new([]place)})
 		}
 	}

@@ -45,7 +45,7 @@ func (r *Request) SpareState(file string, moves bool) error {
 }
 
 func (r *Request) author() recorder.Author {
-	return recorder.Author{Recorder: r.w.recorder, Caller: r.Caller, Judge: (*judge)(r), As: r.as, Built: r.built}
+	return recorder.Author{Recorder: r.w.recorder, Caller: r.Caller, Judge: (*judge)(r), As: r.as, Built: r.built, Committed: r.committed}
 }
 
 // checkHistory is the last of the checks: content that cannot be kept may be

@@ -111,7 +111,7 @@ func (r *Request) noteWork(in *intent) {
 		lost = in.subject
 	}
 	if lost.File != nil && (r.Git != nil || r.Shelter != nil) {
-		r.w.git.WillDestroy(r.Caller, lost)
+		r.committed = r.w.git.WillDestroy(r.Caller, lost)
 	}
 	if r.w.recorder.Records(r.Rights) {
 		return
@@ -119,6 +119,9 @@ func (r *Request) noteWork(in *intent) {
 	matters := func(path string) bool { return !classify.InGit(path) && !r.IsScratch(path) }
 	if lost.File != nil && matters(lost.Paths[0]) {
 		r.w.git.Ledger.WillReplace(lost, r.Author)
+	}
+	if r.Git != nil && r.Git.Verb != "rm" && r.Git.Verb != "mv" {
+		return // it only passes content on
 	}
 	if in.op == opMove || in.kind != unix.S_IFDIR && (in.op == opRemove || in.op == opLink || in.op == opAdd && in.kind == unix.S_IFLNK) {
 		_ = in.eachPath(func(path string) error {

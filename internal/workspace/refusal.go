@@ -3,6 +3,7 @@ package workspace
 import (
 	"errors"
 
+	"guardfs/containment"
 	"guardfs/gate"
 	"guardfs/internal/api"
 	"guardfs/internal/disk/tree"
@@ -40,7 +41,10 @@ func (r *Request) wording() refusal.Caller {
 	c := refusal.Caller{PID: r.PID, Thread: r.Thread, Author: r.Author, Role: r.Actor().Role,
 		Observer: r.Actor().Session, Hooked: r.Hooked != nil, NoShell: r.origin == FromService, Roots: [...]string{r.w.dir, r.w.mountpoint()}}
 	if r.Git != nil {
-		c.Dir = r.Git.Dir
+		// Git leaves for the top, and may have been sent to another directory.
+		if c.Dir = r.Git.ShellDir; !containment.Within(r.w.dir, c.Dir) {
+			c.Dir = r.Git.Dir
+		}
 	}
 	return c
 }

@@ -56,8 +56,8 @@ type Request struct {
 	standing versions.Standing
 	// as, if set, is the history's session for a change that guardfs itself makes.
 	as string
-	// built is set if what the change leaves is build output.
-	built bool
+	// built and committed are for recorder.Author.
+	built, committed bool
 	// others have work in the file that was last ruled on, if that was asked.
 	others []gate.Owner
 

@@ -73,6 +73,56 @@ func TestAnotherWorkTreeIsNotJudged(t *testing.T) {
 	})
 }
 
+func TestARenameIsCommittedWithoutANeighboursEdit(t *testing.T) {
+	play(t, func(s *scene) {
+		alice, bob := s.pair()
+		bob.Sh(editLine(18, "bob")).OK()
+		alice.Sh("git mv shared.txt moved.txt; guardfs commit -m rename").OK()
+		s.shows("git show --format= --name-status", "R100\tshared.txt\tmoved.txt")
+		bob.Sh("guardfs commit -m mine").OK()
+		s.changedLines("-line 18", "+bob 18")
+	})
+}
+
+func TestGoingBackOnACommitIsWork(t *testing.T) {
+	each(t, map[string]string{"restore": "git restore --source=HEAD~1 shared.txt", "revert": "git revert -n HEAD; git revert --quit"}, func(s *scene, back string) {
+		alice, bob := s.pair()
+		bob.Sh(editLine(2, "bob") + "sed -i /^line.9/d shared.txt; git commit -qam try").OK()
+		alice.Sh(back + "; guardfs commit -m back").OK()
+		s.changedLines("-bob 2", "+line 2", "+line 9")
+	})
+}
+
+func TestPickingANeighboursHunkIsRefused(t *testing.T) {
+	play(t, func(s *scene) {
+		alice, bob := s.pair()
+		bob.Sh(edit("b.txt", "bob")).OK()
+		s.names(alice.Sh("git commit -p -m picked <<< y").Fails().Stderr, "b.txt", "bob")
+		s.shows("git log -1 --format=%s", "second")
+	})
+}
+
+func TestAnOwnerHearsThatReleasedWorkWasDiscarded(t *testing.T) {
+	play(t, func(s *scene) {
+		alice, bob := s.pair()
+		bob.Sh(edit("b.txt", "bob")).OK()
+		alice.Sh("cat b.txt; git restore b.txt; cat b.txt").OK()
+		s.names(bob.Sh("cat a.txt").Stderr, "b.txt", "alice", "guardfs restore")
+	})
+}
+
+func TestAHookRunnerStartedByHand(t *testing.T) {
+	each(t, runners, func(s *scene, install func(*scene)) {
+		install(s)
+		s.Write(s.Temp+"/check", ":")
+		alice, bob := s.pair()
+		bob.Sh(editLine(18, "bob") + edit("b.txt", "bob")).OK()
+		alice.Sh(edit("a.txt", "staged") + "git add a.txt\n" + edit("a.txt", "unstaged") + ".git/hooks/pre-commit").OK()
+		s.dirty("MM a.txt", " M b.txt", " M shared.txt")
+		s.nothingSetAside(alice, bob)
+	})
+}
+
 func TestAFilterUnderMakeLeavesWorkItsOwner(t *testing.T) {
 	play(t, func(s *scene) {
 		s.outside(edit("u.txt", "user"))

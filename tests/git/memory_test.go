@@ -10,7 +10,7 @@ func TestWorkIsKnownWithNoHistory(t *testing.T) {
 		bob.Sh(edit("b.txt", "bob") + "rm e.txt").OK()
 		alice.Sh("sed -i s/old/alice/ a.txt; mv dir folder; ln -s a.txt link").OK()
 		s.omits(s.refused(alice, "git add -A", "b.txt", "e.txt", "bob"), "a.txt")
-		s.allowed(alice, "guardfs commit -m mine")
+		s.allowed(alice, "guardfs observe b.txt e.txt; git stash -q; git stash pop -q; guardfs commit -m mine")
 		s.committed("a.txt", "dir/c.txt", "dir/d.txt", "folder/c.txt", "folder/d.txt", "link")
 
 		// Her rewrite still holds the user's line.

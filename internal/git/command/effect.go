@@ -33,6 +33,10 @@ type Command struct {
 	Looks bool
 	// Shelters is set if what it starts is its own steps and hooks, which must run to their end.
 	Shelters bool
+	// ChecksOut is set if it replaces only files that it has found clean, but for an autostash.
+	ChecksOut bool
+	// Picks is set if the user picks a commit's changes as it runs.
+	Picks bool
 	// HidesFailure is set if some version of it exits with 0 when it cannot write.
 	HidesFailure bool
 
@@ -103,6 +107,11 @@ const (
 		"sparse-checkout submodule submodule--helper worktree rerere merge-file merge-index merge-recursive"
 )
 
+// HookRunner returns what a program that runs hooks amounts to when it is started by hand. It stashes as it does under git.
+func HookRunner(name string) (Command, bool) {
+	return Command{Verb: name, Action: SetsAside, Shelters: true}, among(name, "pre-commit pre_commit prek lint-staged lefthook overcommit")
+}
+
 // Parse reads git's arguments, without the program's name.
 func Parse(args []string, getenv func(string) string) Command {
 	l := parse(args)
@@ -119,7 +128,9 @@ func Parse(args []string, getenv func(string) string) Command {
 		Switches:     among(l.verb, "checkout switch rebase bisect symbolic-ref branch stash"),
 		Looks:        among(l.verb, "log show reflog"),
 		Shelters:     extends || among(l.verb, "stash checkout switch restore reset add push clone worktree"),
-		HidesFailure: l.verb == "rebase",
+		ChecksOut:    extends || among(l.verb, "switch checkout bisect"),
+		Picks:        l.has("p", "patch", "interactive"),
+		HidesFailure: among(l.verb, "rebase submodule--helper"),
 		GitDir:       cmp.Or(l.global["git-dir"], getenv("GIT_DIR")),
 		WorkTree:     cmp.Or(l.global["work-tree"], getenv("GIT_WORK_TREE")),
 		Index:        getenv("GIT_INDEX_FILE"),

@@ -10,6 +10,7 @@ type Process struct {
 	Command
 	PID int
 	// Dir is where it started, by the path that it knows. Git soon leaves for the top.
-	Dir   string
-	Began gate.Time
+	// ShellDir is where the command was typed, if that is known.
+	Dir, ShellDir string
+	Began         gate.Time
 }

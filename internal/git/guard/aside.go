@@ -24,36 +24,55 @@ const (
 	listedFor, maxListed = 24 * time.Hour, 100
 )
 
-// WillDestroy notes a file that a git command, or a hook of one, is about to replace or remove.
-func (g *Guard) WillDestroy(c session.Caller, s versions.Locked) {
+// aside is a file that a command may have set aside.
+type aside struct {
+	head gitrepo.Commit // at the time
+	// released is set if the session meant to discard its work, which the other sessions still hear of.
+	released bool
+}
+
+// WillDestroy notes a file that a git command, or a hook of one, is about to replace or
+// remove. It reports whether git has found the file to be committed.
+func (g *Guard) WillDestroy(c session.Caller, s versions.Locked) (committed bool) {
 	r, sheltered := g.find(c.Shelter), true
 	if r == nil {
 		r, sheltered = g.find(c.Git), false
 	}
-	if r == nil || classify.InGit(s.Paths[0]) || s.Version.OnlyBy(c.Author.Session) {
-		return
+	file := s.Paths[0]
+	if r == nil || classify.InGit(file) {
+		return false
 	}
-	// Any other command has found the file clean, or has been judged, unless it has changed since.
-	raced := s.Version.Made > r.Began-gate.Time(10*time.Millisecond) && !s.Version.By(c.Author.Session)
-	setsAside := sheltered || raced || r.stashed.Load() || r.Action == command.SetsAside || r.Action == command.Stashes
-	if !setsAside && r.Action != command.Resets {
-		return
+	byFile := g.Use(c, file) == gate.Discarding
+	// A change outside has its time from a coarser clock.
+	raced := !byFile && !s.Version.By(c.Author.Session) && s.Version.Made > max(r.Began-gate.Time(10*time.Millisecond), c.Actor(0).Released(file))
+	discards := byFile || r.Action == command.Resets
+	setsAside := sheltered || raced || r.stashed.Load() && s.Version.Author != c.Author || r.Action == command.SetsAside || r.Action == command.Stashes
+	if !setsAside && !discards {
+		return r.ChecksOut
 	}
+	if !s.Version.OnlyBy(c.Author.Session) {
+		g.noteAside(r, c, s, !setsAside)
+	}
+	return false
+}
+
+// noteAside notes a file if it may hold work. With judged, the command has been let discard what it was known to meet.
+func (g *Guard) noteAside(r *run, c session.Caller, s versions.Locked, judged bool) {
 	file := s.Paths[0]
 	repo := g.Ledger.Repos.Find(file)
-	// A reset may have met an untracked file, if its revision was of a rare form.
-	if repo == nil || !setsAside && (r.Target == "" || repo.Tracked(file) || c.Actor(0).Released(file) > s.Version.Made) ||
-		!versions.Guarded(c.Rights, s.Paths) || g.Ledger.Committed(file) {
+	if repo == nil || g.Ledger.Committed(file) || !versions.Guarded(c.Rights, s.Paths) {
 		return
 	}
+	// Only a reset to a rare form of revision meets work that has not been released.
+	released := judged && (r.Action != command.Resets || repo.Tracked(file) || c.Actor(0).Released(file) > s.Version.Made)
 	_, head := repo.Head()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if r.aside == nil {
-		r.aside = map[string]gitrepo.Commit{}
+		r.aside = map[string]aside{}
 	}
-	if _, noted := r.aside[s.Paths[0]]; !noted {
-		r.aside[s.Paths[0]] = head
+	if _, noted := r.aside[file]; !noted {
+		r.aside[file] = aside{head, released}
 	}
 	g.pending.Store(true)
 }
@@ -61,24 +80,26 @@ func (g *Guard) WillDestroy(c session.Caller, s versions.Locked) {
 // report tells of the foreign work that a command has taken away for good.
 func (g *Guard) report(r *run) {
 	g.mu.Lock()
-	heads := maps.Clone(r.aside)
+	files := maps.Clone(r.aside)
 	g.mu.Unlock()
-	if len(heads) == 0 {
+	if len(files) == 0 {
 		return
 	}
 	reading := g.Ledger.Read(0)
 	defer reading.Done()
-	for _, path := range slices.Sorted(maps.Keys(heads)) {
+	for _, path := range slices.Sorted(maps.Keys(files)) {
 		told := map[string]bool{}
 		// The latest version that has an owner's work is the one to bring back.
 		for _, record := range slices.Backward(reading.Destroyed(path, r.name, r.Began)) {
-			gone := work.Gone{Record: record, Head: heads[path]}
-			owners := slices.DeleteFunc(g.missing(reading, gone), func(o gate.Owner) bool { return told[o.Session] })
+			gone := work.Gone{Record: record, Head: files[path].head}
+			owners := slices.DeleteFunc(g.missing(reading, gone), func(o gate.Owner) bool { return told[o.Session] || files[path].released && o.Session == "" })
 			if len(owners) == 0 {
 				continue
 			}
 			g.Ledger.Recorder.SetAside(gone.Record, string(gone.Head), g.Ledger.Whose(owners))
-			g.tell(r.name, gone)
+			if !files[path].released {
+				g.tell(r.name, gone)
+			}
 			for _, owner := range owners {
 				told[owner.Session] = true
 				g.tell(owner.Session, gone)
@@ -126,8 +147,8 @@ func (g *Guard) TakeNews(s *session.Session) (lines []string) {
 	g.updatePendingLocked()
 	g.mu.Unlock()
 
-	for _, aside := range g.stillAside(news[:min(len(news), maxNews)]) {
-		lines = append(lines, "guardfs: "+aside.String())
+	for _, one := range g.stillAside(news[:min(len(news), maxNews)]) {
+		lines = append(lines, "guardfs: "+one.String())
 	}
 	if len(news) > maxNews && lines != nil {
 		lines = append(lines, "guardfs: there is more such work. See: guardfs status")

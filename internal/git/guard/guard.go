@@ -48,6 +48,7 @@ type run struct {
 	// dir is where it started, in the workspace.
 	dir   string
 	spec  command.Pathspec
+	top   string // that its paths start from
 	pidfd *os.File
 
 	start, judge, recheck, end sync.Once
@@ -60,8 +61,7 @@ type run struct {
 	// staged is what a commit found staged, and partial the name of the index that it makes for its paths.
 	staged  map[string]gitrepo.Blob
 	partial string
-	// aside has the files that it may have set aside, and HEAD at the time. It is guarded by Guard.mu.
-	aside map[string]gitrepo.Commit
+	aside   map[string]aside // guarded by Guard.mu
 }
 
 // Answer is what a request is to be told, once.
@@ -128,7 +128,7 @@ func (g *Guard) Meet(c session.Caller, step Step) (a Answer) {
 	case r.Verb != "commit" || r.refusal.Load() != nil || !strings.HasSuffix(step.Name, ".lock"):
 	case strings.HasPrefix(step.Name, "next-index-"):
 		r.partial = step.Name
-	case step.Name != "index.lock" && step.Name != r.indexName(false)+".lock":
+	case !strings.HasPrefix(step.Name, "index.") && step.Name != r.indexName(false)+".lock":
 		r.recheck.Do(func() { judge(func(repo *gitrepo.Repo) { a.Refusal = g.judgeAgain(c, r, repo) }) })
 	}
 	return a
@@ -139,7 +139,7 @@ func now() gate.Time { return gate.Time(time.Now().UnixNano()) }
 // runOf returns the run of a git process that is no step of another's, or nil.
 func (g *Guard) runOf(c session.Caller) *run {
 	p := c.Git
-	if p == nil || !p.Shelters && !p.Looks && !p.Switches && p.Action != command.Resets && p.Action != command.Adds || g.sheltered(c) {
+	if p == nil || !p.Shelters && !p.Looks && !p.Switches && p.Action != command.Resets && p.Action != command.Adds && p.Verb != "clean" || g.sheltered(c) {
 		return nil
 	}
 	g.mu.Lock()
@@ -156,6 +156,7 @@ func (g *Guard) runOf(c session.Caller) *run {
 	if repo := g.Ledger.Repos.Around(r.dir); repo != nil {
 		// Its paths may be absolute, by whatever name it knows the top.
 		below := strings.TrimPrefix(path.Join(g.Ledger.Dir, r.dir), repo.Top())
+		r.top = repo.Top()
 		r.spec = command.Compile(p.Paths, p.Literal, strings.TrimSuffix(p.Dir, below), p.Dir)
 	}
 	if g.runs == nil {
@@ -292,10 +293,15 @@ func (g *Guard) Use(c session.Caller, file string) gate.GitUse {
 		return gate.Unstopped
 	}
 	// A checkout with no such file among its paths is a switch, which git holds to clean files.
-	if r, repo := g.find(c.Git), g.Ledger.Repos.Find(file); r != nil && repo != nil && c.Git.Verb == "checkout" && !r.spec.Matches(repo.Name(file)) {
+	if r := g.find(c.Git); r != nil && r.Verb == "checkout" && !g.takesIn(r, file) {
 		return gate.Unstopped
 	}
 	return gate.Discarding
+}
+
+// takesIn reports whether a file is among a run's paths.
+func (g *Guard) takesIn(r *run, file string) bool {
+	return r.spec.Matches(strings.TrimPrefix(path.Join(g.Ledger.Dir, file), strings.TrimSuffix(r.top, "/")+"/"))
 }
 
 // MayTake judges an open of a file that has changed since the command was judged.
@@ -307,10 +313,10 @@ func (g *Guard) MayTake(c session.Caller, paths []string, v *gate.Version) *api.
 	if r == nil || r.judged.Load() == 0 || v.Made < gate.Time(r.judged.Load()) || v.Author == nil || v.By(c.Author.Session) || v.Output {
 		return nil
 	}
-	repo, file := g.repoOf(r), paths[0]
-	if repo == nil || !r.spec.Matches(repo.Name(file)) || c.Rights.Classifier.File(file).Class != gate.Guarded {
+	file := paths[0]
+	if !g.takesIn(r, file) || c.Rights.Classifier.File(file).Class != gate.Guarded {
 		return nil
 	}
 	owner := gate.Owner{Session: v.Author.Session.Name, Program: v.Author.Program}
-	return g.Wording(c).Takes(r.Verb, []refusal.Work{{Path: file, Owners: []gate.Owner{owner}}})
+	return g.Wording(c).Takes(r.Verb, []refusal.Work{{Path: file, Owners: []gate.Owner{owner}}}, false)
 }

@@ -94,7 +94,7 @@ func (g *Guard) watch(repo *gitrepo.Repo, at moment, then func(*head)) {
 		h = &head{branch: branch, commit: commit, told: map[string]gate.Time{}, looked: map[string]gate.Time{}}
 		g.heads[dir] = h
 	}
-	if branch != h.branch {
+	if renamed := commit != "" && commit == h.commit && h.branch != "" && branch != "" && branch != h.branch && repo.Resolve("refs/heads/"+h.branch) == ""; branch != h.branch && !renamed {
 		r := by(func(r *run) bool { return r.Switches })
 		h.switches = appendMove(h.switches, move{by: gate.Owner{Session: r.name, At: now()}, from: h.branch})
 	} else if r := by(func(r *run) bool { return r.MakesCommits }); commit != h.commit && r.name != "" && (r.Verb != "merge" || repo.IsMerge(commit)) {

@@ -33,7 +33,7 @@ func (g *Guard) judgeWhole(c session.Caller, r *run, repo *gitrepo.Repo) (*api.E
 		case found.spared != nil && r.Action == command.Stashes:
 			return wording.Stashes(found.spared, found.own, found.untracked), nil
 		case found.spared != nil:
-			return wording.Takes(r.Verb, found.spared), nil
+			return wording.Takes(r.Verb, found.spared, r.Scope == command.Staged), nil
 		case found.taken != nil && r.Action != command.Stashes: // a stash's is told as set aside
 			return nil, []string{wording.AlsoTakes(r.Verb, found.taken)}
 		}
@@ -62,7 +62,7 @@ func (g *Guard) judgeAgain(c session.Caller, r *run, repo *gitrepo.Repo) *api.Er
 	} else if r.added.Load() {
 		return g.Wording(c).HookTakes(found.spared)
 	}
-	return g.Wording(c).Takes(r.Verb, found.spared)
+	return g.Wording(c).Takes(r.Verb, found.spared, !r.Picks)
 }
 
 // indexName returns the file in git's directory that a commit is made from, before or after it has locked the index.
@@ -70,7 +70,7 @@ func (r *run) indexName(locked bool) string {
 	switch {
 	case r.Index != "":
 		return path.Base(r.Index)
-	case locked && r.Scope != command.Staged && r.spec.IsAll():
+	case locked && (r.Picks || r.Scope != command.Staged && r.spec.IsAll()):
 		return "index.lock"
 	case locked && r.Scope != command.Staged:
 		return r.partial

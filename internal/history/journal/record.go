@@ -52,6 +52,8 @@ const (
 	Opened = 1
 	// Foreign, in a Remove or a Replace, says that Before was not the session's own work.
 	Foreign = 1
+	// Committed, there too, says that git had found Before to be committed.
+	Committed = 2
 )
 
 // Keeping says how a file's content can be had again.

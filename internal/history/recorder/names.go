@@ -133,6 +133,9 @@ func (p *Pending) keep(op journal.Op, s versions.Locked, state filestate.State, 
 	if s.File != nil && !s.Version.By(p.Caller.Author.Session) {
 		r.Offset = journal.Foreign
 	}
+	if p.Committed {
+		r.Offset |= journal.Committed
+	}
 	p.records = append(p.records, r)
 	taken, err := p.archive(s, r, src)
 	return r, taken, err

@@ -177,8 +177,8 @@ type Author struct {
 	// As, if set, is the session in whose name guardfs itself makes the changes.
 	// They are all kept, whatever their paths and the limits.
 	As string
-	// Built is set if what the change leaves is build output.
-	Built bool
+	// Built is set if what the change leaves is build output, and Committed if git has found what it removes to be that.
+	Built, Committed bool
 }
 
 // Valuable reports whether a path may hold work: it is in the real directory, and

@@ -207,7 +207,7 @@ func (p *planner) reportOrphans() {
 	}
 	for _, it := range p.items {
 		r := it.removal
-		if r == nil || it.undone || !it.removed() || it.isDir() || r.Offset != journal.Foreign || p.unrecorded(r.Path, it.was) {
+		if r == nil || it.undone || !it.removed() || it.isDir() || r.Offset&journal.Foreign == 0 || p.unrecorded(r.Path, it.was) {
 			continue
 		}
 		dir := it.from.dir

@@ -49,10 +49,7 @@ func (w weave) against(base []string) (entries []entry) {
 // session's closing brace for another's. But the lines that came and went together
 // are committed together, and those that the weave has only once tell whether they are.
 func (w weave) predict(base []string) func(*line) bool {
-	inBase, count := make(map[string]bool, len(base)), make(map[string]int, len(w))
-	for _, text := range base {
-		inBase[key(text)] = true
-	}
+	inBase, count := keysOf(base), make(map[string]int, len(w))
 	for _, l := range w {
 		count[l.key()]++
 	}

@@ -23,7 +23,7 @@ func history(versions ...string) (f []Version) {
 	for _, version := range versions {
 		who, words, _ := strings.Cut(version, ": ")
 		session, how, _ := strings.Cut(strings.TrimPrefix(who, "user"), "/")
-		f = append(f, Version{content(words), Author{gate.Owner{Session: session}, map[string]Kind{"git": Restored, "build": Built, "mv": Moved}[how]}})
+		f = append(f, Version{Content: content(words), Author: Author{gate.Owner{Session: session}, map[string]Kind{"git": Restored, "build": Built, "mv": Moved}[how]}})
 	}
 	return f
 }
@@ -63,7 +63,13 @@ func TestOwners(t *testing.T) {
 		{"after its own commit", "a x", []string{"user: a", "A: a x", "B: y a x", "B: y a z"}, "B", "a x", ""},
 		{"build output", "a", []string{"B/build: o p"}, "B/build", "a", ""},
 		{"an edit of build output", "o p", []string{"B/build: o p q", "A: x p q"}, "A B/build", "x p", ""},
-		{"a moved file", "-", []string{"A/mv: a b", "user: a b", "B: a y"}, "A B", "a", ""},
+		{"a moved file", "-", []string{"A/mv: a b", "user: a b", "B: a y"}, "A B", "a b", ""},
+		{"a removal from a moved file", "-", []string{"A/mv: a b c d", "B: x b d"}, "A B", "a b c d", ""},
+		{"going back on a commit", "a y", []string{"user: a x", "A: a y", "A/git: a x"}, "A", "a x", ""},
+		{"going back on a removal", "a", []string{"user: a x", "B: a", "A/git: a x"}, "A", "a x", ""},
+		{"going back on a part", "y b", []string{"user: x b", "B: x b z", "A: y b z", "A: x b z"}, "A B", "x b", ""},
+		{"sorted", "f", []string{"user: f", "A: f o", "B: f s o", "A: f o s"}, "A B", "f o", ""},
+		{"sorted by a third", "f", []string{"user: f", "C: f o", "B: f s o", "A: f o s"}, "B C", "f", ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			work := Of(history(c.versions...), content(c.base))
@@ -96,7 +102,7 @@ func TestStagedAndMissing(t *testing.T) {
 func TestLineEndings(t *testing.T) {
 	var f []Version
 	for i, text := range []string{"a\r\nb", "a\r\nb\r\ny", "x\r\na\r\nb\r\ny\r\nw"} {
-		f = append(f, Version{Content{Exists: true, Text: text}, Author{Owner: gate.Owner{Session: []string{"", "B", "A"}[i]}}})
+		f = append(f, Version{Content: Content{Exists: true, Text: text}, Author: Author{Owner: gate.Owner{Session: []string{"", "B", "A"}[i]}}})
 	}
 	if only, tangled := Of(f, Content{Exists: true, Text: "a\nb"}).Only("A"); only.Text != "x\r\na\nb\nw" || tangled != nil {
 		t.Errorf("A's alone is %q, tangled with %v", only.Text, tangled)
@@ -126,7 +132,7 @@ func TestEachCommitsItsOwnFunctions(t *testing.T) {
 		}
 		live, head := func(b *block) bool { return b.removedBy == "" }, func(b *block) bool { return b.committed }
 		var f []Version
-		f = append(f, Version{render(live), Author{}})
+		f = append(f, Version{Content: render(live), Author: Author{}})
 		for turn := range 12 {
 			who := string(rune('A' + chance.IntN(3)))
 			by, at := Author{Owner: gate.Owner{Session: who}}, chance.IntN(len(blocks))
@@ -137,7 +143,7 @@ func TestEachCommitsItsOwnFunctions(t *testing.T) {
 				}
 			case 1:
 				by.Kind = Restored
-				f = append(f, Version{render(head), by})
+				f = append(f, Version{Content: render(head), Author: by})
 			case 2, 3:
 				got, tangled := Of(f, render(head)).Only(who)
 				for _, b := range blocks {
@@ -156,7 +162,7 @@ func TestEachCommitsItsOwnFunctions(t *testing.T) {
 			default:
 				blocks = slices.Insert(blocks, at+chance.IntN(2), &block{name: turn, addedBy: who})
 			}
-			f = append(f, Version{render(live), by})
+			f = append(f, Version{Content: render(live), Author: by})
 		}
 	next:
 	}
@@ -172,7 +178,7 @@ func BenchmarkLongHistory(b *testing.B) {
 					lines[i] = fmt.Sprintln("line", i, version)
 				}
 			}
-			f = append(f, Version{Content{Exists: true, Text: strings.Join(lines, "")}, Author{}})
+			f = append(f, Version{Content: Content{Exists: true, Text: strings.Join(lines, "")}, Author: Author{}})
 		}
 		Of(f, Content{}).Authors()
 	}

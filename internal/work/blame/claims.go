@@ -28,9 +28,16 @@ func (w weave) view(base []string, first *step) *view {
 
 func (e entry) isLive() bool { return e.line != nil && e.removed == nil }
 
+// isCarried reports a line that came with a moved file, and that someone else has removed.
+func (e entry) isCarried() bool {
+	return e.inBase == "" && e.added.Kind == Moved && e.removed != nil && e.removed.Session != e.added.Session
+}
+
 // change returns who has added or removed an entry since the base, if anyone has.
 func (v *view) change(e entry) claim {
 	switch {
+	case e.isCarried():
+		return claim{owners: []*step{e.removed}}
 	case e.isLive() == (e.inBase != ""):
 		return claim{}
 	case e.inBase == "":
@@ -52,7 +59,7 @@ func (v *view) claimOn(l *line) claim {
 	}
 	for _, old := range l.replaces.old {
 		before := claim{owners: []*step{l.added}}
-		if !v.inBase[old] {
+		if !v.inBase[old] && !old.committed {
 			before = v.claimOn(old)
 		}
 		for _, owner := range before.owners {
@@ -92,13 +99,18 @@ func (v *view) only(session string) (text string, differs bool) {
 		if e.inBase != "" {
 			base = append(base, e.inBase)
 		}
-		if own := indexOf(v.change(e).owners, session) >= 0; own && e.inBase == "" {
+		switch own := indexOf(v.change(e).owners, session) >= 0; {
+		case e.isCarried():
+			if differs = differs || own; e.added.Session == session {
+				lines = append(lines, e.text)
+			}
+		case own && e.inBase == "":
 			lines = append(lines, e.text)
-		} else if !own && e.inBase != "" {
+		case !own && e.inBase != "":
 			lines = append(lines, e.inBase)
 		}
 	}
-	differs = !slices.Equal(each(lines, key), each(base, key))
+	differs = differs || !slices.Equal(each(lines, key), each(base, key))
 	for i := range len(lines) - 1 {
 		if !strings.HasSuffix(lines[i], "\n") { // it was a last line
 			lines[i] += "\n"
@@ -120,10 +132,10 @@ func (v *view) tangled(session string) (others []*step) {
 		}
 		switch {
 		case !e.isLive():
+		case e.inBase != "" || e.added.Kind == Moved:
+			above, between = nil, false
 		case own:
 			between = true
-		case e.inBase != "":
-			above, between = nil, false
 		default:
 			if between && above != nil && above.added == e.added {
 				others = with(others, c.owners...)

@@ -132,3 +132,11 @@ func each[T any](items []T, text func(T) string) []string {
 	}
 	return texts
 }
+
+func keysOf(lines []string) map[string]bool {
+	keys := make(map[string]bool, len(lines))
+	for _, text := range lines {
+		keys[key(text)] = true
+	}
+	return keys
+}

@@ -8,5 +8,6 @@
 //   - A line is its adder's, and a removal its remover's.
 //   - A line that replaces another's work stays that other's. If more than its
 //     layout changed, it also has an editor.
-//   - A line that git, or the same bytes again, puts back has its old owner.
+//   - A line that git, or the same bytes again, puts back has its old owner,
+//     unless it comes from a commit. So has a line that only moves.
 package blame

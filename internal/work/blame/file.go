@@ -32,6 +32,8 @@ func (c Content) lines() (lines [aspects][]string) {
 type Version struct {
 	Content
 	Author
+	// Committed is set if some commit is known to have had it.
+	Committed bool
 }
 
 // Work is how a file's last version differs from a base, and whose work that is.
@@ -46,13 +48,20 @@ type Work struct {
 // Of compares the last of a file's versions, of which there is at least one, with its committed content.
 func Of(versions []Version, base Content) Work {
 	w, earlier := Work{versions: versions}, map[Content]bool{}
+	var inBase [aspects]map[string]bool
+	for i, lines := range base.lines() {
+		inBase[i] = keysOf(lines)
+	}
 	for n, v := range withoutDetours(versions) {
 		next := &step{v.Author, n}
 		if n == 0 {
 			w.first = next
 		}
 		for i, lines := range v.lines() {
-			w.weaves[i].add(lines, next, v.Kind == Restored || earlier[v.Content] && v.Text != "")
+			w.weaves[i].add(lines, next, v.Kind == Restored || earlier[v.Content] && v.Text != "", inBase[i])
+			if v.Committed || v.Content == base {
+				w.weaves[i].noteCommitted()
+			}
 		}
 		earlier[v.Content] = true
 	}

@@ -20,6 +20,8 @@ type line struct {
 	// removed is nil while the file has the line. removedBefore outlasts a putting back.
 	removed, removedBefore *step
 	replaces               *replacement
+	// committed is set if some commit is known to have had it. Whoever brings it back does new work.
+	committed bool
 }
 
 // replacement is the lines that gave way to one or more new ones.
@@ -34,8 +36,8 @@ func (l *line) key() string { return key(l.text) }
 // weave is all of a file's lines, in an order that agrees with each version.
 type weave []*line
 
-// add weaves in the next version.
-func (w *weave) add(texts []string, by *step, restores bool) {
+// add weaves in the next version. With restores, it may put back what was set aside.
+func (w *weave) add(texts []string, by *step, restores bool, inBase map[string]bool) {
 	var places []int // of the live lines
 	var live []*line
 	for i, l := range *w {
@@ -54,14 +56,25 @@ func (w *weave) add(texts []string, by *step, restores bool) {
 	if restores && len(hunks) > 0 {
 		lost = w.lost()
 	}
+	movedFrom := moves(hunks, live)
 	inserted, revived, done := map[int][]*line{}, map[*line]bool{}, pair{}
 	for _, h := range append(hunks, hunk{Start: len(old), End: len(old), ReplStart: len(now), ReplEnd: len(now)}) {
 		for ; done.a < h.Start; done = (pair{done.a + 1, done.b + 1}) {
 			live[done.a].text = texts[done.b]
 		}
 		done = pair{h.End, h.ReplEnd}
-		lines := w.takeBack(h, places, old, now, restores, revived)
 		gone := live[h.Start:h.End]
+		// A pop removes only lines that its stash put back. To replace other committed lines is to go back on a commit.
+		reverts := slices.ContainsFunc(gone, func(l *line) bool { return l.removedBefore == nil && inBase[l.key()] })
+		mayReturn := func(l *line) bool {
+			return l != nil && l.removed != nil && !revived[l] && (inBase[l.key()] && (restores || l.added.number == 0) || restores && !reverts && !l.committed)
+		}
+		lines := w.takeBack(h, places, old, now, restores, mayReturn)
+		for _, l := range lines {
+			if l != nil {
+				revived[l] = true
+			}
+		}
 		for _, l := range gone {
 			if l.removed = by; restores && l.removedBefore != nil {
 				l.removed = l.removedBefore
@@ -69,9 +82,12 @@ func (w *weave) add(texts []string, by *step, restores bool) {
 		}
 		replaced := pairUp(gone, texts[h.ReplStart:h.ReplEnd])
 		for i, text := range texts[h.ReplStart:h.ReplEnd] {
-			if l := lost[key(text)]; lines[i] == nil && l != nil && !revived[l] {
+			if l := lost[key(text)]; lines[i] == nil && mayReturn(l) {
 				lines[i], revived[l] = l, true
 			} else if lines[i] == nil {
+				if from := movedFrom[gist(text)]; from != nil && (replaced[i] == nil || !replaced[i].cosmetic) {
+					replaced[i] = &replacement{[]*line{from}, true}
+				}
 				lines[i] = &line{added: by, replaces: replaced[i]}
 			}
 			lines[i].text = text
@@ -93,6 +109,36 @@ func (w *weave) add(texts []string, by *step, restores bool) {
 		l.removed, l.removedBefore = nil, l.removed
 	}
 	*w = append(next, inserted[len(*w)]...)
+}
+
+// moves returns the lines that a step removes, by their gists, where those tell them apart.
+// One that it adds again elsewhere has only moved, as in a sorted list of imports.
+func moves(hunks []hunk, live []*line) map[string]*line {
+	lines := map[string]*line{"": nil}
+	for _, h := range hunks {
+		for _, l := range live[h.Start:h.End] {
+			text := gist(l.text)
+			if _, again := lines[text]; again {
+				l = nil
+			}
+			lines[text] = l
+		}
+	}
+	return lines
+}
+
+// noteCommitted marks what a committed version tells of its lines, and of the first version's.
+func (w weave) noteCommitted() {
+	has := map[string]bool{}
+	for _, l := range w {
+		if l.removed == nil {
+			l.committed, has[l.key()] = true, true
+		}
+	}
+	for _, l := range w {
+		// One that an edit took away before this commit was most likely in the commit before.
+		l.committed = l.committed || l.added.number == 0 && l.added.Kind != Moved && (has[l.key()] || l.removed.Kind != Restored)
+	}
 }
 
 // maxSlide bounds the search among many equal lines.
@@ -145,8 +191,8 @@ func slide(hunks []hunk, n int, live []*line, old, now []string) {
 
 // takeBack returns, for each line that a hunk adds, the removed one that it puts
 // back, or nil. Most of the hunk must be such lines, or a new block would take an
-// old one's closing brace. Unless it restores, all must be, and the file's first.
-func (w weave) takeBack(h hunk, places []int, old, now []string, restores bool, revived map[*line]bool) []*line {
+// old one's closing brace. Unless it restores, all must be.
+func (w weave) takeBack(h hunk, places []int, old, now []string, restores bool, mayReturn func(*line) bool) []*line {
 	added := now[h.ReplStart:h.ReplEnd]
 	has := make(map[string]bool, len(added))
 	for _, text := range added {
@@ -166,7 +212,7 @@ func (w weave) takeBack(h hunk, places []int, old, now []string, restores bool, 
 	}
 	removed := map[string][]*line{}
 	for _, l := range w[first:places[to]] {
-		if l.removed != nil && has[l.key()] && !revived[l] && (restores || l.added.number == 0) {
+		if has[l.key()] && mayReturn(l) {
 			removed[l.key()] = append(removed[l.key()], l)
 		}
 	}
@@ -179,11 +225,6 @@ func (w weave) takeBack(h hunk, places []int, old, now []string, restores bool, 
 	}
 	if found < total && (!restores || 2*found < total) {
 		clear(lines)
-	}
-	for _, l := range lines {
-		if l != nil {
-			revived[l] = true
-		}
 	}
 	return lines
 }
