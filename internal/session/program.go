@@ -31,7 +31,7 @@ func launchOf(tid int32) launch {
 	line, _ := readProc(int(tid), "cmdline", maxLine)
 	l := launch{file: unversioned(path.Base(program)), line: string(line)}
 	runner, runsHooks := command.HookRunner(l.file)
-	if !runsHooks && slices.Contains([]string{"python", "node", "ruby"}, l.file) {
+	if !runsHooks && slices.Contains([]string{"python", "node", "ruby", "bash", "dash"}, l.file) {
 		runner, runsHooks = command.HookRunner(l.operands()[0])
 	}
 	if l.file != "git" && !runsHooks {

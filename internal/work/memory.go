@@ -47,8 +47,8 @@ func (l *Ledger) WillReplace(s versions.Locked, by *gate.Author) {
 		l.replaced = map[string]replaced{}
 	}
 	known := l.replaced[s.Paths[0]]
-	if committed {
-		known.committed = max(known.committed, s.Version.OthersChanged(by.Session))
+	if committed && !s.Version.By(by.Session) {
+		known.committed = s.Version.Made
 	} else if stashed && (s.Version.Author == nil || s.Version.Author.Program != "git") {
 		known.stashed = s.Version
 	}
