@@ -206,9 +206,9 @@ func (g *Guard) repoOf(r *run) *gitrepo.Repo {
 		return nil
 	}
 	own, _ := repo.Dirs()
-	is := func(given, real string) bool {
+	is := func(given, meant string) bool {
 		dir, inside := g.inWorkspace(r.caller, r.Dir, given)
-		return given == "" || given == real || inside && path.Join(g.Ledger.Dir, dir) == real
+		return given == "" || given == meant || inside && path.Join(g.Ledger.Dir, dir) == meant
 	}
 	if !is(r.GitDir, own) && !is(r.GitDir, repo.Top()+"/.git") || !is(r.WorkTree, repo.Top()) {
 		return nil

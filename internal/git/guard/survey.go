@@ -57,9 +57,10 @@ const maxTaken = 100
 
 func (g *Guard) surveyNested(found *survey, c session.Caller, repos []*gitrepo.Repo, does command.Nested) {
 	scope, all := command.Staged|command.Unstaged, command.Pathspec{}
-	if does == command.LeavesNested {
+	switch does {
+	case command.LeavesNested:
 		return
-	} else if does == command.RemovesNested {
+	case command.RemovesNested:
 		scope |= command.Untracked
 	}
 	for _, repo := range repos {
