@@ -58,7 +58,7 @@ func (r *round) audit() {
 		untried = slices.DeleteFunc(untried, func(other api.LogEntry) bool { return other == e })
 		for tok := range r.recover(e) {
 			if r.writes[tok] != nil {
-				r.covered.add(writeRestored)
+				r.covered.Add(writeRestored)
 				delete(r.writes, tok)
 			}
 		}

@@ -65,13 +65,13 @@ func (r *round) apply() {
 	s, res := r.command("draft", "apply", d.name)
 	r.settle(d, res.Status == 0, s.start)
 	if res.Status != 0 {
-		r.covered.add(applyConflict)
+		r.covered.Add(applyConflict)
 		for _, path := range differences(s.before, s.after, node.looksLike).sorted() {
 			r.fail("apply in part", "exit 1, but %s went from %s to %s", path, s.before[path], s.after[path])
 		}
 		return
 	}
-	r.covered.add(applyDone)
+	r.covered.Add(applyDone)
 	for _, path := range differences(d.base, d.view, node.looksLike).sorted() {
 		was, want, got := d.base[path], d.view[path], s.after[path]
 		// Where both sides changed a mode, each keeps its bits.

@@ -2,10 +2,8 @@ package actors
 
 import (
 	"fmt"
-	"maps"
 	"os"
 	"slices"
-	"sync"
 	"testing"
 
 	"guardfs/tests/harness"
@@ -38,8 +36,10 @@ func TestActors(t *testing.T) {
 	for seed := first; seed < first+rounds; seed++ {
 		seeds[setupOf(seed)] = append(seeds[setupOf(seed)], seed)
 	}
-	covered := &coverage{counts: map[outcome]int{}}
-	t.Cleanup(func() { covered.report(t) })
+	covered := harness.Cover(t, map[harness.Outcome]int{
+		writeRefused: quickRounds, undoUndisturbed: quickRounds, undoDisturbed: quickRounds, undoConflict: quickRounds, undoOfUndo: quickRounds,
+		restoreDone: quickRounds, applyDone: quickRounds, applyConflict: quickRounds, racingWrite: quickRounds, writeRestored: quickRounds,
+	})
 	for s, all := range seeds {
 		for batch := range slices.Chunk(all, roundsPerWorld) {
 			t.Run(fmt.Sprintf("%s-%d", s.layout, batch[0]), func(t *testing.T) {
@@ -49,45 +49,16 @@ func TestActors(t *testing.T) {
 	}
 }
 
-// outcome is a kind of check that a round made.
-type outcome string
-
+// The kinds of check that a round makes.
 const (
-	roundPlayed     outcome = "rounds"
-	writeRefused    outcome = "refused changes"
-	undoUndisturbed outcome = "undos that had to succeed"
-	undoDisturbed   outcome = "other undos with exit 0"
-	undoConflict    outcome = "undos with exit 1"
-	undoOfUndo      outcome = "undos of an undo"
-	restoreDone     outcome = "restores of a known version"
-	applyDone       outcome = "applies with exit 0"
-	applyConflict   outcome = "applies with exit 1"
-	racingWrite     outcome = "writes acknowledged in a race"
-	writeRestored   outcome = "writes found in the history"
+	writeRefused    harness.Outcome = "refused changes"
+	undoUndisturbed harness.Outcome = "undos that had to succeed"
+	undoDisturbed   harness.Outcome = "other undos with exit 0"
+	undoConflict    harness.Outcome = "undos with exit 1"
+	undoOfUndo      harness.Outcome = "undos of an undo"
+	restoreDone     harness.Outcome = "restores of a known version"
+	applyDone       harness.Outcome = "applies with exit 0"
+	applyConflict   harness.Outcome = "applies with exit 1"
+	racingWrite     harness.Outcome = "writes acknowledged in a race"
+	writeRestored   harness.Outcome = "writes found in the history"
 )
-
-// coverage counts outcomes, so that a run which checked nothing cannot pass.
-type coverage struct {
-	mu     sync.Mutex
-	counts map[outcome]int // guarded by mu
-}
-
-func (c *coverage) add(o outcome) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.counts[o]++
-}
-
-func (c *coverage) report(t *testing.T) {
-	for _, o := range slices.Sorted(maps.Keys(c.counts)) {
-		t.Logf("%6d %s", c.counts[o], o)
-	}
-	if c.counts[roundPlayed] < quickRounds {
-		return
-	}
-	for _, o := range []outcome{writeRefused, undoUndisturbed, undoDisturbed, undoConflict, undoOfUndo, restoreDone, applyDone, applyConflict, racingWrite, writeRestored} {
-		if c.counts[o] == 0 {
-			t.Errorf("there were no %s", o)
-		}
-	}
-}

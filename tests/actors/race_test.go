@@ -61,7 +61,7 @@ func (r *round) race() {
 		r.note(l.actor, l.op, l.result)
 		r.tellTime(l.Start.Sub(start), l.End.Sub(start))
 		if r.writes[l.Token] != nil {
-			r.covered.add(racingWrite)
+			r.covered.Add(racingWrite)
 		}
 	}
 	r.excuseRace(laps)

@@ -46,7 +46,7 @@ func (r *round) restore() {
 		r.checkDirectoryRestore(s, path)
 		return
 	}
-	r.covered.add(restoreDone)
+	r.covered.Add(restoreDone)
 	if !slices.ContainsFunc(wanted, func(e api.LogEntry) bool { return r.isVersion(e, s.after[path]) }) {
 		r.fail("wrong version", "%s is %s, which is not version %s", path, s.after[path], wanted[0].Version)
 	}

@@ -70,7 +70,7 @@ func (r *round) play() (held bool) {
 	if pid := r.w.Status().PID; pid != r.daemon.PID {
 		r.w.Fatalf("the daemon %d died, and %d took its place", r.daemon.PID, pid)
 	}
-	r.covered.add(roundPlayed)
+	r.covered.Add(harness.Round)
 	return r.sound()
 }
 
@@ -156,7 +156,7 @@ func (r *round) note(a *actor, o op, res result) {
 	r.tell("%s: %s: %s", a.name, o, res)
 	r.checkOutput(res.Error)
 	if strings.Contains(res.Error, "stale file handle") {
-		r.covered.add(writeRefused)
+		r.covered.Add(writeRefused)
 	}
 	if o.Token != "" && res.Error == "" {
 		r.writes[o.Token] = &write{author: a.name, path: o.Path, seen: res.Start}

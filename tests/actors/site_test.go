@@ -50,13 +50,13 @@ func setupOf(seed int) setup {
 type site struct {
 	w       *harness.World
 	layout  layout
-	covered *coverage
+	covered *harness.Coverage
 	daemon  harness.Status
 	// editor and client run outside guardfs. The client uses the socket.
 	editor, client *actor
 }
 
-func newSite(w *harness.World, l layout, covered *coverage) *site {
+func newSite(w *harness.World, l layout, covered *harness.Coverage) *site {
 	if l.fsType != "" {
 		disk := w.Disk(l.fsType, diskMiB)
 		w.UseWorkspace(disk + "/ws")

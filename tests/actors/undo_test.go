@@ -20,7 +20,7 @@ func (r *round) undo() {
 	s, res := r.command(undoArguments(session, force)...)
 	s.undoes, s.complete = session, res.Status == 0
 	if len(w.latest) > 0 && w.steps[w.latest[0]].undoes != "" {
-		r.covered.add(undoOfUndo)
+		r.covered.Add(undoOfUndo)
 	}
 
 	if !force {
@@ -32,12 +32,12 @@ func (r *round) undo() {
 	case undisturbed && !s.complete:
 		r.fail("undo refused", "nobody else touched the paths of %s", session)
 	case undisturbed:
-		r.covered.add(undoUndisturbed)
+		r.covered.Add(undoUndisturbed)
 		for _, path := range differences(want, s.after, node.looksLike).sorted() {
 			r.fail("undo inexact", "%s is %s, want %s", path, s.after[path], want[path])
 		}
 	case s.complete:
-		r.covered.add(undoDisturbed)
+		r.covered.Add(undoDisturbed)
 		for _, left := range w.mustGo().sorted() {
 			if paths := s.after.holders(left); len(paths) > 0 {
 				r.fail("undo left work", "%s of %s is still in %v", left, session, paths.sorted())
@@ -47,7 +47,7 @@ func (r *round) undo() {
 			r.fail("undo did not put back", "%s, which %s replaced or removed, is nowhere", missing, session)
 		}
 	default:
-		r.covered.add(undoConflict)
+		r.covered.Add(undoConflict)
 	}
 }
 

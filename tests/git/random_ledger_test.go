@@ -81,10 +81,10 @@ func (r *round) audit(moves []move) {
 		switch {
 		case !missing(t):
 		case strings.Contains(stashed, t.text):
-			r.covered.add(tokenStashed)
+			r.covered.Add(tokenStashed)
 		case slices.ContainsFunc(moves, func(m move) bool { return m.discards && t.belongsTo(m.actor) }):
 			t.live = false
-			r.covered.add(tokenDiscarded)
+			r.covered.Add(tokenDiscarded)
 		default:
 			r.steps = append(r.steps, fmt.Sprintf("    %s of %s is gone from %s, and must be reported", t.text, t.owner, t.path))
 			r.offered = append(r.offered, r.awaitAside(t.path)...)
@@ -108,7 +108,7 @@ func (r *round) auditCommits() {
 				r.Fatalf("%s committed %s, the work of %s in %s:\n%s", committer, t.text, t.owner, t.path, commit)
 			}
 			t.live, t.committed = false, true
-			r.covered.add(tokenCommitted)
+			r.covered.Add(tokenCommitted)
 		}
 	}
 }
@@ -147,6 +147,6 @@ func (r *round) auditRestores() {
 		if !strings.Contains(restored.String(), t.text) {
 			r.Fatalf("%s of %s is lost: none of %q brings it back", t.text, t.owner, r.offered)
 		}
-		r.covered.add(tokenRestored)
+		r.covered.Add(tokenRestored)
 	}
 }

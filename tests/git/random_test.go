@@ -2,11 +2,9 @@ package git
 
 import (
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"guardfs/tests/harness"
@@ -27,8 +25,10 @@ func TestRandomCommands(t *testing.T) {
 		rounds = longRounds
 	}
 	first, rounds := harness.Setting(t, "GUARDFS_TEST_SEED", 1), harness.Setting(t, "GUARDFS_TEST_ROUNDS", rounds)
-	covered := &coverage{counts: map[outcome]int{}}
-	t.Cleanup(func() { covered.report(t) })
+	covered := harness.Cover(t, map[harness.Outcome]int{
+		racePlayed: quickRounds, commandRefused: quickRounds, tokenCommitted: quickRounds,
+		tokenDiscarded: quickRounds, tokenStashed: quickRounds, tokenRestored: longRounds,
+	})
 	for seed := first; seed < first+rounds; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
@@ -43,7 +43,7 @@ type round struct {
 	*scene
 	seed     int
 	random   *rand.Rand
-	covered  *coverage
+	covered  *harness.Coverage
 	sessions map[string]harness.Session
 	ledger
 	// steps tell what has happened so far.
@@ -52,7 +52,7 @@ type round struct {
 
 var sessionNames = []string{"alice", "bob", "carol"}
 
-func newRound(s *scene, seed int, covered *coverage) *round {
+func newRound(s *scene, seed int, covered *harness.Coverage) *round {
 	r := &round{scene: s, seed: seed, random: rand.New(rand.NewPCG(uint64(seed), 0)), covered: covered, sessions: map[string]harness.Session{}}
 	r.ledger = ledger{tokens: map[string]*token{}, audited: strings.Fields(s.outside("git rev-list --all"))}
 	for _, name := range sessionNames {
@@ -80,7 +80,7 @@ func (r *round) play() {
 		}
 	}
 	r.finish()
-	r.covered.add(roundPlayed)
+	r.covered.Add(harness.Round)
 }
 
 // turn makes one move, and checks what came of it.
@@ -92,7 +92,7 @@ func (r *round) turn(m move) harness.Result {
 	result := r.perform(m)[0]
 	if m.whole && len(refusals(result)) > 0 {
 		r.unchangedSince(before, result)
-		r.covered.add(commandRefused)
+		r.covered.Add(commandRefused)
 	}
 	return result
 }
@@ -119,7 +119,7 @@ func (r *round) race() {
 		}
 		r.turn(move{actor: "alice", script: "git rebase --quit", aborts: true}).Exits(0)
 	}
-	r.covered.add(racePlayed)
+	r.covered.Add(racePlayed)
 }
 
 // perform makes the moves at the same time, and audits the result.
@@ -184,41 +184,12 @@ func (r *round) finish() {
 	r.auditRestores()
 }
 
-// outcome is a kind of check that a round made.
-type outcome string
-
+// The kinds of check that a round makes.
 const (
-	roundPlayed    outcome = "rounds"
-	racePlayed     outcome = "races"
-	commandRefused outcome = "refused commands"
-	tokenCommitted outcome = "tokens committed"
-	tokenDiscarded outcome = "tokens discarded by right"
-	tokenStashed   outcome = "times that a token was in a stash alone"
-	tokenRestored  outcome = "tokens restored after a report"
+	racePlayed     harness.Outcome = "races"
+	commandRefused harness.Outcome = "refused commands"
+	tokenCommitted harness.Outcome = "tokens committed"
+	tokenDiscarded harness.Outcome = "tokens discarded by right"
+	tokenStashed   harness.Outcome = "times that a token was in a stash alone"
+	tokenRestored  harness.Outcome = "tokens restored after a report"
 )
-
-// coverage counts outcomes, so that a run which checked nothing cannot pass.
-type coverage struct {
-	mu     sync.Mutex
-	counts map[outcome]int // guarded by mu
-}
-
-func (c *coverage) add(o outcome) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.counts[o]++
-}
-
-func (c *coverage) report(t *testing.T) {
-	for _, o := range slices.Sorted(maps.Keys(c.counts)) {
-		t.Logf("%6d %s", c.counts[o], o)
-	}
-	for outcome, rounds := range map[outcome]int{
-		racePlayed: quickRounds, commandRefused: quickRounds, tokenCommitted: quickRounds,
-		tokenDiscarded: quickRounds, tokenStashed: quickRounds, tokenRestored: longRounds,
-	} {
-		if c.counts[roundPlayed] >= rounds && c.counts[outcome] == 0 {
-			t.Errorf("there were no %s", outcome)
-		}
-	}
-}
