@@ -289,6 +289,8 @@ paths:
                 command: {type: string}
                 marker: {type: string}
                 shown: {type: string}
+                batch: {type: string}
+                room: {type: integer}
                 at_end: {type: boolean}
                 failed: {type: boolean}
                 loaded: {type: array, maxItems: 1000, items: {type: string}}

@@ -67,6 +67,10 @@ type HookEvent struct {
 
 	// Shown, of a HookAfter, is the result as the model gets it. It is left out for a search.
 	Shown string `json:"shown,omitempty"`
+	// Batch names the calls whose results reach the model as one text. Past Room
+	// bytes, that loses its middle.
+	Batch string `json:"batch,omitempty"`
+	Room  int    `json:"room,omitempty"`
 	// AtEnd is set if a read tool's result makes plain that the file ends where it does.
 	AtEnd bool `json:"at_end,omitempty"`
 	// Failed is set if a file tool did not do its job.

@@ -27,7 +27,10 @@ func (e *event) after() {
 	e.patches = patchesIn(e.Shown, call, reads)
 	rivals := e.rivals(reads, text)
 	for _, read := range reads {
-		if e.Failed || read.By == loop.BySearch || read.By == loop.ByProgram && e.Shown == "" {
+		if read.By == loop.BySearch {
+			continue
+		}
+		if e.agent.FollowedAdvice(e.observer, read.Path); e.Failed || read.By == loop.ByProgram && e.Shown == "" {
 			continue
 		}
 		if e.AtEnd {
@@ -140,12 +143,12 @@ func (e *event) shows(actor gate.Actor, s versions.Locked, content []byte, by lo
 	case len(content) > seen.Limit:
 		return false
 	case !kept:
-		return text.HasAll(content)
+		return text.HasAll(content) && e.mayLearn(actor, s)
 	}
 	known := text.Merge(old, content)
 	if bytes.Equal(known, content) {
-		return true
-	} else if !bytes.Equal(known, old) {
+		return e.mayLearn(actor, s)
+	} else if !bytes.Equal(known, old) && e.mayLearn(actor, s) {
 		// The rest of the change is as much later than the model's read as it was.
 		actor.Now = actor.MayWrite(s.View()).Seen
 		actor.Observe(gate.File{Paths: s.Paths, Version: e.w.Seen().Imagine(known)})

@@ -95,7 +95,10 @@ func (e *event) explain(refused *api.Error, room *int) string {
 	e.withFile(string(refused.Path), func(r *workspace.Request, s versions.Locked) {
 		current, err := seen.Read(s.FD)
 		last := r.Actor().LastSeen(s.View())
-		if err != nil || s.IsCurrent(r.Actor()) || s.Partial != nil || last == nil && api.IsText(current) {
+		if err != nil || s.IsCurrent(r.Actor()) || s.Partial != nil {
+			return
+		}
+		if inVain := e.agent.Advise(e.observer, s.Paths[0]); !inVain && last == nil && api.IsText(current) {
 			return
 		}
 		text += " If it cannot be shown to you as text, or in full, run: guardfs observe " + r.Typed(s.Paths[0])

@@ -43,6 +43,8 @@ type event struct {
 	self workspace.Caller
 	// viewed is set if a viewer printed into the call's result.
 	viewed bool
+	// mayBeCut is set if a later result of its batch may push some of it out.
+	mayBeCut bool
 	// patches are the diffs in that result.
 	patches shown.Patches
 }
@@ -78,6 +80,7 @@ func (sv *Service) Handle(ctx context.Context, c workspace.Caller, sent api.Hook
 			answer.Refusal = e.news()
 		}
 	case api.HookAfter:
+		e.cut()
 		e.after()
 		answer.Notice = e.news()
 	case api.HookPrompt:
@@ -104,6 +107,9 @@ func validate(e api.HookEvent) error {
 	if len(e.Conversation) > maxConversation {
 		return api.Errorf(gate.TooLarge, "a conversation's name takes %d bytes at most. Send a shorter one.", maxConversation)
 	}
+	if e.Batch != "" && e.Room <= 0 {
+		return api.Errorf(api.BadRequest, "a batch needs its room. Send how many bytes of its results reach the model.")
+	}
 	for _, f := range e.Files {
 		switch f.Action {
 		case api.ReadFile, api.EditFile, api.WriteFile, api.RemoveFile:
@@ -128,6 +134,7 @@ func (e *event) withFile(path string, step func(*workspace.Request, versions.Loc
 func (e *event) observe(r *workspace.Request, s versions.Locked) {
 	if r.ObserveForAll(s) {
 		e.keep(s)
+		e.agent.DropAdvice(e.observer, s.Paths[0])
 		r.Observed(s)
 		e.agent.Knows(e.observer, loop.Known{Path: s.Paths[0]})
 	}

@@ -47,8 +47,9 @@ type File struct {
 // Explain words one of the gate's verdicts.
 func (c Caller) Explain(f File, v gate.Verdict) *api.Error {
 	path := f.Paths[0]
-	readFirst := "Read it first (cat " + c.Typed(path) + "), then retry."
+	readFirst, readAgain := "Read it first (cat "+c.Typed(path)+"), then retry.", "Read it again, then retry."+c.diffHint(f)
 	if c.Hooked {
+		readAgain = "Read it again unless you are shown the change, then retry."
 		readFirst = "Read it first (cat " + c.Typed(path) + "), and retry in a later call."
 	} else if c.NoShell {
 		readFirst = "Read it first, then retry."
@@ -74,13 +75,11 @@ func (c Caller) Explain(f File, v gate.Verdict) *api.Error {
 		text = "may hold someone else's change, which putting back an older copy would undo. Edit it instead. See who changed it: guardfs log " + c.Typed(path)
 	case v.Code == gate.StaleVersion && f.Owners != nil:
 		latest := slices.MaxFunc(f.Owners, func(a, b gate.Owner) int { return cmp.Compare(a.At, b.At) })
-		text = fmt.Sprintf("was changed %s %s after you read it%s. Read it again, then retry.%s",
-			Whose(f.Owners)+program(latest), span(latest.At-v.Seen), c.uncountedRead(f), c.diffHint(f))
+		text = fmt.Sprintf("was changed %s %s%s. %s", Whose(f.Owners)+program(latest), c.afterRead(latest.At-v.Seen), c.uncountedRead(f), readAgain)
 	case v.Code == gate.StaleVersion && c.Hooked && f.Version.ByObserver(c.Observer) && f.Version.Inherited != 0:
-		text = "holds a change that someone else made after you read it. Read it again, then retry." + c.diffHint(f)
+		text = "holds a change that someone else made after you read it. " + readAgain
 	case v.Code == gate.StaleVersion:
-		text = fmt.Sprintf("was changed %s %s after you read it%s. Read it again, then retry.%s",
-			c.ByWhom(f.Version), span(f.Version.Made-v.Seen), c.uncountedRead(f), c.diffHint(f))
+		text = fmt.Sprintf("was changed %s %s%s. %s", c.ByWhom(f.Version), c.afterRead(f.Version.Made-v.Seen), c.uncountedRead(f), readAgain)
 	default:
 		text = "exists and you have not read it" + c.uncountedRead(f) + ". " + readFirst
 	}
@@ -128,10 +127,17 @@ func (c Caller) uncountedRead(f File) string {
 }
 
 func (c Caller) diffHint(f File) string {
-	if c.NoShell || c.Hooked || !f.CanDiff { // the hooks bring the change
+	if c.NoShell || !f.CanDiff {
 		return ""
 	}
 	return " To see the change: guardfs diff " + c.Typed(f.Paths[0])
+}
+
+func (c Caller) afterRead(t gate.Time) string {
+	if c.Hooked && t < 0 { // a read is dated by the end of its call
+		return "after you read it"
+	}
+	return span(t) + " after you read it"
 }
 
 func span(t gate.Time) string {
@@ -142,7 +148,8 @@ func span(t gate.Time) string {
 	return d.Round(time.Second).String()
 }
 
-// Typed returns path as the caller would type it in its shell.
+// Typed returns path as the caller would type it in its shell. For a hooked agent
+// it is absolute, since the model's next call may start in any directory.
 func (c Caller) Typed(path string) string {
 	cwd := c.Dir
 	if cwd == "" {
@@ -150,9 +157,14 @@ func (c Caller) Typed(path string) string {
 	}
 	for _, root := range c.Roots {
 		if root != "" && containment.Within(root, cwd) {
-			path, _ = filepath.Rel(cwd, filepath.Join(root, path))
-			break
+			if path = filepath.Join(root, path); !c.Hooked {
+				path, _ = filepath.Rel(cwd, path)
+			}
+			return Quoted(path)
 		}
+	}
+	if c.Hooked {
+		path = filepath.Join(c.Roots[0], path)
 	}
 	return Quoted(path)
 }

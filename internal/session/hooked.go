@@ -63,26 +63,33 @@ func (t *Table) Hook(c Caller, fromChild bool) (*loop.Agent, error) {
 func (t *Table) place(tid int32) {
 	t.mu.Lock()
 	var b *branch
+	var stray *orphan
 	if p, err := t.findLocked(tid); err == nil && p.member != nil {
-		b = p.member.branch
+		b, stray = p.member.branch, t.orphanLocked(p)
 	}
 	t.mu.Unlock()
+	if stray != nil {
+		t.adopt(stray, tid)
+	}
 	if b == nil {
 		return
 	}
 	b.placed.Do(func() {
-		line, _ := readProc(b.pid, "cmdline", wholeFile)
-		environment, _ := readProc(b.pid, "environ", wholeFile)
-		if len(environment) == 0 { // it has exited
-			environment, _ = readProc(int(tid), "environ", wholeFile)
-		}
-		command := b.agent.Started(loop.Child{
-			Line: string(line), Output: outputOf(b.pid), Environment: strings.Split(string(bytes.TrimRight(environment, "\x00")), "\x00"),
-		})
+		command := b.agent.Started(childOf(b.pid, tid))
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		b.command, b.root.Parent = command, &command.Reader
 	})
+}
+
+// childOf says how a process began. Tid is a thread of it or of a descendant.
+func childOf(pid int, tid int32) loop.Child {
+	line, _ := readProc(pid, "cmdline", wholeFile)
+	environment, _ := readProc(pid, "environ", wholeFile)
+	if len(environment) == 0 { // it has exited
+		environment, _ = readProc(int(tid), "environ", wholeFile)
+	}
+	return loop.Child{Line: string(line), Output: outputOf(pid), Environment: strings.Split(string(bytes.TrimRight(environment, "\x00")), "\x00")}
 }
 
 func outputOf(pid int) string {

@@ -1,6 +1,7 @@
 package agents
 
 import (
+	"fmt"
 	"strings"
 	"time"
 
@@ -55,6 +56,10 @@ var flows = []scenario{
 	{name: "a failing command prints then heredoc", play: sees(command("cat FILE; exit 3"), byHeredoc)},
 	{name: "window then rewrite", play: sees(func(s *scene) driver.Step { return driver.Window(s.f, 1, 10) }, byTool)},
 	{name: "head then heredoc", play: sees(command("head -10 FILE"), byHeredoc)},
+	{name: "cat of coloured text then heredoc", play: sees(func(s *scene) driver.Step {
+		s.editorSaves("\x1b[31m" + s.hello + "\x1b[0m\n")
+		return s.sh("cat FILE")
+	}, byHeredoc)},
 	{name: "a memory file", quick: true, memory: true, play: func(s *scene) {
 		s.do(s.rewrite(), s.append())
 		s.want(s.oldCopy + lastLine)
@@ -160,6 +165,17 @@ var flows = []scenario{
 	{name: "merge after reading again", play: merges(session, (*scene).read, byTool)},
 	{name: "merge after git diff", play: merges(session, command("git diff FILE"), byHeredoc)},
 	{name: "merge after tail", play: merges(editor, command("tail -5 FILE"), byHeredoc)},
+	{name: "merge after a window that shows a shorter end", play: func(s *scene) {
+		s.do(s.read())
+		last := s.define(fmt.Sprint("step", functions-1))
+		s.editorSaves(strings.TrimSuffix(s.original, last))
+		s.oldCopy = strings.TrimSuffix(s.oldCopy, last)
+		window := driver.Window(s.f, 30, 100)
+		if s.agent == driver.Codex {
+			window = s.sh("sed -n '30,$p' FILE")
+		}
+		sees(func(*scene) driver.Step { return window }, byHeredoc)(s)
+	}},
 	{name: "merge a subagents change", play: merges(subAgent, (*scene).read, byTool)},
 	{name: "an editor saves the same text", play: sees((*scene).read, func(s *scene) {
 		s.editorSaves(s.original)

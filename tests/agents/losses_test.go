@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"guardfs/tests/agents/driver"
+	"guardfs/tests/agents/mock"
 	"guardfs/tests/harness"
 )
 
@@ -101,6 +102,22 @@ var losses = []scenario{
 		s.do(s.read())
 		s.editorSaves(strings.Replace(s.original, "\n", " Reviewed.\n", 1) + s.function)
 		after(command("head -3 FILE"))(s)
+	}},
+	{name: "after the same change in another file", play: stale(session, func(s *scene) {
+		s.w.Write("twin_"+s.f, s.define("step11")+s.function)
+		after(command("head -20 twin_FILE FILE"))(s)
+	})},
+	{name: "after the change is cut from a long output", play: func(s *scene) {
+		s.do(s.read())
+		s.sessionAdds()
+		// Only Codex joins the results of several commands.
+		step := s.sh("seq 7000; cat FILE; seq 30000")
+		if s.agent == driver.Codex {
+			step = driver.Raw(mock.Call{Namespace: "functions", Tool: "exec",
+				Input: `for (const cmd of ["seq 7000", "cat ` + s.f + `", "seq 7000"]) text((await tools.exec_command({cmd})).output)`})
+		}
+		s.check(!s.showsFunction(s.do(step)), "nothing was cut")
+		byHeredoc(s)
 	}},
 	{name: "after a second change", play: stale(session, func(s *scene) {
 		s.do(s.read())
@@ -198,6 +215,15 @@ var losses = []scenario{
 		s.as(subs[1], s.read())
 		s.as(subs[0], s.heredoc("cat > FILE", s.oldCopy))
 		s.join(subs...)
+	})},
+	{name: "unseen after a read that fails", play: unseen(func(s *scene) {
+		s.precious = "\x00\x01" + s.id
+		s.editorSaves(s.precious)
+		// Where the read does show the bytes, it is left out.
+		if s.agent == driver.Gemini {
+			s.do(s.read())
+		}
+		byHeredoc(s)
 	})},
 	{name: "unseen and new", play: func(s *scene) {
 		s.f = "new_" + s.f

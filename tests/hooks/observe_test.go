@@ -150,6 +150,35 @@ func TestARelativeDiffShowsTheFileInItsDirectory(t *testing.T) {
 	})
 }
 
+func TestAChangeThatIsCutFromItsBatchIsNotSeen(t *testing.T) {
+	type batch struct {
+		// The file is a third of the room, and pad more than all of it.
+		commands string
+		sees     bool
+	}
+	harness.Each(t, map[string]batch{
+		"nothing cut":   {`"cat f", "seq 9", "cat f"`, true},
+		"at the start":  {`"cat f", pad`, true},
+		"at the end":    {`pad, "cat f"`, true},
+		"in the middle": {`pad, "cat f", pad`, false},
+		"pushed out":    {`"seq 300", "cat f", pad`, false},
+		"a diff":        {`pad, "git diff", pad`, false},
+		"cut at once":   {`"seq 300", "cat f; " + pad`, false},
+	}, func(w *harness.World, c batch) {
+		a := start(w)
+		a.passes(`read("f"); pad = "seq 600"`)
+		addTheirs(w)
+		a.passes(`for command in ` + c.commands + `: sh(command, after=dict(batch="1", room=2000))`)
+		a.passes(`sh(pad, after=dict(batch="2", room=2000))`)
+		if c.sees {
+			a.passes(`write("f", "mine\n")`)
+			w.Holds("f", "mine\n")
+		} else {
+			w.Untouched("f", func() { a.is(`write("f", original)`, "FS_STALE_VERSION", "+def theirs") })
+		}
+	})
+}
+
 func TestEscapesNeedNotBeShown(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		w.Write("log", "\x1b[31mred line\x1b[0m\n")
@@ -236,7 +265,7 @@ func TestAFileThatIsNoTextCanBeObserved(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		w.Write("data", "\x00\x01")
 		a := start(w)
-		a.is(`sh("echo mine > data")`, "FS_NOT_OBSERVED", "run: guardfs observe data")
+		a.is(`sh("echo mine > data")`, "FS_NOT_OBSERVED", "run: guardfs observe "+w.Workspace+"/data")
 		a.passes(`sh("guardfs observe data"); sh("echo mine > data")`)
 	})
 }

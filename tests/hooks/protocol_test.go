@@ -27,6 +27,7 @@ func TestBadEventsAreRefusedByName(t *testing.T) {
 			`dict(event="after", shown="x" * (5 << 20))`:          "FS_TOO_LARGE",
 			`dict(event="before", files=files("f", "read")*1001)`: "FS_TOO_LARGE",
 			`dict(event="start", conversation="x" * 257)`:         "FS_TOO_LARGE",
+			`dict(event="after", batch="1")`:                      "needs its room",
 			`dict(event="start", colour="red")`:                   "unknown field",
 		} {
 			a.is("print(*post("+event+").values())", want)

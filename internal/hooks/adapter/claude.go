@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"guardfs/internal/api"
+	"guardfs/internal/hooks/shown"
 )
 
 const (
@@ -120,7 +121,7 @@ func (p *claudePayload) result(e *api.HookEvent) {
 	case p.Tool == "Read" && (r.Type == "image" || r.Type == "pdf" || r.Type == "notebook" && r.File.Part == nil):
 		e.Loaded = []api.Path{p.Dir.path(p.Input.File)}
 	case r.Persisted != "":
-		e.Shown = head(r.Stdout, claudePreview)
+		e.Shown = shown.Head(r.Stdout, claudePreview)
 	case r.Stderr != "":
 		e.Shown = r.Stdout + "\n" + r.Stderr
 	default:

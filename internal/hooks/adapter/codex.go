@@ -64,9 +64,10 @@ func addCodexHooks(text []byte, script string) ([]byte, error) {
 
 type codexPayload struct {
 	common
-	Agent string `json:"agent_id"`
-	Call  string `json:"tool_use_id"`
-	Input struct {
+	Agent      string `json:"agent_id"`
+	Transcript string `json:"transcript_path"`
+	Call       string `json:"tool_use_id"`
+	Input      struct {
 		Command string `json:"command"`
 		Path    string `json:"path"`
 	} `json:"tool_input"`
@@ -130,6 +131,7 @@ func (p *codexPayload) result(e *api.HookEvent) {
 		}
 	case "Bash":
 		e.Shown = text
+		e.Batch, e.Room = p.script()
 	}
 }
 

@@ -1,6 +1,11 @@
 package adapter
 
-import "testing"
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+)
 
 func TestCodex(t *testing.T) {
 	const pre, post = `"hook_event_name": "PreToolUse", "tool_name": `, `"hook_event_name": "PostToolUse", "tool_name": `
@@ -37,4 +42,22 @@ func TestCodex(t *testing.T) {
 		{pre + `"view_image", "tool_input": {"path": "p.png"}`, files("read", "/w/p.png")},
 		{post + `"view_image", "tool_input": {"path": "p.png"}, "tool_response": [{"type": "input_image"}]`, `"event": "after", "loaded": ["/w/p.png"]`},
 	})
+}
+
+func TestCodexCallsBelongToTheLatestScript(t *testing.T) {
+	const script, limited = `{"type":"custom_tool_call","input":"text(1)"}` + "\n", `{"type":"custom_tool_call","input":"// @exec: {\"max_output_tokens\": 50}\n"}` + "\n"
+	for transcript, want := range map[string]string{
+		script + strings.Repeat("x", 1<<20): `, "batch": "1", "room": 40000`,
+		script + limited:                    fmt.Sprintf(`, "batch": "%d", "room": 200`, len(script)+1),
+		limited + script:                    fmt.Sprintf(`, "batch": "%d", "room": 40000`, len(limited)+1),
+		"":                                  "",
+	} {
+		dir := t.TempDir()
+		check(t, os.WriteFile(dir+"/t", []byte(transcript), 0o600))
+		const post = `"hook_event_name": "PostToolUse", "tool_name": "Bash", "transcript_path": "/w/t", "tool_use_id": `
+		translates(t, "codex", dir, []translation{
+			{post + `"exec-1"`, `"event": "after", "call": "exec-1"` + want},
+			{post + `"call_1"`, `"event": "after", "call": "call_1"`},
+		})
+	}
 }

@@ -59,23 +59,6 @@ func replacing(old string) api.FileAction {
 	return api.EditFile
 }
 
-// head returns the whole lines in the first n bytes of text.
-func head(text string, n int) string {
-	if len(text) <= n {
-		return text
-	}
-	return text[:strings.LastIndexByte(text[:n], '\n')+1]
-}
-
-// tail returns the whole lines in the last n bytes of text.
-func tail(text string, n int) string {
-	if len(text) <= n {
-		return text
-	}
-	_, lines, _ := strings.Cut(text[len(text)-n-1:], "\n")
-	return lines
-}
-
 // between returns the rest of each line of text that starts with prefix and ends
 // with suffix.
 func between(text, prefix, suffix string) (found []string) {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"guardfs/internal/api"
+	"guardfs/internal/hooks/shown"
 )
 
 const (
@@ -136,7 +137,7 @@ func (p *geminiPayload) result(e *api.HookEvent) {
 	text := strings.Join(texts, "\n")
 	if p.Tool == "run_shell_command" {
 		if len(text) > geminiHead+geminiTail {
-			text = head(text, geminiHead) + "...\n" + tail(text, geminiTail)
+			text = shown.Head(text, geminiHead) + "...\n" + shown.Tail(text, geminiTail)
 		}
 		// The label shares a line with the output's first.
 		e.Shown = strings.Replace(text, "Output: ", "Output:\n", 1)
@@ -146,8 +147,8 @@ func (p *geminiPayload) result(e *api.HookEvent) {
 		e.Failed = true
 		return
 	}
-	e.Shown = head(text, geminiResult)
-	if status := between(head(text, geminiStatus), "Status: Showing lines ", " total lines."); len(status) > 0 && e.Shown == text {
+	e.Shown = shown.Head(text, geminiResult)
+	if status := between(shown.Head(text, geminiStatus), "Status: Showing lines ", " total lines."); len(status) > 0 && e.Shown == text {
 		var first, last, total int
 		_, err := fmt.Sscanf(status[0], "%d-%d of %d", &first, &last, &total)
 		e.AtEnd = err == nil && last >= total

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"guardfs/internal/api"
+	"guardfs/internal/hooks/shown"
 )
 
 // agent is one program's adapter.
@@ -83,7 +84,7 @@ func Relay(name string, in io.Reader, out io.Writer, send func(api.HookEvent) (a
 	if event.Event == api.HookStart || event.Event == api.HookPrompt {
 		event.Conversation, event.Resumed = p.conversation()
 	}
-	event.FromChild, event.Shown = true, head(event.Shown, api.MaxShown)
+	event.FromChild, event.Shown = true, shown.Head(event.Shown, api.MaxShown)
 	answer, err := send(event)
 	if err != nil || answer == (api.HookAnswer{}) {
 		return err

@@ -169,10 +169,13 @@ type Child struct {
 	// Line is its command line, and Output what its standard output leads to.
 	Line, Output string
 	Environment  []string
+	// Orphan is set if it has outlived its parent, and so may not be the agent's at all.
+	Orphan bool
 }
 
 // Started returns the command that a child is. It belongs to the call with its
 // marker or its text, which may have ended if it runs in the background, and otherwise to the main conversation.
+// An orphan of no call's gives nil.
 func (a *Agent) Started(child Child) *Command {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -184,7 +187,7 @@ func (a *Agent) Started(child Child) *Command {
 		calls = append(calls, o.finished...)
 	}
 	for i, c := range calls {
-		if c.command == "" || i >= open && c.started {
+		if c.command == "" || i >= open && c.started && !child.Orphan {
 			continue
 		}
 		var rank [3]int
@@ -207,6 +210,8 @@ func (a *Agent) Started(child Child) *Command {
 	observer := a.main
 	if best != nil {
 		best.started, observer = true, best.Observer
+	} else if child.Orphan {
+		return nil
 	}
 	return &Command{Reader: gate.Reader{Session: observer.Session, Provisional: true}, call: best, output: child.Output}
 }

@@ -13,6 +13,7 @@ const (
 	// maxKnown is how many of the latest files that it has seen an observer is told about.
 	maxKnown    = 512
 	maxRefusals = 8
+	maxAdvised  = 256
 	// maxFinished is how many commands may still be printing in the background.
 	maxFinished = 8
 )
@@ -28,6 +29,9 @@ type Observer struct {
 	known    []Known
 	refusals []*api.Error
 	finished []*Call
+	batch    batch
+	// advised has the paths that it was told to read, and whether it has tried since.
+	advised map[string]bool
 }
 
 // Known is a file that an observer has seen.
@@ -61,6 +65,34 @@ func (a *Agent) Known(o *Observer) []Known {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return slices.Clone(o.known)
+}
+
+// Advise notes that the observer is told to read a file. It reports whether that has been tried in vain.
+func (a *Agent) Advise(o *Observer, path string) (inVain bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	inVain = o.advised[path]
+	if o.advised == nil || len(o.advised) == maxAdvised {
+		o.advised = map[string]bool{}
+	}
+	o.advised[path] = inVain
+	return inVain
+}
+
+// FollowedAdvice notes a read of the file, whatever it showed.
+func (a *Agent) FollowedAdvice(o *Observer, path string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if _, advised := o.advised[path]; advised {
+		o.advised[path] = true
+	}
+}
+
+// DropAdvice forgets the advice on a file that has been seen.
+func (a *Agent) DropAdvice(o *Observer, path string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	delete(o.advised, path)
 }
 
 // DropRefusal forgets the mount's refusal of a path, if the observer has yet to hear of it.

@@ -39,6 +39,8 @@ func ParsePatches(result string) Patches {
 			file.removed[squeeze(line[1:])] = true
 		case line[0] == '@':
 			file.lines.WriteString("\x00\n") // lines of two hunks are not neighbours
+		case !strings.Contains("\\\r\n", line[:1]):
+			file = nil // what follows a cut may be another file's
 		}
 		previous = line
 	}
