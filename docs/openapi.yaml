@@ -252,6 +252,7 @@ paths:
                           enum: [whole, lines, tangled, none]
                           description: With none, it has only changed lines that stay others' work.
                         others: {type: string, description: Words for who else has work in it.}
+                        editors: {type: string, description: Words for who else has changed the session's own lines.}
                         stamp: {type: string, description: "Opaque, and changes with the file."}
                         own: {$ref: "#/components/schemas/Blob", description: HEAD's content with the session's lines.}
                         staged: {$ref: "#/components/schemas/Blob", description: "The index's, where others have staged changes."}
@@ -357,6 +358,7 @@ paths:
                         by: {type: string}
                         whose: {type: string}
                         restore: {type: string, description: The command that brings it back.}
+                        rebasing: {type: boolean, description: "A rebase is under way, whose autostash may have it."}
                   counters: {type: object, additionalProperties: {type: integer}}
                   requests: {type: object, additionalProperties: {type: integer}, description: FUSE requests by opcode.}
         default: {$ref: "#/components/responses/Error"}

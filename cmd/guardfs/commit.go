@@ -18,7 +18,7 @@ import (
 
 func (c *cli) commitCommand() *cobra.Command {
 	var messages []string
-	var dryRun bool
+	var dryRun, quiet bool
 	cmd := &cobra.Command{
 		Use:   "commit -m MESSAGE [flags] [PATH]...",
 		Short: "Commit this session's work and nobody else's, down to the lines",
@@ -26,11 +26,12 @@ func (c *cli) commitCommand() *cobra.Command {
 			if len(messages) == 0 && !dryRun {
 				return usageError(cmd, errors.New("the commit needs a message: -m MESSAGE"))
 			}
-			return c.commit(gitcommit.Commit{Messages: messages, Say: say}, args, dryRun)
+			return c.commit(gitcommit.Commit{Messages: messages, Quiet: quiet, Say: say}, args, dryRun)
 		},
 	}
 	cmd.Flags().StringArrayVarP(&messages, "message", "m", nil, "the commit's `MESSAGE`; each further one is a paragraph")
 	cmd.Flags().BoolVarP(&dryRun, "dry-run", "n", false, "list what would be committed, and change nothing")
+	cmd.Flags().BoolVarP(&quiet, "quiet", "q", false, "print no summary")
 	c.sessionFlag(cmd)
 	return cmd
 }

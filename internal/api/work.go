@@ -14,11 +14,16 @@ type SetAside struct {
 	Whose string `json:"whose"`
 	// Restore is the command that brings it back, at the top of the workspace and outside any run.
 	Restore string `json:"restore"`
+	// Rebasing is set while a rebase is under way, whose autostash may have it.
+	Rebasing bool `json:"rebasing,omitempty"`
 }
 
 func (a SetAside) String() string {
-	return fmt.Sprintf("git in session %q took uncommitted work done %s out of %s, and it is not back. The user can bring it back with: %s",
-		a.By, a.Whose, a.Path, a.Restore)
+	state := "it is not back. The user"
+	if a.Rebasing {
+		state = "a rebase is under way, whose end may bring it back. If it does not, the user"
+	}
+	return fmt.Sprintf("git in session %q took uncommitted work done %s out of %s, and %s can bring it back with: %s", a.By, a.Whose, a.Path, state, a.Restore)
 }
 
 // WorkRequest is the body of POST /v1/work.
@@ -59,6 +64,8 @@ type WorkFile struct {
 	Share Share `json:"share"`
 	// Others is words for who else has work in it.
 	Others string `json:"others,omitempty"`
+	// Editors is words for who else has changed the session's own lines.
+	Editors string `json:"editors,omitempty"`
 	// Stamp is opaque, and changes with the file.
 	Stamp string `json:"stamp"`
 	// Own is, for SomeLines, what HEAD has with the session's changes. Staged is set

@@ -124,3 +124,10 @@ func (r *Repo) named(name string) objectID {
 	}
 	return parseID(name)
 }
+
+// Rebasing reports whether a rebase has begun and not ended.
+func (r *Repo) Rebasing() bool {
+	_, merges := r.disk.directory(child(r.gitDir, "rebase-merge"))
+	_, applies := r.disk.directory(child(r.gitDir, "rebase-apply"))
+	return merges || applies
+}

@@ -86,8 +86,8 @@ func (c Caller) command(start string, files []string) string {
 // HookTakes refuses a commit to which a hook has added.
 func (c Caller) HookTakes(work []Work) *api.Error {
 	text, paths := c.listed(work)
-	return gitRefusal(work[0].Path, "a git hook has staged %s, so nothing was committed. Wait until that work is committed, "+
-		"or to take it along, run this first: guardfs observe %s", text, paths)
+	return gitRefusal(work[0].Path, "a git hook has staged %s, so nothing was committed. The hook adds whole files, so it can only commit "+
+		"that work along with yours. To do so, run this first: guardfs observe %s", text, paths)
 }
 
 // AlsoTakes tells of the work of the user's, or of an earlier session's, that a command takes.
@@ -125,6 +125,11 @@ func (c Caller) Switched(verb, from, to string, by gate.Owner) *api.Error {
 	}
 	return gitRefusal(".", "the branch was switched from %s to %s %s, so git %s would act on %[2]s. "+nothingChanged+
 		"%[5]s", branch(from), branch(to), who(by.Session), verb, next)
+}
+
+// Rebasing refuses a commit in the middle of another's rebase.
+func (c Caller) Rebasing(verb string, by gate.Owner) *api.Error {
+	return gitRefusal(".", "a rebase begun %s is under way, and git %s would land in the middle of it. "+nothingChanged+"Retry when it is over.", who(by.Session), verb)
 }
 
 // Drops refuses a command that would drop or rewrite another's commit.

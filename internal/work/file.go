@@ -286,5 +286,6 @@ func (f *File) Stakes(authors []blame.Author, asker gate.Asker, act gate.Act, re
 	if authors == nil || slices.ContainsFunc(owners, spared) {
 		return owners
 	}
-	return append(owners, slices.DeleteFunc(Unreleased(f.Editors(asker.Session), released), func(o gate.Owner) bool { return !spared(o) })...)
+	_, editors := f.Editors(asker.Session)
+	return append(owners, slices.DeleteFunc(Unreleased(editors, released), func(o gate.Owner) bool { return !spared(o) })...)
 }

@@ -91,6 +91,8 @@ func (l *Ledger) shareOf(f *File, session string) (share api.WorkFile) {
 		}
 		named = append(named, staged...)
 	}
+	editors, _ := f.Editors(session)
+	share.Editors = l.Whose(others(editors))
 	share.Others, share.Stamp = l.Whose(named), fmt.Sprint(f.State.Ino, f.State.Stamp)
 	return share
 }

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -86,7 +87,8 @@ func (r *Request) changers(s subject, since gate.Time) (changers []gate.Owner) {
 		return nil
 	}
 	self, file := r.w.recorder.Lasting(r.Session), r.workIn(s, enough)
-	for _, owner := range work.Unreleased(append(file.Authors(), file.Editors(self)...), since) {
+	ofOwn, ofOthers := file.Editors(self)
+	for _, owner := range work.Unreleased(slices.Concat(file.Authors(), ofOwn, ofOthers), since) {
 		if owner.Session != self {
 			changers = append(changers, r.w.git.Ledger.Shown(owner))
 		}

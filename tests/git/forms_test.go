@@ -123,6 +123,38 @@ func TestAHookRunnerStartedByHand(t *testing.T) {
 	})
 }
 
+func TestNothingIsCommittedIntoANeighboursRebase(t *testing.T) {
+	play(t, func(s *scene) {
+		alice := s.start("alice")
+		alice.Sh("git rebase -q clash").Fails()
+		bob := s.start("bob")
+		s.names(s.fails(bob, "guardfs commit -m mine").Stderr, "rebase")
+		for range 2 {
+			s.refused(bob, "git commit --allow-empty -m mine", "rebase", "alice")
+		}
+		alice.Sh("git rebase --abort").OK()
+	})
+}
+
+func TestCommitLeavesAConflict(t *testing.T) {
+	play(t, func(s *scene) {
+		s.outside("git switch -q side")
+		alice := s.start("alice")
+		alice.Sh(edit("main.txt", "alice") + "git rebase -q --autostash main")
+		s.dirty("UU main.txt")
+		s.names(s.fails(alice, "guardfs commit -m mine").Stderr, "main.txt", "conflict")
+	})
+}
+
+func TestCommitTellsOfAChangeToOwnLines(t *testing.T) {
+	play(t, func(s *scene) {
+		alice, bob := s.pair()
+		alice.Sh(editLine(2, "alice")).OK()
+		bob.Sh("sed -i 's/alice 2/alice and bob 2/' shared.txt").OK()
+		s.names(alice.Sh("guardfs commit -qm mine").Exits(0).Stderr, "shared.txt", "bob")
+	})
+}
+
 func TestAFilterUnderMakeLeavesWorkItsOwner(t *testing.T) {
 	play(t, func(s *scene) {
 		s.outside(edit("u.txt", "user"))

@@ -23,6 +23,7 @@ type Commit struct {
 	// Dir is in the repository.
 	Dir      string
 	Messages []string
+	Quiet    bool
 	// Ask returns the session's work as it is now.
 	Ask func() (api.Work, error)
 	// Say tells the user something on the way.
@@ -35,7 +36,9 @@ func (c Commit) Plan(work api.Work) (files []api.WorkFile, err error) {
 	for _, f := range work.Files {
 		switch f.Share {
 		case api.WholeFile, api.SomeLines:
-			files = append(files, f)
+			if files = append(files, f); f.Editors != "" {
+				c.Say("note: your lines in %s include changes made to them %s.", f.Name, f.Editors)
+			}
 		case api.Tangled:
 			tangled = append(tangled, fmt.Sprintf("%s (%s)", refusal.Quoted(string(f.Name)), f.Others))
 		case api.NoLines:
@@ -45,7 +48,7 @@ func (c Commit) Plan(work api.Work) (files []api.WorkFile, err error) {
 	switch {
 	case tangled != nil:
 		return nil, fmt.Errorf("your changes cannot be told apart from other uncommitted work in %s. Nothing was committed. "+
-			"Name the other paths to commit those. To commit such a file whole, read it and then name it to git commit", strings.Join(tangled, ", "))
+			"Name the other paths to commit those, and retry this one once that work is committed. To commit both at once, read the file and use git add", strings.Join(tangled, ", "))
 	case files == nil:
 		return nil, fmt.Errorf("session %q has no uncommitted work there. See whose the changes are with: guardfs log", work.Session)
 	}
@@ -72,11 +75,17 @@ func (c Commit) Make(ctx context.Context) error {
 	defer func() { unlock() }()
 	defer os.Remove(own.index)
 
+	if err := (git{ctx: ctx, dir: at.top}).settled(at.gitDir); err != nil {
+		return err
+	}
 	base, files, err := c.stage(own, index)
 	if err != nil {
 		return err
 	}
 	args := []string{"commit"}
+	if c.Quiet {
+		args = append(args, "--quiet")
+	}
 	for _, message := range c.Messages {
 		args = append(args, "--message="+message)
 	}
@@ -101,9 +110,6 @@ func (c Commit) stage(own git, index string) (base string, files []api.WorkFile,
 	for range attempts {
 		var notes []string
 		c.Say = func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
-		if _, err := own.head(); err != nil {
-			return "", nil, err
-		}
 		work, err := c.Ask()
 		if err == nil {
 			files, err = c.Plan(work)

@@ -7,8 +7,11 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
+
+	"guardfs/internal/api"
 )
 
 // git runs git in one directory, with the index that is named, or else the real one.
@@ -50,19 +53,43 @@ func (g git) places() (p places, err error) {
 	return p, err
 }
 
-// head returns HEAD's commit, or "" before the first. It fails in the middle of an operation that a commit would conclude.
-func (g git) head() (string, error) {
-	operations := []string{"", "merge", "cherry-pick", "revert"}
-	text, err := g.output("HEAD\nMERGE_HEAD\nCHERRY_PICK_HEAD\nREVERT_HEAD\n", "cat-file", "--batch-check=%(objectname)")
-	var head string
-	for i, line := range strings.SplitN(text, "\n", len(operations)) {
-		switch {
-		case err != nil || strings.Contains(line, " "): // as in "HEAD missing"
-		case i == 0:
-			head = line
-		default:
-			return "", fmt.Errorf("a %s is under way, and its commit must hold all of it. Finish it with git %[1]s --continue, or ask who began it", operations[i])
+// resolve returns the object that each name stands for, or "".
+func (g git) resolve(names ...string) ([]string, error) {
+	text, err := g.output(strings.Join(names, "\n")+"\n", "cat-file", "--batch-check=%(objectname)")
+	ids := make([]string, len(names))
+	for i, line := range strings.SplitN(text, "\n", len(names)) {
+		if !strings.Contains(line, " ") { // as in "HEAD missing"
+			ids[i] = line
 		}
 	}
-	return head, err
+	return ids, err
+}
+
+// head returns HEAD's commit, or "" before the first.
+func (g git) head() (string, error) {
+	ids, err := g.resolve("HEAD")
+	return ids[0], err
+}
+
+// settled fails in the middle of an operation, whose commit must hold all of it, or whose --abort would drop this one.
+func (g git) settled(gitDir string) error {
+	ids, err := g.resolve("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
+	if err != nil {
+		return err
+	}
+	has := func(name string) bool {
+		_, err := os.Stat(gitDir + "/" + name)
+		return err == nil
+	}
+	underWay := []bool{has("rebase-apply/applying"), has("rebase-merge") || has("rebase-apply"), ids[0] != "", ids[1] != "", ids[2] != ""}
+	if i := slices.Index(underWay, true); i >= 0 {
+		operation := []string{"am", "rebase", "merge", "cherry-pick", "revert"}[i]
+		return fmt.Errorf("git %s is under way. Nothing was committed. If you began it, finish it with git %[1]s --continue. Otherwise retry when it is over", operation)
+	}
+	unmerged, err := g.output("", "ls-files", "--unmerged", "-z")
+	if _, names, found := strings.Cut(unmerged, "\t"); found {
+		name, _, _ := strings.Cut(names, "\x00")
+		return fmt.Errorf("%s has a conflict. Nothing was committed. Resolve it and git add it, then retry", api.Path(name))
+	}
+	return err
 }

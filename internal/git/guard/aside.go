@@ -117,8 +117,10 @@ func (g *Guard) missing(reading *work.Reading, gone work.Gone) []gate.Owner {
 }
 
 func (g *Guard) describe(gone work.Gone, owners []gate.Owner) api.SetAside {
+	repo := g.Ledger.Repos.Find(gone.Path)
 	return api.SetAside{
-		Path: api.Path(gone.Path), Time: time.Unix(0, int64(gone.ID)), By: g.Ledger.Recorder.Shown(gone.Session), Whose: g.Ledger.Whose(owners),
+		Rebasing: repo != nil && repo.Rebasing(),
+		Path:     api.Path(gone.Path), Time: time.Unix(0, int64(gone.ID)), By: g.Ledger.Recorder.Shown(gone.Session), Whose: g.Ledger.Whose(owners),
 		Restore: "guardfs restore --version " + string(undo.VersionOf(gone.Record)) + " " + refusal.Quoted(gone.Path),
 	}
 }

@@ -110,7 +110,9 @@ func (g *Guard) judgeHead(c session.Caller, r *run, repo *gitrepo.Repo) (refused
 		return nil // the last has a path, and leaves the branch alone
 	}
 	g.watch(repo, moment{starting: r}, func(h *head) {
-		if from, by, switched := h.switchedFor(r.name, c.Session.Began()); switched && r.Extends {
+		if by, stopped := g.rebaseOfAnother(c, r, repo, h); stopped {
+			refused = g.Wording(c).Rebasing(r.Verb, g.Ledger.Shown(by))
+		} else if from, by, switched := h.switchedFor(r.name, c.Session.Began()); switched && r.Extends {
 			refused = g.Wording(c).Switched(r.Verb, from, h.branch, g.Ledger.Shown(by))
 			note(h.told, r.name)
 		} else if dropped := h.droppedBy(r, repo, c.Session.Began()); dropped != nil {
@@ -119,6 +121,15 @@ func (g *Guard) judgeHead(c session.Caller, r *run, repo *gitrepo.Repo) (refused
 		}
 	})
 	return refused
+}
+
+// rebaseOfAnother reports whether a running neighbour is in the middle of a rebase, whose --abort would drop what is added now.
+func (g *Guard) rebaseOfAnother(c session.Caller, r *run, repo *gitrepo.Repo, h *head) (by gate.Owner, stopped bool) {
+	if h.branch != "" || len(h.switches) == 0 || !r.MakesCommits {
+		return by, false
+	}
+	by = h.switches[len(h.switches)-1].by
+	return by, by.Session != r.name && repo.Rebasing() && g.Ledger.Asker(c.Session).Running[by.Session]
 }
 
 // switchedFor returns the branch that a session last knew of, if another has left that since.

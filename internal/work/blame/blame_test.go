@@ -68,6 +68,11 @@ func TestOwners(t *testing.T) {
 		{"going back on a commit", "a y", []string{"user: a x", "A: a y", "A/git: a x"}, "A", "a x", ""},
 		{"going back on a removal", "a", []string{"user: a x", "B: a", "A/git: a x"}, "A", "a x", ""},
 		{"going back on a part", "y b", []string{"user: x b", "B: x b z", "A: y b z", "A: x b z"}, "A B", "x b", ""},
+		{"a removal around another's change", "f x } g", []string{"user: f x } g", "B: f y } g", "A: g"}, "A B", "x g", "B"},
+		{"a removal around another's", "f x } g", []string{"user: f x } g", "B: f } g", "A: g"}, "A B", "x g", "B"},
+		{"a move of another's change", "f x } g h i j", []string{"user: f x } g h i j", "B: f y } g h i j", "A: g h i j f y }"}, "A B", "x g h i j f }", "B"},
+		{"a move of another's block", "g h i j k", []string{"user: g h i j k", "B: g h i j k f y } ;", "A: f y } ; g h i j k"}, "B", "g h i j k", ""},
+		{"lines on both sides", "a b c", []string{"user: a b c", "B: a y c", "A: x y z"}, "A B", "x b z", ""},
 		{"sorted", "f", []string{"user: f", "A: f o", "B: f s o", "A: f o s"}, "A B", "f o", ""},
 		{"sorted by a third", "f", []string{"user: f", "C: f o", "B: f s o", "A: f o s"}, "B C", "f", ""},
 	} {
@@ -118,7 +123,7 @@ type block struct {
 
 // Sessions add and remove functions, stash and pop, and commit their own.
 func TestEachCommitsItsOwnFunctions(t *testing.T) {
-	for seed := range uint64(400) {
+	for seed := range uint64(2000) {
 		chance := rand.New(rand.NewPCG(seed, 0))
 		blocks := []*block{{name: -1, committed: true}, {name: -2, committed: true}, {name: -3, committed: true}}
 		render := func(has func(*block) bool) Content {

@@ -14,7 +14,11 @@ type view struct {
 }
 
 // claim is whose a line is, and who else has changed more than its layout.
-type claim struct{ owners, editors []*step }
+type claim struct {
+	owners, editors []*step
+	// overBase is set if it stands for one of the base's.
+	overBase bool
+}
 
 func (w weave) view(base []string, first *step) *view {
 	v := &view{entries: w.against(base), first: first, inBase: map[*line]bool{}, known: map[*replacement]claim{}}
@@ -70,7 +74,7 @@ func (v *view) claimOn(l *line) claim {
 			}
 			c.owners = with(c.owners, owner)
 		}
-		c.editors = with(c.editors, before.editors...)
+		c.editors, c.overBase = with(c.editors, before.editors...), c.overBase || before.overBase || v.inBase[old]
 	}
 	v.known[l.replaces] = c
 	return c
@@ -122,6 +126,7 @@ func (v *view) only(session string) (text string, differs bool) {
 // tangled returns those whose lines cannot be told from the session's: it shares a
 // line with them, has changed one of theirs, or has added to the middle of their block.
 func (v *view) tangled(session string) (others []*step) {
+	others = v.uprooted(session)
 	var above *line // the last live line that is not the session's
 	var between bool
 	for _, e := range v.entries {
@@ -144,6 +149,33 @@ func (v *view) tangled(session string) (others []*step) {
 		}
 	}
 	return slices.DeleteFunc(others, func(s *step) bool { return s.Session == session })
+}
+
+// uprooted returns those whose change of the base the session has removed or moved, with the lines
+// around it. Without their change, the base's old line would be left standing alone.
+func (v *view) uprooted(session string) (others []*step) {
+	takenAway := func(e entry) bool {
+		return e.line != nil && e.removed != nil && e.removed.Session == session && !e.superseded
+	}
+	var within []*step // who removed the base's lines since one that the session took away
+	var open *step     // the step that took that one
+	for _, e := range v.entries {
+		switch {
+		case e.inBase == "" && takenAway(e) && e.removed.Kind != Restored && v.claimOn(e.line).overBase:
+			others = with(others, v.claimOn(e.line).owners...)
+		case e.inBase == "":
+		case takenAway(e):
+			if e.removed == open {
+				others = with(others, within...)
+			}
+			within, open = nil, e.removed
+		case open != nil && !e.isLive():
+			within = with(within, v.change(e).owners...)
+		default:
+			within, open = nil, nil
+		}
+	}
+	return others
 }
 
 // owners returns who made the changes that the wanted entries hold.

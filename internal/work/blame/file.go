@@ -112,17 +112,18 @@ func (w Work) Authors() []Author {
 	return authors(owners)
 }
 
-// Editors returns those who have changed more than the layout of lines that stay
-// another's work, unless that other is the session.
-func (w Work) Editors(session string) []Author {
-	var editors []*step
+// Editors returns those who have changed more than the layout of lines that stay another's
+// work: of the session's own lines, and of everyone else's.
+func (w Work) Editors(session string) (ofOwn, ofOthers []Author) {
+	editors := map[bool][]*step{}
 	v := w.views[text]
 	for _, e := range v.entries {
-		if c := v.change(e); w.Last().Exists && indexOf(c.owners, session) < 0 {
-			editors = with(editors, c.editors...)
+		if c := v.change(e); w.Last().Exists && c.editors != nil {
+			own := indexOf(c.owners, session) >= 0
+			editors[own] = with(editors[own], c.editors...)
 		}
 	}
-	return authors(editors)
+	return authors(editors[true]), authors(editors[false])
 }
 
 // AuthorsIn is Authors for the part of the difference that other content has too.

@@ -22,6 +22,8 @@ type line struct {
 	replaces               *replacement
 	// committed is set if some commit is known to have had it. Whoever brings it back does new work.
 	committed bool
+	// superseded is set if it was replaced where it stood.
+	superseded bool
 }
 
 // replacement is the lines that gave way to one or more new ones.
@@ -56,7 +58,7 @@ func (w *weave) add(texts []string, by *step, restores bool, inBase map[string]b
 	if restores && len(hunks) > 0 {
 		lost = w.lost()
 	}
-	movedFrom := moves(hunks, live)
+	movedFrom := moves(hunks, old, now)
 	inserted, revived, done := map[int][]*line{}, map[*line]bool{}, pair{}
 	for _, h := range append(hunks, hunk{Start: len(old), End: len(old), ReplStart: len(now), ReplEnd: len(now)}) {
 		for ; done.a < h.Start; done = (pair{done.a + 1, done.b + 1}) {
@@ -85,10 +87,14 @@ func (w *weave) add(texts []string, by *step, restores bool, inBase map[string]b
 			if l := lost[key(text)]; lines[i] == nil && mayReturn(l) {
 				lines[i], revived[l] = l, true
 			} else if lines[i] == nil {
-				if from := movedFrom[gist(text)]; from != nil && (replaced[i] == nil || !replaced[i].cosmetic) {
-					replaced[i] = &replacement{[]*line{from}, true}
-				}
 				lines[i] = &line{added: by, replaces: replaced[i]}
+				if from, moved := movedFrom[h.ReplStart+i]; moved && (replaced[i] == nil || !slices.Contains(replaced[i].old, live[from])) {
+					lines[i].replaces = &replacement{old: live[from : from+1], cosmetic: true}
+				} else if replaced[i] != nil && !replaced[i].old[0].superseded {
+					for _, l := range replaced[i].old {
+						l.superseded = true
+					}
+				}
 			}
 			lines[i].text = text
 		}
@@ -106,25 +112,45 @@ func (w *weave) add(texts []string, by *step, restores bool, inBase map[string]b
 		}
 	}
 	for l := range revived {
-		l.removed, l.removedBefore = nil, l.removed
+		l.removed, l.removedBefore, l.superseded = nil, l.removed, false
 	}
 	*w = append(next, inserted[len(*w)]...)
 }
 
-// moves returns the lines that a step removes, by their gists, where those tell them apart.
-// One that it adds again elsewhere has only moved, as in a sorted list of imports.
-func moves(hunks []hunk, live []*line) map[string]*line {
-	lines := map[string]*line{"": nil}
+// moves returns where each line that has only moved, as in a sorted list, came from. Those that
+// their gists tell apart are found first, and bring along the lines around them.
+func moves(hunks []hunk, old, now []string) map[int]int {
+	const several = -1
+	gone, added, byGist := map[int]bool{}, map[int]bool{}, map[string]int{"": several}
 	for _, h := range hunks {
-		for _, l := range live[h.Start:h.End] {
-			text := gist(l.text)
-			if _, again := lines[text]; again {
-				l = nil
+		for i := h.Start; i < h.End; i++ {
+			text, at := gist(old[i]), i
+			if _, again := byGist[text]; again {
+				at = several
 			}
-			lines[text] = l
+			gone[i], byGist[text] = true, at
+		}
+		for j := h.ReplStart; j < h.ReplEnd; j++ {
+			added[j] = true
 		}
 	}
-	return lines
+	from := map[int]int{}
+	take := func(i, j int) { from[j], gone[i], added[j] = i, false, false }
+	for _, h := range hunks {
+		for j := h.ReplStart; j < h.ReplEnd && len(gone) > 0; j++ {
+			i, found := byGist[gist(now[j])]
+			if !found || !gone[i] || !added[j] {
+				continue
+			}
+			take(i, j)
+			for _, step := range [...]int{1, -1} {
+				for a, b := i+step, j+step; gone[a] && added[b] && old[a] == now[b]; a, b = a+step, b+step {
+					take(a, b)
+				}
+			}
+		}
+	}
+	return from
 }
 
 // noteCommitted marks what a committed version tells of its lines, and of the first version's.
