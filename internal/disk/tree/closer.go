@@ -10,14 +10,22 @@ import (
 // The last close of a removed file is what frees it, which takes longer than
 // the unlink did and may wait for the disk. So it is done beside the requests.
 const (
-	closers = 16
+	maxClosers = 16
 	// smallBlocks is the most, in 512-byte blocks, whose freeing is put off.
 	smallBlocks = 2048
-	// closeBatch is how many descriptors one closer is woken for.
-	closeBatch = 16
+	// maxBatch is how many descriptors one closer is woken for.
+	maxBatch = 16
 	// closeDelay is how long a smaller batch waits.
 	closeDelay = 5 * time.Millisecond
 )
+
+// closeLimits keeps those that wait to a small share of the daemon's descriptors.
+var closeLimits = sync.OnceValues(func() (closers, batch int) {
+	var limit unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
+	share := int(min(max(limit.Cur/16, 1), maxClosers*maxBatch))
+	return max(share/maxBatch, 1), min(share, maxBatch)
+})
 
 // closer closes the descriptors of removed files in the background.
 type closer struct {
@@ -32,7 +40,8 @@ type closer struct {
 func (c *closer) close(fd int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.waiting = append(c.waiting, fd); len(c.waiting) >= closeBatch {
+	_, batch := closeLimits()
+	if c.waiting = append(c.waiting, fd); len(c.waiting) >= batch {
 		c.startLocked()
 	} else if c.timer == nil {
 		c.timer = time.AfterFunc(closeDelay, c.flush)
@@ -48,7 +57,7 @@ func (c *closer) flush() {
 
 func (c *closer) startLocked() {
 	c.idle.L = &c.mu
-	for c.running == closers {
+	for closers, _ := closeLimits(); c.running == closers; {
 		c.idle.Wait()
 	}
 	if len(c.waiting) == 0 {
