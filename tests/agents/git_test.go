@@ -100,7 +100,7 @@ func TestGitOperationsOutlastARun(t *testing.T) {
 		w.Sh(`git config rerere.enabled true; git switch -qc ours; echo base > g; git add g; git commit -qm base
 			git switch -qc theirs; echo theirs > g; git commit -qam theirs; echo h > h; git add h; git commit -qm more
 			git switch -q ours; echo ours > g; git commit -qam ours`).OK()
-		step := func(script string) harness.Result { return run(w, script, flags...) }
+		step := func(script string) harness.Result { return run(w, script, append(flags, "--session", "one")...) }
 
 		step("cat g; echo draft > g; git stash -q").OK()
 		w.Holds("g", "ours\n")
