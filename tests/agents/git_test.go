@@ -113,7 +113,7 @@ func TestGitOperationsOutlastARun(t *testing.T) {
 		}
 		step("git rebase theirs >&2").Says("CONFLICT").Fails()
 		w.Sh("echo both > g; git add g").OK()
-		step("git rebase --continue").OK()
+		step("git rebase --continue").Exits(0).Says("note: .* outside guardfs in g")
 		step(`GIT_SEQUENCE_EDITOR="sed -i 2s/pick/fixup/" git rebase -i HEAD~2`).OK()
 		w.Sh("git log --format=%s; git status --short --branch; cat g; git fsck --no-dangling").Prints("more\ntheirs\nbase\none\n## ours\nboth\n")
 	})
