@@ -27,6 +27,7 @@ func exitStatus(status unix.WaitStatus) int {
 // process is what /proc says of a process's origin.
 type process struct {
 	pid, parent int
+	name        string
 	started     uint64 // in clock ticks since boot
 }
 
@@ -41,12 +42,13 @@ func readProcess(pid int) (process, error) {
 		return process{}, err
 	}
 	// The name, in parentheses, can hold anything.
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	end := bytes.LastIndexByte(stat, ')')
+	fields := bytes.Fields(stat[end+1:])
 	const parent, started = 1, 19
 	if len(fields) <= started {
 		return process{}, unix.ESRCH
 	}
-	p := process{pid: pid}
+	p := process{pid: pid, name: string(stat[bytes.IndexByte(stat, '(')+1 : end])}
 	_, err = fmt.Sscan(string(fields[parent])+" "+string(fields[started]), &p.parent, &p.started)
 	return p, err
 }

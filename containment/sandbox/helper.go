@@ -73,11 +73,10 @@ func serve(run link) message {
 		return failure(err)
 	}
 	status, err := supervise(command, run, orders, relay, lost)
-	if os.Getpid() == 1 {
-		// The kernel would do this at our exit, but state must be saved after it.
-		_ = unix.Kill(-1, unix.SIGKILL)
+	if err == nil && status < statusSignal {
+		endBackground(os.Stderr)
 	} else {
-		killDescendants(func(process) bool { return true })
+		endAll()
 	}
 	b.inputs.finish()
 	b.state.finish(os.Stderr)
