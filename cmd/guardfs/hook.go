@@ -9,6 +9,7 @@ import (
 	"guardfs/internal/api"
 	"guardfs/internal/control/client"
 	"guardfs/internal/hooks/adapter"
+	"guardfs/internal/rules/confine"
 )
 
 // hookMain is `guardfs hook AGENT SOCKET MOUNT WORKSPACE`, which an agent runs around
@@ -35,8 +36,24 @@ func hookMain() {
 		for i := range e.Loaded {
 			rebase(&e.Loaded[i])
 		}
-		return client.Client{Socket: socket}.Hook(e)
+		answer, err := client.Client{Socket: socket}.Hook(e)
+		if lines := explainFailures(e.Shown); lines != nil {
+			answer.Notice = strings.TrimSpace(answer.Notice + "\n" + strings.Join(lines, "\n"))
+		}
+		return answer, err
 	})
+}
+
+// explainFailures is the hook's job, since only the sandbox's inside knows its view.
+func explainFailures(output string) []string {
+	dir, err := os.Getwd()
+	if output == "" || err != nil {
+		return nil
+	}
+	if view := sandbox.Inherited(os.Environ()); view != nil {
+		return confine.Explain(output, dir, *view)
+	}
+	return nil
 }
 
 // supplyHooks has the agents load guardfs's hooks in this run, and returns what

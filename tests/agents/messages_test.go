@@ -43,6 +43,11 @@ var messages = []scenario{
 		s.do(s.sh("echo one"), s.sh("echo two"))
 		s.check(s.notices(s.allShown()) == 0, "want no line about the file")
 	}},
+	{name: "a write outside names the flag", quick: true, play: func(s *scene) {
+		s.w.Write("install.sh", "mkdir "+s.w.Outside+"/new\n")
+		shown := s.do(s.sh("sh install.sh"))
+		s.check(strings.Contains(shown, "FS_SANDBOX_DENIED") && strings.Contains(shown, "--writable "+s.w.Outside+","), "want the rule and the flag")
+	}},
 	{name: "guardfs diff observes", play: merges(session, command("guardfs diff FILE"), byHeredoc)},
 	{name: "why gives the verdict", play: stale(session, func(s *scene) {
 		s.check(strings.Contains(s.do(s.sh("head -3 FILE"), s.sh("guardfs why FILE")), "FS_STALE_VERSION"), "why foretold no refusal")
