@@ -46,7 +46,7 @@ func (c *cli) mcpCommand() *cobra.Command {
 			case inner:
 				return errors.New("the server is not inside its run. Start it again, without --inner")
 			}
-			effective, err := flags.load(cmd, t.place.Workspace, t.place.Dir)
+			loaded, err := flags.open(cmd, t.place.Workspace, t.place.Dir)
 			if err != nil {
 				return err
 			}
@@ -55,7 +55,7 @@ func (c *cli) mcpCommand() *cobra.Command {
 				return fmt.Errorf("cannot find this program: %w. Start it again", err)
 			}
 			// The run starts in the mount, from which the workspace is found again.
-			return c.run(t, effective, []string{program, "mcp", "--inner"})
+			return c.run(t, loaded, []string{program, "mcp", "--inner"})
 		},
 	}
 	cmd.Flags().StringVar(&c.session, "session", "", "share the session `NAME` with other runs (default: the enclosing run's, or a new one)")

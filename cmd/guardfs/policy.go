@@ -53,25 +53,30 @@ func (f *policyFlags) registerSandbox(cmd *cobra.Command) {
 
 // load returns the effective policy. A relative --writable starts at base.
 func (f *policyFlags) load(cmd *cobra.Command, workspace, base string) (policy.Policy, error) {
+	loaded, err := f.open(cmd, workspace, base)
+	return loaded.Policy, err
+}
+
+func (f *policyFlags) open(cmd *cobra.Command, workspace, base string) (policy.Loaded, error) {
 	sources := policy.Sources{Workspace: workspace, File: f.file, NoNet: f.noNet, Preset: f.preset, Command: f.command}
 	if cmd.Flag("mode").Changed {
 		if err := sources.Mode.UnmarshalText([]byte(f.mode)); err != nil {
-			return policy.Policy{}, err
+			return policy.Loaded{}, err
 		}
 	}
 	if cmd.Flags().Changed("gate") {
 		if err := sources.Gate.UnmarshalText([]byte(f.gate)); err != nil {
-			return policy.Policy{}, err
+			return policy.Loaded{}, err
 		}
 	}
 	if slices.Contains(f.writable, "") {
-		return policy.Policy{}, errors.New("--writable is empty. Give it a directory, or leave it out")
+		return policy.Loaded{}, errors.New("--writable is empty. Give it a directory, or leave it out")
 	}
 	if slices.Contains(f.reveal, "") {
-		return policy.Policy{}, errors.New("--reveal is empty. Give it a path, or leave it out")
+		return policy.Loaded{}, errors.New("--reveal is empty. Give it a path, or leave it out")
 	}
 	sources.Writable, sources.Reveal = startAt(base, f.writable...), startAt(base, f.reveal...)
-	return policy.Load(sources)
+	return policy.Open(sources)
 }
 
 // startAt makes paths absolute. What ".." means depends on symlinks, so it stays.

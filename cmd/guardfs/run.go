@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -39,11 +40,11 @@ func (c *cli) runCommand() *cobra.Command {
 				return err
 			}
 			flags.command = args[0]
-			effective, err := flags.load(cmd, t.place.Workspace, t.place.Dir)
+			loaded, err := flags.open(cmd, t.place.Workspace, t.place.Dir)
 			if err != nil {
 				return err
 			}
-			return c.run(t, effective, args)
+			return c.run(t, loaded, args)
 		},
 	}
 	// Flags after the command's name are the command's.
@@ -55,7 +56,8 @@ func (c *cli) runCommand() *cobra.Command {
 	return cmd
 }
 
-func (c *cli) run(outer target, effective policy.Policy, args []string) (err error) {
+func (c *cli) run(outer target, loaded policy.Loaded, args []string) (err error) {
+	effective := loaded.Policy
 	// Inside a draft, a run stays in it without being asked.
 	t, starts := outer, c.draft != "" && c.draft != string(outer.address.Draft)
 	if starts {
@@ -96,6 +98,9 @@ func (c *cli) run(outer target, effective policy.Policy, args []string) (err err
 		return err
 	}
 	defer run.End()
+	if os.Getenv(sessionEnv) == "" { // a run inside another has that one's lists
+		defer follow(loaded, run)()
+	}
 	mount, err := daemon.Reach(run.Daemon)
 	if err != nil {
 		return err
@@ -113,6 +118,19 @@ func (c *cli) run(outer target, effective policy.Policy, args []string) (err err
 		say("%v", err)
 	}
 	return exitStatus(status)
+}
+
+// follow passes each change of the gate's lists on to the daemon.
+func follow(loaded policy.Loaded, run *client.Run) (stop func()) {
+	ctx, stop := context.WithCancel(context.Background())
+	go loaded.Follow(ctx, func(p policy.Policy, err error) {
+		if err != nil {
+			say("this run keeps the policy that it has: %v", err)
+			return
+		}
+		run.Relist(p)
+	})
+	return stop
 }
 
 func (t target) sayLost(stopped bool) {

@@ -20,8 +20,3 @@ type RunMessage struct {
 	// News comes with that: what the session is yet to be told.
 	News []string `json:"news,omitempty"`
 }
-
-// RunAck tells the daemon that a line has been written.
-type RunAck struct {
-	ID uint64 `json:"id"`
-}

@@ -18,3 +18,11 @@ type RunRequest struct {
 	Session string        `json:"session"`
 	Policy  policy.Packed `json:"policy"`
 }
+
+// RunReply is a line from a run to its daemon.
+type RunReply struct {
+	// ID names a message whose line has been written.
+	ID uint64 `json:"id,omitempty"`
+	// Policy has the gate's lists, as the policy's files now give them.
+	Policy *policy.Packed `json:"policy,omitempty"`
+}

@@ -68,9 +68,15 @@ func (r *Run) listen(events RunEvents) {
 			if events.Explain != nil {
 				events.Explain(message.PID, string(message.Line))
 			}
-			_ = json.NewEncoder(r.conn).Encode(api.RunAck{ID: message.ID})
+			_ = json.NewEncoder(r.conn).Encode(control.RunReply{ID: message.ID})
 		}()
 	}
+}
+
+// Relist gives the run the gate's lists of another policy. A lost daemon is reported by RunEvents.
+func (r *Run) Relist(p policy.Policy) {
+	packed := policy.Pack(p)
+	_ = json.NewEncoder(r.conn).Encode(control.RunReply{Policy: &packed})
 }
 
 // End returns once the daemon has let go of the run, so that the next command

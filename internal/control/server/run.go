@@ -13,6 +13,7 @@ import (
 	"guardfs/gate"
 	"guardfs/internal/api"
 	"guardfs/internal/control"
+	"guardfs/internal/rules/policy"
 )
 
 // ackPatience is how long a refused request waits for its line to be written.
@@ -54,6 +55,7 @@ func (s *Server) run(c *call) error {
 		return err
 	}
 	c.done()
+	link.relist = run.Relist
 	link.serve(conn, buffered, api.RunStarted{Daemon: s.host.Info(), Session: run.Session().Name}, s.closing)
 	news := s.ws.Git().TakeNews(run.Session())
 	run.End()
@@ -64,10 +66,11 @@ func (s *Server) run(c *call) error {
 	return nil
 }
 
-// runLink carries refusal lines to a run, and its acknowledgements back.
+// runLink carries refusal lines to a run, and its replies back.
 type runLink struct {
 	outbox chan api.RunMessage
 	ended  chan struct{}
+	relist func(policy.Gate)
 
 	mu      sync.Mutex
 	lastID  uint64                   // guarded by mu
@@ -86,7 +89,7 @@ func (l *runLink) serve(conn net.Conn, buffered *bufio.ReadWriter, started api.R
 	if buffered.Flush() != nil {
 		return
 	}
-	go l.readAcks(buffered)
+	go l.readReplies(buffered)
 	// A suspended run stops reading, so a write may wait for good.
 	farewell := make(chan struct{})
 	go func() {
@@ -112,12 +115,19 @@ func (l *runLink) serve(conn net.Conn, buffered *bufio.ReadWriter, started api.R
 	<-farewell
 }
 
-func (l *runLink) readAcks(r io.Reader) {
+func (l *runLink) readReplies(r io.Reader) {
 	defer close(l.ended)
-	for lines := bufio.NewScanner(r); lines.Scan(); {
-		var ack api.RunAck
-		if json.Unmarshal(lines.Bytes(), &ack) == nil {
-			l.settle(ack.ID)
+	lines := bufio.NewScanner(r)
+	for lines.Buffer(nil, 2*maxBody); lines.Scan(); {
+		var reply control.RunReply
+		if json.Unmarshal(lines.Bytes(), &reply) != nil {
+			continue
+		}
+		if l.settle(reply.ID); reply.Policy == nil {
+			continue
+		}
+		if p, err := checkPolicy(*reply.Policy); err == nil {
+			l.relist(p.Gate)
 		}
 	}
 }

@@ -23,6 +23,7 @@ import (
 	"guardfs/containment"
 	"guardfs/gate"
 	"guardfs/internal/api"
+	"guardfs/internal/control"
 	"guardfs/internal/control/client"
 	"guardfs/internal/rules/policy"
 	"guardfs/internal/workspace"
@@ -242,7 +243,7 @@ func TestExplainWaitsForTheLineButNotForASuspendedRun(t *testing.T) {
 		must(0, json.NewDecoder(run).Decode(&message))
 		time.Sleep(5 * time.Millisecond)
 		written.Store(message.PID == 7 && message.Line == "line")
-		must(0, json.NewEncoder(run).Encode(api.RunAck{ID: message.ID}))
+		must(0, json.NewEncoder(run).Encode(control.RunReply{ID: message.ID}))
 	}()
 	began := time.Now()
 	if link.explain(7, "line"); !written.Load() && time.Since(began) < ackPatience {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
 	"golang.org/x/text/encoding/unicode"
@@ -37,10 +38,26 @@ type Sources struct {
 	NoNet     bool
 	// Preset names one. Without it, the last part of Command may.
 	Preset, Command string
+
+	readFile func() ([]byte, error)
 }
 
 // Load returns the effective policy.
 func Load(src Sources) (Policy, error) {
+	loaded, err := Open(src)
+	return loaded.Policy, err
+}
+
+// Open is Load, for a caller that will follow the files.
+func Open(src Sources) (loaded Loaded, err error) {
+	// This one may be a pipe: --policy <(...).
+	src.readFile = sync.OnceValues(func() ([]byte, error) { return readText(src.File, os.Open) })
+	loaded.sources, loaded.stamps = src, src.stamps()
+	loaded.Policy, err = src.load()
+	return loaded, err
+}
+
+func (src Sources) load() (Policy, error) {
 	if src.Workspace != "" {
 		abs, err := filepath.Abs(src.Workspace)
 		if err == nil {
@@ -118,18 +135,17 @@ func (src Sources) layers() ([]*layer, error) {
 	layers := []*layer{{file: "policy.toml", text: []byte(guardfs.DefaultPolicy)}}
 	for _, from := range []struct {
 		path                string
-		open                func(string) (*os.File, error)
+		read                func() ([]byte, error)
 		optional, untrusted bool
 	}{
-		{path: userFile(), open: openRegular, optional: true},
-		{path: src.workspaceFile(), open: openInWorkspace, optional: true, untrusted: true},
-		// This one may be a pipe: --policy <(...).
-		{path: src.File, open: os.Open},
+		{path: userFile(), read: func() ([]byte, error) { return readText(userFile(), openRegular) }, optional: true},
+		{path: src.workspaceFile(), read: func() ([]byte, error) { return readText(src.workspaceFile(), openInWorkspace) }, optional: true, untrusted: true},
+		{path: src.File, read: src.readFile},
 	} {
 		if from.path == "" {
 			continue
 		}
-		text, err := readText(from.path, from.open)
+		text, err := from.read()
 		if from.optional && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)) {
 			continue
 		}
