@@ -468,6 +468,29 @@ paths:
       responses: *history
     post: {operationId: applyDraft, summary: What `guardfs draft apply` asks, requestBody: {$ref: "#/components/requestBodies/Draft"}, responses: *history}
     delete: {operationId: discardDraft, summary: Drop a draft for good, responses: *draft}
+  /v1/sign:
+    post:
+      operationId: sign
+      summary: Have a commit or a tag signed outside the caller's run
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [format, key, object]
+              properties:
+                format: {type: string, enum: [openpgp, ssh]}
+                key: {type: string, description: The key that git asks for. Any other than the user's is refused.}
+                object: {type: string, format: byte}
+      responses:
+        "200":
+          description: The signature, and what it is of.
+          content:
+            application/json:
+              schema: {type: object, required: [signature, of], properties: {signature: {type: string}, of: {type: string}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/runs:
     post:
       operationId: run

@@ -39,6 +39,7 @@ func main() {
 	mount.Main()
 	draft.Main()
 	hookMain()
+	signMain()
 
 	cmd, err := new(cli).root().ExecuteC()
 	if err == nil {

@@ -18,7 +18,7 @@ import (
 type policyFlags struct {
 	mode, gate, file string
 	writable, reveal []string
-	noNet            bool
+	noNet, signTags  bool
 	// Without a preset, the command's name chooses one.
 	preset, command string
 }
@@ -47,6 +47,7 @@ func completeWords(cmd *cobra.Command, flag string, words ...string) {
 func (f *policyFlags) registerSandbox(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&f.noNet, "no-net", false, "leave only a loopback of the run's own")
+	flags.BoolVar(&f.signTags, "sign-tags", false, "have your tags signed, as your commits are")
 	flags.StringArrayVar(&f.reveal, "reveal", nil, "do not hide the credential or socket at `PATH` (repeatable)")
 	flags.StringVar(&f.preset, "preset", "", "use the preset `NAME`: claude, codex, gemini, opencode or none (default: the command's name)")
 }
@@ -58,7 +59,7 @@ func (f *policyFlags) load(cmd *cobra.Command, workspace, base string) (policy.P
 }
 
 func (f *policyFlags) open(cmd *cobra.Command, workspace, base string) (policy.Loaded, error) {
-	sources := policy.Sources{Workspace: workspace, File: f.file, NoNet: f.noNet, Preset: f.preset, Command: f.command}
+	sources := policy.Sources{Workspace: workspace, File: f.file, NoNet: f.noNet, SignTags: f.signTags, Preset: f.preset, Command: f.command}
 	if cmd.Flag("mode").Changed {
 		if err := sources.Mode.UnmarshalText([]byte(f.mode)); err != nil {
 			return policy.Loaded{}, err

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -77,6 +78,13 @@ func (c *cli) run(outer target, loaded policy.Loaded, args []string) (err error)
 		},
 	}
 	spec, enforced := t.confinement(effective)
+	signer := startSigner(spec, effective.Sandbox)
+	events.Sign = func(request api.SignOrder) (api.Signed, error) {
+		if signer() == nil {
+			return api.Signed{}, errors.New("git had no signing key when this run began. Set one, and start the run again")
+		}
+		return signer().Sign(request)
+	}
 	opened := false // the draft stays even if the run then fails to start
 	defer func() {
 		if opened && !lost.Load() {
@@ -109,6 +117,9 @@ func (c *cli) run(outer target, loaded policy.Loaded, args []string) (err error)
 		return err
 	}
 	spec.Mount, spec.Args, spec.Env = mount, args, t.environment(run.Session)
+	if signer() != nil {
+		spec.Env = signWithGuardfs(spec.Env)
+	}
 	adapter.Sweep(spec.Runtime)
 	if effective.Gate.Mode != gate.Off {
 		defer supplyHooks(&spec, effective.Sandbox.Hooks)()

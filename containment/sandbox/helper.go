@@ -73,7 +73,7 @@ func serve(run link) message {
 		return failure(err)
 	}
 	status, err := supervise(command, run, orders, relay, lost)
-	if err == nil && status < statusSignal {
+	if err == nil && status != statusSignal+int(unix.SIGKILL) {
 		endBackground(os.Stderr)
 	} else {
 		endAll()

@@ -9,12 +9,13 @@ type RunStarted struct {
 	Session string `json:"session"`
 }
 
-// RunMessage is each later line: a refusal to pass on, or a farewell.
+// RunMessage is each later line: a refusal to pass on, an object to sign, or a farewell.
 type RunMessage struct {
-	ID       uint64 `json:"id,omitempty"`
-	PID      int    `json:"pid,omitempty"`
-	Line     Path   `json:"line,omitempty"`
-	Stopping bool   `json:"stopping,omitempty"`
+	ID       uint64     `json:"id,omitempty"`
+	PID      int        `json:"pid,omitempty"`
+	Line     Path       `json:"line,omitempty"`
+	Sign     *SignOrder `json:"sign,omitempty"`
+	Stopping bool       `json:"stopping,omitempty"`
 	// Ended confirms the run's own close, which tells that from a daemon's death.
 	Ended bool `json:"ended,omitempty"`
 	// News comes with that: what the session is yet to be told.

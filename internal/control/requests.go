@@ -21,8 +21,11 @@ type RunRequest struct {
 
 // RunReply is a line from a run to its daemon.
 type RunReply struct {
-	// ID names a message whose line has been written.
+	// ID names the message that has been dealt with.
 	ID uint64 `json:"id,omitempty"`
+	// Signed answers one with an object to sign, or else Unsigned says why not.
+	Signed   *api.Signed `json:"signed,omitempty"`
+	Unsigned string      `json:"unsigned,omitempty"`
 	// Policy has the gate's lists, as the policy's files now give them.
 	Policy *policy.Packed `json:"policy,omitempty"`
 }

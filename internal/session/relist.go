@@ -1,6 +1,10 @@
 package session
 
-import "guardfs/internal/rules/policy"
+import (
+	"reflect"
+
+	"guardfs/internal/rules/policy"
+)
 
 // Relist gives a run, and the runs inside it, the gate's lists anew. Each keeps its
 // gate's mode, and a process that has used the mount keeps its role.
@@ -21,7 +25,11 @@ func (r *Run) Relist(lists policy.Gate) {
 		p := old.Policy
 		p.Gate = lists
 		p.Gate.Mode = old.Policy.Gate.Mode
+		if reflect.DeepEqual(p.Gate, old.Policy.Gate) {
+			continue
+		}
 		rights := t.newRights(p)
+		rights.LinksScanned.Store(old.LinksScanned.Load())
 		rights.Explain = old.Explain
 		rights.SetProtection(old.Protection())
 		renewed[old] = rights

@@ -47,6 +47,8 @@ func (t *Table) StartRun(c Caller, name string, p policy.Policy, explain func(pi
 		p.Gate, explain = c.Rights.Policy.Gate, c.Rights.Explain
 		p.Gate.Mode, p.Protect = mode, p.Protect.Inside(c.Rights.Policy.Protect)
 		p.History = c.Rights.Policy.History
+		p.Sandbox.SignCommits = p.Sandbox.SignCommits && c.Rights.Policy.Sandbox.SignCommits
+		p.Sandbox.SignTags = p.Sandbox.SignTags && c.Rights.Policy.Sandbox.SignTags
 		// Whatever it asks for, the process can still write the outer roots.
 		for _, root := range c.Rights.Protection().Writable {
 			if !containment.Within(t.dir, root) {
@@ -169,3 +171,11 @@ func (r *Run) End() {
 }
 
 func (r *Run) over() bool { return r.ended.Load() || r.outer != nil && r.outer.over() }
+
+// Outermost returns the run that was started outside any other, or nil for no run.
+func (r *Run) Outermost() *Run {
+	for r != nil && r.outer != nil {
+		r = r.outer
+	}
+	return r
+}

@@ -80,6 +80,11 @@ func (c Client) Work(q api.WorkRequest) (api.Work, error) {
 	return finish[api.Work](post(c, "/v1/work", q))
 }
 
+// Sign has a commit or a tag signed outside the caller's run.
+func (c Client) Sign(q api.SignRequest) (api.Signed, error) {
+	return finish[api.Signed](post(c, "/v1/sign", q))
+}
+
 // Stop ends the daemon and waits until its process is gone. It may decline.
 func (c Client) Stop(how api.StopRequest) (api.Stopped, error) {
 	x, err := post(c, control.StopPath, how)
@@ -224,10 +229,10 @@ func kill(c *control.Conn, flag string) string {
 
 // request is what the socket takes as a body.
 type request interface {
-	api.StopRequest | api.ObserveRequest | control.RunRequest | api.HistoryRequest | api.PruneRequest | control.DraftRequest | api.HookEvent | api.WorkRequest
+	api.StopRequest | api.ObserveRequest | control.RunRequest | api.HistoryRequest | api.PruneRequest | control.DraftRequest | api.HookEvent | api.WorkRequest | api.SignRequest
 }
 
 // answer is what the client reads as a body.
 type answer interface {
-	api.Status | api.Self | api.Stopped | api.Pruned | api.File | api.Why | []api.File | []api.Event | api.Draft | []api.Draft | api.HookAnswer | api.Work
+	api.Status | api.Self | api.Stopped | api.Pruned | api.File | api.Why | []api.File | []api.Event | api.Draft | []api.Draft | api.HookAnswer | api.Work | api.Signed
 }

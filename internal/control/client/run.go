@@ -25,6 +25,8 @@ type Run struct {
 type RunEvents struct {
 	// Explain writes a refusal's line to the stderr of a process.
 	Explain func(pid int, line string)
+	// Sign signs a commit or a tag.
+	Sign func(api.SignOrder) (api.Signed, error)
 	// Tell gives the user a line as the run ends.
 	Tell func(line string)
 	// Lost is called if the daemon goes first: stopped on purpose, or dead.
@@ -64,13 +66,23 @@ func (r *Run) listen(events RunEvents) {
 			}
 			return
 		}
-		go func() {
-			if events.Explain != nil {
-				events.Explain(message.PID, string(message.Line))
-			}
-			_ = json.NewEncoder(r.conn).Encode(control.RunReply{ID: message.ID})
-		}()
+		go func() { _ = json.NewEncoder(r.conn).Encode(events.answer(message)) }()
 	}
+}
+
+func (events RunEvents) answer(message api.RunMessage) control.RunReply {
+	reply := control.RunReply{ID: message.ID}
+	switch {
+	case message.Sign == nil && events.Explain != nil:
+		events.Explain(message.PID, string(message.Line))
+	case message.Sign != nil && events.Sign != nil:
+		if signed, err := events.Sign(*message.Sign); err != nil {
+			reply.Unsigned = err.Error()
+		} else {
+			reply.Signed = &signed
+		}
+	}
+	return reply
 }
 
 // Relist gives the run the gate's lists of another policy. A lost daemon is reported by RunEvents.

@@ -40,6 +40,7 @@ var routes = []struct {
 	{http.MethodPost, "/v1/observe", (*Server).observe, true},
 	{http.MethodPost, "/v1/work", (*Server).work, true},
 	{http.MethodPost, "/v1/hooks", (*Server).hook, false},
+	{http.MethodPost, "/v1/sign", (*Server).sign, false},
 	{http.MethodPost, "/v1/log", historyHandler(api.LogCommand), true},
 	{http.MethodPost, "/v1/diff", historyHandler(api.DiffCommand), true},
 	{http.MethodPost, "/v1/undo", historyHandler(api.UndoCommand), false},

@@ -2,6 +2,7 @@ package server
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"io"
 	"net"
@@ -56,6 +57,8 @@ func (s *Server) run(c *call) error {
 	}
 	c.done()
 	link.relist = run.Relist
+	s.links.Store(run, link)
+	defer s.links.Delete(run)
 	link.serve(conn, buffered, api.RunStarted{Daemon: s.host.Info(), Session: run.Session().Name}, s.closing)
 	news := s.ws.Git().TakeNews(run.Session())
 	run.End()
@@ -66,19 +69,19 @@ func (s *Server) run(c *call) error {
 	return nil
 }
 
-// runLink carries refusal lines to a run, and its replies back.
+// runLink carries messages to a run, and its replies back.
 type runLink struct {
 	outbox chan api.RunMessage
 	ended  chan struct{}
 	relist func(policy.Gate)
 
 	mu      sync.Mutex
-	lastID  uint64                   // guarded by mu
-	waiting map[uint64]chan struct{} // guarded by mu
+	lastID  uint64                           // guarded by mu
+	waiting map[uint64]chan control.RunReply // guarded by mu
 }
 
 func newRunLink() *runLink {
-	return &runLink{outbox: make(chan api.RunMessage, 64), ended: make(chan struct{}), waiting: map[uint64]chan struct{}{}}
+	return &runLink{outbox: make(chan api.RunMessage, 64), ended: make(chan struct{}), waiting: map[uint64]chan control.RunReply{}}
 }
 
 // serve returns when the run closes its side or the server closes.
@@ -123,7 +126,7 @@ func (l *runLink) readReplies(r io.Reader) {
 		if json.Unmarshal(lines.Bytes(), &reply) != nil {
 			continue
 		}
-		if l.settle(reply.ID); reply.Policy == nil {
+		if l.settle(reply); reply.Policy == nil {
 			continue
 		}
 		if p, err := checkPolicy(*reply.Policy); err == nil {
@@ -132,34 +135,43 @@ func (l *runLink) readReplies(r io.Reader) {
 	}
 }
 
-func (l *runLink) settle(id uint64) {
+func (l *runLink) settle(reply control.RunReply) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if written, ok := l.waiting[id]; ok {
-		close(written)
-		delete(l.waiting, id)
+	if replied, ok := l.waiting[reply.ID]; ok {
+		replied <- reply
+		delete(l.waiting, reply.ID)
 	}
+}
+
+// ask sends a message, and waits for its reply.
+func (l *runLink) ask(ctx context.Context, message api.RunMessage) (reply control.RunReply, ok bool) {
+	replied := make(chan control.RunReply, 1)
+	l.mu.Lock()
+	l.lastID++
+	message.ID = l.lastID
+	l.waiting[message.ID] = replied
+	l.mu.Unlock()
+	defer l.settle(control.RunReply{ID: message.ID})
+
+	select {
+	case l.outbox <- message:
+	default:
+		return reply, false
+	}
+	select {
+	case reply = <-replied:
+		return reply, true
+	case <-l.ended:
+	case <-ctx.Done():
+	}
+	return reply, false
 }
 
 // explain asks the run to write line to the stderr of pid, and waits until it
 // has, so that the line is there before the refused program carries on.
 func (l *runLink) explain(pid int, line string) {
-	written := make(chan struct{})
-	l.mu.Lock()
-	l.lastID++
-	id := l.lastID
-	l.waiting[id] = written
-	l.mu.Unlock()
-	defer l.settle(id)
-
-	select {
-	case l.outbox <- api.RunMessage{ID: id, PID: pid, Line: api.Path(line)}:
-	default:
-		return
-	}
-	select {
-	case <-written:
-	case <-l.ended:
-	case <-time.After(ackPatience):
-	}
+	ctx, cancel := context.WithTimeout(context.Background(), ackPatience)
+	defer cancel()
+	l.ask(ctx, api.RunMessage{PID: pid, Line: api.Path(line)})
 }

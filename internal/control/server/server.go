@@ -37,6 +37,8 @@ type Server struct {
 	host   Host
 	http   http.Server
 	offers *offers
+	// links has the *runLink of each *workspace.Run.
+	links sync.Map
 	// closing ends streams and runs, and runs counts those not yet told.
 	closing chan struct{}
 	runs    sync.WaitGroup

@@ -24,8 +24,9 @@ const pathInLine = "['\"`‘](\\.{0,2}/[^'\"`’]*)['\"`’]|\\s(\\.{0,2}/[^\\s'
 // command's output complains of. The kernel refuses those, with no word of guardfs.
 func Explain(output, dir string, view sandbox.View) (lines []string) {
 	symptoms := []string{"read-only file system", "erofs"}
+	doubt := ""
 	if view.Backend == sandbox.Landlock {
-		symptoms = append(symptoms, "permission denied", "eacces")
+		symptoms, doubt = append(symptoms, "permission denied", "eacces"), "if that was a write: "
 	}
 	var paths *regexp.Regexp
 	var told []string
@@ -51,7 +52,7 @@ func Explain(output, dir string, view sandbox.View) (lines []string) {
 		}
 		if why := Why(view.At(path)); !why.Allowed && !slices.Contains(told, why.Rule+why.Message) {
 			told = append(told, why.Rule+why.Message)
-			lines = append(lines, fmt.Sprintf("guardfs: %s: a write to %s is refused: %s: %s Only the user can change that.", why.Code, why.Path, why.Rule, why.Message))
+			lines = append(lines, fmt.Sprintf("guardfs: %s%s: %s cannot be written: %s: %s Only the user can change that.", doubt, why.Code, why.Path, why.Rule, why.Message))
 		}
 	}
 	return lines

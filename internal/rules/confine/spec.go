@@ -111,7 +111,7 @@ func ForDaemon(p policy.Policy, s sandbox.Spec) policy.Policy {
 		}
 	}
 	// The lists would only slow the handshake down.
-	p.Sandbox = policy.Sandbox{CacheMiB: p.Sandbox.CacheMiB}
+	p.Sandbox = policy.Sandbox{CacheMiB: p.Sandbox.CacheMiB, SignCommits: p.Sandbox.SignCommits, SignTags: p.Sandbox.SignTags}
 	return p
 }
 

@@ -34,9 +34,10 @@ func (src Sources) stamps() (now stamps) {
 	return now
 }
 
-// Follow loads the policy again whenever the user's file or the workspace's has changed, until
+// Follow loads the gate's lists again whenever the user's file or the workspace's has changed, until
 // the context ends. Sources.File stays as it was read: it may be a pipe, or in a run's reach.
 func (l Loaded) Follow(ctx context.Context, changed func(Policy, error)) {
+	l.sources.Writable, l.sources.Reveal = nil, nil // they may have gone since
 	ticker := time.NewTicker(followEvery)
 	defer ticker.Stop()
 	for loaded, last := l.stamps, l.stamps; ; {

@@ -36,6 +36,7 @@ type Sources struct {
 	Writable  []string // absolute; nothing in them expands
 	Reveal    []string // absolute
 	NoNet     bool
+	SignTags  bool
 	// Preset names one. Without it, the last part of Command may.
 	Preset, Command string
 
@@ -115,6 +116,7 @@ func (src Sources) combine(layers []*layer) (Policy, error) {
 	p.Gate.Mode = cmp.Or(src.Gate, p.Gate.Mode)
 	p.Containment.Mode = cmp.Or(src.Mode, p.Containment.Mode)
 	p.Sandbox.Network = p.Sandbox.Network && !src.NoNet
+	p.Sandbox.SignTags = p.Sandbox.SignTags || src.SignTags
 	for _, path := range src.Writable {
 		dir, err := resolveDir(path, src.Workspace)
 		if err != nil {

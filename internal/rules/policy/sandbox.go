@@ -13,6 +13,8 @@ import (
 type Sandbox struct {
 	Network     bool `toml:"network" json:"network"`
 	RootNesting bool `toml:"root_nesting" json:"root_nesting"`
+	SignCommits bool `toml:"sign_commits" json:"sign_commits"`
+	SignTags    bool `toml:"sign_tags" json:"sign_tags"`
 	CacheMiB    int  `toml:"cache_mib" json:"cache_mib"`
 
 	Hidden      []string `toml:"hidden" json:"hidden"`
@@ -39,6 +41,8 @@ func sandboxKeys() []key {
 	return []key{
 		onlyOff("sandbox.network", func(p *Policy) *bool { return &p.Sandbox.Network }),
 		onlyOff("sandbox.root_nesting", func(p *Policy) *bool { return &p.Sandbox.RootNesting }),
+		onlyOff("sandbox.sign_commits", func(p *Policy) *bool { return &p.Sandbox.SignCommits }),
+		onlyOff("sandbox.sign_tags", func(p *Policy) *bool { return &p.Sandbox.SignTags }),
 		{name: "sandbox.cache_mib", syntax: number, loosens: moreCache, word: func(p *Policy) (string, textField) {
 			return strconv.Itoa(p.Sandbox.CacheMiB), (*mebibytes)(&p.Sandbox.CacheMiB)
 		}},
