@@ -106,7 +106,8 @@ func TestADroppedDraftLeavesNothingBehind(t *testing.T) {
 		w.Sh("mkdir d; echo old | tee f d/g > /dev/null").OK()
 		w.Commit()
 		cycle := func(i int) {
-			in(w, "a", fmt.Sprintf("cat f > /dev/null; echo %d > f; mv d e; git status > /dev/null; head -c 1M /dev/zero > big; (exec 3> held; sleep 100 &)", i)).OK()
+			in(w, "a", fmt.Sprintf("cat f > /dev/null; echo %d > f; mv d e; git status > /dev/null; head -c 1M /dev/zero > big; (exec 3> held; sleep 100 &)", i)).
+				Exits(0).Says("ended what the command left running")
 			w.Write("news", fmt.Sprint(i))
 			w.Guardfs("draft", "discard", "a").OK()
 		}
