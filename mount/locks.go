@@ -40,14 +40,11 @@ func (m *mirror) setLock(cancel <-chan struct{}, in *fuse.LkIn, wait bool) fuse.
 	if in.LkFlags&fuse.LK_FLOCK != 0 {
 		err = m.locks.Flock(&h.locker, flockOperation[in.Lk.Typ], wait, cancel)
 	} else {
-		request := m.lockRequest(h, in)
-		takesOver := locks.SharedByMapping(request.Path) && !m.locks.Locked(h.locker.File)
-		if err = m.locks.Set(request, wait, cancel); err == nil && takesOver {
-			// The database's other files may have just been changed outside.
-			m.ws.SyncKernel()
-		}
+		err = m.locks.Set(m.lockRequest(h, in), wait, cancel)
 	}
 	if err == nil && in.Lk.Typ != unix.F_UNLCK {
+		// The last holder may have been outside, and have changed other files too, such as a database's journal.
+		m.ws.SyncKernel()
 		h.Revalidate()
 	}
 	return status(err)

@@ -126,3 +126,26 @@ func TestDeadlockIsReported(t *testing.T) {
 		spared.OK()
 	})
 }
+
+func TestALocksNextHolderSeesTheLastOnesNames(t *testing.T) {
+	harness.Each(t, lockCalls, func(w *harness.World, call string) {
+		w.Write(w.Temp+"/turns", "")
+		w.Write("lock", "")
+		// The side whose turn it is makes the mark, or removes it. The count is off the mount.
+		program := opensLock(call) + `turns = os.open(os.environ["TMPDIR"] + "/turns", os.O_WRONLY | os.O_APPEND)
+turn = 0
+while turn < 40:
+    lock(fd, LOCK_EX)
+    turn = os.fstat(turns).st_size
+    assert os.path.exists("mark") == (turn // 2 % 2 == 1), turn
+    if turn % 2 == SIDE and turn < 40:
+        if turn % 4 == 1: open("mark", "x").close()
+        if turn % 4 == 3: os.remove("mark")
+        os.write(turns, b"x")
+    lock(fd, LOCK_UN)
+    time.sleep(0.001)`
+		in, out := inside.python(w, "import time; SIDE = 0\n"+program), outside.python(w, "import time; SIDE = 1\n"+program)
+		in.Wait().OK()
+		out.Wait().OK()
+	})
+}

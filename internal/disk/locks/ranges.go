@@ -36,8 +36,8 @@ type Request struct {
 	Lock   unix.Flock_t
 }
 
-// SharedByMapping reports whether the file at path is a WAL index.
-func SharedByMapping(path string) bool { return strings.HasSuffix(path, "-shm") }
+// sharedByMapping reports whether the file at path is a WAL index.
+func sharedByMapping(path string) bool { return strings.HasSuffix(path, "-shm") }
 
 // Set is F_SETLK or, with wait, F_SETLKW.
 func (t *Table) Set(req Request, wait bool, cancel <-chan struct{}) error {
@@ -159,7 +159,7 @@ func (t *Table) ownerLocked(req Request) (*file, *owner, error) {
 	f := t.files[req.Handle.File]
 	if f == nil {
 		f = &file{id: req.Handle.File, owners: map[Owner]*owner{}, claim: -1, standIn: -1}
-		if SharedByMapping(req.Path) {
+		if sharedByMapping(req.Path) {
 			if err := f.claimAll(req.Handle.FD); err != nil {
 				f.close()
 				return nil, nil, err
