@@ -105,3 +105,19 @@ func TestWritesAreLostWithTheGateOff(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyASoundWriteMayBeOvertaken(t *testing.T) {
+	const first, glimpse, last = "00-000001\n", "01-000001\n", "02-000001\n"
+	for base, want := range map[string]porcupine.CheckResult{first: porcupine.Ok, initial: porcupine.Illegal} {
+		calls := []call{
+			{way: way{Route: "truncate"}, Start: 1, End: 2, Seen: initial, Wrote: first, Record: first},
+			{way: way{Route: "pwrite"}, Session: 1, Start: 3, End: 9, Seen: base, Record: glimpse, Refused: true},
+			{way: way{Route: "append"}, Session: 2, Start: 4, End: 5, Seen: glimpse},
+			{way: way{Route: "append"}, Session: 2, Start: 6, End: 8, Seen: glimpse, Wrote: glimpse + last, Record: last},
+			{Session: 3, Start: 10, End: 11, Seen: first + last},
+		}
+		if verdict, _ := check(calls); verdict != want {
+			t.Errorf("a refused write made on %q: got %s, want %s", base, verdict, want)
+		}
+	}
+}

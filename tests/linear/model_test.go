@@ -58,6 +58,9 @@ var register = porcupine.Model{
 // the calls around the point that no order gets past.
 func check(calls []call) (porcupine.CheckResult, string) {
 	slices.SortFunc(calls, func(a, b call) int { return int(a.Start - b.Start) })
+	for i := range calls {
+		calls[i] = overtaking(calls[i], calls)
+	}
 	var history []porcupine.Operation
 	for _, c := range calls {
 		if binds(c, calls) {
@@ -97,12 +100,30 @@ func binds(c call, calls []call) bool {
 func glimpsed(c call, calls []call) bool {
 	during := func(w call) bool { return w.Start < c.End && c.Start < w.End }
 	return c.Wrote == "" && slices.ContainsFunc(calls, func(cached call) bool {
-		if cached.Route != "pwrite" && cached.Route != "held to read too" || !during(cached) {
+		if !cached.isCached() || !during(cached) {
 			return false
 		}
 		return cached.Wrote != "" && cached.Wrote == c.Seen || cached.Refused && strings.Contains(c.Seen, cached.Record) &&
 			slices.ContainsFunc(calls, func(w call) bool { return w.Wrote != "" && during(w) })
 	})
+}
+
+func (c call) isCached() bool { return c.Route == "pwrite" || c.Route == "held to read too" }
+
+// overtaking restates the other dirty read, and a write made on it: it met a write that was still
+// sound, and then got ahead of it. Both are held to the version that the refused write was made on.
+func overtaking(c call, calls []call) call {
+	i := slices.IndexFunc(calls, func(cached call) bool {
+		return cached.Refused && cached.isCached() && cached.Start < c.End && (c.Record != "" || c.Start < cached.End) &&
+			c.Seen == cached.Record+cached.Seen[min(len(cached.Record), len(cached.Seen)):]
+	})
+	if i < 0 || glimpsed(c, calls) && c.Record == "" {
+		return c
+	}
+	if c.Seen = calls[i].Seen; c.Wrote != "" && c.Route == "append" {
+		c.Wrote = c.Seen + c.Record
+	}
+	return c
 }
 
 // torn reports whether c is a read that met a write in place, and returned no
