@@ -17,7 +17,7 @@ import (
 const (
 	// Idle named sessions are evicted, the least recently used first, while they
 	// or their scopes are more than this.
-	maxIdle, maxIdleScopes = 256, 4096
+	maxIdle, maxIdleScopes = 256, 2048
 	// maxNamed bounds the named sessions and scopes in memory where none can be evicted.
 	maxNamed = 16 << 10
 )

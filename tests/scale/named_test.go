@@ -16,7 +16,7 @@ import (
 )
 
 // The limits that docs/gate.md states.
-const idleSessions, idleScopes = 256, 4096
+const idleSessions, idleScopes = 256, 2048
 
 const savedSessions = `"${XDG_STATE_HOME:-$HOME/.local/state}"/guardfs/sessions`
 
