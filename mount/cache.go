@@ -8,14 +8,19 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/internal/disk/tree"
+	"guardfs/internal/replay"
 )
 
 // kernelCache controls the kernel's cache. What may wait goes by the notifier. A
 // notification about something that the kernel does not have fails, harmlessly.
-type kernelCache struct{ *notifier }
+type kernelCache struct {
+	*notifier
+	*replay.Replayer
+}
 
 type wire interface {
-	fuse.OutHeader | fuse.NotifyInvalEntryOut | fuse.NotifyInvalInodeOut | fuse.NotifyStoreOut
+	fuse.OutHeader | fuse.NotifyInvalEntryOut | fuse.NotifyInvalInodeOut | fuse.NotifyStoreOut |
+		fuse.EntryOut | fuse.AttrOut | fuse.OpenOut
 }
 
 func bytesOf[T wire](v *T) []byte { return unsafe.Slice((*byte)(unsafe.Pointer(v)), unsafe.Sizeof(*v)) }

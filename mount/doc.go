@@ -18,6 +18,9 @@
 // Every open reaches the daemon, because an open is an observation. Every write
 // reaches the real file before it is acknowledged.
 //
+// The one exception is the replayer, whose calls are acknowledged and not done
+// (replay.go), so that file watchers hear of changes made outside.
+//
 // The only locks here guard the table of handles and the notifier's state, and no
 // other is taken under them.
 package mount

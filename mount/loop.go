@@ -200,6 +200,10 @@ func (s *Server) handlePutOff(w *worker) {
 
 func (s *Server) handle(w *worker, request []byte) {
 	op := opcode(request)
+	if s.intercept(op, request) {
+		s.ws.Replied()
+		return
+	}
 	s.requests[op].Add(1)
 	switch op {
 	case opRead:

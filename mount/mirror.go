@@ -3,6 +3,7 @@ package mount
 import (
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -13,6 +14,7 @@ import (
 	"guardfs/internal/asuser"
 	"guardfs/internal/disk/filestate"
 	"guardfs/internal/disk/locks"
+	"guardfs/internal/replay"
 	"guardfs/internal/table"
 	"guardfs/internal/workspace"
 )
@@ -28,6 +30,9 @@ type mirror struct {
 	device uint64 // of the workspace's own file system
 	locks  locks.Table
 	offer  func(workspace.Caller, []byte) error
+
+	replayer *replay.Replayer
+	standIns atomic.Uint64
 
 	mu      sync.Mutex // guards the rest
 	handles table.Slots[*handle]
@@ -68,7 +73,10 @@ func owner(in *fuse.InHeader) asuser.Owner { return asuser.Owner{UID: in.Uid, GI
 func thread(in *fuse.InHeader) int32 { return int32(in.Pid) }
 
 func (m *mirror) cacheTime(n *workspace.Node) time.Duration {
-	if m.ws.Watched(n) {
+	switch {
+	case m.replayer.Call().Uncached(n):
+		return 0
+	case m.ws.Watched(n):
 		return longCache
 	}
 	return shortCache

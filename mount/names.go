@@ -5,6 +5,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/internal/disk/tree"
+	"guardfs/internal/replay"
 	"guardfs/internal/workspace"
 )
 
@@ -19,7 +20,11 @@ func (m *mirror) Lookup(_ <-chan struct{}, in *fuse.InHeader, name string, out *
 	return m.entry(dir, &found, err, out)
 }
 
-func (m *mirror) Forget(id, count uint64) { m.ws.Forget(m.ws.Node(id), count) }
+func (m *mirror) Forget(id, count uint64) {
+	if !replay.IsStandIn(id) {
+		m.ws.Forget(m.ws.Node(id), count)
+	}
+}
 
 func (m *mirror) ReadDir(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
 	return status(m.ws.List(m.node(&in.InHeader), in.Offset, int(in.Size), func(dir tree.Dir, entry fuse.DirEntry) bool {

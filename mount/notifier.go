@@ -12,6 +12,8 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
+
+	"guardfs/internal/replay"
 )
 
 // A notification can wait, unkillably, for a lock that the kernel holds until
@@ -162,8 +164,9 @@ func notifyEach(fd int, messages []byte) (taken []byte) {
 	return taken
 }
 
-// Main never returns if this process is a notifier. Call it first in main.
+// Main never returns if this process is a notifier or a replayer. Call it first in main.
 func Main() {
+	replay.Main()
 	if os.Args[0] != notifierName {
 		return
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 
+	"guardfs/internal/replay"
 	"guardfs/internal/workspace"
 )
 
@@ -21,6 +22,8 @@ type Options struct {
 	Draft string
 	// Offer answers control.OfferPipes.
 	Offer func(c workspace.Caller, offer []byte) error
+	// Unused, if set, reports that no process can be watching files on the mount.
+	Unused func() bool
 }
 
 // Server serves one mount.
@@ -45,10 +48,14 @@ func Mount(ws *workspace.Workspace, point string, opts Options) (*Server, error)
 	}
 	s := &Server{fd: fd, ws: ws, mirror: newMirror(ws, opts), notifier: &notifier{device: fd}}
 	s.protocol = fuse.NewProtocolServer(s.mirror, protocolOptions(opts))
-	ws.Attach(workspace.Mount{Kernel: kernelCache{s.notifier}, Point: point, Shared: opts.AllowOther})
+	kernel := kernelCache{notifier: s.notifier}
+	kernel.Replayer = replay.Start(ws.Tree(), replay.Mount{Point: point, DropEntries: kernel.DropEntries, Unused: opts.Unused})
+	s.mirror.replayer = kernel.Replayer
+	ws.Attach(workspace.Mount{Kernel: kernel, Point: point, Shared: opts.AllowOther})
 	if err := s.start(); err != nil {
 		unix.Close(fd)
 		_ = Unmount(ws.Dir(), point)
+		kernel.Close()
 		return nil, fmt.Errorf("the kernel did not set up the mount: %w", err)
 	}
 	return s, nil
@@ -83,6 +90,7 @@ func (s *Server) Wait() { <-s.done }
 func (s *Server) Close(idle func()) {
 	s.Wait()
 	s.running.Wait()
+	s.mirror.replayer.Close()
 	// The kernel sends no release after an unmount.
 	for h := range s.mirror.handles.All() {
 		s.mirror.release(h)
@@ -111,6 +119,11 @@ func (s *Server) Requests() map[string]uint64 {
 const (
 	opOpen, opRead, opRelease                          = 14, 15, 18
 	opFsync, opFsyncDir, opSetLkW, opFallocate, opCopy = 20, 30, 33, 43, 47
+
+	opLookup, opForget, opBatchForget, opInterrupt = 1, 2, 42, 36
+	opGetAttr, opSetAttr, opGetXAttr, opFlush      = 3, 4, 22, 25
+	opMknod, opMkdir, opUnlink, opRmdir            = 8, 9, 10, 11
+	opRename, opRename2, opLink                    = 12, 45, 13
 )
 
 // opNames has the kernel's opcodes. An unknown one counts under 0.

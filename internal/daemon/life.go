@@ -117,6 +117,13 @@ func (d *daemon) Stop(how api.StopRequest) (result api.Stopped) {
 	return result
 }
 
+// unused reports whether the mount is for runs alone, and has none.
+func (d *daemon) unused() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.info.Private && d.runs == 0
+}
+
 // usedLocked starts the idle time again.
 func (d *daemon) usedLocked() {
 	d.lastUsed = time.Now()

@@ -50,7 +50,7 @@ func start(config Config, logger *logrus.Entry) (*daemon, error) {
 		return nil, err
 	}
 	d.server = server.New(d.ws, d, log.Default())
-	listener, err := d.publishLocked(mount.Options{AllowOther: config.AllowOther, Draft: string(a.Draft), Offer: d.server.Offer})
+	listener, err := d.publishLocked(mount.Options{AllowOther: config.AllowOther, Draft: string(a.Draft), Offer: d.server.Offer, Unused: d.unused})
 	if err != nil {
 		d.withdrawLocked()
 		if a.Draft != "" { // the process goes on

@@ -212,7 +212,11 @@ func (r *Request) inParent(file New, step func(dir tree.Dir, path string) error)
 	return r.inDir(file.Dir, unix.O_PATH, func(dir tree.Dir) error {
 		dir.Lock()
 		defer dir.Unlock()
-		return step(dir, dir.Join(file.Name))
+		err := step(dir, dir.Join(file.Name))
+		if err == nil {
+			dir.AddedLocked(file.Name)
+		}
+		return err
 	})
 }
 

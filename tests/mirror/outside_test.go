@@ -134,22 +134,6 @@ func TestWatcherHearsAnotherSessionSave(t *testing.T) {
 	})
 }
 
-// The kernel gives a FUSE daemon no way to raise these events. This test holds
-// the documented limit, and its remedy, to the facts.
-func TestOnlyPollingSeesASaveOutside(t *testing.T) {
-	harness.Each(t, saves, func(w *harness.World, save string) {
-		w.Write("src/f", "old\n")
-		server := w.Python()
-		server.Eval(watcher).OK()
-		w.Sh(save).OK()
-		want := fmt.Sprintln(w.Stat("src/f").ModTime().UnixNano(), len("saved\n"))
-		w.Eventually("polling to see the save", func() bool {
-			return server.Eval(`st = os.stat("src/f"); print(st.st_mtime_ns, st.st_size)`).Stdout == want
-		})
-		server.Eval("saved()").Prints("False\n")
-	})
-}
-
 func TestWatcherOutsideHearsASaveInside(t *testing.T) {
 	harness.Each(t, saves, func(w *harness.World, save string) {
 		w.Write("src/f", "old\n")

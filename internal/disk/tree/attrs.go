@@ -23,7 +23,7 @@ func (t *Tree) setKernelAttrsLocked(n *Node, st *unix.Stat_t) {
 		}
 		n.kernelAttrs, n.pagesTrue = filestate.StampOf(st), false
 	}
-	n.behind = false
+	n.behind, n.followed = false, false
 }
 
 // NoteBackingAttrs records attributes that the kernel will not be given.
@@ -76,6 +76,7 @@ func (t *Tree) Changed(n *Node, st *unix.Stat_t) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	n.kernelAttrs, n.changing, n.pagesTrue = filestate.StampOf(st), false, false
+	t.ownStampLocked(n)
 }
 
 // UpToDate reports whether the stamp is what the kernel was last given.

@@ -10,6 +10,7 @@
 // (pages.go), what is yet to be invalidated (stale.go), and the calls that the
 // kernel is repeating (retry.go). It also resolves paths (walker.go), tells files
 // with equal inode numbers apart (identity.go) and finds hard links (links.go).
+// For file watchers, it tells changes made outside from the mount's own (outside.go).
 //
 // Lock order:
 //

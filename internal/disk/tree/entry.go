@@ -4,6 +4,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
+	"guardfs/internal/disk/filestate"
 )
 
 // Entry is an open name, about to be removed or renamed.
@@ -55,6 +56,7 @@ func (e *Entry) Removed() {
 	t := e.Dir.t
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.ownNameLocked(Name{e.Dir.Node, e.Name}, filestate.ID{})
 	if e.Dir.Node.dir.children[e.Name] == e.Node {
 		e.Node.dropLinkLocked(Name{e.Dir.Node, e.Name})
 	}
@@ -65,4 +67,5 @@ func (e *Entry) Moved(dir Dir, name string) {
 	dir.t.mu.Lock()
 	defer dir.t.mu.Unlock()
 	dir.t.placeLocked(e.Node, Name{dir.Node, name})
+	dir.t.ownNameLocked(Name{dir.Node, name}, e.Node.file)
 }

@@ -15,8 +15,16 @@ func (t *Tree) InvalidatePath(path string, replaced bool) {
 			at, n = Name{n, name}, n.dir.children[name]
 		}
 	}
+	c := Change{Name: at, Ops: Altered}
 	if replaced {
 		t.staleNodeLocked(at.Dir)
+		c = Change{Name: at, Ops: MovedIn, Existed: true, WasDir: n != nil && n.IsDir()}
+		if n != nil {
+			c.lose(n)
+		}
+	}
+	if t.lower != nil && at.Dir != nil { // no event will report it
+		t.reportLocked(c)
 	}
 	switch {
 	case n == nil:

@@ -16,6 +16,8 @@ type Kernel interface {
 	// they never wait.
 	DropIdlePages(node uint64)
 	StorePages(node uint64, content []byte)
+	// Replay has the kernel tell file watchers of changes, shortly. It never waits.
+	Replay([]Change)
 }
 
 // Attach says where notifications go.

@@ -22,6 +22,7 @@ type Node struct {
 	nameless            bool // it has no name left; first is the last that it had
 	changing            bool // the mount itself is changing it
 	behind              bool // it changed outside, and the kernel has not asked since
+	followed            bool // it was moved outside, and the kernel has not asked since
 	hasPages, pagesTrue bool
 	moved               uint32 // when it last lost a name, in Unix seconds
 	dropped             uint32 // marks the stamp for which its pages were last dropped

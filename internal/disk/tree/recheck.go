@@ -3,11 +3,14 @@ package tree
 import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
+
+	"guardfs/internal/disk/filestate"
 )
 
-// recheck compares names in a directory with the tree. With blind set, events
-// were lost, so any name there may be one that the kernel remembers as absent.
-func (t *Tree) recheck(n *Node, names map[string]struct{}, blind bool) error {
+// recheck compares names in a directory with the tree, and leaves in each change what was
+// done outside. With blind set, events were lost,
+// so any name there may be one that the kernel remembers as absent.
+func (t *Tree) recheck(n *Node, names map[string]*Change, blind bool) error {
 	t.RLockPaths()
 	defer t.RUnlockPaths()
 	flags := unix.O_PATH
@@ -21,29 +24,35 @@ func (t *Tree) recheck(n *Node, names map[string]struct{}, blind bool) error {
 	defer dir.Close()
 	if blind {
 		_ = dir.List(0, t.events, func(entry fuse.DirEntry) bool {
-			if entry.Name != "." && entry.Name != ".." {
-				names[entry.Name] = struct{}{}
+			if entry.Name != "." && entry.Name != ".." && names[entry.Name] == nil {
+				names[entry.Name] = &Change{Name: Name{n, entry.Name}}
 			}
 			return true
 		})
 	}
-	for name := range names {
-		dir.recheck(name, blind)
+	for name, c := range names {
+		if name != "." {
+			dir.recheck(c, blind)
+		}
 	}
 	return nil
 }
 
 // recheck finds nothing to do after the mount's own changes: the tree has
 // those already.
-func (d Dir) recheck(name string, blind bool) {
+func (d Dir) recheck(c *Change, blind bool) {
+	t, l, name := d.t, c.Name, c.Name.Name
 	d.Node.dir.mu.RLock()
 	defer d.Node.dir.mu.RUnlock()
 	var st unix.Stat_t
 	err := d.stat(name, &st)
 	if err == unix.ENOENT {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.siftLocked(c, filestate.ID{}, nil)
 		return
 	}
-	t, l, id := d.t, Name{d.Node, name}, d.identify(name, &st)
+	id := d.identify(name, &st)
 	var watch int32
 	if blind && err == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR && t.Knows(id) {
 		watch = d.addWatch(name, &st)
@@ -55,6 +64,7 @@ func (d Dir) recheck(name string, blind bool) {
 		t.retireLocked(n) // deleted and made again, unseen
 		n = nil
 	}
+	t.siftLocked(c, id, &st)
 	if err == nil && n != nil && n.matches(id, &st) {
 		if n.changedOutsideLocked(&st) {
 			n.dropped = markOf(&st)
@@ -63,7 +73,7 @@ func (d Dir) recheck(name string, blind bool) {
 		t.mu.Unlock()
 		return
 	}
-	if n != nil {
+	if n = d.Node.dir.children[name]; n != nil {
 		t.loseLocked(n, l)
 	} else {
 		t.staleEntryLocked(l)
@@ -78,6 +88,9 @@ func (d Dir) recheck(name string, blind bool) {
 	// A process may be inside it, or have it open, so it gets its new name.
 	if follow {
 		if n, err := d.EnterLocked(name, &st); err == nil {
+			t.mu.Lock()
+			n.followed = true
+			t.mu.Unlock()
 			t.Forget(n, 1)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 type staleSet struct {
 	entries []Name
 	nodes   map[*Node]struct{}
+	changes []Change
 }
 
 // notifyLimit bounds a wait for the kernel to take notifications.
@@ -36,7 +37,7 @@ func (t *Tree) staleEntryLocked(l Name) {
 }
 
 func (t *Tree) wakeLocked() {
-	if len(t.stale.entries) == 0 && len(t.stale.nodes) == 0 {
+	if len(t.stale.entries) == 0 && len(t.stale.nodes) == 0 && len(t.stale.changes) == 0 {
 		t.wakeWatcher()
 	}
 }
@@ -104,4 +105,7 @@ func (t *Tree) flush() {
 		t.mu.Unlock()
 	}
 	(*kernel).DropEntries(stale.entries)
+	if len(stale.changes) > 0 {
+		(*kernel).Replay(stale.changes)
+	}
 }

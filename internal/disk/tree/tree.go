@@ -239,6 +239,7 @@ func (t *Tree) unlinkLocked(n *Node, l Name) {
 // loseLocked drops a name that vanished outside, and tells the kernel.
 func (t *Tree) loseLocked(n *Node, l Name) {
 	t.moves.Add(1)
+	put(&t.newer.lost, l, append(t.newer.lost[l], n))
 	t.staleEntryLocked(l)
 	t.staleNodeLocked(n)
 	t.unlinkLocked(n, l)

@@ -38,6 +38,8 @@ type watcher struct {
 	watches table.Map[int32, *Node]
 	dirs    int
 	stale   staleSet
+	// newer is since the latest batch of events began, and older since the one before.
+	newer, older recent
 	// flushing is closed when the notifications under way have been sent.
 	flushing chan struct{}
 }
@@ -141,18 +143,27 @@ func (t *Tree) setWatchLocked(n *Node, watch int32) {
 func (t *Tree) CatchUp() {
 	t.catchup.Lock()
 	defer t.catchup.Unlock()
+	t.mu.Lock()
+	t.newer, t.older = recent{}, t.newer
+	t.mu.Unlock()
 	changed, overflow := t.readEventsLocked()
 	if overflow {
-		changed = t.everything()
+		t.addEverything(changed)
 	}
 	if t.lower != nil && len(changed) > 0 {
 		t.followLower(changed)
 	}
+	var outside []Change
 	// A directory that has moved is found again through its new parent.
 	for before := len(changed) + 1; len(changed) < before; {
 		before = len(changed)
 		for dir, names := range changed {
 			if t.recheck(dir, names, overflow) != ErrGone {
+				for _, c := range names {
+					if c.Ops != 0 {
+						outside = append(outside, *c)
+					}
+				}
 				delete(changed, dir)
 			}
 		}
@@ -160,31 +171,59 @@ func (t *Tree) CatchUp() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for dir, names := range changed {
-		for name := range names {
-			t.staleEntryLocked(Name{dir, name})
+		for name, c := range names {
+			t.staleEntryLocked(c.Name)
+			// Its directory has gone too, but the file may have a watcher of its own.
+			if n := dir.dir.children[name]; n != nil && c.Ops&Deleted != 0 {
+				c.lose(n)
+				outside = append(outside, *c)
+			}
 		}
 		t.staleNodeLocked(dir)
 	}
+	t.reportLocked(outside...)
 }
 
 // changes lists, for each directory, the names that events mentioned.
-type changes map[*Node]map[string]struct{}
+type changes map[*Node]map[string]*Change
+
+// at returns the change to a name, which has no Ops if it is new.
+func (all changes) at(dir *Node, name string) *Change {
+	if all[dir] == nil {
+		all[dir] = map[string]*Change{}
+	}
+	c := all[dir][name]
+	if c == nil {
+		c = &Change{Name: Name{dir, name}, Existed: true}
+		all[dir][name] = c
+	}
+	return c
+}
 
 // readEventsLocked needs Tree.catchup.
 func (t *Tree) readEventsLocked() (changed changes, overflow bool) {
 	changed = changes{}
+	order, moves := 0, map[uint32]*Change{}
 	// A busy writer outside must not keep this loop from ending.
 	for range 64 {
 		n, _ := unix.Read(t.inotify, t.events)
 		t.mu.Lock()
 		for rest := t.events[:max(n, 0)]; len(rest) > 0; {
 			watch, mask := int32(binary.NativeEndian.Uint32(rest)), binary.NativeEndian.Uint32(rest[4:])
+			cookie := binary.NativeEndian.Uint32(rest[8:])
 			end := unix.SizeofInotifyEvent + binary.NativeEndian.Uint32(rest[12:])
 			name := bytes.TrimRight(rest[unix.SizeofInotifyEvent:end], "\x00")
 			rest = rest[end:]
 			overflow = overflow || mask&unix.IN_Q_OVERFLOW != 0
-			if dir := t.watches.Get(watch); dir != nil {
-				t.noteEventLocked(changed, dir, mask, name)
+			c := t.noteEventLocked(changed, t.watches.Get(watch), mask, name)
+			if c == nil {
+				continue
+			}
+			order++
+			if c.order = order; mask&unix.IN_MOVED_FROM != 0 {
+				moves[cookie] = c
+			} else if source := moves[cookie]; source != nil {
+				source.To = c.Name
 			}
 		}
 		t.mu.Unlock()
@@ -195,8 +234,10 @@ func (t *Tree) readEventsLocked() (changed changes, overflow bool) {
 	return changed, overflow
 }
 
-func (t *Tree) noteEventLocked(changed changes, dir *Node, mask uint32, name []byte) {
+// noteEventLocked returns nil unless the event is about a name in a known directory.
+func (t *Tree) noteEventLocked(changed changes, dir *Node, mask uint32, name []byte) (c *Change) {
 	switch {
+	case dir == nil:
 	case mask&unix.IN_IGNORED != 0:
 		// Deleted or unmounted. Its inode number may come back at the same name.
 		t.watches.Delete(dir.dir.watch.Swap(0), dir)
@@ -206,32 +247,28 @@ func (t *Tree) noteEventLocked(changed changes, dir *Node, mask uint32, name []b
 		dir.ACLChanged()
 		t.staleNodeLocked(dir)
 	default:
-		if changed[dir] == nil {
-			changed[dir] = map[string]struct{}{}
+		if c = changed.at(dir, string(name)); c.Ops == 0 {
+			c.Existed, c.WasDir = mask&unix.IN_CREATE == 0, mask&unix.IN_ISDIR != 0
 		}
-		if _, ok := changed[dir][string(name)]; !ok {
-			changed[dir][string(name)] = struct{}{}
-		}
-		if mask&(unix.IN_CREATE|unix.IN_DELETE|unix.IN_MOVE) != 0 {
+		if c.Ops |= opsOf(mask); opsOf(mask)&Renaming != 0 {
 			t.staleNodeLocked(dir)
 		}
 	}
+	return c
 }
 
-// everything stands in for the events lost when the queue overflowed.
-func (t *Tree) everything() changes {
+// addEverything stands in for the events lost when the queue overflowed.
+func (t *Tree) addEverything(changed changes) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	changed := changes{}
 	for n := range t.nodes.All() {
 		if n.dir != nil {
-			changed[n] = map[string]struct{}{}
+			changed.at(n, ".").Ops = Altered
 			for name := range n.dir.children {
-				changed[n][name] = struct{}{}
+				changed.at(n, name)
 			}
 			n.ACLChanged()
 			t.staleNodeLocked(n)
 		}
 	}
-	return changed
 }

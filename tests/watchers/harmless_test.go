@@ -1,0 +1,150 @@
+package watchers
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"guardfs/gate"
+	"guardfs/tests/harness"
+)
+
+func TestAReplayIsNobodysReadOrWrite(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		plant(w)
+		l, s := watch(w, "src"), w.Session()
+		s.Sh("cat src/known").OK()
+		harness.Think()
+		log, sessions := w.Guardfs("log").Stdout, len(w.Status().Sessions)
+		w.Sh("echo x > src/f; echo x > src/known; echo x > src/new; rmdir src/empty").OK()
+		l.hears("close_write src/f", "close_write src/known", "close_write src/new", "delete src/empty/")
+		if now := w.Guardfs("log").Stdout; now != log {
+			w.Errorf("the history has become %q", now)
+		}
+		if now := w.Status().Sessions; len(now) != sessions {
+			w.Errorf("the sessions have become %v", now)
+		}
+		s.Sh("echo y > src/f").Refused(gate.NotObserved, "src/f")
+		s.Sh("echo y > src/known").Refused(gate.StaleVersion, "src/known")
+	})
+}
+
+// A session works on the very names that are being replayed.
+func TestOthersCallsAreCarriedOutDuringReplays(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		const rounds = 150
+		l, p := watch(w), w.Python("--gate", "off")
+		l.drain()
+		p.Send(fmt.Sprintf(`for i in range(%d):
+    name = f"f{i}"
+    while not os.path.islink(name): pass
+    os.rename(name, "taken"); os.unlink("taken"); os.mkdir("new"); os.rename("new", name)
+    while os.path.lexists(name): pass
+    with open(name, "x") as f: f.write(name)
+    os.rename(name, f"done{i}")`, rounds))
+		for i := range rounds {
+			path := fmt.Sprint(w.Workspace, "/f", i)
+			w.Must(os.Symlink("nowhere", path))
+			w.Eventually("the session's directory", func() bool { return syscall.Rmdir(path) == nil })
+		}
+		p.Finish().OK()
+		l.drain()
+		for i := range rounds {
+			w.Holds(fmt.Sprint("done", i), fmt.Sprint("f", i))
+			w.Lacks(fmt.Sprint("f", i))
+		}
+		w.Lacks("taken")
+	})
+}
+
+func TestAProcessKeepsANewDirectoryThatItHasEntered(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		l, p := watch(w), w.Python()
+		l.drain()
+		// The replayer comes to the directory only after the process.
+		pid := replayer(w)
+		w.Must(syscall.Kill(pid, syscall.SIGSTOP))
+		w.Sh("touch first; mkdir d").OK()
+		p.Eval("while not os.path.exists('d'): pass\nos.chdir('d')").OK()
+		w.Must(syscall.Kill(pid, syscall.SIGCONT))
+		l.hears("attrib d/")
+		p.Eval("print(os.getcwd())").Prints(w.Workspace + "/d\n")
+	})
+}
+
+func TestTheMountWorksWhileMoreChangesWaitThanTheQueueHolds(t *testing.T) {
+	harness.RunAs(t, "user", func(w *harness.World) {
+		w.Mkdir("big")
+		w.Mkdir("late")
+		l, s := watch(w, "late"), w.Session()
+		s.Sh("ls big").OK()
+		l.drain()
+		pid := replayer(w)
+		w.Must(syscall.Kill(pid, syscall.SIGSTOP))
+		w.Sh("cd big; touch 0; python3 -c 'import os\nfor i in range(1, 17000): os.link(\"0\", str(i))'; touch ../late/f").OK()
+		w.Guardfs("run", "--", "sh", "-c", "echo x > mine; ls big | wc -l").Prints("17000\n")
+		w.Must(syscall.Kill(pid, syscall.SIGCONT))
+		l.hears("attrib late/")
+		if heard := strings.Join(l.drain(), "\n"); strings.Contains(heard, "late/f") {
+			w.Errorf("the queue has no bound: %s", heard)
+		}
+	})
+}
+
+func TestAKilledReplayerIsReplaced(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		l := watch(w)
+		l.drain()
+		w.Must(syscall.Kill(replayer(w), syscall.SIGKILL))
+		w.Write("f", "x")
+		l.hears("create f")
+	})
+}
+
+func TestNothingOutlivesADaemonKilledDuringReplays(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		l := watch(w)
+		l.drain()
+		daemon, helper := w.Status().PID, replayer(w)
+		editor := w.Start(w.Command("python3", "-c", "import os\nwhile True:\n for i in range(500): open(f'f{i}', 'w').close()\n for i in range(500): os.unlink(f'f{i}')"))
+		l.Await("delete f")
+		w.Must(syscall.Kill(daemon, syscall.SIGKILL))
+		for _, pid := range []int{daemon, helper} {
+			w.Eventually(fmt.Sprint("the end of process ", pid), func() bool {
+				threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
+				return len(threads) <= 1 && len(harness.Descriptors(pid)) == 0
+			})
+		}
+		editor.Signal(os.Kill)
+	})
+}
+
+// Below a mount in place lies the real directory, where a replayed call would be carried out.
+func TestAReplayStopsAtAnUnmount(t *testing.T) {
+	harness.RunAs(t, "root", func(w *harness.World) {
+		w.Write("f", "old\n")
+		real, err := os.OpenRoot(w.Workspace)
+		w.Must(err)
+		defer real.Close()
+		w.MountInPlace()
+		// The run keeps the daemon alive after the unmount.
+		l := watch(w)
+		w.Must(real.Mkdir("first", 0o755))
+		l.hears("create first/")
+		pid := replayer(w)
+		w.Must(syscall.Kill(pid, syscall.SIGSTOP))
+		asked := func() string { return strings.Fields(w.Read(fmt.Sprintf("/proc/%d/io", pid)))[3] }
+		answers := asked()
+		w.Must(real.Remove("f"))
+		w.Eventually("the call to wait for the replayer", func() bool {
+			return w.Sh(fmt.Sprintf(`python3 -c 'import select; print(select.select([open("/proc/%d/fd/0")], [], [], 0)[0] != [])'`, pid)).Stdout == "True\n"
+		})
+		w.Must(syscall.Unmount(w.Workspace, syscall.MNT_DETACH))
+		w.Write("f", "new\n")
+		w.Must(syscall.Kill(pid, syscall.SIGCONT))
+		w.Eventually("the replayer's answer", func() bool { return asked() != answers })
+		w.Holds("f", "new\n")
+	})
+}
