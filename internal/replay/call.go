@@ -18,9 +18,9 @@ const (
 	Alter            // IN_ATTRIB
 )
 
-// A stand-in is a node that exists only for the replayer. Their IDs lie above the tree's.
-// Offstage is the first: a directory that nobody can watch, for the end of a call that
-// is not to be heard.
+// Offstage is a directory that nobody can watch, for the end of a call that is not to be
+// heard. It is the first stand-in: a node that exists only for the replayer, with an ID
+// above the tree's.
 const Offstage uint64 = 1 << 32
 
 // IsStandIn reports whether a node ID is that of a stand-in.

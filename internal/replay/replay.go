@@ -49,9 +49,7 @@ func Start(t *tree.Tree, m Mount) *Replayer {
 
 // Replay queues changes. It never waits for the mount.
 func (r *Replayer) Replay(changes []tree.Change) {
-	for _, c := range changes {
-		r.queue.add(c)
-	}
+	r.queue.add(changes)
 	r.signal()
 }
 

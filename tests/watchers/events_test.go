@@ -57,6 +57,18 @@ func TestChangesOutsideAreHeard(t *testing.T) {
 	})
 }
 
+// On a shared mount the kernel checks the replayer's permissions itself.
+func TestASharedMountHearsTheRealDirectory(t *testing.T) {
+	harness.RunAs(t, "root", func(w *harness.World) {
+		plant(w)
+		point := w.Mount("--allow-other")
+		l := watch(w, "src")
+		w.Sh("echo x > src/new; mv src/f src/known; rmdir src/empty").OK()
+		l.hears("close_write src/new", "renamed src/f src/known", "delete src/empty/")
+		w.Terminal(point).Sh("ls src").Prints("known\nnew\n")
+	})
+}
+
 func TestADraftHearsTheRealDirectory(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		plant(w)

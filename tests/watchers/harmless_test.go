@@ -3,6 +3,7 @@ package watchers
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -70,6 +71,9 @@ func TestAProcessKeepsANewDirectoryThatItHasEntered(t *testing.T) {
 		p.Eval("while not os.path.exists('d'): pass\nos.chdir('d')").OK()
 		w.Must(syscall.Kill(pid, syscall.SIGCONT))
 		l.hears("attrib d/")
+		if slices.Contains(l.drain(), "create d/") {
+			w.Error("the directory was taken from the process, to be made again")
+		}
 		p.Eval("print(os.getcwd())").Prints(w.Workspace + "/d\n")
 	})
 }
@@ -125,19 +129,19 @@ func TestNothingOutlivesADaemonKilledDuringReplays(t *testing.T) {
 func TestAReplayStopsAtAnUnmount(t *testing.T) {
 	harness.RunAs(t, "root", func(w *harness.World) {
 		w.Write("f", "old\n")
-		real, err := os.OpenRoot(w.Workspace)
+		below, err := os.OpenRoot(w.Workspace)
 		w.Must(err)
-		defer real.Close()
+		defer below.Close()
 		w.MountInPlace()
 		// The run keeps the daemon alive after the unmount.
 		l := watch(w)
-		w.Must(real.Mkdir("first", 0o755))
+		w.Must(below.Mkdir("first", 0o755))
 		l.hears("create first/")
 		pid := replayer(w)
 		w.Must(syscall.Kill(pid, syscall.SIGSTOP))
 		asked := func() string { return strings.Fields(w.Read(fmt.Sprintf("/proc/%d/io", pid)))[3] }
 		answers := asked()
-		w.Must(real.Remove("f"))
+		w.Must(below.Remove("f"))
 		w.Eventually("the call to wait for the replayer", func() bool {
 			return w.Sh(fmt.Sprintf(`python3 -c 'import select; print(select.select([open("/proc/%d/fd/0")], [], [], 0)[0] != [])'`, pid)).Stdout == "True\n"
 		})

@@ -81,6 +81,7 @@ func (l *watcher) hears(events ...string) {
 }
 
 // drain returns the events since the last drain, up to those of a change that it makes outside.
+// That change may overtake a large batch.
 func (l *watcher) drain() []string {
 	l.w.Helper()
 	l.marks++
