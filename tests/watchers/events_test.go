@@ -69,6 +69,17 @@ func TestASharedMountHearsTheRealDirectory(t *testing.T) {
 	})
 }
 
+func TestTheRemovalOfADirectoryThatIsOpenOutsideIsHeard(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		dir, err := os.Open(w.Workspace + "/" + w.Mkdir("d"))
+		w.Must(err)
+		defer dir.Close()
+		l := watch(w, "d")
+		w.Sh("rmdir d").OK()
+		l.hears("delete d/", "delete_self d")
+	})
+}
+
 func TestADraftHearsTheRealDirectory(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		plant(w)

@@ -144,6 +144,10 @@ func (t *Tree) siftLocked(c *Change, file filestate.ID, st *unix.Stat_t) {
 			c.Ops |= MovedIn
 		}
 		c.Existed = true
+		// A removed directory's own event waits until nobody has it open.
+		if old := c.Old[0]; old.IsDir() && old.nameless && c.Ops&(Deleted|MovedOut) == Deleted {
+			t.retireLocked(old)
+		}
 	}
 	if st == nil {
 		c.Ops &= Renaming
