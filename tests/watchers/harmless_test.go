@@ -89,9 +89,9 @@ func TestTheMountWorksWhileMoreChangesWaitThanTheQueueHolds(t *testing.T) {
 		w.Must(syscall.Kill(pid, syscall.SIGSTOP))
 		w.Sh("cd big; touch 0; python3 -c 'import os\nfor i in range(1, 17000): os.link(\"0\", str(i))'; touch ../late/f").OK()
 		w.Guardfs("run", "--", "sh", "-c", "echo x > mine; ls big | wc -l").Prints("17000\n")
+		w.Sh("mv big $OUTSIDE").OK() // spares the wait for its replays
 		w.Must(syscall.Kill(pid, syscall.SIGCONT))
-		l.hears("attrib late/")
-		if heard := strings.Join(l.drain(), "\n"); strings.Contains(heard, "late/f") {
+		if heard := l.Await("\nattrib late/\n"); strings.Contains(heard, "late/f") {
 			w.Errorf("the queue has no bound: %s", heard)
 		}
 	})
