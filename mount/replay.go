@@ -75,6 +75,8 @@ func (m *mirror) pretend(call *replay.Call, op uint32, request []byte) ([]byte, 
 			return bytesOf(&out), fuse.OK
 		}
 		code := m.GetAttr(nil, &fuse.GetAttrIn{InHeader: *in}, &out)
+		// The kernel takes the reply to a SETATTR even if it was told of a newer change meanwhile.
+		out.SetTimeout(0)
 		return bytesOf(&out), code
 	case op == opOpen && call.Allows(replay.Write, in.NodeId, ""):
 		return bytesOf(&fuse.OpenOut{Fh: replayHandle, OpenFlags: fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_NOFLUSH}), fuse.OK

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"cmp"
+	"context"
 	"encoding/gob"
 	"io"
 	"os"
@@ -34,8 +35,10 @@ type process struct {
 	answers  *gob.Decoder
 }
 
-func startProcess() (*process, error) {
-	cmd := &exec.Cmd{Path: "/proc/self/exe", Args: []string{processName}, Dir: "/", Stderr: os.Stderr}
+// startProcess starts a replayer, which is killed when ctx ends.
+func startProcess(ctx context.Context) (*process, error) {
+	cmd := exec.CommandContext(ctx, "/proc/self/exe")
+	cmd.Args, cmd.Dir, cmd.Stderr = []string{processName}, "/", os.Stderr
 	in, err := cmd.StdinPipe()
 	if err != nil {
 		return nil, err
@@ -58,11 +61,15 @@ func (p *process) ask(r request) (ok bool, err error) {
 	return ok, err
 }
 
-// stop ends the process, which is in no call.
-func (p *process) stop() {
+// kill returns once the process can make no call. It keeps its id from any other until it is reaped.
+func (p *process) kill() {
 	_ = p.cmd.Process.Kill() // it may have exited
-	_ = p.cmd.Wait()
+	for err := error(unix.EINTR); err == unix.EINTR; {
+		err = unix.Waitid(unix.P_PID, p.cmd.Process.Pid, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil)
+	}
 }
+
+func (p *process) reap() { _ = p.cmd.Wait() } // it was killed
 
 // The mount knows the replayer by its main thread, whose id is the process's.
 func init() {

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"context"
 	"crypto/rand"
 	"slices"
 	"sync/atomic"
@@ -33,7 +34,8 @@ type Replayer struct {
 	call     atomic.Pointer[Call]
 
 	wake, done chan struct{}
-	closed     atomic.Bool
+	open       context.Context // ends with Close
+	cancel     context.CancelFunc
 
 	// These are the goroutine's alone.
 	process *process
@@ -43,6 +45,7 @@ type Replayer struct {
 // Start returns a Replayer for the mount of a tree.
 func Start(t *tree.Tree, m Mount) *Replayer {
 	r := &Replayer{tree: t, mount: m, offstage: replace.TempPrefix + rand.Text(), wake: make(chan struct{}, 1), done: make(chan struct{})}
+	r.open, r.cancel = context.WithCancel(context.Background())
 	go r.work()
 	return r
 }
@@ -63,16 +66,16 @@ func (r *Replayer) signal() {
 // Call returns the call in progress, or nil.
 func (r *Replayer) Call() *Call { return r.call.Load() }
 
-// Close drops what is queued, and ends the process.
+// Close drops what is queued, and kills the process, whatever that is waiting for.
 func (r *Replayer) Close() {
-	r.closed.Store(true)
+	r.cancel()
 	r.signal()
 	<-r.done
 }
 
 func (r *Replayer) work() {
 	defer close(r.done)
-	for !r.closed.Load() {
+	for r.open.Err() == nil {
 		if c := r.queue.next(); c == nil {
 			<-r.wake
 		} else if r.mount.Unused == nil || !r.mount.Unused() {
@@ -80,7 +83,7 @@ func (r *Replayer) work() {
 		}
 	}
 	if r.process != nil {
-		r.process.stop()
+		r.process.reap()
 	}
 }
 
@@ -171,13 +174,17 @@ func (r *Replayer) do(c *Call) bool {
 		ok, err := r.process.ask(request{
 			Op: c.Op, IsDir: c.IsDir, Point: r.mount.Point, Offstage: r.offstage, From: r.path(c.from), To: r.path(c.to),
 		})
-		// Until it is reaped, the process keeps its id from any other.
-		if r.call.Store(nil); err == nil {
+		if err == nil {
+			r.call.Store(nil)
 			return ok
 		}
-		logrus.WithError(err).Warn("the replayer exited")
-		r.process.stop()
-		r.process = nil
+		// A request that came after the call was cleared would be carried out.
+		r.process.kill()
+		r.call.Store(nil)
+		r.process.reap()
+		if r.process = nil; r.open.Err() == nil {
+			logrus.WithError(err).Warn("the replayer exited")
+		}
 	}
 	return false
 }
@@ -190,9 +197,12 @@ func (r *Replayer) path(p place) path {
 }
 
 func (r *Replayer) ready() bool {
+	if r.open.Err() != nil {
+		return false
+	}
 	if r.process == nil && time.Since(r.failed) > restartPause {
 		var err error
-		if r.process, err = startProcess(); err != nil {
+		if r.process, err = startProcess(r.open); err != nil {
 			r.failed = time.Now()
 			logrus.WithError(err).Warn("no replayer: file watchers miss changes made outside")
 		}

@@ -103,11 +103,45 @@ func TestTheDaemonsOwnChangesAreHeard(t *testing.T) {
 		w.Session().Sh(`curl -sS --fail-with-body --unix-socket "$GUARDFS_SOCKET" -X PUT -H 'If-None-Match: *' -d x http://guardfs/v1/files/src/put`).OK()
 		heard := l.drain()
 		for _, name := range []string{"src/drafted", "src/put"} {
-			if !slices.Contains(heard, "create "+name) && !slices.Contains(heard, "moved_to "+name) {
+			if !arrived(heard, name) {
 				w.Errorf("%s did not arrive: %q", name, heard)
 			}
 		}
 	})
+}
+
+func TestARestoreIsHeard(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		plant(w)
+		w.Session().Sh("cat src/f src/known; rm src/f; echo new > src/known").OK()
+		l := watch(w, "src", "src/known")
+		w.Guardfs("restore", "src/known").Exits(0)
+		l.hears("moved_to src/known", "delete_self src/known")
+		w.Guardfs("restore", "src/f").Exits(0)
+		if heard := l.drain(); !arrived(heard, "src/f") {
+			w.Errorf("src/f did not arrive: %q", heard)
+		}
+	})
+}
+
+func TestAnEditWithTheMCPToolsIsHeard(t *testing.T) {
+	const requests = `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"test","version":"1"}}}
+{"jsonrpc":"2.0","method":"notifications/initialized"}
+{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"edit","arguments":{"path":"src/known","old_string":"old","new_string":"new"}}}`
+	harness.Each(t, map[string][]string{"directory": nil, "draft": {"--draft", "d"}}, func(w *harness.World, flags []string) {
+		plant(w)
+		l, s := watchWith(w, flags, "src", "src/known"), w.Session(flags...)
+		s.Sh("cat src/known").OK()
+		harness.Think()
+		s.Sh(fmt.Sprintf("{ echo %s; until grep -q '\"id\":1' $TMPDIR/answers; do sleep 0.05; done; } | guardfs mcp > $TMPDIR/answers", harness.Quote(requests))).OK()
+		s.Sh("cat src/known").Prints("new\n")
+		l.hears("moved_to src/known", "delete_self src/known")
+	})
+}
+
+// A file that is staged first may be heard either way.
+func arrived(heard []string, name string) bool {
+	return slices.Contains(heard, "create "+name) || slices.Contains(heard, "moved_to "+name)
 }
 
 func TestChangesInsideAreHeardOnce(t *testing.T) {

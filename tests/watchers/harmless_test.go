@@ -32,6 +32,25 @@ func TestAReplayIsNobodysReadOrWrite(t *testing.T) {
 	})
 }
 
+// A save can overtake the reply to a replayed call, so the kernel must ask again.
+func TestTheAttributesOfAReplayAreNotKept(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Write("f", "old\n")
+		l, p := watch(w), w.Python()
+		p.Eval("f = os.open('f', os.O_RDONLY)").OK()
+		w.Sh("chmod 600 f").OK()
+		l.hears("attrib f")
+		asked := func() int {
+			return harness.Decode[struct{ Requests map[string]int }](w.Guardfs("status", "--json")).Requests["GETATTR"]
+		}
+		before := asked()
+		p.Eval("os.fstat(f)").OK()
+		if asked() == before {
+			w.Error("the kernel answered from its cache")
+		}
+	})
+}
+
 // A session works on the very names that are being replayed.
 func TestOthersCallsAreCarriedOutDuringReplays(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
@@ -107,6 +126,29 @@ func TestAKilledReplayerIsReplaced(t *testing.T) {
 	})
 }
 
+func TestADiscardedDraftDoesNotWaitForItsReplayer(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		l := watchWith(w, []string{"--draft", "d"})
+		l.drain()
+		pid := replayer(w)
+		w.Must(syscall.Kill(pid, syscall.SIGSTOP))
+		w.Write("f", "x")
+		awaitCall(w, pid)
+		l.Signal(os.Interrupt)
+		l.Wait()
+		w.Eventually("the discard", func() bool { return w.Guardfs("draft", "discard", "d").Status == 0 })
+		w.Eventually("the replayer's end", func() bool { return syscall.Kill(pid, 0) == syscall.ESRCH })
+	})
+}
+
+// awaitCall waits until a stopped replayer has been asked for a call.
+func awaitCall(w *harness.World, pid int) {
+	w.Helper()
+	w.Eventually("the call to wait for the replayer", func() bool {
+		return w.Sh(fmt.Sprintf(`python3 -c 'import select; print(select.select([open("/proc/%d/fd/0")], [], [], 0)[0] != [])'`, pid)).Stdout == "True\n"
+	})
+}
+
 func TestNothingOutlivesADaemonKilledDuringReplays(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		l := watch(w)
@@ -142,9 +184,7 @@ func TestAReplayStopsAtAnUnmount(t *testing.T) {
 		asked := func() string { return strings.Fields(w.Read(fmt.Sprintf("/proc/%d/io", pid)))[3] }
 		answers := asked()
 		w.Must(below.Remove("f"))
-		w.Eventually("the call to wait for the replayer", func() bool {
-			return w.Sh(fmt.Sprintf(`python3 -c 'import select; print(select.select([open("/proc/%d/fd/0")], [], [], 0)[0] != [])'`, pid)).Stdout == "True\n"
-		})
+		awaitCall(w, pid)
 		w.Must(syscall.Unmount(w.Workspace, syscall.MNT_DETACH))
 		w.Write("f", "new\n")
 		w.Must(syscall.Kill(pid, syscall.SIGCONT))

@@ -122,6 +122,19 @@ func (d Dir) AddedLocked(name string) {
 	}
 }
 
+// restatLocked takes st again if the mount has changed the file within the same tick of the
+// clock, where the two stamps do not say which came first. None of its changes ends under the lock.
+func (d Dir) restatLocked(name string, file filestate.ID, st *unix.Stat_t) {
+	own, ok := newest(d.t.newer.stamps, d.t.older.stamps, file)
+	if seen := filestate.StampOf(st); !ok || own.Ctime != seen.Ctime || own == seen {
+		return
+	}
+	var now unix.Stat_t
+	if unix.Fstatat(d.FD, name, &now, unix.AT_SYMLINK_NOFOLLOW) == nil && filestate.IDOf(&now) == filestate.IDOf(st) {
+		*st = now
+	}
+}
+
 // siftLocked takes the mount's own doing out of c. File and st are what is at the
 // name now: zero and nil for nothing.
 func (t *Tree) siftLocked(c *Change, file filestate.ID, st *unix.Stat_t) {

@@ -59,6 +59,7 @@ func (d Dir) recheck(c *Change, blind bool) {
 	}
 
 	t.mu.Lock()
+	d.restatLocked(name, id, &st)
 	n := d.Node.dir.children[name]
 	if n != nil && watch != 0 && n.matches(id, &st) && !n.survives(id, &st, watch) {
 		t.retireLocked(n) // deleted and made again, unseen

@@ -21,6 +21,9 @@ const (
 	// watchPause follows each batch of events. The mount's own writes come back
 	// as events too, and a batch checks each name once.
 	watchPause = 10 * time.Millisecond
+	// movePause is how many milliseconds the first event of a rename waits for the second.
+	// A move out of sight has none.
+	movePause = 5
 )
 
 // watcher turns inotify events into stale names and nodes.
@@ -207,6 +210,7 @@ func (t *Tree) readEventsLocked() (changed changes, overflow bool) {
 	// A busy writer outside must not keep this loop from ending.
 	for range 64 {
 		n, _ := unix.Read(t.inotify, t.events)
+		midMove := false
 		t.mu.Lock()
 		for rest := t.events[:max(n, 0)]; len(rest) > 0; {
 			watch, mask := int32(binary.NativeEndian.Uint32(rest)), binary.NativeEndian.Uint32(rest[4:])
@@ -215,23 +219,30 @@ func (t *Tree) readEventsLocked() (changed changes, overflow bool) {
 			name := bytes.TrimRight(rest[unix.SizeofInotifyEvent:end], "\x00")
 			rest = rest[end:]
 			overflow = overflow || mask&unix.IN_Q_OVERFLOW != 0
+			midMove = mask&unix.IN_MOVED_FROM != 0
 			c := t.noteEventLocked(changed, t.watches.Get(watch), mask, name)
 			if c == nil {
 				continue
 			}
 			order++
-			if c.order = order; mask&unix.IN_MOVED_FROM != 0 {
+			if c.order = order; midMove {
 				moves[cookie] = c
 			} else if source := moves[cookie]; source != nil {
 				source.To = c.Name
 			}
 		}
 		t.mu.Unlock()
-		if n < len(t.events)-unix.SizeofInotifyEvent-unix.NAME_MAX-1 {
+		if n < len(t.events)-unix.SizeofInotifyEvent-unix.NAME_MAX-1 && (!midMove || !t.awaitEvent()) {
 			break
 		}
 	}
 	return changed, overflow
+}
+
+// awaitEvent reports whether an event comes within movePause.
+func (t *Tree) awaitEvent() bool {
+	n, err := unix.Poll([]unix.PollFd{{Fd: int32(t.inotify), Events: unix.POLLIN}}, movePause)
+	return n > 0 || err == unix.EINTR
 }
 
 // noteEventLocked returns nil unless the event is about a name in a known directory.
