@@ -84,8 +84,7 @@ func TestAProcessKeepsANewDirectoryThatItHasEntered(t *testing.T) {
 		l, p := watch(w), w.Python()
 		l.drain()
 		// The replayer comes to the directory only after the process.
-		pid := replayer(w)
-		w.Must(syscall.Kill(pid, syscall.SIGSTOP))
+		pid := stopReplayer(w)
 		w.Sh("touch first; mkdir d").OK()
 		p.Eval("while not os.path.exists('d'): pass\nos.chdir('d')").OK()
 		w.Must(syscall.Kill(pid, syscall.SIGCONT))
@@ -104,8 +103,7 @@ func TestTheMountWorksWhileMoreChangesWaitThanTheQueueHolds(t *testing.T) {
 		l, s := watch(w, "late"), w.Session()
 		s.Sh("ls big").OK()
 		l.drain()
-		pid := replayer(w)
-		w.Must(syscall.Kill(pid, syscall.SIGSTOP))
+		pid := stopReplayer(w)
 		w.Sh("cd big; touch 0; python3 -c 'import os\nfor i in range(1, 17000): os.link(\"0\", str(i))'; touch ../late/f").OK()
 		w.Guardfs("run", "--", "sh", "-c", "echo x > mine; ls big | wc -l").Prints("17000\n")
 		w.Sh("mv big $OUTSIDE").OK() // spares the wait for its replays
@@ -130,8 +128,7 @@ func TestADiscardedDraftDoesNotWaitForItsReplayer(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		l := watchWith(w, []string{"--draft", "d"})
 		l.drain()
-		pid := replayer(w)
-		w.Must(syscall.Kill(pid, syscall.SIGSTOP))
+		pid := stopReplayer(w)
 		w.Write("f", "x")
 		awaitCall(w, pid)
 		l.Signal(os.Interrupt)
@@ -139,6 +136,17 @@ func TestADiscardedDraftDoesNotWaitForItsReplayer(t *testing.T) {
 		w.Eventually("the discard", func() bool { return w.Guardfs("draft", "discard", "d").Status == 0 })
 		w.Eventually("the replayer's end", func() bool { return syscall.Kill(pid, 0) == syscall.ESRCH })
 	})
+}
+
+// stopReplayer stops the replayer between two calls, and returns its id. A call's
+// event is heard before the call returns.
+func stopReplayer(w *harness.World) int {
+	w.Helper()
+	pid := replayer(w)
+	w.Eventually("the replayer to be idle", func() bool { return strings.Contains(w.Read(fmt.Sprintf("/proc/%d/wchan", pid)), "pipe") })
+	w.Must(syscall.Kill(pid, syscall.SIGSTOP))
+	w.Eventually("the replayer to stop", func() bool { return strings.Contains(w.Read(fmt.Sprintf("/proc/%d/status", pid)), "(stopped)") })
+	return pid
 }
 
 // awaitCall waits until a stopped replayer has been asked for a call.
@@ -179,8 +187,7 @@ func TestAReplayStopsAtAnUnmount(t *testing.T) {
 		l := watch(w)
 		w.Must(below.Mkdir("first", 0o755))
 		l.hears("create first/")
-		pid := replayer(w)
-		w.Must(syscall.Kill(pid, syscall.SIGSTOP))
+		pid := stopReplayer(w)
 		asked := func() string { return strings.Fields(w.Read(fmt.Sprintf("/proc/%d/io", pid)))[3] }
 		answers := asked()
 		w.Must(below.Remove("f"))
