@@ -30,6 +30,9 @@ func Log() string { return below(Dir(), "daemon.log") }
 // History is the directory of a workspace's history.
 func History(state, workspace string) string { return below(state, "history", Key(workspace, "")) }
 
+// Held is the directory of a workspace's held changes.
+func Held(state, workspace string) string { return below(state, "held", Key(workspace, "")) }
+
 // Stage is where a workspace's new files get the name that they are renamed from.
 func Stage(state, workspace string) string { return below(state, "stage", shortKey(workspace)) }
 

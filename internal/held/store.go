@@ -1,0 +1,49 @@
+package held
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+
+	"guardfs/internal/api"
+	"guardfs/internal/statepath"
+)
+
+// Store is the held changes of one workspace.
+type Store struct {
+	// state stays open, since its path may come to lead through the daemon's own mount.
+	state *os.Root
+	dir   string
+}
+
+// Open opens a workspace's store in the state directory, which exists. It makes nothing.
+func Open(state, workspace string) (*Store, error) {
+	root, err := os.OpenRoot(state)
+	if err != nil {
+		return nil, err
+	}
+	return &Store{state: root, dir: statepath.Held(".", workspace)}, nil
+}
+
+// Close releases the store. Its layers are closed already.
+func (s *Store) Close() { s.state.Close() }
+
+// Layers returns the names of the layers on the disk.
+func (s *Store) Layers() ([]string, error) { return s.names(s.dir) }
+
+func (s *Store) names(dir string) (names []string, _ error) {
+	entries, err := fs.ReadDir(s.state.FS(), dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, s.unreadable(dir, err)
+	}
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names, nil
+}
+
+func (s *Store) unreadable(name string, err error) error {
+	return fmt.Errorf("cannot read the held changes in %s: %w", api.Path(path.Join(s.state.Name(), name)), api.Cause(err))
+}
