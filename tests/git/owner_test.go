@@ -98,6 +98,17 @@ func TestTheUsersWorkStaysTheirsAfterASessionsStashAndPop(t *testing.T) {
 	})
 }
 
+func TestGoingBackOnACommitThatGitBroughtIsOwnWork(t *testing.T) {
+	each(t, map[string]string{"apply": "git show | git apply -R", "checkout": "git checkout -q HEAD~ a.txt"}, func(s *scene, back string) {
+		s.outside("git switch -qc fix; echo fix >> a.txt; git commit -qam fix; git switch -q main")
+		alice, bob := s.pair()
+		s.allowed(alice, "git merge -q fix; "+back)
+		s.omits(s.refused(bob, "git reset --hard", "a.txt", "alice"), user)
+		s.allowed(alice, "git reset -q --hard")
+		s.dirty()
+	})
+}
+
 func TestOwnershipFollowsARename(t *testing.T) {
 	play(t, func(s *scene) {
 		alice, bob := s.pair()

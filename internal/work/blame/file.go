@@ -52,7 +52,7 @@ func Of(versions []Version, base Content) Work {
 	for i, lines := range base.lines() {
 		inBase[i] = keysOf(lines)
 	}
-	for n, v := range withoutDetours(versions) {
+	for n, v := range withoutDetours(versions, base) {
 		next := &step{v.Author, n}
 		if n == 0 {
 			w.first = next
@@ -69,12 +69,16 @@ func Of(versions []Version, base Content) Work {
 }
 
 // withoutDetours leaves out each run of restored versions that ends where it began, as a stash and its pop do.
-func withoutDetours(versions []Version) (kept []Version) {
+// One that leads from an earlier commit to the base and back has set nothing aside: it goes back on a commit.
+func withoutDetours(versions []Version, base Content) (kept []Version) {
+	find := func(list []Version, c Content) int {
+		return slices.IndexFunc(list, func(v Version) bool { return v.Content == c })
+	}
 	began := 0 // the version from which the run set out
 	for _, v := range versions {
 		if v.Kind != Restored {
 			began = len(kept)
-		} else if i := slices.IndexFunc(kept[began:], func(k Version) bool { return k.Content == v.Content }); i >= 0 {
+		} else if i := find(kept[began:], v.Content); i >= 0 && (!kept[began+i].Committed || find(kept[began+i+1:], base) < 0) {
 			kept = kept[:began+i+1]
 			continue
 		}
