@@ -8,18 +8,25 @@ import (
 	"github.com/spf13/cobra"
 
 	"guardfs/internal/api"
+	"guardfs/internal/cachestore"
 	"guardfs/internal/control/client"
 	"guardfs/internal/daemon"
 	"guardfs/internal/rules/policy"
 	"guardfs/internal/workspace"
 )
 
+// pruneReport adds the caches, which the daemon does not hold, to its answer.
+type pruneReport struct {
+	api.Pruned
+	Caches cachestore.Pruned `json:"caches"`
+}
+
 func (c *cli) pruneCommand() *cobra.Command {
 	var q api.PruneRequest
 	var age string
 	cmd := &cobra.Command{
 		Use:   "prune [flags]",
-		Short: "Free the disk space that the history takes",
+		Short: "Free the disk space that the history and the kept caches take",
 		Args:  arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flag("older-than").Changed {
@@ -33,8 +40,8 @@ func (c *cli) pruneCommand() *cobra.Command {
 			return c.prune(q)
 		},
 	}
-	cmd.Flags().StringVar(&age, "older-than", "", "drop the changes older than `DURATION`, such as 12h or 7d (default: drop large and regenerable content)")
-	cmd.Flags().BoolVar(&q.All, "all", false, "drop every change")
+	cmd.Flags().StringVar(&age, "older-than", "", "drop the changes and caches older than `DURATION`, such as 12h or 7d (default: drop caches, and large and regenerable content)")
+	cmd.Flags().BoolVar(&q.All, "all", false, "drop every change, and the caches")
 	cmd.Flags().BoolVarP(&q.DryRun, "dry-run", "n", false, "say what would be freed, and drop nothing")
 	c.jsonFlag(cmd)
 	return cmd
@@ -55,15 +62,23 @@ func (c *cli) prune(q api.PruneRequest) error {
 	}
 	if err != nil {
 		return err
-	} else if c.json {
-		return printJSON(pruned)
+	}
+	caches, err := cacheStore().Prune(t.place.Workspace, q)
+	if c.json {
+		return errors.Join(err, printJSON(pruneReport{pruned, caches}))
 	}
 	freed, takes := "Freed", "now takes"
 	if q.DryRun {
 		freed, takes = "Would free", "would then take"
 	}
 	fmt.Printf("%s %s%s. The history %s %s.\n", freed, inUnits(pruned.Freed), dropped(pruned), takes, inUnits(pruned.Bytes))
-	return nil
+	if caches.Freed > 0 {
+		fmt.Printf("%s %s of caches.\n", freed, inUnits(caches.Freed))
+	}
+	if caches.InUse > 0 {
+		fmt.Printf("Left the caches of %s.\n", count(caches.InUse, "live run"))
+	}
+	return err
 }
 
 // pruneStore prunes in this process, for when no daemon runs.

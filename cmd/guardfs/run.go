@@ -92,9 +92,10 @@ func (c *cli) run(outer target, loaded policy.Loaded, args []string) (err error)
 		}
 	}()
 	var run *client.Run
+	var in api.Draft
 	err = outer.demand(func() (err error) {
 		if starts {
-			_, err = outer.client.OpenDraft(api.DraftName(t.address.Draft), enforced)
+			in, err = outer.client.OpenDraft(api.DraftName(t.address.Draft), enforced)
 			opened = err == nil
 		}
 		if err == nil {
@@ -124,6 +125,7 @@ func (c *cli) run(outer target, loaded policy.Loaded, args []string) (err error)
 	if effective.Gate.Mode != gate.Off {
 		defer supplyHooks(&spec, effective.Sandbox.Hooks)()
 	}
+	defer t.keepCaches(&spec, effective, in)()
 	status, err := sandbox.Run(spec)
 	if err != nil {
 		say("%v", err)

@@ -16,7 +16,7 @@ type areas struct {
 	ownMount         bool    // the mount is the user's own, outside the runtime directory
 	guarded          []place // the real directory, under all its names
 	runtime, socket  []place
-	writable         []place
+	writable, temp   []place
 	hidden, revealed []place
 	masked           []place // those of hidden that are Masked
 	redacted         []redaction
@@ -58,7 +58,7 @@ func survey(s Spec, h host, mount string) areas {
 	outside := func(places []place) []place {
 		return slices.DeleteFunc(places, func(p place) bool { return a.inWorkspace(p.path) || withinAny(a.runtime, p.path) })
 	}
-	a.writable = h.existing(s.Writable...)
+	a.writable, a.temp = h.existing(s.Writable...), h.existing(s.Temp...)
 	a.revealed = outside(h.existing(s.Revealed...))
 	unrevealed := func(paths []string) []place {
 		places := slices.DeleteFunc(outside(h.existing(paths...)), func(p place) bool {

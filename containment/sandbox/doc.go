@@ -30,11 +30,12 @@
 //	          way can be renamed. If it is missing and could be created, Run
 //	          creates it and leaves it: a directory if the name ends in a slash,
 //	          "{}" if in .json, else an empty file.
-//	Caches    take changes in an overlay. The upper layer is a tmpfs in the
-//	          sandbox's mount namespace: it uses memory, no other run sees it, and
-//	          the kernel frees it at the end, however that comes. Past CacheLimit
-//	          a write gets ENOSPC. A missing cache is an empty directory there,
-//	          and is not created outside. One with a mount below it stays read-only.
+//	Caches    take changes in an overlay. A missing cache starts empty, and is not
+//	          created outside. One with a mount below it stays read-only.
+//	Kept      holds the upper layers, unsynced and with no limit. Changes to
+//	          ReadOnly paths and to Temp are not kept. Without Kept, or if its
+//	          file system cannot be an upper layer, that is a tmpfs which ends
+//	          with the run, and past CacheLimit a write gets ENOSPC.
 //	State     files may be replaced by rename, with lock and temp files beside
 //	          them. Their directory becomes a tmpfs with each real entry bound
 //	          in read-only, and the helper copies each new version of a state
@@ -114,8 +115,9 @@
 //   - Modes, times and extended attributes can be changed anywhere.
 //   - Hidden directories can be listed. Before Landlock ABI 9, every socket with a
 //     path can be connected to.
-//   - Caches are read-only, State files can only be written in place, NoNet
-//     takes loopback away, and nothing can be mounted.
+//   - Caches are read-only. CacheVariables lead into Kept, or a temp directory.
+//   - State files can only be written in place, NoNet takes loopback away, and
+//     nothing can be mounted.
 //   - Nothing is Filtered. The files that its rules name can be written in place,
 //     and one that lies in a Writable directory is writable whole.
 //   - /dev/shm, SysV IPC, the process list and the user's terminals are shared.

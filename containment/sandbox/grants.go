@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"guardfs/containment"
+	"guardfs/internal/api"
 )
 
 // planLandlock grants what planNamespaces would leave open, as far as rules
@@ -75,6 +76,18 @@ func planLandlock(s Spec, h host, mount string) (plan, error) {
 
 	l, state := arrange(a, h)
 	view := newView(Landlock, a, l, state)
+	moved := map[string]string{}
+	for variable, cache := range s.CacheVariables {
+		// An outer run's kept cache is hidden from this one.
+		if slices.Contains([]Zone{ZoneCache, ZoneReadOnly, ZoneHidden}, view.At(cache).Zone) && !a.inWorkspace(cache) {
+			moved[variable] = variable
+		}
+	}
+	if kept := s.Kept.part(h, keptVariables); kept != "" {
+		p.moveVariables(kept, moved)
+		clear(moved)
+		view.Zones[ZoneWritable] = append(view.Zones[ZoneWritable], api.Path(kept))
+	}
 	p.Env = view.export(p.Env)
 
 	// A temp directory that had to be split takes no new files; a private one does.
@@ -83,14 +96,8 @@ func planLandlock(s Spec, h host, mount string) (plan, error) {
 	if !withinAny(a.writable, temp.path) {
 		return p, nil
 	}
-	moved := map[string]string{}
 	if holdsAny(temp.path, unwritable) {
 		moved["TMPDIR"] = ""
-	}
-	for variable, cache := range s.CacheVariables {
-		if zone := view.At(cache).Zone; (zone == ZoneCache || zone == ZoneReadOnly) && !a.inWorkspace(cache) {
-			moved[variable] = variable
-		}
 	}
 	if len(moved) == 0 {
 		return p, nil
@@ -99,11 +106,16 @@ func planLandlock(s Spec, h host, mount string) (plan, error) {
 	if p.TempDir, err = os.MkdirTemp(temp.path, "guardfs-tmp-"); err != nil {
 		return plan{}, fmt.Errorf("cannot make a temp directory (%w): set TMPDIR to a writable one", err)
 	}
-	p.Rules = append(p.Rules, rule{p.TempDir, rightRead | rightsWrite})
-	for variable, subdirectory := range moved {
-		p.Env = Setenv(p.Env, variable, filepath.Join(p.TempDir, subdirectory))
-	}
+	p.moveVariables(p.TempDir, moved)
 	return p, nil
+}
+
+// moveVariables grants dir, and points each variable at its subdirectory there.
+func (p *plan) moveVariables(dir string, subdirectories map[string]string) {
+	p.Rules = append(p.Rules, rule{dir, rightRead | rightsWrite})
+	for variable, subdirectory := range subdirectories {
+		p.Env = Setenv(p.Env, variable, filepath.Join(dir, subdirectory))
+	}
 }
 
 // outputRules lets /dev/stdout and its kin be opened when they are files.

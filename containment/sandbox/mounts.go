@@ -52,6 +52,11 @@ func buildMounts(p plan) (*store, error) {
 		defer unix.Close(fd)
 		sources[i] = fd
 	}
+	// Without it, the caches are held in memory.
+	kept, keptErr := takeSource(step{Op: opBind, Source: p.KeptDir}, true)
+	if keptErr == nil {
+		defer unix.Close(kept)
+	}
 	filterDevices, err := openFilterDevices(p.Steps)
 	if err != nil {
 		return nil, err
@@ -70,6 +75,9 @@ func buildMounts(p plan) (*store, error) {
 	private, err := openStore(p.StoreLimit)
 	if err != nil {
 		return nil, err
+	}
+	if keptErr == nil {
+		private.attachKept(kept)
 	}
 	for i, s := range p.Steps {
 		if s.Target == "/" && rootWritable {
@@ -132,6 +140,9 @@ func mountStep(s step, source int, state []statePlan, private *store) (err error
 			return err
 		}
 	}
+	if private.mountKept(s, source) {
+		return nil
+	}
 	switch s.Op {
 	case opProc:
 		if err := unix.Mount("proc", s.Target, "proc", tmpfsFlags|unix.MS_NOEXEC, ""); err != nil {
@@ -149,7 +160,7 @@ func mountStep(s step, source int, state []statePlan, private *store) (err error
 	case opShadow, opScratch:
 		return mountShadow(s, state)
 	case opOverlay:
-		return private.mountOverlay(s.Target, source)
+		return private.mountInMemory(s.Target, source)
 	}
 	target, err := openPath(s.Target)
 	if err != nil {

@@ -22,6 +22,7 @@ type plan struct {
 	KeepSetfcap bool
 	State       []statePlan
 	StoreLimit  int64
+	KeptDir     string // holds the upper layers of the steps that are Kept
 	TempDir     string // a directory to remove at the end
 	Anchor      string // the workspace, if the command could write what took its place
 	Dir         string
@@ -64,7 +65,9 @@ type step struct {
 	Target, Source string
 	Content        []byte
 	Rules          filterfs.Rules
-	Make           bool // the target may be missing, and lies in a file system of the sandbox's own
+	Make           bool     // the target may be missing, and lies in a file system of the sandbox's own
+	Kept           bool     // a cache whose changes last
+	Reset          []string // paths in it whose changes do not
 }
 
 // synthetic reports whether the step mounts a directory of the sandbox's own.
@@ -164,6 +167,9 @@ func planNamespaces(s Spec, h host, mount string) plan {
 				l.pin(link)
 			}
 		}
+	}
+	if p.KeptDir = s.Kept.part(h, keptOverlays); p.KeptDir != "" {
+		l.markKept(a)
 	}
 	p.Steps = l.steps()
 	return p

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"syscall"
 
@@ -24,6 +25,14 @@ func Run(s Spec) (status int, err error) {
 		if err := createProtected(s); err != nil {
 			return statusFailed, err
 		}
+	}
+	if confine && s.Kept.Lock != nil {
+		// The helper inherits this copy, and keeps it from the command.
+		lock, err := unix.Dup(int(s.Kept.Lock.Fd()))
+		if err != nil {
+			return statusFailed, fmt.Errorf("cannot share the caches' lock with the sandbox (%w): raise ulimit -n", err)
+		}
+		defer unix.Close(lock)
 	}
 	supervisor := newSupervisor()
 	defer supervisor.close()

@@ -29,7 +29,8 @@ type Spec struct {
 	Redacted []string // files that are read without the lines that hold one of SecretWords
 	Revealed []string // exceptions to Hidden, Masked and Redacted
 	ReadOnly []string // protected paths inside writable roots; a trailing slash marks a directory
-	Caches   []string // directories whose changes are private to this run
+	Caches   []string // directories whose changes are private to this run, and to later ones with its Kept
+	Temp     []string // temp directories, whose changes as Caches are never kept
 	State    []string // files that may be replaced by rename although their directory is read-only
 	NoNet    bool     // loopback only
 
@@ -45,10 +46,12 @@ type Spec struct {
 	SecretWords []string
 	// StateKeys gives, by a JSON state file's name, the keys that take no new value.
 	StateKeys map[string][]string
-	// CacheLimit bounds, in bytes, the memory that holds changes to Caches.
+	// CacheLimit bounds, in bytes, the memory that holds changes to Caches
+	// that are not kept.
 	CacheLimit int64
+	Kept       Kept
 	// CacheVariables maps a tool's variable to the cache that it would use. Where
-	// that has to stay read-only, the variable is set to an empty directory.
+	// that has to stay read-only, the variable is set to a private directory.
 	CacheVariables map[string]string
 	Git            GitDir
 
@@ -78,9 +81,9 @@ func (s Spec) validate() error {
 		return fmt.Errorf("no command to run: put one after --")
 	}
 	paths := slices.Concat([]string{s.Workspace, s.Mount, s.Dir},
-		s.Writable, s.Hidden, s.Masked, s.Redacted, s.Revealed, s.ReadOnly, s.Caches, s.State, s.Git.Writable,
+		s.Writable, s.Hidden, s.Masked, s.Redacted, s.Revealed, s.ReadOnly, s.Caches, s.Temp, s.State, s.Git.Writable,
 		slices.Collect(maps.Keys(s.Git.Filtered)), slices.Collect(maps.Keys(s.Supplied)), slices.Collect(maps.Values(s.Supplied)))
-	for _, path := range []string{s.Runtime, s.Socket, s.Git.Path, s.Supplies} {
+	for _, path := range []string{s.Runtime, s.Socket, s.Git.Path, s.Supplies, s.Kept.Dir} {
 		if path != "" {
 			paths = append(paths, path)
 		}

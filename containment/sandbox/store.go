@@ -5,17 +5,19 @@ import (
 	"io"
 	"os"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
 )
 
-// store is one tmpfs for all that is private to the run, so that one limit
+// store is one tmpfs for all that ends with the run, so that one limit
 // bounds it. It lies under the sandbox's /dev, where no path leads to it.
 type store struct {
 	fd      int
 	entries int
+	kept    string // the plan's KeptDir while the mounts are made, or ""
 }
 
 // openStore returns nil for a plan with no limit, which keeps nothing there.
@@ -80,19 +82,25 @@ func (s *store) source(st step) (fd int, err error) {
 	return cloneTree(fd, attributes[st.Op])
 }
 
-func (s *store) mountOverlay(target string, lower int) error {
-	// Layers are named by descriptor: a path could hold a comma or a colon.
-	options := "userxattr,lowerdir=" + containment.ProcPath(lower)
-	for _, layer := range []string{"upperdir", "workdir"} {
+// mountOverlay takes layers that are named through descriptors, since a path
+// could hold a comma or a colon.
+func mountOverlay(target string, lower int, upper, work string, options ...string) error {
+	options = append(options, "userxattr", "lowerdir="+containment.ProcPath(lower), "upperdir="+upper, "workdir="+work)
+	return unix.Mount(ownSource, target, "overlay", tmpfsFlags, strings.Join(options, ","))
+}
+
+func (s *store) mountInMemory(target string, lower int) error {
+	var layers [2]string
+	for i := range layers {
 		fd, err := s.newDir()
 		if err != nil {
 			return err
 		}
 		defer unix.Close(fd)
-		options += "," + layer + "=" + containment.ProcPath(fd)
+		layers[i] = containment.ProcPath(fd)
 	}
 	// Some file systems cannot be a layer. The cache then stays read-only.
-	if err := unix.Mount(ownSource, target, "overlay", tmpfsFlags, options); err != nil {
+	if err := mountOverlay(target, lower, layers[0], layers[1]); err != nil {
 		fmt.Fprintf(os.Stderr, "guardfs: the cache %s is read-only, since it takes no overlay (%v): pass it with --writable, or take it out of sandbox.caches\n", quote(target), err)
 	}
 	return nil

@@ -39,6 +39,9 @@ func Stage(state, workspace string) string { return below(state, "stage", shortK
 // Roster is the directory that lists a workspace's drafts.
 func Roster(state, workspace string) string { return below(state, "drafts", shortKey(workspace)) }
 
+// Caches is the directory of every workspace's kept caches.
+func Caches(state string) string { return below(state, "caches") }
+
 // Sessions is the directory of every workspace's saved sessions.
 func Sessions(state string) string { return below(state, "sessions") }
 

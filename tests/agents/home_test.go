@@ -81,7 +81,7 @@ func TestCachesAreWarmAndPrivate(t *testing.T) {
 		w.Holds(w.Outside+"/mod/old", "warm\n")
 		w.Lacks(w.Home + "/.cache")
 		w.Lacks(w.Home + "/.npm")
-		w.Write(".guardfs.toml", "sandbox.cache_mib = 1\n")
+		w.Write(".guardfs.toml", "sandbox.cache_mib = 1\nsandbox.cache_disk_mib = 0\n")
 		run(w, `head -c 2000000 /dev/zero > "$OUTSIDE/mod/big"`).Fails().Says("(?s)No space left.*sandbox.cache_mib")
 	})
 }
@@ -103,7 +103,7 @@ func TestWhyOutside(t *testing.T) {
 		for path, want := range map[string]string{
 			w.Outside + "/a/b":   "--writable " + w.Outside + ",",
 			w.Home + "/.ssh/key": "--reveal " + w.Home + "/.ssh,",
-			w.Home + "/.npm/a":   "ends with the run",
+			w.Home + "/.npm/a":   "the change is private",
 			w.Temp + "/a":        "is a writable root",
 		} {
 			wrote := run(w, "touch "+path).Status == 0

@@ -28,6 +28,7 @@ func Spec(p policy.Policy, workspace string) sandbox.Spec {
 	var x policy.Locations
 	s.Writable = append(p.WritableRoots(), x.Chosen(box.StateDirs...)...)
 	s.Hidden, s.Masked, s.Revealed = x.Every(box.Hidden...), x.Every(box.Masked...), x.Every(box.Reveal...)
+	s.Hidden, s.Temp = append(s.Hidden, cacheStore()...), p.Containment.Temp
 	s.Redacted, s.SecretWords = x.Every(box.Redacted...), box.SecretWords
 	s.ReadOnly = append(x.Every(box.Reserved...), existing(x.Every(box.ReadOnly...))...)
 	for _, root := range p.Containment.Writable {
@@ -60,6 +61,10 @@ func Spec(p policy.Policy, workspace string) sandbox.Spec {
 func Prepare(p policy.Policy) error {
 	if p.Containment.Mode == containment.FullAccess {
 		return nil
+	}
+	for _, dir := range cacheStore() {
+		// Only what exists can be hidden. If it cannot be made, no run keeps caches.
+		_ = os.MkdirAll(dir, 0o700)
 	}
 	for _, dir := range new(policy.Locations).Chosen(p.Sandbox.StateDirs...) {
 		// EROFS: an outer run has not granted it, so this one cannot.
@@ -96,8 +101,8 @@ func ForDaemon(p policy.Policy, s sandbox.Spec) policy.Policy {
 	}
 	revealed := patterns(s.Revealed, false)
 	hidden := slices.DeleteFunc(patterns(slices.Concat(s.Hidden, s.Redacted), false), func(text string) bool { return slices.Contains(revealed, text) })
-	p.Protect.Hidden = slices.Concat(p.Protect.Hidden, hidden)
-	p.Protect.Paths = slices.Concat(p.Protect.Paths, patterns(s.ReadOnly, true))
+	p.Protect.Hidden = slices.Concat(p.Protect.Hidden, hidden, patterns(cacheStore(), true))
+	p.Protect.Paths = slices.Concat(p.Protect.Paths, patterns(slices.Concat(s.ReadOnly, cacheStore()), true))
 	// No .git file may lead to where the sandbox lets the run write. Landlock shares /dev/shm.
 	var roots []string
 	for _, path := range slices.Concat(s.Writable, s.Git.Writable, []string{"/dev/shm"}) {

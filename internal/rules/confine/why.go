@@ -43,7 +43,7 @@ func explain(v sandbox.Verdict) (rule, message string) {
 		if v.Backend == sandbox.Landlock {
 			return covers("sandbox.caches"), "Landlock cannot make a private copy of a cache. To fill the real one, " + keep
 		}
-		return covers("sandbox.caches"), "the change ends with the run. To keep it, " + keep
+		return covers("sandbox.caches"), "the change is private, and at most this workspace's later runs with the same rights see it. To fill the real cache, " + keep
 	case sandbox.ZoneState:
 		return covers("sandbox.state_files"), ""
 	case sandbox.ZoneGit:

@@ -72,13 +72,15 @@ func (src Sources) load() (Policy, error) {
 	if err != nil {
 		return Policy{}, err
 	}
-	if err := src.choosePreset(layers); err != nil {
+	preset, err := src.choosePreset(layers)
+	if err != nil {
 		return Policy{}, err
 	}
 	p, err := src.combine(layers)
 	if err != nil {
 		return Policy{}, err
 	}
+	p.Preset = preset
 	if i := slices.IndexFunc(layers, func(l *layer) bool { return l.untrusted }); i >= 0 {
 		// Its patterns stay, since a later layer may take one out.
 		layers[i].settings = slices.DeleteFunc(layers[i].settings, func(s setting) bool {

@@ -19,6 +19,8 @@ type Policy struct {
 	History     History     `toml:"history" json:"history"`
 	Draft       Draft       `toml:"draft" json:"draft"`
 	Sandbox     Sandbox     `toml:"sandbox" json:"sandbox"`
+	// Preset names the one that Load applied, if any.
+	Preset string `toml:"-" json:"-"`
 }
 
 // Protect says what stays out of a session's reach inside the workspace.

@@ -16,6 +16,8 @@ type Sandbox struct {
 	SignCommits bool `toml:"sign_commits" json:"sign_commits"`
 	SignTags    bool `toml:"sign_tags" json:"sign_tags"`
 	CacheMiB    int  `toml:"cache_mib" json:"cache_mib"`
+	// CacheDiskMiB bounds the kept caches of all workspaces. With 0, none are kept.
+	CacheDiskMiB int `toml:"cache_disk_mib" json:"cache_disk_mib"`
 
 	Hidden      []string `toml:"hidden" json:"hidden"`
 	Redacted    []string `toml:"redacted" json:"redacted"`
@@ -27,8 +29,10 @@ type Sandbox struct {
 	Caches      []string `toml:"caches" json:"caches"`
 	// CacheVariables are NAME=PATH: a tool's variable, and its cache without it.
 	CacheVariables []string `toml:"cache_variables" json:"cache_variables"`
-	StateDirs      []string `toml:"state_dirs" json:"state_dirs"`
-	StateFiles     []string `toml:"state_files" json:"state_files"`
+	// CacheIgnoredVariables are globs for the names in which runs that share caches may differ.
+	CacheIgnoredVariables []string `toml:"cache_ignored_variables" json:"cache_ignored_variables"`
+	StateDirs             []string `toml:"state_dirs" json:"state_dirs"`
+	StateFiles            []string `toml:"state_files" json:"state_files"`
 	// StateKeys are FILE:KEY: a JSON state file's name, and a key that stays as it is.
 	StateKeys []string `toml:"state_keys" json:"state_keys"`
 	// Hooks names the agents that load guardfs's hooks in the run.
@@ -46,6 +50,9 @@ func sandboxKeys() []key {
 		{name: "sandbox.cache_mib", syntax: number, loosens: moreCache, word: func(p *Policy) (string, textField) {
 			return strconv.Itoa(p.Sandbox.CacheMiB), (*mebibytes)(&p.Sandbox.CacheMiB)
 		}},
+		{name: "sandbox.cache_disk_mib", syntax: number, loosens: otherCacheDisk, word: func(p *Policy) (string, textField) {
+			return strconv.Itoa(p.Sandbox.CacheDiskMiB), (*mebibytesOrNone)(&p.Sandbox.CacheDiskMiB)
+		}},
 		onlyGrows("sandbox.hidden", locations, func(p *Policy) *[]string { return &p.Sandbox.Hidden }),
 		onlyGrows("sandbox.redacted", locations, func(p *Policy) *[]string { return &p.Sandbox.Redacted }),
 		onlyGrows("sandbox.secret_words", words, func(p *Policy) *[]string { return &p.Sandbox.SecretWords }),
@@ -56,6 +63,7 @@ func sandboxKeys() []key {
 		fixed("sandbox.reserved", locations, func(p *Policy) *[]string { return &p.Sandbox.Reserved }),
 		onlyShrinks("sandbox.caches", locations, func(p *Policy) *[]string { return &p.Sandbox.Caches }),
 		onlyShrinks("sandbox.cache_variables", assignments, func(p *Policy) *[]string { return &p.Sandbox.CacheVariables }),
+		onlyShrinks("sandbox.cache_ignored_variables", words, func(p *Policy) *[]string { return &p.Sandbox.CacheIgnoredVariables }),
 		onlyShrinks("sandbox.state_dirs", locations, func(p *Policy) *[]string { return &p.Sandbox.StateDirs }),
 		onlyShrinks("sandbox.state_files", locations, func(p *Policy) *[]string { return &p.Sandbox.StateFiles }),
 		onlyGrows("sandbox.state_keys", fileKeys, func(p *Policy) *[]string { return &p.Sandbox.StateKeys }),
@@ -72,12 +80,18 @@ func (t *toggle) UnmarshalText(text []byte) error {
 
 type mebibytes int
 
-func (m *mebibytes) UnmarshalText(text []byte) error {
+func (m *mebibytes) UnmarshalText(text []byte) error { return parseMiB(text, 1, (*int)(m)) }
+
+type mebibytesOrNone int
+
+func (m *mebibytesOrNone) UnmarshalText(text []byte) error { return parseMiB(text, 0, (*int)(m)) }
+
+func parseMiB(text []byte, least int64, m *int) error {
 	n, err := strconv.ParseInt(string(text), 0, 32)
-	if err != nil || n < 1 || n > maxCacheMiB {
-		return fmt.Errorf("%.40s is out of range: give from 1 to %d", text, maxCacheMiB)
+	if err != nil || n < least || n > maxCacheMiB {
+		return fmt.Errorf("%.40s is out of range: give from %d to %d", text, least, maxCacheMiB)
 	}
-	*m = mebibytes(n)
+	*m = int(n)
 	return nil
 }
 
@@ -100,8 +114,9 @@ func isPreset(table string) bool {
 	return ok && name != "" && !strings.Contains(name, ".")
 }
 
-// choosePreset leaves each layer its general settings, then those of the preset.
-func (src Sources) choosePreset(layers []*layer) error {
+// choosePreset leaves each layer its general settings, then those of the preset,
+// whose name it returns.
+func (src Sources) choosePreset(layers []*layer) (applied string, _ error) {
 	chosen, names := src.Preset, []string{NoPreset}
 	if chosen == "" {
 		chosen = src.Command[strings.LastIndexByte(src.Command, '/')+1:]
@@ -114,16 +129,16 @@ func (src Sources) choosePreset(layers []*layer) error {
 				continue
 			}
 			if l.untrusted {
-				return l.errorAt(s.offset, errors.New("a workspace's own policy may not change a preset: move that to your own policy.toml or a --policy file"))
+				return "", l.errorAt(s.offset, errors.New("a workspace's own policy may not change a preset: move that to your own policy.toml or a --policy file"))
 			}
 			if names = with(names, s.preset); s.preset == chosen && chosen != NoPreset {
-				particular = append(particular, s)
+				particular, applied = append(particular, s), chosen
 			}
 		}
 		l.settings = append(general, particular...)
 	}
 	if src.Preset != "" && !slices.Contains(names, src.Preset) {
-		return fmt.Errorf("unknown preset %.60q: use one of %s", src.Preset, strings.Join(names, ", "))
+		return "", fmt.Errorf("unknown preset %.60q: use one of %s", src.Preset, strings.Join(names, ", "))
 	}
-	return nil
+	return applied, nil
 }

@@ -11,6 +11,7 @@ func TestWorkspaceCannotLoosenTheSandbox(t *testing.T) {
 	home.Write(user, "sandbox.network = false\npreset.claude.root_nesting = false")
 	for _, text := range []string{
 		"sandbox.network = true", "sandbox.root_nesting = true", "sandbox.cache_mib = 9999",
+		"sandbox.cache_disk_mib = 1", "sandbox.cache_disk_mib = 99999", "sandbox.cache_ignored_variables = ['GH_TOKEN']",
 		"sandbox.hidden = ['!~/.ssh']", "sandbox.masked = ['!*']", "sandbox.redacted = ['!*']", "sandbox.secret_words = ['!*']",
 		"sandbox.reveal = ['~/.ssh']", "sandbox.read_only = ['!*']", "sandbox.reserved = ['!*']", "sandbox.reserved = ['/tmp/x']",
 		"sandbox.caches = ['/etc']", "sandbox.cache_variables = ['PATH=/usr']", "sandbox.state_dirs = ['~']",

@@ -93,6 +93,14 @@ func moreCache(before, after Policy, _ string) string {
 	return ""
 }
 
+// otherCacheDisk refuses a lower limit too, which would drop other workspaces' caches.
+func otherCacheDisk(before, after Policy, _ string) string {
+	if n := after.Sandbox.CacheDiskMiB; n != 0 && n != before.Sandbox.CacheDiskMiB {
+		return "set sandbox.cache_disk_mib to anything but 0"
+	}
+	return ""
+}
+
 // first formats the first entry of list that is bad, or returns "".
 func first(format string, list []string, bad func(string) bool) string {
 	if i := slices.IndexFunc(list, bad); i >= 0 {

@@ -1,0 +1,90 @@
+package cachestore
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"guardfs/containment"
+)
+
+// usage is what a tree holds.
+type usage struct {
+	Bytes   int64 `json:"bytes"`  // on the disk
+	Length  int64 `json:"length"` // of its regular files
+	Entries int64 `json:"entries"`
+}
+
+func measureTree(path string) (u usage, err error) {
+	linked := map[uint64]bool{}
+	err = walk(unix.AT_FDCWD, path, unix.S_IRUSR|unix.S_IXUSR, func(_ int, _ string, st *unix.Stat_t) error {
+		u.Entries++
+		if st.Mode&unix.S_IFMT == unix.S_IFREG {
+			if linked[st.Ino] {
+				return nil
+			} else if st.Nlink > 1 {
+				linked[st.Ino] = true
+			}
+			u.Length += st.Size
+		}
+		u.Bytes += st.Blocks * 512
+		return nil
+	})
+	return u, err
+}
+
+// removeTree also removes read-only directories, of which Go's module cache is made.
+func removeTree(path string) error {
+	return walk(unix.AT_FDCWD, path, unix.S_IRWXU, func(parent int, name string, st *unix.Stat_t) error {
+		if st.Mode&unix.S_IFMT == unix.S_IFDIR {
+			return unix.Unlinkat(parent, name, unix.AT_REMOVEDIR)
+		}
+		return unix.Unlinkat(parent, name, 0)
+	})
+}
+
+// walk visits name and all below it, each directory after its entries. It adds
+// the permissions in need to a directory that lacks them.
+func walk(parent int, name string, need uint32, visit func(parent int, name string, st *unix.Stat_t) error) error {
+	var st unix.Stat_t
+	if err := unix.Fstatat(parent, name, &st, unix.AT_SYMLINK_NOFOLLOW); err == unix.ENOENT {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if st.Mode&unix.S_IFMT != unix.S_IFDIR {
+		return visit(parent, name, &st)
+	}
+	if st.Mode&need != need {
+		if err := chmodDir(parent, name, st.Mode&^unix.S_IFMT|need); err != nil {
+			return err
+		}
+	}
+	fd, err := unix.Openat(parent, name, openDir, 0)
+	if err != nil {
+		return err
+	}
+	dir := os.NewFile(uintptr(fd), name)
+	defer dir.Close()
+	names, err := dir.Readdirnames(-1)
+	if err != nil {
+		return err
+	}
+	for _, child := range names {
+		if err := walk(fd, child, need, visit); err != nil {
+			return err
+		}
+	}
+	return visit(parent, name, &st)
+}
+
+const openDir = unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
+
+func chmodDir(parent int, name string, mode uint32) error {
+	fd, err := unix.Openat(parent, name, openDir|unix.O_PATH, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	return unix.Chmod(containment.ProcPath(fd), mode)
+}

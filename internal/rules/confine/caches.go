@@ -1,0 +1,41 @@
+package confine
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"guardfs/containment/sandbox"
+	"guardfs/internal/rules/policy"
+	"guardfs/internal/statepath"
+)
+
+// CacheKey is equal for two runs if they have the same rights, preset and
+// variables. Neither then gains anything from what the other leaves in a cache.
+func CacheKey(p policy.Policy, s sandbox.Spec, env []string) string {
+	env = slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.ContainsFunc(p.Sandbox.CacheIgnoredVariables, func(pattern string) bool {
+			matches, _ := path.Match(pattern, name) // a malformed one ignores nothing
+			return matches
+		})
+	})
+	slices.Sort(env)
+	p.Sandbox.CacheMiB, p.Sandbox.CacheDiskMiB = 0, 0
+	// The policy's paths are taken as written, since the sockets that it masks
+	// differ in each terminal. Those that grant something count as expanded too.
+	granted := [][]string{s.Writable, s.Revealed, s.State, {s.Git.Path}}
+	text := fmt.Appendf(nil, "%#v", []any{os.Geteuid(), p.Preset, p.Gate.Mode, p.Containment, p.Protect, p.Sandbox, granted, env})
+	return fmt.Sprintf("%x", sha256.Sum256(text))
+}
+
+// cacheStore returns the directory of every run's kept caches, if there is one.
+func cacheStore() []string {
+	if dir := statepath.Caches(statepath.Dir()); dir != "" {
+		return []string{dir}
+	}
+	return nil
+}
