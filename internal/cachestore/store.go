@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"guardfs/internal/api"
 )
 
@@ -17,6 +19,8 @@ const (
 	maxSets = 200
 	// maxTries allows for a Trim that takes a new set for a half-made one.
 	maxTries = 5
+	// A disk's last room is left to the workspace and its history.
+	minFreeBytes, minFreeInodes = 256 << 20, 1024
 )
 
 // Store is the directory that holds the sets.
@@ -42,6 +46,9 @@ func (s Store) list() (sets []entry) {
 
 // Take returns a set of the owner's, for one run. The store must exist.
 func (s Store) Take(owner Owner) (set *Set, err error) {
+	if s.nearlyFull() {
+		return nil, unix.ENOSPC
+	}
 	if set = s.lockUsed(owner); set == nil {
 		if set, err = s.lockNew(); err != nil {
 			return nil, err
@@ -52,6 +59,13 @@ func (s Store) Take(owner Owner) (set *Set, err error) {
 		return nil, err
 	}
 	return set, nil
+}
+
+func (s Store) nearlyFull() bool {
+	var st unix.Statfs_t
+	// A file system with no limit on either reports a total of 0.
+	return unix.Statfs(string(s), &st) == nil &&
+		(st.Blocks > 0 && st.Bavail*uint64(st.Bsize) < minFreeBytes || st.Files > 0 && st.Ffree < minFreeInodes)
 }
 
 func (s Store) lockUsed(owner Owner) *Set {

@@ -205,6 +205,8 @@ func TestDirectoriesInACacheCanBeRemovedAndRenamed(t *testing.T) {
 		c.run("", python(`import os; os.rename("newer", "again/newest")`)+"; find . -mindepth 1 | sort | xargs").
 			Prints("./again ./again/newest ./again/newest/sub ./later ./there ./there/sub ./there/sub/f\n")
 		w.Sh("ls ~/.npm | xargs").Prints("again gone later moved\n")
+		w.Mkdir(w.Home + "/.npm/real")
+		c.run("", python(`import os; os.rename("real", "other")`)).FailsWith(syscall.EXDEV)
 	})
 }
 
