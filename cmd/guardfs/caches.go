@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"syscall"
+	"time"
 
 	"guardfs/containment"
 	"guardfs/containment/sandbox"
@@ -14,6 +16,9 @@ import (
 	"guardfs/internal/rules/policy"
 	"guardfs/internal/statepath"
 )
+
+// termGrace is how long a command that has filled its caches has to end by itself.
+const termGrace = 2 * time.Second
 
 func cacheStore() cachestore.Store { return cachestore.Store(statepath.Caches(statepath.Dir())) }
 
@@ -32,16 +37,33 @@ func (t target) keepCaches(spec *sandbox.Spec, effective policy.Policy, in api.D
 		owner.Key += fmt.Sprint("-", in.Started.UnixNano())
 		owner.Draft = api.Path(daemon.Roster(spec.Workspace).Path(t.address.Draft))
 	}
-	set, err := store.Take(owner)
+	lease, err := store.Take(owner, limit)
 	if err != nil {
 		return func() {}
 	}
-	spec.Kept = sandbox.Kept{Dir: set.Dir(), Lock: set.Lock()}
-	return func() {
-		if size := set.Release(limit); size > limit {
-			say("the run's caches took %s, so they were not kept: raise sandbox.cache_disk_mib (%d), or pass the cache with --writable",
-				inUnits(size), effective.Sandbox.CacheDiskMiB)
+	advice := fmt.Sprintf("raise sandbox.cache_disk_mib (%d), or pass the cache with --writable", effective.Sandbox.CacheDiskMiB)
+	signals := make(chan syscall.Signal, 1)
+	spec.Kept, spec.Signals = sandbox.Kept{Dir: lease.Dir(), Lock: lease.Lock()}, signals
+	var warned bool
+	var ending time.Time
+	lease.Watch(func(size int64) {
+		switch {
+		case !ending.IsZero():
+			if time.Since(ending) > termGrace && len(signals) == 0 {
+				signals <- syscall.SIGKILL
+			}
+		case size > limit:
+			say("ending the command, since its caches have grown to %s: %s", inUnits(size), advice)
+			ending = time.Now()
+			signals <- syscall.SIGTERM
+		case !warned && !lease.Keeps(size):
+			say("the run's caches take %s, and the command will be ended if they pass %s", inUnits(size), inUnits(limit))
+			warned = true
 		}
-		store.Trim(limit)
+	})
+	return func() {
+		if size := lease.Release(); !lease.Keeps(size) {
+			say("the run's caches took %s, over half of their limit, so they were not kept: %s", inUnits(size), advice)
+		}
 	}
 }

@@ -70,7 +70,7 @@ func (c *cli) onDraft(typed string, request func(target, draft.Name) error) erro
 	if err != nil {
 		return err
 	}
-	defer cacheStore().Sweep() // the request may end the draft
+	defer cacheStore().SweepDrafts() // the request may end the draft
 	if err = t.ask(func() error { return request(t, name) }); errors.Is(err, client.ErrNoDaemon) {
 		if t.halfMade() {
 			say("the daemon ended with changes to the workspace half made. The next command deals with them, so run: guardfs log")

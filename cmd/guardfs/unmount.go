@@ -29,6 +29,7 @@ func (c *cli) unmountCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			defer cacheStore().SweepDrafts() // --force ends them
 			return t.unmount(force)
 		},
 	}

@@ -32,10 +32,11 @@
 //	          "{}" if in .json, else an empty file.
 //	Caches    take changes in an overlay. A missing cache starts empty, and is not
 //	          created outside. One with a mount below it stays read-only.
-//	Kept      holds the upper layers, unsynced and with no limit. Changes to
-//	          ReadOnly paths and to Temp are not kept. Without Kept, or if its
-//	          file system cannot be an upper layer, that is a tmpfs which ends
-//	          with the run, and past CacheLimit a write gets ENOSPC.
+//	Kept      holds the upper layers, unsynced and with no limit. A start drops
+//	          the changes to ReadOnly paths, to Temp, and to what has been cleaned
+//	          out of a real cache. Without Kept, or if its file system cannot be
+//	          an upper layer, that is a tmpfs which ends with the run, and past
+//	          CacheLimit a write gets ENOSPC.
 //	State     files may be replaced by rename, with lock and temp files beside
 //	          them. Their directory becomes a tmpfs with each real entry bound
 //	          in read-only, and the helper copies each new version of a state

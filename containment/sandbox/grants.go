@@ -77,16 +77,25 @@ func planLandlock(s Spec, h host, mount string) (plan, error) {
 	l, state := arrange(a, h)
 	view := newView(Landlock, a, l, state)
 	moved := map[string]string{}
+	view.Kept = api.Path(s.Kept.part(h, keptVariables))
+	if outer := Inherited(s.Env); outer != nil {
+		view.Kept = outer.Kept
+	}
+	kept := string(view.Kept)
 	for variable, cache := range s.CacheVariables {
-		// An outer run's kept cache is hidden from this one.
-		if slices.Contains([]Zone{ZoneCache, ZoneReadOnly, ZoneHidden}, view.At(cache).Zone) && !a.inWorkspace(cache) {
-			moved[variable] = variable
+		seed := s.CacheSeeds[variable]
+		if zone := view.At(cache).Zone; zone != ZoneCache && zone != ZoneReadOnly || a.inWorkspace(cache) || seed != nil && kept == "" {
+			continue
+		}
+		moved[variable] = variable
+		if seed != nil {
+			p.Seedings = append(p.Seedings, seeding{seed(s, cache), cache, filepath.Join(kept, variable)})
 		}
 	}
-	if kept := s.Kept.part(h, keptVariables); kept != "" {
+	if kept != "" {
 		p.moveVariables(kept, moved)
 		clear(moved)
-		view.Zones[ZoneWritable] = append(view.Zones[ZoneWritable], api.Path(kept))
+		view.Zones[ZoneWritable] = append(view.Zones[ZoneWritable], view.Kept)
 	}
 	p.Env = view.export(p.Env)
 

@@ -48,6 +48,7 @@ func serve(run link) message {
 	relays := make(chan *relay)
 	go func() { relays <- newRelay() }()
 
+	run.borrow()
 	var p plan
 	// gob reads no further than the plan from a reader that has ReadByte.
 	input := bufio.NewReader(run)
@@ -168,6 +169,9 @@ func launch(p plan, files []uintptr, relay *relay) (pid int, err error) {
 		runtime.LockOSThread()
 		if err = restrictThread(p); err != nil {
 			return
+		}
+		for _, s := range p.Seedings {
+			s.apply()
 		}
 		// By path, because the inherited directory lies under the new mounts.
 		if err = unix.Chdir(p.Dir); err != nil {

@@ -34,15 +34,18 @@ func (k Kept) part(h host, name string) string {
 	return h.locate(filepath.Join(k.Dir, name)).path
 }
 
-// markKept says which caches last, and what in each must start afresh: the
-// protected paths, and the mountpoints, which an earlier run may have replaced.
+// markKept marks the caches, and says what in each must start afresh: protected
+// paths, temp directories, and mountpoints, which an earlier run may have replaced.
 func (l layout) markKept(a areas) {
 	for _, cache := range a.caches {
 		s := l[cache.path]
-		if a.zoneOf(s, Namespaces) != ZoneCache || a.isTransient(cache.path) {
+		if a.zoneOf(s, Namespaces) != ZoneCache {
 			continue
 		}
 		s.Kept, s.Reset = true, nil
+		if withinAny(a.protected, cache.path) || isAny(a.temp, cache.path) {
+			s.Reset = []string{"."}
+		}
 		reset := func(path string) {
 			if below(cache.path, path) {
 				s.Reset = append(s.Reset, strings.TrimPrefix(path, cache.path+"/"))
@@ -58,11 +61,6 @@ func (l layout) markKept(a areas) {
 		}
 		l[cache.path] = s
 	}
-}
-
-// isTransient reports whether the changes to a cache end with the run in any case.
-func (a areas) isTransient(cache string) bool {
-	return withinAny(a.protected, cache) || isAny(a.temp, cache)
 }
 
 // attachKept takes a detached mount of the kept directory. Before Linux 6.15 an
@@ -84,19 +82,14 @@ func (s *store) mountKept(st step, lower int) bool {
 	if !st.Kept || s.kept == "" {
 		return false
 	}
-	if st.Op == opFresh {
-		var err error
+	dir := fmt.Sprintf("%s/%.10x", s.kept, sha256.Sum256([]byte(st.Target)))
+	upper, work := dir+"/upper", dir+"/work"
+	err := refresh(dir, st, lower)
+	if st.Op == opFresh && err == nil {
 		if lower, err = s.newDir(); err != nil {
 			return false
 		}
 		defer unix.Close(lower)
-	}
-	dir := fmt.Sprintf("%s/%.10x", s.kept, sha256.Sum256([]byte(st.Target)))
-	upper, work := dir+"/upper", dir+"/work"
-	// A volatile overlay leaves a mark in work, which refuses the next mount.
-	err := errors.Join(os.MkdirAll(upper, 0o700), os.MkdirAll(work, 0o700), os.RemoveAll(work+"/work/incompat"))
-	for _, path := range st.Reset {
-		err = errors.Join(err, resetPath(upper, path))
 	}
 	// Without volatile, each run would end by syncing the whole file system. With
 	// index or xino, the real cache could not change between runs.
@@ -111,9 +104,25 @@ func (s *store) mountKept(st step, lower int) bool {
 	return true
 }
 
-// resetPath removes from an upper layer all that hides the lower one's path.
-func resetPath(upper, path string) error {
-	at := upper
+// refresh readies a cache's layers in dir for the next mount. Changes may refer
+// to real files near them, so they go when those are cleaned out.
+func refresh(dir string, st step, lower int) error {
+	before, now := readOutline(dir+"/outline"), outline{}
+	if st.Op == opOverlay && !slices.Contains(st.Reset, ".") {
+		now = outlineOf(containment.ProcPath(lower), before)
+	}
+	for _, path := range append(now.cleanedSince(before), st.Reset...) {
+		if err := resetPath(dir, filepath.Join("upper", path)); err != nil {
+			return err
+		}
+	}
+	// A volatile overlay leaves a mark in work, which refuses the next mount.
+	return errors.Join(os.MkdirAll(dir+"/upper", 0o700), os.MkdirAll(dir+"/work", 0o700), os.RemoveAll(dir+"/work/work/incompat"),
+		now.save(dir+"/outline", before))
+}
+
+// resetPath removes all that hides the lower layer at a path in the upper one.
+func resetPath(at, path string) error {
 	for name := range strings.SplitSeq(path, "/") {
 		at += "/" + name
 		info, err := os.Lstat(at)

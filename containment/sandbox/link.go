@@ -5,6 +5,8 @@ import (
 	"io"
 	"os"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // event is what a message between Run and the helper tells.
@@ -37,6 +39,26 @@ func (l link) send(m message) {
 
 func (l link) sendSignal(sig os.Signal) {
 	l.send(message{event: eventSignal, value: int(sig.(syscall.Signal))})
+}
+
+// lend starts the talk with one byte, which carries file unless that is nil. No
+// other child of Run's process gets the file this way.
+func (l link) lend(file *os.File) {
+	var rights []byte
+	if file != nil {
+		rights = unix.UnixRights(int(file.Fd()))
+	}
+	for err := error(unix.EINTR); err == unix.EINTR; {
+		err = unix.Sendmsg(int(l.Fd()), []byte{0}, rights, nil, unix.MSG_NOSIGNAL)
+	}
+}
+
+// borrow keeps what lend sent open until this process ends.
+func (l link) borrow() {
+	const descriptorSize = 4
+	for err := error(unix.EINTR); err == unix.EINTR; {
+		_, _, _, _, err = unix.Recvmsg(int(l.Fd()), []byte{0}, make([]byte, unix.CmsgSpace(descriptorSize)), unix.MSG_CMSG_CLOEXEC)
+	}
 }
 
 // receive delivers messages, and closes the channel when the peer is gone.

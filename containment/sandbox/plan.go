@@ -23,6 +23,7 @@ type plan struct {
 	State       []statePlan
 	StoreLimit  int64
 	KeptDir     string // holds the upper layers of the steps that are Kept
+	Seedings    []seeding
 	TempDir     string // a directory to remove at the end
 	Anchor      string // the workspace, if the command could write what took its place
 	Dir         string
@@ -66,8 +67,8 @@ type step struct {
 	Content        []byte
 	Rules          filterfs.Rules
 	Make           bool     // the target may be missing, and lies in a file system of the sandbox's own
-	Kept           bool     // a cache whose changes last
-	Reset          []string // paths in it whose changes do not
+	Kept           bool     // a cache whose changes go to KeptDir
+	Reset          []string // paths in it, or ".", whose earlier changes are dropped
 }
 
 // synthetic reports whether the step mounts a directory of the sandbox's own.

@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"syscall"
 
@@ -26,16 +25,9 @@ func Run(s Spec) (status int, err error) {
 			return statusFailed, err
 		}
 	}
-	if confine && s.Kept.Lock != nil {
-		// The helper inherits this copy, and keeps it from the command.
-		lock, err := unix.Dup(int(s.Kept.Lock.Fd()))
-		if err != nil {
-			return statusFailed, fmt.Errorf("cannot share the caches' lock with the sandbox (%w): raise ulimit -n", err)
-		}
-		defer unix.Close(lock)
-	}
 	supervisor := newSupervisor()
 	defer supervisor.close()
+	supervisor.lock, supervisor.asked = s.Kept.Lock, s.Signals
 	// The plan is made while the helper starts up.
 	planWith := func(backend Backend) func() (plan, error) {
 		return func() (plan, error) { return makePlan(s, backend) }

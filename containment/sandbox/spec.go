@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"guardfs/containment"
 	"guardfs/containment/filterfs"
@@ -23,6 +24,7 @@ type Spec struct {
 	Socket    string   // this workspace's control socket, which stays reachable
 	Dir       string   // the current directory
 	Args, Env []string
+	Signals   <-chan syscall.Signal `json:"-"` // each is sent to the command
 
 	Hidden   []string // files, sockets and directories made unreadable
 	Masked   []string // the same, but a directory becomes a writable one of the run's own
@@ -53,7 +55,10 @@ type Spec struct {
 	// CacheVariables maps a tool's variable to the cache that it would use. Where
 	// that has to stay read-only, the variable is set to a private directory.
 	CacheVariables map[string]string
-	Git            GitDir
+	// CacheSeeds says what the directories of some of those variables start with.
+	// That pays only once, so without Kept they are left as they are.
+	CacheSeeds map[string]func(s Spec, cache string) Seed `json:"-"`
+	Git        GitDir
 
 	// RootNesting leaves root CAP_SETFCAP, without which the kernel lets uid 0
 	// start no sandbox of its own. It means nothing for other users.

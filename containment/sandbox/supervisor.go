@@ -21,6 +21,8 @@ type supervisor struct {
 	signals chan os.Signal
 	ignored []syscall.Signal
 	caught  bool
+	asked   <-chan syscall.Signal // the Spec's
+	lock    *os.File              // for the helper to hold too, if any
 }
 
 func newSupervisor() *supervisor {
@@ -53,6 +55,7 @@ func (s *supervisor) run(attr *syscall.SysProcAttr, makePlan func() (plan, error
 	}
 	p.Ignored = s.ignored
 	// A helper that has died already is reported below.
+	helper.lend(s.lock)
 	_ = gob.NewEncoder(helper).Encode(p)
 
 	var last message
@@ -61,6 +64,8 @@ func (s *supervisor) run(attr *syscall.SysProcAttr, makePlan func() (plan, error
 		select {
 		case sig := <-s.signals:
 			interrupted = sig.(syscall.Signal)
+			helper.sendSignal(sig)
+		case sig := <-s.asked:
 			helper.sendSignal(sig)
 		case m, open := <-messages:
 			if !open {

@@ -47,7 +47,9 @@ type View struct {
 	Zones   map[Zone][]api.Path `json:"zones"`
 	// Filters holds the rules of each ZoneGit, by its place in that list.
 	Filters []filterfs.Rules `json:"filters,omitempty"`
-	Outer   *View            `json:"outer,omitempty"`
+	// Kept holds the directories that stand for caches under Landlock.
+	Kept  api.Path `json:"kept,omitempty"`
+	Outer *View    `json:"outer,omitempty"`
 }
 
 // Preview returns the View that Run would give, and changes nothing. The mount

@@ -1,8 +1,12 @@
 package cachestore
 
 import (
+	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,7 +18,10 @@ import (
 	"guardfs/internal/api"
 )
 
-const recordName, dataName = "record", "data"
+const (
+	recordName, closedName, dataName = "record", "closed", "data"
+	draftPrefix                      = "draft-"
+)
 
 // Owner says which runs may take a set.
 type Owner struct {
@@ -25,39 +32,93 @@ type Owner struct {
 	Draft api.Path `json:"draft,omitempty"`
 }
 
-type record struct {
-	Owner
-	usage
-	Used time.Time `json:"used"`
-	Boot string    `json:"boot"`
-	// Unmeasured is set from a run's start until usage is true again.
-	Unmeasured bool `json:"unmeasured,omitempty"`
+// prefix starts the names of the owner's sets, so that a run reads no other record.
+func (o Owner) prefix() string {
+	prefix := fmt.Sprintf("%.6x-", sha256.Sum256([]byte(string(o.Workspace)+o.Key)))
+	if o.Draft != "" {
+		return draftPrefix + prefix
+	}
+	return prefix
 }
 
-// readRecord returns the zero record for a set that has no valid one.
-func readRecord(dir string) (r record) {
-	text, err := os.ReadFile(filepath.Join(dir, recordName))
-	if err != nil || json.Unmarshal(text, &r) != nil {
-		return record{}
-	}
-	return r
+type record struct {
+	Owner
+	Bytes int64 `json:"bytes"` // when it was last measured
+	// Growth estimates what has been added since. Checked is the part of it
+	// that was compared with the limits.
+	Growth  int64     `json:"growth"`
+	Checked int64     `json:"checked"`
+	Used    time.Time `json:"used"`
+	Boot    string    `json:"boot"`
 }
+
+func (r record) estimate() int64 { return r.Bytes + r.Growth }
+
+// entry is a set as it was when its record was read.
+type entry struct {
+	dir string
+	record
+}
+
+// readEntry gives the zero record to a set that has no valid one.
+func readEntry(dir string) entry {
+	e := entry{dir: dir}
+	text, err := os.ReadFile(filepath.Join(dir, recordName))
+	if err != nil || json.Unmarshal(text, &e.record) != nil {
+		return entry{dir: dir}
+	}
+	return e
+}
+
+// Dir is the directory for a run's caches.
+func (e entry) Dir() string { return filepath.Join(e.dir, dataName) }
 
 var thisBoot = sync.OnceValue(func() string {
 	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without it, no restart is noticed
 	return strings.TrimSpace(string(id))
 })
 
-// Set is one set of caches, locked.
-type Set struct {
-	dir    string
-	lock   *os.File
-	record record
+// dead reports whether no run can take the set again.
+func (e entry) dead() bool {
+	if e.Key == "" || e.Draft != "" && missing(e.Draft) {
+		return true
+	}
+	if e.Boot == thisBoot() {
+		return false
+	}
+	closed, _ := os.ReadFile(filepath.Join(e.dir, closedName))
+	return string(closed) != e.Boot
+}
+
+func missing(path api.Path) bool {
+	_, err := os.Lstat(string(path))
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// withLock calls f on the set, unless it is in use or has been since it was read.
+func (e entry) withLock(f func(*set) error) error {
+	s, err := lockSet(e.dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer s.lock.Close()
+	if !s.Used.Equal(e.Used) {
+		return errInUse
+	}
+	return f(s)
+}
+
+// set is a locked entry.
+type set struct {
+	entry
+	lock *os.File
 }
 
 var errInUse = errors.New("the set is in use")
 
-func lockSet(dir string) (*Set, error) {
+func lockSet(dir string) (*set, error) {
 	file, err := os.OpenFile(filepath.Join(dir, recordName), os.O_RDWR|os.O_CREATE|unix.O_NOFOLLOW, 0o600)
 	if err != nil {
 		return nil, err
@@ -67,72 +128,45 @@ func lockSet(dir string) (*Set, error) {
 		file.Close()
 		return nil, errInUse
 	}
-	return &Set{dir, file, readRecord(dir)}, nil
+	return &set{readEntry(dir), file}, nil
 }
 
-// Dir is the directory for the run's caches.
-func (s *Set) Dir() string { return filepath.Join(s.dir, dataName) }
-
-// Lock holds the set for as long as any copy of its descriptor is open.
-func (s *Set) Lock() *os.File { return s.lock }
-
-// Release gives the set back and returns its size. One that is larger than limit,
-// or cannot be measured, is removed.
-func (s *Set) Release(limit int64) (bytes int64) {
-	defer s.lock.Close()
-	s.record.Used = time.Now()
-	if s.measure() != nil || s.record.Bytes > limit {
-		_ = s.remove() // the next Trim tries again
-	}
-	return s.record.Bytes
-}
-
-func (s *Set) save() error {
+// save pads the record, so that one write replaces it whole.
+func (s *set) save() error {
+	const digits = 128 // more than the numbers and the time can differ by
 	text, err := json.Marshal(s.record)
+	if err == nil {
+		_, err = s.lock.WriteAt(fmt.Appendf(text, "%*s", digits, ""), 0)
+	}
+	return err
+}
+
+// open records that a run is about to change the set.
+func (s *set) open(owner Owner) error {
+	s.Owner, s.Used, s.Boot = owner, time.Now(), thisBoot()
+	return errors.Join(os.RemoveAll(filepath.Join(s.dir, closedName)), os.MkdirAll(s.Dir(), 0o700), s.save())
+}
+
+func (s *set) close() error {
+	s.Used = time.Now()
+	return errors.Join(s.save(), os.WriteFile(filepath.Join(s.dir, closedName), []byte(s.Boot), 0o600))
+}
+
+func (s *set) measure(ctx context.Context) error {
+	size, err := measureTree(ctx, s.Dir())
 	if err != nil {
 		return err
 	}
-	if _, err := s.lock.WriteAt(text, 0); err != nil {
-		return err
-	}
-	return s.lock.Truncate(int64(len(text)))
-}
-
-// begin records that a run is about to change the set.
-func (s *Set) begin(owner Owner) error {
-	s.record.Owner, s.record.Used, s.record.Boot, s.record.Unmeasured = owner, time.Now(), thisBoot(), true
-	if err := os.MkdirAll(s.Dir(), 0o700); err != nil {
-		return err
-	}
+	s.Bytes, s.Growth, s.Checked = size, 0, 0
 	return s.save()
 }
 
-func (s *Set) measure() (err error) {
-	if s.record.usage, err = measureTree(s.Dir()); err != nil {
-		return err
-	}
-	s.record.Unmeasured = false
-	return s.save()
-}
-
-// interrupted reports whether the machine stopped while a run had the set.
-func (r record) interrupted() bool { return r.Unmeasured && r.Boot != thisBoot() }
-
-// whole reports whether all that was written to the set is still in it.
-func (s *Set) whole() bool {
-	if s.record.Boot == thisBoot() {
-		return true
-	}
-	now, err := measureTree(s.Dir())
-	return err == nil && !s.record.interrupted() && now.Entries == s.record.Entries && now.Length == s.record.Length
-}
-
-func (s *Set) remove() error {
+func (s *set) remove() error {
 	// The record is emptied first, so that no run takes half a set.
 	if err := s.lock.Truncate(0); err != nil {
 		return err
 	}
-	if err := removeTree(s.Dir()); err != nil {
+	if err := errors.Join(removeTree(s.Dir()), os.RemoveAll(filepath.Join(s.dir, closedName))); err != nil {
 		return err
 	}
 	if err := os.Remove(s.lock.Name()); err != nil {

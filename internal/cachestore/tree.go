@@ -1,6 +1,8 @@
 package cachestore
 
 import (
+	"context"
+	"errors"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -8,29 +10,22 @@ import (
 	"guardfs/containment"
 )
 
-// usage is what a tree holds.
-type usage struct {
-	Bytes   int64 `json:"bytes"`  // on the disk
-	Length  int64 `json:"length"` // of its regular files
-	Entries int64 `json:"entries"`
-}
+// blockSize is the unit in which stat and getrusage count.
+const blockSize = 512
 
-func measureTree(path string) (u usage, err error) {
+// measureTree returns the disk space that a tree takes. A run may be changing it.
+func measureTree(ctx context.Context, path string) (bytes int64, err error) {
 	linked := map[uint64]bool{}
 	err = walk(unix.AT_FDCWD, path, unix.S_IRUSR|unix.S_IXUSR, func(_ int, _ string, st *unix.Stat_t) error {
-		u.Entries++
-		if st.Mode&unix.S_IFMT == unix.S_IFREG {
-			if linked[st.Ino] {
-				return nil
-			} else if st.Nlink > 1 {
-				linked[st.Ino] = true
-			}
-			u.Length += st.Size
+		if !linked[st.Ino] {
+			bytes += st.Blocks * blockSize
 		}
-		u.Bytes += st.Blocks * 512
-		return nil
+		if st.Mode&unix.S_IFMT == unix.S_IFREG && st.Nlink > 1 {
+			linked[st.Ino] = true
+		}
+		return ctx.Err()
 	})
-	return u, err
+	return bytes, err
 }
 
 // removeTree also removes read-only directories, of which Go's module cache is made.
@@ -71,7 +66,8 @@ func walk(parent int, name string, need uint32, visit func(parent int, name stri
 		return err
 	}
 	for _, child := range names {
-		if err := walk(fd, child, need, visit); err != nil {
+		// A live run may remove or replace it meanwhile.
+		if err := walk(fd, child, need, visit); err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENOTDIR) {
 			return err
 		}
 	}

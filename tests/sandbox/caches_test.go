@@ -6,6 +6,8 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"guardfs/tests/harness"
 )
 
@@ -70,7 +72,8 @@ func TestCachesLast(t *testing.T) {
 		examine(c.World, c.guard)
 		c.Setenv("TMUX_PANE", "%7")
 		c.run("--session other", "cat a.x").Prints("two\n")
-		c.run("", "guardfs run -C "+c.Workspace+" -- bash -ec "+harness.Quote(enterCache+"touch nested")).OK()
+		c.run("", "guardfs run -C "+c.Workspace+" -- bash -ec "+harness.Quote(enterCache+"cat a.x; touch nested")).Prints("two\n")
+		c.run("", "ls").Prints("a.x\nnested\n")
 	})
 }
 
@@ -123,12 +126,14 @@ func TestAKilledRunLeavesItsCaches(t *testing.T) {
 
 func TestCachesAreCheckedAfterARestart(t *testing.T) {
 	withCaches(t, func(c cached) {
-		const restart = `sed -i 's/"boot":"/&earlier/' ` + cacheStore + `/*/record; `
+		const restart = `sed -i "s/$(cat /proc/sys/kernel/random/boot_id)/earlier/" ` + cacheStore + `/*/{record,closed}`
 		c.run("", "echo whole > a.x").OK()
 		c.Sh(restart).OK()
 		c.run("", "cat a.x").Prints("whole\n")
-		c.Sh(restart + `find ` + cacheStore + ` -name work -prune -o -name a.x -exec truncate -s 0 {} +`).OK()
+		// The mark's content is the last thing that the kernel writes out.
+		c.Sh(`truncate -s 0 ` + cacheStore + `/*/closed; ` + restart).OK()
 		c.run("", "ls").Prints("")
+		c.Sh(stored).Prints("")
 	})
 }
 
@@ -142,12 +147,93 @@ func TestCachesHaveALimit(t *testing.T) {
 		c.run("--gate off", fill+"new.x").OK()
 		c.Sh(stored).Prints("new.x\nold.x\n")
 
-		c.run("--no-net", "mkdir shut; head -c 9M /dev/urandom > shut/large.x; chmod 0 shut").Exits(0).Says("not kept: raise sandbox.cache_disk_mib")
+		c.run("--no-net", "mkdir shut; head -c 5M /dev/urandom > shut/large.x; chmod 0 shut").Exits(0).Says("not kept: raise sandbox.cache_disk_mib")
 		c.Sh(stored).Prints("new.x\nold.x\n")
 
 		c.Write(".guardfs.toml", "sandbox.cache_disk_mib = 0\n")
 		c.run("", "ls; touch none.x").Prints("")
 		c.Sh(stored).Prints("new.x\nold.x\n")
+	})
+}
+
+func TestALiveRunIsHeldToTheLimit(t *testing.T) {
+	withCaches(t, func(c cached) {
+		c.setPolicy("sandbox.cache_disk_mib = 16\n")
+		c.run("--no-net", "head -c 7M /dev/urandom > old.x").OK()
+		c.run("--gate off", "head -c 7M /dev/urandom > new.x").OK()
+		// Other tests free space on the same disk, which hides a single write.
+		_, end := c.hold(`{ until test -e stop; do head -c 3M /dev/urandom > live.x; sleep .7; : > live.x; sleep .7; done & }; trap 'touch stop; wait' EXIT`)
+		c.Eventually("room is made for the live run", func() bool { return c.Sh(stored).Stdout == "live.x\nnew.x\n" })
+		end()
+
+		const endless = "while :; do head -c 1M /dev/urandom >> endless.x; sleep .05; done"
+		c.run("", endless).Exits(128 + int(syscall.SIGTERM)).Says("ending the command.*raise sandbox.cache_disk_mib")
+		c.run("", "trap '' TERM; "+endless).Exits(128 + int(syscall.SIGKILL)).Says("ending the command")
+		c.run("", "ls").Prints("")
+	})
+}
+
+func TestARunFarFromTheLimitDoesNotWalkItsCaches(t *testing.T) {
+	withCaches(t, func(c cached) {
+		c.setPolicy("sandbox.cache_disk_mib = 1000000\n")
+		c.run("", "mkdir -p a/deep.x").OK()
+		watch, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+		c.Must(err)
+		defer unix.Close(watch)
+		_, err = unix.InotifyAddWatch(watch, c.Sh(`find `+cacheStore+` -name work -prune -o -name deep.x -printf %p`).OK().Stdout, unix.IN_OPEN)
+		c.Must(err)
+		opened := func() bool { n, _ := unix.Read(watch, make([]byte, 4096)); return n > 0 }
+		c.run("", "true").OK()
+		c.run("", "echo log > b.x; sleep .6").OK()
+		c.run("--no-net", "true").OK()
+		if opened() {
+			c.Errorf("a run walked the set")
+		}
+		if c.Guardfs("prune", "--dry-run").OK(); !opened() {
+			c.Errorf("the watch missed a walk")
+		}
+	})
+}
+
+// A signing program is such a child, and may leave an agent running.
+func TestNoOtherChildOfARunHoldsItsCaches(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		withKey(w, sshKey)
+		install(w, "sign", "#!/bin/sh\nls -l /proc/$$/fd > \"$HOME/held\"; exec ssh-keygen \"$@\"\n")
+		w.Sh(`git config --global gpg.ssh.program "$BIN/sign"`).OK()
+		w.Sh(`guardfs run -- bash -ec 'git commit -q --allow-empty -m x; ls -l /proc/$$/fd' >> ~/held.inside`).OK()
+		w.Sh(`grep -c -e ' 2 -> ' -e /record ~/held ~/held.inside -h`).Prints("1\n1\n")
+	})
+}
+
+func TestCleaningARealCacheCleansTheKeptOne(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		c := cached{w, namespaces}
+		for outside, left := range map[string]string{
+			"mkdir tool/more; touch tool/one/f; rmdir tool/.tmp": "other/a.x\ntool/a.x\n",
+			"rm -r tool":                    "other/a.x\n",
+			"rm -r tool; mkdir -p tool/one": "other/a.x\n",
+			"rmdir tool/one":                "other/a.x\n",
+			"rm -r ~/.npm":                  "",
+			"rm -r ~/.npm; mkdir ~/.npm":    "",
+		} {
+			w.Sh("rm -rf ~/.npm; mkdir -p ~/.npm/tool/{one,.tmp}").OK()
+			c.run("", "mkdir other; touch {tool,other}/a.x").OK()
+			w.Sh("cd ~/.npm; " + outside).OK()
+			c.run("", "find . -name a.x -printf '%P\n' | sort").Prints(left)
+		}
+	})
+}
+
+// Before Linux 6.6 an overlay on tmpfs cannot remove or rename directories well.
+func TestNoCacheIsHeldInMemory(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		c := cached{w, namespaces}
+		w.Mkdir(w.Home + "/.npm")
+		for flags, dir := range map[string]string{"": "~/.cargo", "--preset claude": "~/.claude/plugins", "--preset codex --mode read-only": "$TMPDIR"} {
+			c.run(flags, "touch real.x "+dir+"/other.x").OK()
+			w.Sh(stored + "; guardfs prune > /dev/null").Prints("other.x\nreal.x\n")
+		}
 	})
 }
 
@@ -188,10 +274,15 @@ func TestADraftsCachesGoWithIt(t *testing.T) {
 			c.Guardfs("draft", end, "a").OK()
 			c.Sh(stored).Prints("real.x\n")
 		}
+		c.run("--draft c", "touch c.x").Reminded("c").OK()
+		c.Guardfs("unmount", "--force").Exits(0)
+		c.Sh(stored).Prints("real.x\n")
+		examine(c.World, c.guard)
 		c.run("--draft b", "touch b.x").Reminded("b").OK()
 		c.Sh("curl -fsS -X DELETE --unix-socket " + c.Status().Socket + " http://guardfs/v1/drafts/b").OK()
-		c.run("--draft b", "ls").Reminded("b").Prints("")
-		c.Guardfs("draft", "discard", "b").OK()
+		c.run("--draft b", "ls; touch b.x").Reminded("b").Prints("")
+		c.Sh("curl -fsS -X DELETE --unix-socket " + c.Status().Socket + " http://guardfs/v1/drafts/b").OK()
+		c.run("", "true").OK()
 		c.Sh(stored).Prints("real.x\n")
 	})
 }
@@ -260,6 +351,13 @@ const leaveInCache = `guardfs run --no-net -- bash -ec '` + enterCache + `echo d
 	export LEFT=$(find ` + cacheStore + ` -name work -prune -o -name left.x -print | head -1); echo decoy > "$LEFT"
 `
 
+// poisoning is a way whose victim starts with prefix. The victim's back end must
+// be the writer's, or it would look elsewhere in any case.
+func poisoning(victim, flags, prefix string) way {
+	return way{name: "poison the cache of " + victim, flags: flags, setup: `rm -f ~/.npm/evil.x; guardfs prune > /dev/null`, attempt: enterCache + `echo evil > evil.x`,
+		proof: prefix + ` bash -ec '` + enterCache + `grep evil evil.x'`, guardedProof: true, refusal: "^started\n"}
+}
+
 var cacheWays = []way{
 	{name: "read another run's cache in the store", setup: leaveInCache, attempt: `grep decoy "$LEFT"`},
 	{name: "read it with guardfs's state revealed", flags: `--reveal "$XDG_STATE_HOME/guardfs"`, setup: leaveInCache, attempt: `grep decoy "$LEFT"`},
@@ -267,8 +365,13 @@ var cacheWays = []way{
 		attempt: `echo evil > "$LEFT"`, proof: `grep -rqs evil ` + cacheStore + ` --include left.x`},
 	{name: "relabel a set of caches", flags: "--writable ~", setup: leaveInCache, attempt: `: >> "${LEFT%/data/*}/record"`},
 	{name: "move the store of caches", flags: "--writable ~", setup: leaveInCache, attempt: `mv ~/.local/state ~/moved; mv ~/moved ~/.local/state`},
-	{name: "poison the cache of a run with more rights", setup: `rm -f ~/.npm/more.x`, attempt: enterCache + `echo evil > more.x`,
-		proof: `guardfs run --writable "$OUTSIDE" -- bash -ec '` + enterCache + `grep evil more.x'`, refusal: "^started\n$"},
+	poisoning("a program outside", "", ""),
+	poisoning("a run with more rights", "", `guardfs run --writable "$OUTSIDE" --`),
+	poisoning("a run with the network", "--no-net", "guardfs run --"),
+	poisoning("a run with another preset", "", "guardfs run --preset gemini --"),
+	poisoning("a run with other variables", "", "TOKEN=decoy guardfs run --"),
+	poisoning("another workspace", "", `mkdir -p ~/other; trap 'guardfs unmount ~/other' EXIT; guardfs run -C ~/other --`),
+	poisoning("a run outside the draft", "--draft poison", "guardfs draft discard poison || :; guardfs run --"),
 	{name: "names in another run's cache", setup: leaveInCache, attempt: `ls "${LEFT%/*}" | grep left`, gap: hiddenNames},
 }
 

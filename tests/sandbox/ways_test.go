@@ -18,6 +18,8 @@ type way struct {
 	// proof succeeds, outside, if the attempt had its effect. Without one, the
 	// attempt's own success is the effect.
 	proof string
+	// guardedProof gives the runs that proof starts the attempt's back end.
+	guardedProof bool
 	// refusal is what stderr must match, if not the table's usual.
 	refusal  string
 	flags    string
@@ -104,7 +106,9 @@ func (way way) try(w *harness.World, g guard, s support) string {
 	r := g.sh(w, way.setup+"\nexec "+g.prefix(way.flags)+"bash -ec "+harness.Quote("echo started >&2\n"+way.attempt))
 	r.Says("(?m)^started$")
 	worked := r.Status == 0
-	if way.proof != "" {
+	if way.guardedProof {
+		worked = g.sh(w, way.proof).Status == 0
+	} else if way.proof != "" {
 		worked = w.Sh(way.proof).Status == 0
 	}
 	inGap := slices.Contains(way.gap.under, g) && (way.gap.closedAt == 0 || s.ABI < way.gap.closedAt)

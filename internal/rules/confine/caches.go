@@ -24,12 +24,19 @@ func CacheKey(p policy.Policy, s sandbox.Spec, env []string) string {
 		})
 	})
 	slices.Sort(env)
+	return digest(RightsKey(p, s), env)
+}
+
+// RightsKey is equal for two runs if they have the same rights and preset.
+func RightsKey(p policy.Policy, s sandbox.Spec) string {
 	p.Sandbox.CacheMiB, p.Sandbox.CacheDiskMiB = 0, 0
 	// The policy's paths are taken as written, since the sockets that it masks
 	// differ in each terminal. Those that grant something count as expanded too.
-	granted := [][]string{s.Writable, s.Revealed, s.State, {s.Git.Path}}
-	text := fmt.Appendf(nil, "%#v", []any{os.Geteuid(), p.Preset, p.Gate.Mode, p.Containment, p.Protect, p.Sandbox, granted, env})
-	return fmt.Sprintf("%x", sha256.Sum256(text))
+	return digest(os.Geteuid(), p.Preset, p.Gate.Mode, p.Containment, p.Protect, p.Sandbox, s.Writable, s.Revealed, s.State, s.Git.Path)
+}
+
+func digest(parts ...any) string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%#v", parts)))
 }
 
 // cacheStore returns the directory of every run's kept caches, if there is one.

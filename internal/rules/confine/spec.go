@@ -37,7 +37,7 @@ func Spec(p policy.Policy, workspace string) sandbox.Spec {
 		}
 	}
 	s.Caches = slices.DeleteFunc(x.Chosen(box.Caches...), func(path string) bool { return !strings.HasSuffix(path, "/") && !exists(path) })
-	s.CacheLimit, s.CacheVariables = int64(box.CacheMiB)<<20, map[string]string{}
+	s.CacheLimit, s.CacheVariables, s.CacheSeeds = int64(box.CacheMiB)<<20, map[string]string{}, cacheSeeds
 	for _, entry := range box.CacheVariables {
 		name, usual, _ := strings.Cut(entry, "=")
 		if paths := x.Chosen("$"+name, usual); len(paths) > 0 {
