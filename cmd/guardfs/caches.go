@@ -24,18 +24,23 @@ func cacheStore() cachestore.Store { return cachestore.Store(statepath.Caches(st
 
 // keepCaches gives the run a set of caches that last, until release. Where there
 // is none to be had, the sandbox holds the changes in memory.
-func (t target) keepCaches(spec *sandbox.Spec, effective policy.Policy, in api.Draft) (release func()) {
+func (l *layout) keepCaches(spec *sandbox.Spec, in api.Draft) (release func()) {
+	t, effective := l.workspaces[0], l.workspaces[0].loaded.Policy
 	store, limit := cacheStore(), int64(effective.Sandbox.CacheDiskMiB)<<20
 	dir, err := filepath.EvalSymlinks(string(store))
 	nested := sandbox.Inherited(os.Environ()) != nil
-	if store == "" || err != nil || limit == 0 || nested || spec.Mode == containment.FullAccess || containment.Within(spec.Workspace, dir) {
+	if store == "" || err != nil || limit == 0 || nested || spec.Mode == containment.FullAccess || spec.InWorkspace(dir) {
 		return func() {}
 	}
-	owner := cachestore.Owner{Workspace: api.Path(spec.Workspace), Key: confine.CacheKey(effective, *spec, os.Environ())}
+	var seconds []policy.Policy
+	for _, w := range l.workspaces[1:] {
+		seconds = append(seconds, w.loaded.Policy)
+	}
+	owner := cachestore.Owner{Workspace: api.Path(t.place.Workspace), Key: confine.CacheKey(effective, *spec, os.Environ(), seconds...)}
 	if t.address.Draft != "" {
 		// A later draft may have the same name.
 		owner.Key += fmt.Sprint("-", in.Started.UnixNano())
-		owner.Draft = api.Path(daemon.Roster(spec.Workspace).Path(t.address.Draft))
+		owner.Draft = api.Path(daemon.Roster(t.place.Workspace).Path(t.address.Draft))
 	}
 	lease, err := store.Take(owner, limit)
 	if err != nil {

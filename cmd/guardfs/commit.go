@@ -45,18 +45,26 @@ func (c *cli) commit(job gitcommit.Commit, paths []string, dryRun bool) error {
 		return errors.New("there is no session to commit for. Use this under `guardfs run` or on a mount, or give --session NAME")
 	}
 	q := api.WorkRequest{Session: c.session}
+	// Inside a sandbox, the real directory may be out of reach.
+	if job.Dir = t.place.Dir; t.place.Mountpoint != "" {
+		job.Dir = cmp.Or(c.dir, ".")
+	}
 	if q.Dir, err = t.place.Relative("."); err != nil {
 		return err
+	}
+	if len(paths) > 0 {
+		if other, _, _ := t.holding(paths[0]); other.place.Workspace != t.place.Workspace {
+			t, q.Dir = other, "."
+			if job.Dir, err = t.reachMount(); err != nil {
+				return err
+			}
+		}
 	}
 	for _, given := range paths {
 		path, err := t.place.Relative(given)
 		if q.Paths = append(q.Paths, path); err != nil {
 			return err
 		}
-	}
-	// Inside a sandbox, the real directory may be out of reach.
-	if job.Dir = t.place.Dir; t.place.Mountpoint != "" {
-		job.Dir = cmp.Or(c.dir, ".")
 	}
 	job.Ask = func() (work api.Work, err error) {
 		err = t.demand(func() (err error) {

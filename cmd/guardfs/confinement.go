@@ -9,17 +9,9 @@ import (
 	"guardfs/internal/rules/policy"
 )
 
-// confinement returns what the sandbox enforces, and what the daemon does.
-func (t target) confinement(effective policy.Policy) (sandbox.Spec, policy.Policy) {
-	spec := t.spec(effective)
-	enforced := confine.ForDaemon(effective, spec)
-	spec.HidesFiles = len(enforced.Protect.Hidden) > 0
-	return spec, enforced
-}
-
 func (t target) spec(effective policy.Policy) sandbox.Spec {
 	spec := confine.Spec(effective, t.place.Workspace)
-	spec.Runtime, spec.Socket, spec.Dir = t.address.Runtime, t.address.Socket(), t.place.Dir
+	spec.Runtime, spec.Dir = t.address.Runtime, t.place.Dir
 	if t.address.Draft != "" {
 		// A commit there would reach the real repository.
 		spec.Git.Writable, spec.Git.Filtered = nil, nil
@@ -29,7 +21,7 @@ func (t target) spec(effective policy.Policy) sandbox.Spec {
 
 // preview returns the Spec of a run that has no daemon yet.
 func (f *policyFlags) preview(cmd *cobra.Command, place daemon.Place) (sandbox.Spec, error) {
-	effective, err := f.load(cmd, place.Workspace, place.Dir)
+	loaded, err := f.open(cmd, place.Workspace, place.Dir)
 	if err != nil {
 		return sandbox.Spec{}, err
 	}
@@ -40,10 +32,12 @@ func (f *policyFlags) preview(cmd *cobra.Command, place daemon.Place) (sandbox.S
 	if err != nil {
 		return sandbox.Spec{}, err
 	}
-	spec := t.spec(effective)
+	l, err := t.layOut(loaded)
 	// An in-place mount keeps the workspace's path. Any other is out of sight.
-	if spec.Mount = t.address.Runtime; place.Mountpoint == place.Workspace {
-		spec.Mount = place.Workspace
+	for i, w := range l.workspaces {
+		if l.spec.Workspaces[i].Mount = t.address.Runtime; w.place.Mountpoint == w.place.Workspace {
+			l.spec.Workspaces[i].Mount = w.place.Workspace
+		}
 	}
-	return spec, nil
+	return l.spec, err
 }

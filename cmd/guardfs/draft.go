@@ -14,6 +14,7 @@ import (
 	"guardfs/internal/control/client"
 	"guardfs/internal/daemon"
 	"guardfs/internal/draft"
+	"guardfs/internal/rules/confine"
 	"guardfs/internal/rules/policy"
 )
 
@@ -175,8 +176,7 @@ func (c *cli) draftApplyCommand() *cobra.Command {
 				if q.Skip, err = t.relative(skip); err != nil {
 					return err
 				}
-				_, enforced := t.confinement(effective)
-				packed := policy.Pack(enforced)
+				packed := policy.Pack(confine.ForDaemon(effective, t.spec(effective), t.place.Workspace))
 				q.Policy = &packed
 				return c.apply(t, name, q)
 			})

@@ -51,9 +51,9 @@ func (c *cli) observeCommand() *cobra.Command {
 }
 
 // eachFile asks about each path. As with cat, one bad path does not stop the rest.
-func (c *cli) eachFile(t target, paths []string, ask func(client.Client, string, api.Path) (api.File, error), show func(api.File)) (failed error) {
+func (c *cli) eachFile(own target, paths []string, ask func(client.Client, string, api.Path) (api.File, error), show func(api.File)) (failed error) {
 	for _, given := range paths {
-		path, err := t.place.Relative(given)
+		t, path, err := own.holding(given)
 		var file api.File
 		if err == nil {
 			err = t.demand(func() (err error) {

@@ -33,7 +33,7 @@ func (c *cli) consult(command api.HistoryCommand, q api.HistoryRequest, args []s
 		return nil // that was the undo which was wanted
 	}
 	if q.Session = c.session; len(args) > 0 {
-		if q.Path, err = t.place.Relative(args[0]); err != nil {
+		if t, q.Path, err = t.holding(args[0]); err != nil {
 			return err
 		}
 	}

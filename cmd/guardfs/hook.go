@@ -2,58 +2,43 @@ package main
 
 import (
 	"os"
-	"strings"
 	"time"
 
 	"guardfs/containment/sandbox"
 	"guardfs/internal/api"
-	"guardfs/internal/control/client"
 	"guardfs/internal/hooks/adapter"
 	"guardfs/internal/rules/confine"
 )
 
-// hookMain is `guardfs hook AGENT SOCKET MOUNT WORKSPACE`, which an agent runs around
+// hookMain is `guardfs hook AGENT (SOCKET MOUNT WORKSPACE)...`, which an agent runs around
 // each tool call, perhaps with a trimmed environment. If this process is that, it
 // never returns. It succeeds whatever happens, since a failure can stop the tool.
 func hookMain() {
-	if len(os.Args) != 6 || os.Args[1] != "hook" {
+	if len(os.Args) < 3 || os.Args[1] != "hook" {
+		return
+	}
+	relay, ok := parseHookRelay(os.Args[3:])
+	if !ok {
 		return
 	}
 	// This also runs in a panic, and ends it.
 	defer os.Exit(0)
 	time.AfterFunc(adapter.Patience, func() { os.Exit(0) })
-	agent, socket, mount, workspace := os.Args[2], os.Args[3], os.Args[4], os.Args[5]
-	// Under Landlock the agent works in the mountpoint.
-	rebase := func(path *api.Path) {
-		if rest, ok := strings.CutPrefix(string(*path), mount+"/"); ok {
-			*path = api.Path(workspace + "/" + rest)
-		}
-	}
-	_ = adapter.Relay(agent, os.Stdin, os.Stdout, func(e api.HookEvent) (api.HookAnswer, error) {
-		for i := range e.Files {
-			rebase(&e.Files[i].Path)
-		}
-		for i := range e.Loaded {
-			rebase(&e.Loaded[i])
-		}
-		answer, err := client.Client{Socket: socket}.Hook(e)
-		if lines := explainFailures(e.Shown); lines != nil {
-			answer.Notice = strings.TrimSpace(answer.Notice + "\n" + strings.Join(lines, "\n"))
-		}
-		return answer, err
+	relay.view = sandbox.Inherited(os.Environ())
+	_ = adapter.Relay(os.Args[2], os.Stdin, os.Stdout, func(e api.HookEvent) (api.HookAnswer, error) {
+		answer := relay.send(e)
+		answer.Notice = joinLines(append([]string{answer.Notice}, explainFailures(e.Shown, relay.view)...)...)
+		return answer, nil
 	})
 }
 
 // explainFailures is the hook's job, since only the sandbox's inside knows its view.
-func explainFailures(output string) []string {
+func explainFailures(output string, view *sandbox.View) []string {
 	dir, err := os.Getwd()
-	if output == "" || err != nil {
+	if output == "" || err != nil || view == nil {
 		return nil
 	}
-	if view := sandbox.Inherited(os.Environ()); view != nil {
-		return confine.Explain(output, dir, *view)
-	}
-	return nil
+	return confine.Explain(output, dir, *view)
 }
 
 // supplyHooks has the agents load guardfs's hooks in this run, and returns what
@@ -62,7 +47,7 @@ func supplyHooks(spec *sandbox.Spec, agents []string) (remove func()) {
 	if len(agents) == 0 {
 		return func() {}
 	}
-	setup := adapter.Setup{Arguments: []string{spec.Socket, spec.Mount, spec.Workspace}, Conceals: spec.Conceals}
+	setup := adapter.Setup{Arguments: hookRelay{workspaces: spec.Workspaces}.arguments(), Conceals: spec.Conceals}
 	var err error
 	if setup.Program, err = os.Executable(); err == nil {
 		remove, err = setup.MakeDir(spec.Runtime)

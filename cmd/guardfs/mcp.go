@@ -12,9 +12,7 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/sys/unix"
 
-	"guardfs/internal/api"
 	"guardfs/internal/control/client"
-	"guardfs/internal/daemon"
 	"guardfs/internal/tools"
 )
 
@@ -42,7 +40,7 @@ func (c *cli) mcpCommand() *cobra.Command {
 			cmd.Flags().Visit(func(flag *pflag.Flag) { asksForRun = asksForRun || flag.Name != "directory" })
 			switch {
 			case self.Run && (inner || !asksForRun):
-				return t.serveTools(cmd, self)
+				return t.serveTools(cmd)
 			case inner:
 				return errors.New("the server is not inside its run. Start it again, without --inner")
 			}
@@ -66,15 +64,19 @@ func (c *cli) mcpCommand() *cobra.Command {
 	return cmd
 }
 
-func (t target) serveTools(cmd *cobra.Command, self api.Self) error {
-	status, err := t.client.Status()
-	if err != nil {
-		return err
-	}
-	place := tools.Place{Workspace: t.place.Workspace, Dir: t.place.Dir, Relative: t.place.Relative}
-	config := tools.Config{Place: place, Client: t.client, Hidden: self.Hidden, Version: version}
-	if config.Mount, err = daemon.Reach(status.Daemon); err != nil {
-		return err
+func (t target) serveTools(cmd *cobra.Command) error {
+	config := tools.Config{Version: version}
+	for _, t := range append([]target{t}, t.others()...) {
+		self, err := t.client.Self()
+		if err != nil {
+			return err
+		}
+		place := tools.Place{Workspace: t.place.Workspace, Dir: t.place.Dir, Relative: t.place.Relative}
+		workspace := tools.Workspace{Place: place, Client: t.client, Hidden: self.Hidden}
+		if workspace.Mount, err = t.reachMount(); err != nil {
+			return err
+		}
+		config.Workspaces = append(config.Workspaces, workspace)
 	}
 	// The server mostly passes messages on, which one thread does soonest.
 	runtime.GOMAXPROCS(1)

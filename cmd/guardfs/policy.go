@@ -21,6 +21,8 @@ type policyFlags struct {
 	noNet, signTags  bool
 	// Without a preset, the command's name chooses one.
 	preset, command string
+	// opened is kept, since the file may be a pipe.
+	opened *policy.Loaded
 }
 
 func (f *policyFlags) register(cmd *cobra.Command, writableUsage string) {
@@ -59,6 +61,9 @@ func (f *policyFlags) load(cmd *cobra.Command, workspace, base string) (policy.P
 }
 
 func (f *policyFlags) open(cmd *cobra.Command, workspace, base string) (policy.Loaded, error) {
+	if f.opened != nil {
+		return *f.opened, nil
+	}
 	sources := policy.Sources{Workspace: workspace, File: f.file, NoNet: f.noNet, SignTags: f.signTags, Preset: f.preset, Command: f.command}
 	if cmd.Flag("mode").Changed {
 		if err := sources.Mode.UnmarshalText([]byte(f.mode)); err != nil {
@@ -77,7 +82,11 @@ func (f *policyFlags) open(cmd *cobra.Command, workspace, base string) (policy.L
 		return policy.Loaded{}, errors.New("--reveal is empty. Give it a path, or leave it out")
 	}
 	sources.Writable, sources.Reveal = startAt(base, f.writable...), startAt(base, f.reveal...)
-	return policy.Open(sources)
+	loaded, err := policy.Open(sources)
+	if err == nil {
+		f.opened = &loaded
+	}
+	return loaded, err
 }
 
 // startAt makes paths absolute. What ".." means depends on symlinks, so it stays.

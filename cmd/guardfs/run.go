@@ -2,10 +2,9 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
@@ -16,8 +15,8 @@ import (
 	"guardfs/internal/control/client"
 	"guardfs/internal/daemon"
 	"guardfs/internal/draft"
+	"guardfs/internal/git/signer"
 	"guardfs/internal/hooks/adapter"
-	"guardfs/internal/notice"
 	"guardfs/internal/rules/confine"
 	"guardfs/internal/rules/policy"
 )
@@ -68,64 +67,59 @@ func (c *cli) run(outer target, loaded policy.Loaded, args []string) (err error)
 		}
 		t = outer.inDraft(name)
 	}
+	l, err := t.layOut(loaded)
+	if err != nil {
+		return err
+	}
+	signers, warnings := l.startSigners(), l.warnings()
 	var lost atomic.Bool
-	events := client.RunEvents{
-		Explain: func(pid int, line string) { notice.Write(pid, line, t.place.Workspace) },
-		Tell:    func(line string) { fmt.Fprintln(os.Stderr, inert(line)) },
-		Lost: func(stopped bool) {
-			lost.Store(true)
-			t.sayLost(stopped)
-		},
-	}
-	spec, enforced := t.confinement(effective)
-	signer := startSigner(spec, effective.Sandbox)
-	events.Sign = func(request api.SignOrder) (api.Signed, error) {
-		if signer() == nil {
-			return api.Signed{}, errors.New("git had no signing key when this run began. Set one, and start the run again")
-		}
-		return signer().Sign(request)
-	}
 	opened := false // the draft stays even if the run then fails to start
 	defer func() {
 		if opened && !lost.Load() {
 			say("the draft %s is in memory only. See it: guardfs draft diff %[1]s. Keep it: guardfs draft apply %[1]s. Drop it: guardfs draft discard %[1]s", t.address.Draft)
 		}
 	}()
-	var run *client.Run
 	var in api.Draft
-	err = outer.demand(func() (err error) {
-		if starts {
-			in, err = outer.client.OpenDraft(api.DraftName(t.address.Draft), enforced)
-			opened = err == nil
+	if starts {
+		err = outer.demand(func() (err error) {
+			in, err = outer.client.OpenDraft(api.DraftName(t.address.Draft), l.workspaces[0].enforced)
+			return err
+		})
+		if opened = err == nil; !opened {
+			return err
 		}
-		if err == nil {
-			run, err = t.client.StartRun(c.session, enforced, events)
-		}
-		return err
-	})
+	}
+	request, err := l.request(c.session)
 	if err != nil {
 		return err
 	}
-	defer run.End()
-	if os.Getenv(sessionEnv) == "" { // a run inside another has that one's lists
-		defer follow(loaded, run)()
-	}
-	mount, err := daemon.Reach(run.Daemon)
-	if err != nil {
-		return err
+	var run *client.Run
+	for i, w := range l.workspaces {
+		events := l.events(w, signers[i], func() { lost.Store(true) })
+		if err := w.demand(func() (err error) { run, err = l.join(i, request, events); return err }); err != nil {
+			return l.blame(w, err)
+		}
+		defer run.End()
+		if !l.nested { // a run inside another has that one's lists
+			defer follow(w.loaded, run)()
+		}
 	}
 	if err := confine.Prepare(effective); err != nil {
 		return err
 	}
-	spec.Mount, spec.Args, spec.Env = mount, args, t.environment(run.Session)
-	if signer() != nil {
+	for _, line := range warnings() {
+		say("%s", line)
+	}
+	spec := l.spec
+	spec.Args, spec.Env = args, l.environment(run.Session)
+	if slices.ContainsFunc(signers, func(get func() *signer.Signer) bool { return get() != nil }) {
 		spec.Env = signWithGuardfs(spec.Env)
 	}
 	adapter.Sweep(spec.Runtime)
-	if effective.Gate.Mode != gate.Off {
+	if slices.ContainsFunc(l.workspaces, func(w served) bool { return w.enforced.Gate.Mode != gate.Off }) {
 		defer supplyHooks(&spec, effective.Sandbox.Hooks)()
 	}
-	defer t.keepCaches(&spec, effective, in)()
+	defer l.keepCaches(&spec, in)()
 	status, err := sandbox.Run(spec)
 	if err != nil {
 		say("%v", err)
@@ -146,23 +140,12 @@ func follow(loaded policy.Loaded, run *client.Run) (stop func()) {
 	return stop
 }
 
-func (t target) sayLost(stopped bool) {
-	fate, work := "died", "Finished writes are on disk. End the command and run it again."
-	if stopped {
-		fate = "was stopped"
-	}
-	if t.address.Draft != "" {
-		work = "The draft went with it. End the command, then see: guardfs draft list"
-	}
-	say("the daemon %s, so this run can no longer reach the workspace. %s", fate, work)
-}
-
-func (t target) environment(session string) []string {
-	env := os.Environ()
+func (l *layout) environment(session string) []string {
+	t, env := l.workspaces[0], os.Environ()
 	set := func(name, value string) { env = sandbox.Setenv(env, name, value) }
 	set(daemon.SocketEnv, t.address.Socket())
 	set(sessionEnv, session)
-	if confine.Enclosed(t.place.Workspace) {
+	if slices.ContainsFunc(l.workspaces, func(w served) bool { return confine.Enclosed(w.place.Workspace) }) {
 		set("GIT_DISCOVERY_ACROSS_FILESYSTEM", "1")
 	}
 	// A $PWD that leads there through a symlink stays as the shell has it.

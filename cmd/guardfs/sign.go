@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"slices"
 	"sync"
 
 	"guardfs/containment"
@@ -11,7 +12,6 @@ import (
 	"guardfs/internal/daemon"
 	"guardfs/internal/git/signer"
 	"guardfs/internal/notice"
-	"guardfs/internal/rules/policy"
 	"guardfs/internal/statepath"
 )
 
@@ -21,7 +21,7 @@ func signMain() {
 	if format == "" {
 		return
 	}
-	status, unsigned := signer.StandIn(os.Args[1:], client.Client{Socket: os.Getenv(daemon.SocketEnv)}.Sign)
+	status, unsigned := signer.StandIn(os.Args[1:], func(q api.SignRequest) (api.Signed, error) { return signingDaemon().Sign(q) })
 	if unsigned != nil {
 		say("not signed: %v", unsigned)
 		if workspace, err := os.Getwd(); err == nil && (status == 0 || format == api.OpenPGP) { // git may drop our stderr
@@ -31,17 +31,37 @@ func signMain() {
 	os.Exit(status)
 }
 
-// startSigner reads how the user signs, while the run starts. The signer is nil if the run needs none:
-// it can read the keys, can commit nothing, or has that of an outer run.
-func startSigner(spec sandbox.Spec, p policy.Sandbox) func() *signer.Signer {
-	get := sync.OnceValue(func() *signer.Signer {
-		if spec.Mode != containment.WorkspaceWrite || os.Getenv(sessionEnv) != "" {
-			return nil
+// signingDaemon returns the daemon of the workspace that git is in, whose identity may be its own.
+func signingDaemon() client.Client {
+	own := client.Client{Socket: os.Getenv(daemon.SocketEnv)}
+	self, _ := own.Self() // the request to sign meets the same fault
+	if len(self.Workspaces) > 0 {
+		here, _ := daemon.Resolve(".")
+		for _, w := range self.Workspaces {
+			if string(w.Workspace) == here.Workspace {
+				return client.Client{Socket: string(w.Socket)}
+			}
 		}
-		return signer.New(signer.Setup{Workspace: spec.Workspace, Private: statepath.Dir(), MayChange: spec.MayChange(), Wanted: p.SignTags})
-	})
-	go get()
-	return get
+	}
+	return own
+}
+
+// startSigners reads how the user signs in each workspace, while the run starts. A signer is nil if the
+// run needs none: it can read the keys, can commit nothing there, or has that of an outer run.
+func (l *layout) startSigners() (signers []func() *signer.Signer) {
+	spec := l.spec
+	spec.Workspaces = slices.Clone(spec.Workspaces)
+	for _, w := range l.workspaces {
+		get := sync.OnceValue(func() *signer.Signer {
+			if w.enforced.Containment.Mode != containment.WorkspaceWrite || l.nested {
+				return nil
+			}
+			return signer.New(signer.Setup{Workspace: w.place.Workspace, Private: statepath.Dir(), MayChange: spec.MayChange(), Wanted: w.enforced.Sandbox.SignTags})
+		})
+		go get()
+		signers = append(signers, get)
+	}
+	return signers
 }
 
 // signWithGuardfs makes this program git's signing program.

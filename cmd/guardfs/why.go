@@ -72,32 +72,40 @@ func (c *cli) refusals(t target) error {
 }
 
 func (c *cli) why(cmd *cobra.Command, flags *policyFlags, t target, given string) error {
-	path, outside := t.place.Relative(given)
+	own := t
+	t, path, outside := own.holding(given)
 	if given == "" {
 		return outside
 	}
-	// An absolute path into the workspace is the sandbox's business under Landlock.
+	// With no session to speak for, the useful answer is what a new run would meet.
+	var fresh *policy.Policy
+	if c.session == "" && !t.inRun() && (outside != nil || t.sessionless()) {
+		loaded, err := flags.open(cmd, t.place.Workspace, t.place.Dir)
+		if err != nil {
+			return err
+		}
+		l, err := t.layOut(loaded)
+		if err != nil {
+			return err
+		}
+		for _, w := range l.workspaces {
+			if inside, err := w.place.Relative(given); err == nil {
+				t, path, outside, fresh = w.target, inside, nil, &w.enforced
+			}
+		}
+	}
+	// An absolute path into a workspace is the sandbox's business under Landlock.
 	if outside != nil || filepath.IsAbs(given) {
-		view, session, err := viewOf(cmd, flags, t)
+		view, session, err := viewOf(cmd, flags, own)
 		if err != nil && outside != nil {
 			return err
 		}
 		verdict := view.At(startAt(t.place.Dir, given)[0])
-		if outside != nil || verdict.Zone == sandbox.ZoneWorkspace && c.session == "" {
+		if outside != nil || (verdict.Zone == sandbox.ZoneWorkspace || verdict.Served != "") && c.session == "" {
 			why := confine.Why(verdict)
 			why.Session = session
 			return c.printWhy(why, session == "")
 		}
-	}
-	// With no session to speak for, the useful answer is what a new run would meet.
-	var fresh *policy.Policy
-	if c.session == "" && t.sessionless() {
-		effective, err := flags.load(cmd, t.place.Workspace, t.place.Dir)
-		if err != nil {
-			return err
-		}
-		_, enforced := t.confinement(effective)
-		fresh = &enforced
 	}
 	var why api.Why
 	err := t.demand(func() (err error) {

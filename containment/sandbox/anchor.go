@@ -28,13 +28,18 @@ func identify(path string) identity {
 	return identity{st.Dev_major, st.Dev_minor, st.Ino}
 }
 
-// watchAnchor sends an error once the workspace's path leads somewhere else. A
+// watchAnchors sends an error once a workspace's path leads somewhere else. A
 // mount goes with its directory, so whatever took the path would be unguarded.
-func watchAnchor(workspace string) <-chan error {
-	if workspace == "" {
-		return nil
+func watchAnchors(workspaces []string) <-chan error {
+	lost := make(chan error, len(workspaces))
+	for _, workspace := range workspaces {
+		watchAnchor(workspace, lost)
 	}
-	lost, original := make(chan error, 1), identify(workspace)
+	return lost
+}
+
+func watchAnchor(workspace string, lost chan<- error) {
+	original := identify(workspace)
 	time.AfterFunc(anchorAfter, func() {
 		for wait := watchAncestors(workspace); identify(workspace) == original; {
 			wait()
@@ -42,7 +47,6 @@ func watchAnchor(workspace string) <-chan error {
 		lost <- fmt.Errorf("the workspace %s was moved or deleted, so the command was ended: a new directory there would not be guarded. "+
 			"Finished writes are on disk. Run it again from where the workspace is now", quote(workspace))
 	})
-	return lost
 }
 
 // watchAncestors returns a function that waits until path may have moved.

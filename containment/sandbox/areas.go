@@ -12,9 +12,8 @@ import (
 
 // areas is a Spec's paths as they are on this machine, for either back end.
 type areas struct {
-	workspace, mount string
-	ownMount         bool    // the mount is the user's own, outside the runtime directory
-	guarded          []place // the real directory, under all its names
+	workspaces       []Workspace
+	guarded          []place // their real directories, under all their names
 	runtime, socket  []place
 	writable, temp   []place
 	hidden, revealed []place
@@ -28,7 +27,9 @@ type areas struct {
 }
 
 func (a areas) inWorkspace(path string) bool {
-	return containment.Within(a.workspace, path) || containment.Within(a.mount, path)
+	return slices.ContainsFunc(a.workspaces, func(w Workspace) bool {
+		return containment.Within(w.Dir, path) || containment.Within(w.Mount, path)
+	})
 }
 
 // redactedPlaces returns the redacted files, or only those with a secret.
@@ -41,20 +42,25 @@ func (a areas) redactedPlaces(onlySecret bool) (places []place) {
 	return places
 }
 
-// anchor returns the workspace if it lies in a writable root.
-func (a areas) anchor() string {
-	if withinAny(a.writable, a.workspace) {
-		return a.workspace
+// anchors returns the workspaces that lie in a writable root. Under Landlock one that is
+// mounted in place is safe. Any other is not: rules follow inodes, so a writable neighbour
+// could be renamed to its path.
+func (a areas) anchors(backend Backend) (dirs []string) {
+	for _, w := range a.workspaces {
+		if withinAny(a.writable, w.Dir) && (backend != Landlock || w.Mount != w.Dir) {
+			dirs = append(dirs, w.Dir)
+		}
 	}
-	return ""
+	return dirs
 }
 
-// survey resolves the paths of s and drops those that the daemon governs.
-func survey(s Spec, h host, mount string) areas {
-	a := areas{workspace: s.Workspace, mount: mount, stateKeys: map[string][]string{}}
-	a.guarded = h.withAliases([]place{{path: s.Workspace, exists: true, dir: true}})
-	a.runtime, a.socket = h.withAliases(h.existing(s.Runtime)), h.existing(s.Socket)
-	a.ownMount = mount != s.Workspace && !withinAny(a.runtime, mount)
+// survey resolves the paths of s and drops those that a daemon governs.
+func survey(s Spec, h host) areas {
+	a := areas{workspaces: s.Workspaces, stateKeys: map[string][]string{}}
+	for _, w := range s.Workspaces {
+		a.guarded, a.socket = append(a.guarded, place{path: w.Dir, exists: true, dir: true}), append(a.socket, h.existing(w.Socket)...)
+	}
+	a.guarded, a.runtime = h.withAliases(a.guarded), h.withAliases(h.existing(s.Runtime))
 	outside := func(places []place) []place {
 		return slices.DeleteFunc(places, func(p place) bool { return a.inWorkspace(p.path) || withinAny(a.runtime, p.path) })
 	}
@@ -99,7 +105,7 @@ func survey(s Spec, h host, mount string) areas {
 	sortPlaces(a.caches)
 	linked := func(p place) bool { return len(p.links) > 0 }
 	unlinked := func(paths ...string) []place { return outside(slices.DeleteFunc(h.existing(paths...), linked)) }
-	a.git = unlinked(s.Git.Path)
+	a.git = unlinked(s.Git.Paths...)
 	a.writable = append(a.writable, unlinked(s.Git.Writable...)...)
 	for _, dir := range unlinked(slices.Sorted(maps.Keys(s.Git.Filtered))...) {
 		switch {

@@ -12,15 +12,15 @@
 //
 // Everything is readable and nothing is writable, except as follows. Symlinks
 // are resolved at the start, and a rule also holds wherever a bind mount shows
-// the same files. Paths inside the workspace are ignored: the daemon governs
+// the same files. Paths inside a workspace are ignored: its daemon governs
 // those. The deeper of two paths wins, except that nothing reopens ReadOnly or
 // Runtime.
 //
-//	Mount     covers Workspace, writable in every mode, so that the daemon
+//	Mount     covers each workspace, writable in every mode, so that the daemon
 //	          is the one to refuse and explain.
 //	Writable  directories, and files to be written in place. A device node
 //	          named here works. Missing ones are skipped.
-//	Runtime   looks empty but for Socket.
+//	Runtime   looks empty but for each workspace's Socket.
 //	Hidden    a directory looks empty; a file or socket cannot be opened.
 //	          Missing ones are skipped.
 //	Masked    is Hidden, but a directory is an empty writable one of the run's own.
@@ -61,7 +61,7 @@
 // and keeps its powers. An ordinary user needs a user namespace, in which sudo
 // cannot work, unless namespaces are forbidden.
 //
-// If the command could write what took the workspace's place, and the workspace
+// If the command could write what took a workspace's place, and the workspace
 // or a directory above it is moved or deleted outside, the command is killed and
 // Run fails. That takes a moment, in which a new directory there is unguarded.
 //
@@ -106,9 +106,9 @@
 //
 // Chosen when a user namespace cannot be made, or has no powers (Ubuntu 24.04),
 // or cannot mount /proc (most containers). It needs Linux 6.2; without it the
-// command does not run. The command starts in the mountpoint, and the
-// workspace's own path is read-only, or with HidesFiles unreadable. Not
-// enforced, or not provided:
+// command does not run. The command starts in the mountpoint, and a
+// workspace's own path is read-only unless it is Direct, or with HidesFiles
+// unreadable. Not enforced, or not provided:
 //
 //   - Rules can only allow. A writable directory that holds the workspace, Runtime
 //     or a ReadOnly or Hidden path takes no new entries, though its other entries

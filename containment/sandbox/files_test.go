@@ -125,7 +125,7 @@ func TestRuntimeIsMasked(t *testing.T) {
 func TestOwnMountpointStaysUsable(t *testing.T) {
 	withBoth(t, func(w *world) {
 		w.write("own", "home/mnt/file")
-		w.spec.Mount = w.path("home/mnt")
+		w.spec.Workspaces[0].Mount = w.path("home/mnt")
 		w.prints(inside("echo a >>file; echo b >>$B/home/mnt/file"), "")
 		w.holds("home/mnt/file", "own\na\nb")
 	})
@@ -143,7 +143,7 @@ func TestFullAccess(t *testing.T) {
 
 func TestMountInPlace(t *testing.T) {
 	withBoth(t, func(w *world) {
-		w.spec.Mount = w.spec.Workspace
+		w.spec.Workspaces[0].Mount = w.spec.Workspaces[0].Dir
 		w.prints(inside("echo through >file"), "")
 		w.refuses("echo x >$B/out/file")
 		w.spec.Mode = containment.FullAccess
@@ -162,7 +162,7 @@ func TestWholeTreeWritable(t *testing.T) {
 
 func TestMissingMountRunsNothing(t *testing.T) {
 	withBoth(t, func(w *world) {
-		w.spec.Mount = w.path("tmp/run/gone")
+		w.spec.Workspaces[0].Mount = w.path("tmp/run/gone")
 		if got, status := w.run("$RUN echo ran"); status != 125 || !strings.HasPrefix(got, "guardfs: the mount at") {
 			w.Errorf("status %d: %s", status, got)
 		}
@@ -171,7 +171,7 @@ func TestMissingMountRunsNothing(t *testing.T) {
 
 // serveFUSE replaces the stand-in with a real mount that only w's user may use.
 func (w *world) serveFUSE() {
-	daemon := exec.Command(self, "as", "fuse", w.spec.Workspace, w.spec.Mount, strconv.Itoa(w.uid))
+	daemon := exec.Command(self, "as", "fuse", w.spec.Workspaces[0].Dir, w.spec.Workspaces[0].Mount, strconv.Itoa(w.uid))
 	stdin, stdout := must(daemon.StdinPipe()), must(daemon.StdoutPipe())
 	daemon.Stderr = os.Stderr
 	check(daemon.Start())

@@ -15,19 +15,18 @@ import (
 
 // planLandlock grants what planNamespaces would leave open, as far as rules
 // that can only allow will go.
-func planLandlock(s Spec, h host, mount string) (plan, error) {
-	p := planInMountpoint(s, h, mount)
+func planLandlock(s Spec, h host) (plan, error) {
+	p := planInMountpoint(s, h)
 	p.Backend, p.Confine, p.Landlock, p.NoNet = Landlock, true, h.landlock, s.NoNet
-	a := survey(s, h, mount)
-	if mount != s.Workspace {
-		// Rules follow inodes, so a writable neighbour could be renamed to the path.
-		p.Anchor = a.anchor()
-	}
+	a := survey(s.withDirect(), h)
+	p.Anchors = a.anchors(Landlock)
 
 	// Root could read a disk through its device node.
 	unreadable := slices.Concat(a.hidden, a.redactedPlaces(true), h.existing("/dev"))
-	if s.HidesFiles {
-		unreadable = append(unreadable, a.guarded...)
+	for _, w := range a.workspaces {
+		if w.HidesFiles {
+			unreadable = append(unreadable, h.withAliases(h.existing(w.Dir))...)
+		}
 	}
 	unwritable := slices.Concat(unreadable, a.guarded, a.runtime, a.protected, a.git, h.existing("/proc", "/sys"))
 	for _, file := range a.state {
@@ -68,7 +67,9 @@ func planLandlock(s Spec, h host, mount string) (plan, error) {
 	for _, device := range h.existing(append(slices.Clip(devices), "/dev/ptmx", "/dev/pts", h.terminal)...) {
 		p.Rules = append(p.Rules, rule{device.path, rightsDevice})
 	}
-	p.Rules = append(p.Rules, rule{mount, rightRead | rightsWrite})
+	for _, w := range a.workspaces {
+		p.Rules = append(p.Rules, rule{w.Mount, rightRead | rightsWrite})
+	}
 	for _, socket := range a.socket {
 		p.Rules = append(p.Rules, rule{socket.path, rightConnect})
 	}
@@ -76,6 +77,7 @@ func planLandlock(s Spec, h host, mount string) (plan, error) {
 
 	l, state := arrange(a, h)
 	view := newView(Landlock, a, l, state)
+	view.noteMounts(s.Workspaces)
 	moved := map[string]string{}
 	view.Kept = api.Path(s.Kept.part(h, keptVariables))
 	if outer := Inherited(s.Env); outer != nil {

@@ -156,13 +156,14 @@ func newWorld(t *testing.T, uid int, deny string) *world {
 	t.Cleanup(func() { check(os.RemoveAll(base)) })
 	w := &world{T: t, base: base, uid: uid, deny: deny}
 	w.spec = Spec{
-		Workspace: w.path("tmp/up/ws"), Mount: w.path("tmp/run/mnt"), Mode: containment.WorkspaceWrite,
-		Writable: w.paths("tmp", "root"), Runtime: w.path("tmp/run"), Socket: w.path("tmp/run/sock"),
+		Workspaces: []Workspace{{Dir: w.path("tmp/up/ws"), Mount: w.path("tmp/run/mnt"), Socket: w.path("tmp/run/sock")}},
+		Mode:       containment.WorkspaceWrite,
+		Writable:   w.paths("tmp", "root"), Runtime: w.path("tmp/run"),
 	}
 	w.write("real", "tmp/up/ws/file", "tmp/up/ws/sub/file")
 	w.write("mirror", "tmp/run/mnt/file", "tmp/run/mnt/sub/file")
 	w.write("decoy", "out/file", "root/file", "root-sibling/file", "home/.profile", "tmp/run/other/file")
-	w.listen(w.spec.Socket)
+	w.listen(w.spec.Workspaces[0].Socket)
 	return w
 }
 
@@ -228,7 +229,7 @@ func (w *world) command(script string) *exec.Cmd {
 		run = self + " as deny " + w.deny + " " + run
 	}
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", script)
-	cmd.Dir, cmd.WaitDelay = w.spec.Workspace, 2*time.Second
+	cmd.Dir, cmd.WaitDelay = w.spec.Workspaces[0].Dir, 2*time.Second
 	cmd.Env = []string{
 		"PATH=/usr/bin:/bin", "LC_ALL=C", "HOME=" + w.path("home"), "TMPDIR=" + w.path("tmp"), "B=" + w.base,
 		"RUN=" + run, "SELF=" + self + " as", "SPEC=" + string(must(json.Marshal(w.spec))),

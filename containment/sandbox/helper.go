@@ -66,7 +66,10 @@ func serve(run link) message {
 	if len(p.Args) == 0 {
 		return message{event: eventExited}
 	}
-	lost := watchAnchor(p.Anchor)
+	for _, line := range p.Lines {
+		fmt.Fprintln(os.Stderr, "guardfs:", line)
+	}
+	lost := watchAnchors(p.Anchors)
 	relay := <-relays
 	relay.forget()
 	command, err := launch(p, b.inputs.files(), relay)

@@ -132,16 +132,3 @@ func (h host) withAliases(places []place) []place {
 }
 
 func isGuard(m *mountinfo.Info) bool { return containment.IsMount(m.FSType) }
-
-// mountSource returns where the daemon's mount can be had. Inside another run
-// the runtime directory is masked, but the mount already covers the workspace.
-func (h host) mountSource(s Spec) (string, error) {
-	mount := h.locate(s.Mount)
-	if mount.dir {
-		return mount.path, nil
-	}
-	if m := holder(h.mounts, s.Workspace); m != nil && m.Mountpoint == s.Workspace && isGuard(m) {
-		return s.Workspace, nil
-	}
-	return "", fmt.Errorf("the mount at %s does not answer: run `guardfs unmount` and try again", quote(s.Mount))
-}

@@ -97,3 +97,9 @@ func below(dir, path string) bool { return path != dir && containment.Within(dir
 func rebase(path, from, to string) string {
 	return filepath.Join(to, strings.TrimPrefix(path, from))
 }
+
+// Trace returns where an absolute path leads, though its end may be missing, and the symlinks on the way.
+func Trace(path string) (target string, links []string) {
+	p := locator{}.locate(path)
+	return p.path, p.links
+}

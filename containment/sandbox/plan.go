@@ -24,8 +24,9 @@ type plan struct {
 	StoreLimit  int64
 	KeptDir     string // holds the upper layers of the steps that are Kept
 	Seedings    []seeding
-	TempDir     string // a directory to remove at the end
-	Anchor      string // the workspace, if the command could write what took its place
+	TempDir     string   // a directory to remove at the end
+	Anchors     []string // the workspaces for which the command could write what took their place
+	Lines       []string // for the user, before the command starts
 	Dir         string
 	Args, Env   []string
 	Ignored     []syscall.Signal
@@ -129,13 +130,16 @@ var (
 
 // planNamespaces lays out the command's view of the file system. Of two rules
 // for one path the later wins; otherwise the deeper one does.
-func planNamespaces(s Spec, h host, mount string) plan {
+func planNamespaces(s Spec, h host) plan {
 	p := plan{Backend: Namespaces, Dir: s.Dir, Args: s.Args, Env: s.Env}
 	if s.Mode == containment.FullAccess {
 		l := layout{}
-		l.add(opBind, s.Workspace, mount)
+		l.addWorkspaces(s.Workspaces)
 		l.addSupplied(s, h)
-		p.Steps, p.Anchor = l.steps(), s.Workspace
+		p.Steps = l.steps()
+		for _, w := range s.Workspaces {
+			p.Anchors = append(p.Anchors, w.Dir)
+		}
 		return p
 	}
 	p.Confine, p.Landlock, p.NoNet = true, h.landlock, s.NoNet
@@ -146,14 +150,16 @@ func planNamespaces(s Spec, h host, mount string) plan {
 		p.Rules = []rule{{"/", rightRefer}}
 	}
 
-	a := survey(s, h, mount)
-	p.Anchor = a.anchor()
+	a := survey(s, h)
+	p.Anchors = a.anchors(Namespaces)
 	l, state := arrange(a, h)
 	p.State, p.StoreLimit = state, MemoryLimit(s.CacheLimit)
 	p.Env = newView(Namespaces, a, l, state).export(p.Env)
-	l.add(opBind, s.Workspace, mount)
-	if a.ownMount {
-		l.add(opBind, mount, mount)
+	l.addWorkspaces(s.Workspaces)
+	for _, w := range s.Workspaces {
+		if !withinAny(a.runtime, w.Mount) { // the user's own
+			l.add(opBind, w.Mount, w.Mount)
+		}
 	}
 	for _, socket := range a.socket {
 		l.add(opReadOnly, socket.path, socket.path)

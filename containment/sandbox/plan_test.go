@@ -20,7 +20,7 @@ func TestPlanNamespaces(t *testing.T) {
 	w.spec.ReadOnly, w.spec.Caches = w.paths("root/a/b/settings", "out/file"), w.paths("home/.npm", "home/.cargo/registry")
 	w.spec.Writable = append(w.spec.Writable, w.paths("tmp/up/ws/sub", "tmp/run/other")...)
 	var got []string
-	for _, s := range planNamespaces(w.spec, host{locator: locator{}}, w.spec.Mount).Steps {
+	for _, s := range planNamespaces(w.spec, host{locator: locator{}}).Steps {
 		if containment.Within(w.base, s.Target) {
 			got = append(got, strings.TrimSpace(strings.ReplaceAll(string(s.Op)+" "+s.Target+" "+s.Source, w.base+"/", "")))
 		}
@@ -53,10 +53,10 @@ func TestAliases(t *testing.T) {
 		{ID: 1, Major: 8, Root: "/", Mountpoint: "/"},
 		{ID: 2, Parent: 1, Major: 8, Root: w.path("tmp/up/ws/sub"), Mountpoint: w.path("out")},
 		{ID: 3, Parent: 1, Major: 8, Root: w.path("tmp/up/ws-other"), Mountpoint: w.path("root")},
-		{ID: 4, Parent: 1, Major: 9, Root: w.spec.Workspace, Mountpoint: w.path("home")},
-		{ID: 5, Parent: 1, Minor: 50, Root: "/", Mountpoint: w.spec.Workspace, FSType: "fuse.guardfs"},
+		{ID: 4, Parent: 1, Major: 9, Root: w.spec.Workspaces[0].Dir, Mountpoint: w.path("home")},
+		{ID: 5, Parent: 1, Minor: 50, Root: "/", Mountpoint: w.spec.Workspaces[0].Dir, FSType: "fuse.guardfs"},
 	}}
-	if got := h.aliases(w.spec.Workspace); len(got) != 1 || got[0].path != w.path("out") {
+	if got := h.aliases(w.spec.Workspaces[0].Dir); len(got) != 1 || got[0].path != w.path("out") {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -216,7 +216,7 @@ func TestInTerminal(t *testing.T) {
 
 func BenchmarkStart(b *testing.B) {
 	dir := b.TempDir()
-	s := Spec{Workspace: dir, Mount: dir, Mode: containment.WorkspaceWrite, Dir: dir, Args: []string{"true"}}
+	s := Spec{Workspaces: []Workspace{{Dir: dir, Mount: dir}}, Mode: containment.WorkspaceWrite, Dir: dir, Args: []string{"true"}}
 	for b.Loop() {
 		if status, err := Run(s); status != 0 {
 			b.Fatal(status, err)

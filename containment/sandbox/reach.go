@@ -10,10 +10,11 @@ import (
 func (s Spec) MayChange() func(path string) bool {
 	l := locator{}
 	var roots []place
-	for _, root := range slices.Concat(s.Writable, s.State, []string{s.Workspace, s.Git.Path, "/tmp", os.TempDir(), "/dev/shm"}) {
-		if root != "" {
-			roots = append(roots, l.locate(root))
-		}
+	for _, root := range slices.Concat(s.Writable, s.State, s.Git.Paths, []string{"/tmp", os.TempDir(), "/dev/shm"}) {
+		roots = append(roots, l.locate(root))
+	}
+	for _, w := range s.Workspaces {
+		roots = append(roots, l.locate(w.Dir))
 	}
 	return func(path string) bool {
 		p := l.locate(path)

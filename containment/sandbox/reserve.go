@@ -10,8 +10,6 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
-
-	"guardfs/containment"
 )
 
 // createProtected makes each protected path that the command could otherwise
@@ -26,7 +24,7 @@ func createProtected(s Spec) error {
 	}
 	for _, path := range paths {
 		p := l.locate(path)
-		if p.exists || !withinAny(writable, p.base) || containment.Within(s.Workspace, p.path) {
+		if p.exists || !withinAny(writable, p.base) || s.InWorkspace(p.path) {
 			continue
 		}
 		err := createEmpty(p.path, strings.HasSuffix(path, "/"))

@@ -49,8 +49,7 @@ func makePlan(s Spec, backend Backend) (plan, error) {
 	if err != nil {
 		return plan{}, err
 	}
-	mount, err := h.mountSource(s)
-	if err != nil {
+	if s.Workspaces, err = h.reachMounts(s.Workspaces); err != nil {
 		return plan{}, err
 	}
 	if s.Mode == containment.FullAccess {
@@ -58,19 +57,21 @@ func makePlan(s Spec, backend Backend) (plan, error) {
 	}
 	switch backend {
 	case Namespaces:
-		return planNamespaces(s, h, mount), nil
+		return planNamespaces(s, h), nil
 	case Landlock:
-		return planLandlock(s, h, mount)
+		return planLandlock(s, h)
 	}
-	return planInMountpoint(s, h, mount), nil
+	return planInMountpoint(s, h), nil
 }
 
-// planInMountpoint is for when the mount cannot be put over the workspace.
-func planInMountpoint(s Spec, h host, mount string) plan {
-	p := plan{Backend: unconfined, Dir: s.Dir, Args: s.Args, Env: s.Env}
-	if dir := h.locate(s.Dir).path; mount != s.Workspace && containment.Within(s.Workspace, dir) {
-		p.Dir = rebase(dir, s.Workspace, mount)
-		p.Env = Setenv(p.Env, "PWD", p.Dir)
+// planInMountpoint is for when no mount can be put over its workspace.
+func planInMountpoint(s Spec, h host) plan {
+	p := plan{Backend: unconfined, Dir: s.Dir, Args: s.Args, Env: s.Env, Lines: s.unboundLines()}
+	for _, w := range s.Workspaces {
+		if dir := h.locate(s.Dir).path; w.Mount != w.Dir && containment.Within(w.Dir, dir) {
+			p.Dir = rebase(dir, w.Dir, w.Mount)
+			p.Env = Setenv(p.Env, "PWD", p.Dir)
+		}
 	}
 	return p
 }

@@ -16,15 +16,13 @@ import (
 // Spec describes one command and what it may touch. Every path is absolute.
 // The package comment says how the lists combine.
 type Spec struct {
-	Workspace string // symlink-free
-	Mount     string // the daemon's FUSE mount; equals Workspace for an in-place mount
-	Mode      containment.Mode
-	Writable  []string // directories and single files; those inside the workspace are the daemon's business
-	Runtime   string   // guardfs's runtime directory, which is masked
-	Socket    string   // this workspace's control socket, which stays reachable
-	Dir       string   // the current directory
-	Args, Env []string
-	Signals   <-chan syscall.Signal `json:"-"` // each is sent to the command
+	Workspaces []Workspace // the first is the run's own
+	Mode       containment.Mode
+	Writable   []string // directories and single files; those inside a workspace are its daemon's business
+	Runtime    string   // guardfs's runtime directory, which is masked
+	Dir        string   // the current directory
+	Args, Env  []string
+	Signals    <-chan syscall.Signal `json:"-"` // each is sent to the command
 
 	Hidden   []string // files, sockets and directories made unreadable
 	Masked   []string // the same, but a directory becomes a writable one of the run's own
@@ -41,10 +39,6 @@ type Spec struct {
 	Supplies string
 	Supplied map[string]string
 
-	// HidesFiles is set if the daemon hides files of the workspace, so that the
-	// real directory must not be readable past it.
-	HidesFiles bool
-
 	SecretWords []string
 	// StateKeys gives, by a JSON state file's name, the keys that take no new value.
 	StateKeys map[string][]string
@@ -58,17 +52,17 @@ type Spec struct {
 	// CacheSeeds says what the directories of some of those variables start with.
 	// That pays only once, so without Kept they are left as they are.
 	CacheSeeds map[string]func(s Spec, cache string) Seed `json:"-"`
-	Git        GitDir
+	Git        GitDirs
 
 	// RootNesting leaves root CAP_SETFCAP, without which the kernel lets uid 0
 	// start no sandbox of its own. It means nothing for other users.
 	RootNesting bool
 }
 
-// GitDir is a git directory outside the workspace. Only the named parts can be
+// GitDirs are git directories outside the workspaces. Only the named parts can be
 // changed, and none that is reached through a symlink.
-type GitDir struct {
-	Path     string
+type GitDirs struct {
+	Paths    []string
 	Writable []string                  // directories
 	Filtered map[string]filterfs.Rules // directories in which some names can change
 }
@@ -85,10 +79,14 @@ func (s Spec) validate() error {
 	if len(s.Args) == 0 {
 		return fmt.Errorf("no command to run: put one after --")
 	}
-	paths := slices.Concat([]string{s.Workspace, s.Mount, s.Dir},
+	paths := slices.Concat([]string{s.Dir}, s.Git.Paths,
 		s.Writable, s.Hidden, s.Masked, s.Redacted, s.Revealed, s.ReadOnly, s.Caches, s.Temp, s.State, s.Git.Writable,
 		slices.Collect(maps.Keys(s.Git.Filtered)), slices.Collect(maps.Keys(s.Supplied)), slices.Collect(maps.Values(s.Supplied)))
-	for _, path := range []string{s.Runtime, s.Socket, s.Git.Path, s.Supplies, s.Kept.Dir} {
+	optional := []string{s.Runtime, s.Supplies, s.Kept.Dir}
+	for _, w := range s.Workspaces {
+		paths, optional = slices.Concat(paths, []string{w.Dir, w.Mount}, w.Seals), append(optional, w.Socket)
+	}
+	for _, path := range optional {
 		if path != "" {
 			paths = append(paths, path)
 		}
@@ -98,7 +96,7 @@ func (s Spec) validate() error {
 			return fmt.Errorf("the sandbox needs an absolute path, not %q", path)
 		}
 	}
-	if s.Workspace == "/" {
+	if s.InWorkspace("/") {
 		return fmt.Errorf("cannot guard all of /: name a project directory with -C")
 	}
 	if s.NoNet && s.Mode == containment.FullAccess {

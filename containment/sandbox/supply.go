@@ -14,7 +14,7 @@ func (s Spec) Conceals(path string) bool {
 	if err != nil {
 		return true
 	}
-	a, p := survey(s, h, s.Mount), h.locate(path)
+	a, p := survey(s, h), h.locate(path)
 	l, _ := arrange(a, h)
 	// The daemon decides what can be read in the workspace.
 	return withinAny(a.guarded, p.path) || a.inWorkspace(p.path) || slices.ContainsFunc(append(p.links, p.path), func(name string) bool {
@@ -32,7 +32,7 @@ func (l layout) addSupplied(s Spec, h host) {
 	}
 	for path, source := range s.Supplied {
 		target := h.locate(path)
-		if containment.Within(s.Workspace, target.path) || !target.exists && (!confined || !l.makeRoom(target)) {
+		if s.InWorkspace(target.path) || !target.exists && (!confined || !l.makeRoom(target)) {
 			continue
 		}
 		l.add(opReadOnly, target.path, h.locate(source).path)

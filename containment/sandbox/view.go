@@ -48,11 +48,13 @@ type View struct {
 	// Filters holds the rules of each ZoneGit, by its place in that list.
 	Filters []filterfs.Rules `json:"filters,omitempty"`
 	// Kept holds the directories that stand for caches under Landlock.
-	Kept  api.Path `json:"kept,omitempty"`
-	Outer *View    `json:"outer,omitempty"`
+	Kept api.Path `json:"kept,omitempty"`
+	// Mounts says where each second workspace is served, if not at its own path.
+	Mounts map[api.Path]api.Path `json:"mounts,omitempty"`
+	Outer  *View                 `json:"outer,omitempty"`
 }
 
-// Preview returns the View that Run would give, and changes nothing. The mount
+// Preview returns the View that Run would give, and changes nothing. The mounts
 // need not exist.
 func Preview(s Spec, backend Backend) (View, error) {
 	h, err := inspectHost()
@@ -62,7 +64,7 @@ func Preview(s Spec, backend Backend) (View, error) {
 	if s.Mode == containment.FullAccess {
 		return fullView(backend), nil
 	}
-	a := survey(s, h, s.Mount)
+	a := survey(s, h)
 	l, state := arrange(a, h)
 	return newView(backend, a, l, state), nil
 }
@@ -113,8 +115,11 @@ func newView(backend Backend, a areas, l layout, state []statePlan) View {
 			zones[p.path] = ZoneProtected
 		}
 	}
-	if backend == Landlock && a.mount != a.workspace {
-		zones[a.workspace] = ZoneWorkspace
+	for _, w := range a.workspaces {
+		// The daemon refuses and explains.
+		if zones[w.Dir] = ZoneWritable; backend == Landlock && w.Mount != w.Dir {
+			zones[w.Dir] = ZoneWorkspace
+		}
 	}
 	v := View{Backend: backend, Zones: map[Zone][]api.Path{}}
 	for path, zone := range zones {
@@ -124,6 +129,15 @@ func newView(backend Backend, a areas, l layout, state []statePlan) View {
 		}
 	}
 	return v
+}
+
+func (v *View) noteMounts(workspaces []Workspace) {
+	v.Mounts = map[api.Path]api.Path{}
+	for i, w := range workspaces {
+		if i > 0 && w.Mount != w.Dir {
+			v.Mounts[api.Path(w.Dir)] = api.Path(w.Mount)
+		}
+	}
 }
 
 func (a areas) zoneOf(s step, backend Backend) Zone {
@@ -173,6 +187,8 @@ type Verdict struct {
 	// Top is where the zone starts. For ZoneSplit it is the hole.
 	Top     api.Path
 	Backend Backend
+	// Served is the same path in the mount, if it is in a second workspace whose own path is not served.
+	Served api.Path
 	// Outer is true if an enclosing run decides.
 	Outer bool
 }
@@ -208,6 +224,11 @@ func (v View) filterAllows(top api.Path, path string) bool {
 func (v View) At(path string) Verdict {
 	p := locator{}.locate(path)
 	verdict := Verdict{Path: api.Path(p.path), Zone: ZoneReadOnly, Backend: v.Backend}
+	for dir, mount := range v.Mounts {
+		if containment.Within(string(dir), p.path) {
+			verdict.Served = api.Path(rebase(p.path, string(dir), string(mount)))
+		}
+	}
 	var hole api.Path
 	for zone, tops := range v.Zones {
 		for _, top := range tops {

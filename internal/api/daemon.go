@@ -51,4 +51,6 @@ type Self struct {
 	Run bool `json:"run"`
 	// Hidden holds the patterns of protect.hidden that bind it.
 	Hidden []string `json:"hidden"`
+	// Workspaces lists those of its run, if there are several.
+	Workspaces []RunWorkspace `json:"workspaces,omitempty"`
 }

@@ -3,6 +3,18 @@ package api
 // RunProtocol names what a run's connection is upgraded to.
 const RunProtocol = "guardfs-run"
 
+// RunWorkspace is a workspace of a run, and the way to its daemon.
+type RunWorkspace struct {
+	Workspace Path      `json:"workspace"`
+	Draft     DraftName `json:"draft,omitempty"`
+	Socket    Path      `json:"socket"`
+}
+
+// RunNumber is the N of a session called run-N.
+type RunNumber struct {
+	Number int `json:"number"`
+}
+
 // RunStarted is the daemon's first line to a run.
 type RunStarted struct {
 	Daemon

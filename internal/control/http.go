@@ -9,10 +9,11 @@ import (
 
 // The endpoints that need more than a route.
 const (
-	RunsPath   = "/v1/runs"
-	StopPath   = "/v1/stop"
-	StatusPath = "/v1/status"
-	DraftsPath = "/v1/drafts"
+	RunsPath    = "/v1/runs"
+	NumbersPath = "/v1/numbers"
+	StopPath    = "/v1/stop"
+	StatusPath  = "/v1/status"
+	DraftsPath  = "/v1/drafts"
 )
 
 // MaxContent is the largest file that is written, edited or read as text.

@@ -17,6 +17,8 @@ type DraftRequest struct {
 type RunRequest struct {
 	Session string        `json:"session"`
 	Policy  policy.Packed `json:"policy"`
+	// Workspaces is what GET /v1/self is to tell the run's processes.
+	Workspaces []api.RunWorkspace `json:"workspaces,omitempty"`
 }
 
 // RunReply is a line from a run to its daemon.

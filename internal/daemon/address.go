@@ -22,7 +22,7 @@ const SocketEnv = "GUARDFS_SOCKET"
 
 const (
 	socketSuffix = ".sock"
-	mountSuffix  = ".mnt"
+	mountSuffix  = statepath.MountSuffix
 	lockSuffix   = ".lock"
 	// maxRuntime keeps a socket's path within sun_path, so that any client can use it.
 	maxRuntime = len(unix.RawSockaddrUnix{}.Path) - 1 - len("/") - statepath.KeyLength - len(socketSuffix)
@@ -73,8 +73,8 @@ func (a Address) file(suffix string) string { return filepath.Join(a.Runtime, a.
 // Socket is the path of the control socket.
 func (a Address) Socket() string { return a.file(socketSuffix) }
 
-// inherited reports whether this process is under a run of the daemon.
-func (a Address) inherited() bool { return os.Getenv(SocketEnv) == a.Socket() }
+// inherited reports whether this process is under a run that has the daemon's runtime directory.
+func (a Address) inherited() bool { return filepath.Dir(os.Getenv(SocketEnv)) == a.Runtime }
 
 // Client returns a client for the daemon, which may not be running.
 func (a Address) Client() client.Client { return client.Client{Socket: a.Socket()} }

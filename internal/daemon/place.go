@@ -54,20 +54,29 @@ func guess() (Place, error) {
 	if err != nil || place.Workspace != "" {
 		return place, err
 	}
-	// A home that holds dotfiles in git is still no project.
-	home, _ := filepath.EvalSymlinks(os.Getenv("HOME"))
-	tooWide := func(dir string) bool { return dir == "/" || containment.Within(dir, home) }
+	tooWide := wideness()
 	if tooWide(place.Dir) {
 		return place, fmt.Errorf("%s is too wide to take as the workspace by guess. Change to a project's directory, or name one with -C DIR", api.Path(place.Dir))
 	}
 	place.Workspace = place.Dir
 	for dir := place.Dir; !tooWide(dir); dir = filepath.Dir(dir) {
-		if isRepository(dir) || exists(filepath.Join(dir, ".guardfs.toml")) {
+		if isMarked(dir) {
 			place.Workspace = dir
 			break
 		}
 	}
 	return place, nil
+}
+
+// wideness returns what reports whether a directory is too wide for a guess. A home
+// that holds dotfiles in git is still no project.
+func wideness() func(dir string) bool {
+	home, _ := filepath.EvalSymlinks(os.Getenv("HOME"))
+	return func(dir string) bool { return dir == "/" || containment.Within(dir, home) }
+}
+
+func isMarked(dir string) bool {
+	return isRepository(dir) || exists(filepath.Join(dir, ".guardfs.toml"))
 }
 
 // isRepository passes over an empty .git directory, such as Codex's sandbox leaves in /tmp.

@@ -13,6 +13,7 @@ import (
 	"guardfs/containment"
 	"guardfs/gate"
 	"guardfs/internal/api"
+	"guardfs/internal/statepath"
 )
 
 // Caller is whom a refusal is worded for.
@@ -163,7 +164,10 @@ func (c Caller) Typed(path string) string {
 			return Quoted(path)
 		}
 	}
-	if c.Hooked {
+	// It works in another directory. If that is beside the mountpoint, it has only that way here.
+	if mount := c.Roots[1]; strings.HasSuffix(mount, statepath.MountSuffix) && containment.Within(filepath.Dir(mount), cwd) {
+		path = filepath.Join(mount, path)
+	} else if c.Hooked || cwd != "" {
 		path = filepath.Join(c.Roots[0], path)
 	}
 	return Quoted(path)

@@ -2,7 +2,6 @@ package session
 
 import (
 	"regexp"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -62,8 +61,11 @@ func (t *Table) StartRun(c Caller, name string, p policy.Policy, explain func(pi
 		return nil, err
 	}
 
+	var reserved string
 	if c.Run != nil {
 		name = "" // it joins the caller's session
+	} else if t.takeReserved(name) {
+		name, reserved = "", name
 	}
 	s, release, err := t.hold(name)
 	if err != nil {
@@ -79,9 +81,11 @@ func (t *Table) StartRun(c Caller, name string, p policy.Policy, explain func(pi
 		return nil, denied("the process that asked for a run has exited. Start it again.")
 	case c.Run != nil:
 		s = c.Session
+	case reserved != "":
+		s = t.newSessionLocked(reserved)
 	case s == nil:
 		t.serial++
-		s = t.newSessionLocked(runPrefix + strconv.Itoa(t.serial))
+		s = t.newSessionLocked(RunName(t.serial))
 	}
 	if run.session = s; c.Run == nil {
 		s.rights, s.ran = run.rights, true

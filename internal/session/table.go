@@ -38,7 +38,8 @@ type Table struct {
 	threads  map[int32]*process
 	pidfds   map[int32]*process
 	sessions map[string]*Session
-	serial   int // numbers unnamed runs
+	serial   int      // numbers unnamed runs
+	reserved []string // names that ReserveNumber has set aside
 }
 
 // NewTable returns a table for the workspace at dir. It passes the first rights

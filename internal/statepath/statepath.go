@@ -12,6 +12,9 @@ import (
 // KeyLength is the length of a Key.
 const KeyLength = 20
 
+// MountSuffix follows the Key in the name of a private mountpoint.
+const MountSuffix = ".mnt"
+
 // Dir is guardfs's state directory, or "" if the user has no home.
 func Dir() string {
 	state := os.Getenv("XDG_STATE_HOME")

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"io/fs"
-	"path"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -33,19 +32,14 @@ func (t *toolbox) glob(ctx context.Context, args globArgs) (string, error) {
 	if args.Pattern == "" || !doublestar.ValidatePattern(args.Pattern) {
 		return "", misuse("%q is not a glob pattern. Close each [ and {, as in **/*.{js,ts}.", args.Pattern)
 	}
-	start, pattern := string(args.Path), args.Pattern
-	// What precedes the first wildcard is a path like any other.
-	if base, rest := doublestar.SplitPattern(pattern); path.IsAbs(base) || start == "" {
-		start, pattern = base, rest
-	} else {
-		start, pattern = start+"/"+base, rest
-	}
-	dir, info, err := t.locate(ctx, api.Path(start))
+	start := args.where()
+	_, pattern := doublestar.SplitPattern(args.Pattern)
+	dir, info, err := t.locate(ctx, start)
 	if err != nil {
 		return "", err
 	}
 	if info.Type != api.Directory {
-		return "", api.Errorf(gate.NotDirectory, "%s is not a directory. Start the pattern in one.", api.Path(start))
+		return "", api.Errorf(gate.NotDirectory, "%s is not a directory. Start the pattern in one.", start)
 	}
 
 	found := listing{limit: args.Limit.or(defaultMatches)}

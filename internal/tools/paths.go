@@ -24,11 +24,7 @@ type Place struct {
 // target turns a model's path into the service's. Symlinks, ".." and the
 // workspace's edge are left to the daemon.
 func (t *toolbox) target(given api.Path) (api.Path, error) {
-	path := string(given)
-	// A name that is not plain text was shown in quotes, and comes back so.
-	if unquoted, err := strconv.Unquote(path); err == nil && api.Path(unquoted).String() == path {
-		path = unquoted
-	}
+	path := unquoted(given)
 	switch {
 	case path == "":
 		return "", misuse("the path is empty. Name a file in the workspace.")
@@ -50,6 +46,14 @@ func (t *toolbox) target(given api.Path) (api.Path, error) {
 		return inside, nil
 	}
 	return "", api.Errorf(gate.SandboxDenied, "%s is outside the workspace %s. Name a path inside it.", given, api.Path(t.place.Workspace))
+}
+
+// unquoted undoes the quotes in which a name that is not plain text was shown.
+func unquoted(given api.Path) string {
+	if path, err := strconv.Unquote(string(given)); err == nil && api.Path(path).String() == string(given) {
+		return path
+	}
+	return string(given)
 }
 
 // locate returns what a model's path leads to, and its path in the workspace

@@ -86,13 +86,18 @@ func TestCachesAreWarmAndPrivate(t *testing.T) {
 	})
 }
 
+// A daemon serves the one repository, and the sandbox alone protects the home.
 func TestWritableRootsKeepTheirSeals(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
-		w.Sh(`cd "$OUTSIDE"; git init -q; touch .envrc a.code-workspace`).OK()
-		flags := []string{"--writable", w.Outside, "--writable", w.Home}
-		run(w, `cd "$OUTSIDE"; git add .; git commit -qm one; ls -A`, flags...).Prints(".envrc\n.git\na.code-workspace\n")
-		refuses(w, flags, `echo x > "$OUTSIDE/.envrc"`, `rm "$OUTSIDE/a.code-workspace"`, `touch "$OUTSIDE/.git/hooks/pre-commit"`,
-			`echo x >> "$OUTSIDE/.git/config"`, "echo x >> ~/.gitconfig", "touch ~/.config/guardfs/policy.toml", "mv ~/.config ~/old")
+		flags := []string{"--writable", w.AlsoWorkspace(w.Outside), "--writable", w.Home}
+		for _, root := range []string{w.Outside, w.Home} {
+			cd := "cd " + root + "; "
+			w.Sh(cd + `git init -q; touch .envrc a.code-workspace`).OK()
+			run(w, cd+`cat .envrc a.*; git add .envrc a.*; git commit -qm one`, flags...).Exits(0)
+			w.Sh(cd + `git ls-tree --name-only HEAD`).Prints(".envrc\na.code-workspace\n")
+			refuses(w, flags, cd+`echo x > .envrc`, cd+`rm a.code-workspace`, cd+`touch .git/hooks/pre-commit`, cd+`git config core.pager x`)
+		}
+		refuses(w, flags, "echo x >> ~/.git/config", "echo x >> ~/.gitconfig", "touch ~/.config/guardfs/policy.toml", "mv ~/.config ~/old")
 	})
 }
 

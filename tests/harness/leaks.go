@@ -30,13 +30,15 @@ const (
 func (w *World) finish() {
 	// Deferred, because a step that hangs ends this goroutine.
 	defer w.sweep()
-	var status Status
-	if json.Unmarshal([]byte(w.manage("status", "--json", "-C", w.Workspace).Stdout), &status) == nil && status.PID != 0 {
-		w.expectNone("descriptors leaked by the daemon", func() []string { return w.heldFiles(status.PID) })
-	}
-	// The drafts that a test leaves are its own business.
-	if r := w.manage("unmount", "--force", w.Workspace); !strings.HasPrefix(r.Stderr, "guardfs: dropped") {
-		r.OK()
+	for _, workspace := range append([]string{w.Workspace}, w.others...) {
+		var status Status
+		if json.Unmarshal([]byte(w.manage("status", "--json", "-C", workspace).Stdout), &status) == nil && status.PID != 0 {
+			w.expectNone("descriptors leaked by the daemon", func() []string { return heldFiles(workspace, status.PID) })
+		}
+		// The drafts that a test leaves are its own business.
+		if r := w.manage("unmount", "--force", workspace); !strings.HasPrefix(r.Stderr, "guardfs: dropped") {
+			r.OK()
+		}
 	}
 	w.expectNone("leftover mounts", w.Mounts)
 	w.expectNone("leftover processes", func() (names []string) {
@@ -121,9 +123,9 @@ func Descriptors(pid int) map[string]string {
 
 // heldFiles lists the workspace's files that the daemon has open. It may keep
 // directories and git's own files, as caches.
-func (w *World) heldFiles(pid int) (held []string) {
+func heldFiles(workspace string, pid int) (held []string) {
 	for link, target := range Descriptors(pid) {
-		if !containment.Within(w.Workspace, target) || strings.Contains(target, "/.git/") {
+		if !containment.Within(workspace, target) || strings.Contains(target, "/.git/") {
 			continue
 		}
 		if info, err := os.Stat(link); err == nil && !info.IsDir() {

@@ -31,6 +31,8 @@ type World struct {
 	backing *os.File
 	// scratch lists the directories to check and remove afterwards.
 	scratch []string
+	// others lists the directories from [World.AlsoWorkspace].
+	others []string
 	// disks lists the mountpoints that [World.Disk] made.
 	disks []string
 }
@@ -164,6 +166,14 @@ func (w *World) UseWorkspace(dir string) {
 	w.backing, err = os.Open(dir)
 	w.Must(err)
 	w.Setenv("WORKSPACE", dir)
+}
+
+// AlsoWorkspace makes dir, and returns it. Its daemon, if it gets one, is checked
+// and stopped with the workspace's. Any other daemon is a leak.
+func (w *World) AlsoWorkspace(dir string) string {
+	w.Helper()
+	w.others = append(w.others, w.Mkdir(dir))
+	return dir
 }
 
 // Eventually waits for a condition, and ends the test if it does not come.

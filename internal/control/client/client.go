@@ -229,10 +229,10 @@ func kill(c *control.Conn, flag string) string {
 
 // request is what the socket takes as a body.
 type request interface {
-	api.StopRequest | api.ObserveRequest | control.RunRequest | api.HistoryRequest | api.PruneRequest | control.DraftRequest | api.HookEvent | api.WorkRequest | api.SignRequest
+	api.StopRequest | api.ObserveRequest | control.RunRequest | api.HistoryRequest | api.PruneRequest | control.DraftRequest | api.HookEvent | api.WorkRequest | api.SignRequest | api.RunNumber
 }
 
 // answer is what the client reads as a body.
 type answer interface {
-	api.Status | api.Self | api.Stopped | api.Pruned | api.File | api.Why | []api.File | []api.Event | api.Draft | []api.Draft | api.HookAnswer | api.Work | api.Signed
+	api.Status | api.Self | api.Stopped | api.Pruned | api.File | api.Why | []api.File | []api.Event | api.Draft | []api.Draft | api.HookAnswer | api.Work | api.Signed | api.RunNumber
 }

@@ -35,7 +35,18 @@ type RunEvents struct {
 
 // StartRun joins the named session, or a new one if session is "".
 func (c Client) StartRun(session string, p policy.Policy, events RunEvents) (*Run, error) {
-	x, err := post(c, control.RunsPath, control.RunRequest{Session: session, Policy: policy.Pack(p)})
+	return c.Join(control.RunRequest{Session: session, Policy: policy.Pack(p)}, events)
+}
+
+// ReserveNumber sets aside the first number for a session that is free, from least on.
+func (c Client) ReserveNumber(least int) (int, error) {
+	reserved, err := finish[api.RunNumber](post(c, control.NumbersPath, api.RunNumber{Number: least}))
+	return reserved.Number, err
+}
+
+// Join is StartRun with all of a request's fields.
+func (c Client) Join(request control.RunRequest, events RunEvents) (*Run, error) {
+	x, err := post(c, control.RunsPath, request)
 	if err != nil {
 		return nil, err
 	}

@@ -32,7 +32,7 @@ type call struct {
 
 // request is what the socket takes as a body.
 type request interface {
-	api.StopRequest | api.ObserveRequest | control.RunRequest | api.HistoryRequest | api.PruneRequest | api.HookEvent | api.WorkRequest | api.SignRequest | control.DraftRequest | editRequest
+	api.StopRequest | api.ObserveRequest | control.RunRequest | api.HistoryRequest | api.PruneRequest | api.HookEvent | api.WorkRequest | api.SignRequest | api.RunNumber | control.DraftRequest | editRequest
 }
 
 // decode reads the request's body, which may be empty, into a T.
@@ -104,7 +104,7 @@ func parse[T request](body []byte) (request T, err error) {
 // answer is what the socket sends as a body.
 type answer interface {
 	api.Status | api.Self | api.Stopped | api.Pruned | api.File | api.Why | []api.File | []api.Session | []api.Event |
-		api.Draft | []api.Draft | api.HookAnswer | api.Work | api.Signed | *api.Error | fileAnswer
+		api.Draft | []api.Draft | api.HookAnswer | api.Work | api.Signed | api.RunNumber | *api.Error | fileAnswer
 }
 
 func reply[T answer](c *call, status int, body T) error {

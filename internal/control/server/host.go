@@ -58,6 +58,9 @@ func (s *Server) stop(c *call) error {
 
 func (s *Server) self(c *call) error {
 	self := api.Self{Run: c.caller.Run != nil, Hidden: []string{}}
+	if link, found := s.links.Load(c.caller.Run.Outermost()); found {
+		self.Workspaces = link.(*runLink).workspaces
+	}
 	if rights := c.caller.Rights; rights.Rules.Mode != containment.FullAccess {
 		self.Hidden = append(self.Hidden, rights.Policy.Protect.Hidden...)
 	}

@@ -52,6 +52,7 @@ var routes = []struct {
 	{http.MethodPost, control.DraftsPath + "/", onDraft("apply a draft", (*Server).applyDraft), false},
 	{http.MethodDelete, control.DraftsPath + "/", onDraft("discard a draft", (*Server).discardDraft), false},
 	{http.MethodPost, control.RunsPath, (*Server).run, false},
+	{http.MethodPost, control.NumbersPath, (*Server).reserveNumber, false},
 	{http.MethodPost, control.StopPath, (*Server).stop, false},
 }
 

@@ -56,7 +56,7 @@ func (s *Server) run(c *call) error {
 		return err
 	}
 	c.done()
-	link.relist = run.Relist
+	link.relist, link.workspaces = run.Relist, request.Workspaces
 	s.links.Store(run, link)
 	defer s.links.Delete(run)
 	link.serve(conn, buffered, api.RunStarted{Daemon: s.host.Info(), Session: run.Session().Name}, s.closing)
@@ -69,11 +69,23 @@ func (s *Server) run(c *call) error {
 	return nil
 }
 
+func (s *Server) reserveNumber(c *call) error {
+	if c.caller.Confined() {
+		return api.Errorf(gate.SandboxDenied, "this process is inside a run or another sandbox. Start guardfs run from outside it.")
+	}
+	least, err := decode[api.RunNumber](c)
+	if err != nil {
+		return err
+	}
+	return reply(c, http.StatusOK, api.RunNumber{Number: s.ws.SessionTable().ReserveNumber(least.Number)})
+}
+
 // runLink carries messages to a run, and its replies back.
 type runLink struct {
-	outbox chan api.RunMessage
-	ended  chan struct{}
-	relist func(policy.Gate)
+	outbox     chan api.RunMessage
+	ended      chan struct{}
+	relist     func(policy.Gate)
+	workspaces []api.RunWorkspace
 
 	mu      sync.Mutex
 	lastID  uint64                           // guarded by mu

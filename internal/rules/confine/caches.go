@@ -15,7 +15,8 @@ import (
 
 // CacheKey is equal for two runs if they have the same rights, preset and
 // variables. Neither then gains anything from what the other leaves in a cache.
-func CacheKey(p policy.Policy, s sandbox.Spec, env []string) string {
+// Seconds are the policies in its other workspaces.
+func CacheKey(p policy.Policy, s sandbox.Spec, env []string, seconds ...policy.Policy) string {
 	env = slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.ContainsFunc(p.Sandbox.CacheIgnoredVariables, func(pattern string) bool {
@@ -24,7 +25,11 @@ func CacheKey(p policy.Policy, s sandbox.Spec, env []string) string {
 		})
 	})
 	slices.Sort(env)
-	return digest(RightsKey(p, s), env)
+	key := RightsKey(p, s)
+	for _, second := range seconds {
+		key += RightsKey(second, s)
+	}
+	return digest(key, env)
 }
 
 // RightsKey is equal for two runs if they have the same rights and preset.
@@ -32,7 +37,7 @@ func RightsKey(p policy.Policy, s sandbox.Spec) string {
 	p.Sandbox.CacheMiB, p.Sandbox.CacheDiskMiB = 0, 0
 	// The policy's paths are taken as written, since the sockets that it masks
 	// differ in each terminal. Those that grant something count as expanded too.
-	return digest(os.Geteuid(), p.Preset, p.Gate.Mode, p.Containment, p.Protect, p.Sandbox, s.Writable, s.Revealed, s.State, s.Git.Path)
+	return digest(os.Geteuid(), p.Preset, p.Gate.Mode, p.Containment, p.Protect, p.Sandbox, s.Writable, s.Revealed, s.State, s.Git.Paths)
 }
 
 func digest(parts ...any) string {

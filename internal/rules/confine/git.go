@@ -85,10 +85,14 @@ func (r repository) grant(s *sandbox.Spec) {
 	if r.own == r.common {
 		top = wholeState
 	}
-	s.Git = sandbox.GitDir{
-		Path:     r.common,
-		Writable: under(r.common, "objects", "refs", "logs", "reftable", "rr-cache", "lfs"),
-		Filtered: map[string]filterfs.Rules{r.common: top, r.common + "/objects/info": objectIndexes},
+	if s.Git.Filtered == nil {
+		s.Git.Filtered = map[string]filterfs.Rules{}
+	}
+	// The run's own workspace comes first, and another may share its repository.
+	if !slices.Contains(s.Git.Paths, r.common) {
+		s.Git.Paths = append(s.Git.Paths, r.common)
+		s.Git.Writable = append(s.Git.Writable, under(r.common, "objects", "refs", "logs", "reftable", "rr-cache", "lfs")...)
+		s.Git.Filtered[r.common], s.Git.Filtered[r.common+"/objects/info"] = top, objectIndexes
 	}
 	if r.own == r.common {
 		return

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"syscall"
 
-	"guardfs/containment"
 	"guardfs/containment/sandbox"
 )
 
@@ -112,11 +111,14 @@ func subdirectories(dir string) (names []string) {
 // below it, and on the way to the current directory.
 func readLockFiles(s sandbox.Spec, name string) string {
 	const maxLength = 4 << 20
-	dirs := []string{s.Workspace}
-	for _, dir := range subdirectories(s.Workspace) {
-		dirs = append(dirs, filepath.Join(s.Workspace, dir))
+	var dirs []string
+	for _, w := range s.Workspaces {
+		dirs = append(dirs, w.Dir)
+		for _, dir := range subdirectories(w.Dir) {
+			dirs = append(dirs, filepath.Join(w.Dir, dir))
+		}
 	}
-	for dir := s.Dir; containment.Within(s.Workspace, dir) && !slices.Contains(dirs, dir); dir = filepath.Dir(dir) {
+	for dir := s.Dir; s.InWorkspace(dir) && !slices.Contains(dirs, dir); dir = filepath.Dir(dir) {
 		dirs = append(dirs, dir)
 	}
 	var text strings.Builder

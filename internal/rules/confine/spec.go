@@ -18,10 +18,10 @@ import (
 )
 
 // Spec returns what p allows outside the workspace. It changes nothing. The
-// caller adds the mount and the command.
+// caller adds the mount and the command, any second workspaces, and then Seal.
 func Spec(p policy.Policy, workspace string) sandbox.Spec {
 	box := p.Sandbox
-	s := sandbox.Spec{Workspace: workspace, Mode: p.Containment.Mode, NoNet: !box.Network, RootNesting: box.RootNesting}
+	s := sandbox.Spec{Workspaces: []sandbox.Workspace{{Dir: workspace}}, Mode: p.Containment.Mode, NoNet: !box.Network, RootNesting: box.RootNesting}
 	if s.Mode == containment.FullAccess {
 		return s
 	}
@@ -31,11 +31,6 @@ func Spec(p policy.Policy, workspace string) sandbox.Spec {
 	s.Hidden, s.Temp = append(s.Hidden, cacheStore()...), p.Containment.Temp
 	s.Redacted, s.SecretWords = x.Every(box.Redacted...), box.SecretWords
 	s.ReadOnly = append(x.Every(box.Reserved...), existing(x.Every(box.ReadOnly...))...)
-	for _, root := range p.Containment.Writable {
-		if !containment.Within(workspace, root) {
-			s.ReadOnly = append(s.ReadOnly, sealedAtTop(root, p.Protect.Paths)...)
-		}
-	}
 	s.Caches = slices.DeleteFunc(x.Chosen(box.Caches...), func(path string) bool { return !strings.HasSuffix(path, "/") && !exists(path) })
 	s.CacheLimit, s.CacheVariables, s.CacheSeeds = int64(box.CacheMiB)<<20, map[string]string{}, cacheSeeds
 	for _, entry := range box.CacheVariables {
@@ -57,6 +52,15 @@ func Spec(p policy.Policy, workspace string) sandbox.Spec {
 	return s
 }
 
+// Seal protects what it can in the writable roots that no daemon serves.
+func Seal(s *sandbox.Spec, p policy.Policy) {
+	for _, root := range p.Containment.Writable {
+		if s.Mode != containment.FullAccess && !s.InWorkspace(root) {
+			s.ReadOnly = append(s.ReadOnly, sealedAtTop(root, p.Protect.Paths)...)
+		}
+	}
+}
+
 // Prepare creates the state directories that a first run needs.
 func Prepare(p policy.Policy) error {
 	if p.Containment.Mode == containment.FullAccess {
@@ -75,10 +79,12 @@ func Prepare(p policy.Policy) error {
 	return nil
 }
 
-// ForDaemon returns the policy that the daemon enforces. The sandbox leaves the
+// ForDaemon returns the policy that a workspace's daemon enforces. The sandbox leaves the
 // workspace alone, so its paths that lie there, as in a workspace that is the
 // home or holds its dotfiles, become patterns.
-func ForDaemon(p policy.Policy, s sandbox.Spec) policy.Policy {
+func ForDaemon(p policy.Policy, s sandbox.Spec, workspace string) policy.Policy {
+	// To name a second workspace must open nothing that the sandbox would have closed there.
+	second := workspace != s.Workspaces[0].Dir
 	home := filepath.Clean(os.Getenv("HOME"))
 	realHome, _ := filepath.EvalSymlinks(home)
 	patterns := func(paths []string, follow bool) (inside []string) {
@@ -88,30 +94,40 @@ func ForDaemon(p policy.Policy, s sandbox.Spec) policy.Policy {
 			}
 			names := []string{path}
 			if follow {
-				target, _ := filepath.EvalSymlinks(path)
-				names = append(names, target)
+				target, links := sandbox.Trace(path)
+				if names = append(names, target); second {
+					names = append(names, links...)
+				}
 			}
 			for _, name := range slices.Compact(names) {
-				if rest, ok := strings.CutPrefix(name, s.Workspace+"/"); ok {
+				if rest, ok := strings.CutPrefix(name, workspace+"/"); ok {
 					inside = append(inside, "/"+literal(rest))
 				}
 			}
 		}
 		return inside
 	}
-	revealed := patterns(s.Revealed, false)
-	hidden := slices.DeleteFunc(patterns(slices.Concat(s.Hidden, s.Redacted), false), func(text string) bool { return slices.Contains(revealed, text) })
+	revealed := patterns(s.Revealed, second)
+	hidden := slices.DeleteFunc(patterns(slices.Concat(s.Hidden, s.Redacted), second), func(text string) bool { return slices.Contains(revealed, text) })
 	p.Protect.Hidden = slices.Concat(p.Protect.Hidden, hidden, patterns(cacheStore(), true))
 	p.Protect.Paths = slices.Concat(p.Protect.Paths, patterns(slices.Concat(s.ReadOnly, cacheStore()), true))
+	if s.Git.Writable == nil { // as in a draft
+		p.Protect.Paths = append(p.Protect.Paths, patterns(s.Git.Paths, false)...)
+	}
 	// No .git file may lead to where the sandbox lets the run write. Landlock shares /dev/shm.
 	var roots []string
 	for _, path := range slices.Concat(s.Writable, s.Git.Writable, []string{"/dev/shm"}) {
 		roots = append(roots, resolve("/", path))
 	}
 	// The run can make these if they are missing.
-	roots = append(roots, under(s.Git.Path, s.Git.Filtered[s.Git.Path].Trees...)...)
+	for _, dir := range s.Git.Paths {
+		roots = append(roots, under(dir, s.Git.Filtered[dir].Trees...)...)
+	}
+	for _, w := range s.Workspaces {
+		roots = append(roots, w.Dir)
+	}
 	for _, root := range roots {
-		if root != "" && !containment.Within(s.Workspace, root) && !slices.Contains(p.Containment.Writable, root) {
+		if root != "" && !containment.Within(workspace, root) && !slices.Contains(p.Containment.Writable, root) {
 			p.Containment.Writable = append(slices.Clip(p.Containment.Writable), root)
 		}
 	}

@@ -41,6 +41,8 @@ type Sources struct {
 	Preset, Command string
 
 	readFile func() ([]byte, error)
+	// first is the run's own workspace, if Workspace is a second one.
+	first string
 }
 
 // Load returns the effective policy.
@@ -81,7 +83,9 @@ func (src Sources) load() (Policy, error) {
 		return Policy{}, err
 	}
 	p.Preset = preset
-	if i := slices.IndexFunc(layers, func(l *layer) bool { return l.untrusted }); i >= 0 {
+	if src.first != "" {
+		p.Containment = ownContainment(layers, src.Workspace)
+	} else if i := slices.IndexFunc(layers, func(l *layer) bool { return l.untrusted }); i >= 0 {
 		// Its patterns stay, since a later layer may take one out.
 		layers[i].settings = slices.DeleteFunc(layers[i].settings, func(s setting) bool {
 			return strings.HasPrefix(s.key.name, "containment.")
@@ -156,7 +160,7 @@ func (src Sources) layers() ([]*layer, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w: a policy must be a readable TOML file", api.Path(from.path), api.Cause(err))
 		}
-		layers = append(layers, &layer{file: from.path, text: text, untrusted: from.untrusted})
+		layers = append(layers, &layer{file: from.path, text: text, untrusted: from.untrusted, first: src.first})
 	}
 	for _, l := range layers {
 		if err := l.parse(); err != nil {

@@ -20,6 +20,9 @@ type merger struct {
 func merge(layers []*layer, workspace string) (Policy, error) {
 	m := merger{workspace: workspace, named: map[string][]string{}}
 	for _, l := range layers {
+		if m.workspace = workspace; l.first != "" && !l.untrusted {
+			m.workspace = l.first
+		}
 		if err := m.apply(l); err != nil {
 			return Policy{}, err
 		}

@@ -18,7 +18,9 @@ type layer struct {
 	file      string
 	text      []byte
 	untrusted bool
-	settings  []setting
+	// first, if set, is where a trusted layer's relative directories start.
+	first    string
+	settings []setting
 }
 
 // A setting is one key of a layer, with its word or the entries of its list.

@@ -36,10 +36,10 @@ type Protect struct {
 // Inside returns the protection of a run that starts inside outer's: both.
 func (p Protect) Inside(outer Protect) Protect {
 	return Protect{
-		Paths:       slices.Concat(outer.Paths, p.Paths),
+		Paths:       union(outer.Paths, p.Paths),
 		Except:      slices.DeleteFunc(slices.Clone(p.Except), func(e string) bool { return !slices.Contains(outer.Except, e) }),
-		Hidden:      slices.Concat(outer.Hidden, p.Hidden),
-		GitSettings: slices.Concat(outer.GitSettings, p.GitSettings),
+		Hidden:      union(outer.Hidden, p.Hidden),
+		GitSettings: union(outer.GitSettings, p.GitSettings),
 	}
 }
 
@@ -125,6 +125,10 @@ func with(list []string, entry string) []string {
 		return list
 	}
 	return append(list, entry)
+}
+
+func union(list, more []string) []string {
+	return slices.Concat(list, slices.DeleteFunc(slices.Clone(more), func(entry string) bool { return slices.Contains(list, entry) }))
 }
 
 func without(list []string, entry string) []string {
