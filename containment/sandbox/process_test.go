@@ -157,7 +157,8 @@ func (s screen) expect(text string) {
 func TestInTerminal(t *testing.T) {
 	withBoth(t, func(w *world) {
 		s := screen{w}
-		s.tmux("new-session -d -x 120 -y 40 bash --norc")
+		// A history file would be saved while the home is being removed.
+		s.tmux("new-session -d -x 120 -y 40 env HISTFILE= bash --norc")
 		defer s.tmux("kill-server")
 
 		if w.deny == "" {
