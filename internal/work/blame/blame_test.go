@@ -67,6 +67,7 @@ func TestOwners(t *testing.T) {
 		{"a removal from a moved file", "-", []string{"A/mv: a b c d", "B: x b d"}, "A B", "a b c d", ""},
 		{"going back on a commit", "a y", []string{"user: a x", "A: a y", "A/git: a x"}, "A", "a x", ""},
 		{"going back on a removal", "a", []string{"user: a x", "B: a", "A/git: a x"}, "A", "a x", ""},
+		{"going back on a removal of what a pull brought", "a", []string{"user: a", "B/git: a x", "A: a", "A/git: a x"}, "A", "a x", ""},
 		{"going back on a part", "y b", []string{"user: x b", "B: x b z", "A: y b z", "A: x b z"}, "A B", "x b", ""},
 		{"a removal around another's change", "f x } g", []string{"user: f x } g", "B: f y } g", "A: g"}, "A B", "x g", "B"},
 		{"a removal around another's", "f x } g", []string{"user: f x } g", "B: f } g", "A: g"}, "A B", "x g", "B"},

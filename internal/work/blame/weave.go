@@ -153,7 +153,7 @@ func moves(hunks []hunk, old, now []string) map[int]int {
 	return from
 }
 
-// noteCommitted marks what a committed version tells of its lines, and of the first version's.
+// noteCommitted marks what a committed version tells of its lines, of the first version's, and of those that git brought.
 func (w weave) noteCommitted() {
 	has := map[string]bool{}
 	for _, l := range w {
@@ -163,7 +163,8 @@ func (w weave) noteCommitted() {
 	}
 	for _, l := range w {
 		// One that an edit took away before this commit was most likely in the commit before.
-		l.committed = l.committed || l.added.number == 0 && l.added.Kind != Moved && (has[l.key()] || l.removed.Kind != Restored)
+		found := l.added.number == 0 && l.added.Kind != Moved || l.added.Kind == Restored
+		l.committed = l.committed || found && (has[l.key()] || l.removed.Kind != Restored)
 	}
 }
 
