@@ -48,6 +48,24 @@ func TestWorkIsGuardedInEachLayout(t *testing.T) {
 	})
 }
 
+// With the git directory outside and an index that vouches for every file, the stash opens nothing in the workspace.
+func TestAnAutostashThatTheDaemonCannotSee(t *testing.T) {
+	playIn(t, layouts["a worktree that is the workspace"], func(s *scene) {
+		alice, bob := s.pair()
+		const stage = "git ls-files | xargs touch -d '1 minute ago'; git add -A"
+		for _, script := range []string{"git rebase -q --autostash side", "git -c merge.autoStash merge -q ahead"} {
+			s.outside("git branch -f ahead $(git commit-tree -p HEAD -m ahead HEAD^{tree})")
+			bob.Sh(edit("b.txt", "bob") + stage).OK()
+			s.allowed(alice, script)
+			s.nothingSetAside(alice, bob)
+			s.refused(alice, "git commit -am theirs", "b.txt", "bob")
+			s.allowed(bob, "git commit -qam mine")
+		}
+		bob.Sh(edit("b.txt", "bob") + stage).OK()
+		s.told(alice, s.unrefused(alice.Sh("git log; git rebase --autostash clash").Fails()), "b.txt")
+	})
+}
+
 func TestCommitsAreGuardedInEachLayout(t *testing.T) {
 	inEachLayout(t, func(s *scene) {
 		alice, bob := s.pair()

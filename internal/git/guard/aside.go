@@ -46,7 +46,7 @@ func (g *Guard) WillDestroy(c session.Caller, s versions.Locked) (committed bool
 	// A change outside has its time from a coarser clock.
 	raced := !byFile && !s.Version.By(c.Author.Session) && s.Version.Made > max(r.Began-gate.Time(10*time.Millisecond), c.Actor(0).Released(file))
 	discards := byFile || r.Action == command.Resets
-	setsAside := sheltered || raced || r.stashed.Load() && s.Version.Author != c.Author || r.Action == command.SetsAside || r.Action == command.Stashes
+	setsAside := sheltered || raced || s.Version.Author != c.Author && g.mayHaveStashed(r, file) || r.Action == command.SetsAside || r.Action == command.Stashes
 	if !setsAside && !discards {
 		return r.ChecksOut
 	}
@@ -54,6 +54,12 @@ func (g *Guard) WillDestroy(c session.Caller, s versions.Locked) (committed bool
 		g.noteAside(r, c, s, !setsAside)
 	}
 	return false
+}
+
+// mayHaveStashed reports whether a command may have a file's work in a stash. Where git's directory is
+// outside the workspace, a stash of what is staged opens nothing here, so only the content tells.
+func (g *Guard) mayHaveStashed(r *run, file string) bool {
+	return r.stashed.Load() || r.Extends && r.outside.Load() && !g.Ledger.Committed(file)
 }
 
 // noteAside notes a file if it may hold work. With judged, the command has been let discard what it was known to meet.

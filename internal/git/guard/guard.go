@@ -58,6 +58,8 @@ type run struct {
 
 	// stashed and added are set once a step or a hook of its has run git stash, and git add.
 	stashed, added atomic.Bool
+	// outside is set if its git directory is outside the workspace.
+	outside atomic.Bool
 	// staged is what a commit found staged, and partial the name of the index that it makes for its paths.
 	staged  map[string]gitrepo.Blob
 	partial string
@@ -98,10 +100,9 @@ func (g *Guard) Meet(c session.Caller, step Step) (a Answer) {
 	if r == nil {
 		return a
 	}
-	outside := false
 	r.start.Do(func() {
 		if repo := g.repoOf(r); repo != nil {
-			outside = repo.Outside()
+			r.outside.Store(repo.Outside())
 			g.begin(r, repo)
 		}
 	})
@@ -113,7 +114,7 @@ func (g *Guard) Meet(c session.Caller, step Step) (a Answer) {
 			}
 		}
 	}
-	if step.Changes || outside {
+	if step.Changes || r.outside.Load() {
 		r.judge.Do(func() {
 			r.judged.Store(int64(now()))
 			judge(func(repo *gitrepo.Repo) {
