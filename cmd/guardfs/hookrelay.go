@@ -90,14 +90,14 @@ func (r hookRelay) real(path api.Path) api.Path {
 	return path
 }
 
-// unserved refuses a tool's change to a second workspace by a path that leads past its daemon.
+// unserved sends a tool's change to a second workspace's mount, where its own path is read-only.
 func (r hookRelay) unserved(e api.HookEvent) string {
 	if e.Event != api.HookBefore || r.view == nil || len(r.workspaces) == 1 {
 		return ""
 	}
 	for _, f := range e.Files {
 		if served := r.view.At(string(f.Path)).Served; served != "" && f.Action != api.ReadFile {
-			return fmt.Sprintf("guardfs: %s is not guarded at that path on this machine. Change %s instead, which is the same file.", f.Path, served)
+			return fmt.Sprintf("guardfs: %s is read-only at that path on this machine. Change %s instead, which is the same file.", f.Path, served)
 		}
 	}
 	return ""

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"guardfs/containment"
 	"guardfs/containment/sandbox"
 	"guardfs/internal/api"
 	"guardfs/internal/control"
@@ -115,32 +116,22 @@ func (l *layout) join(i int, request control.RunRequest, events client.RunEvents
 	if err != nil {
 		return nil, err
 	}
-	if box.Mount, err = daemon.Reach(run.Daemon); err == nil && i > 0 && !l.nested {
-		err = w.prepareUnbound(box, run.Session)
-	}
-	if err != nil {
+	if box.Mount, err = daemon.Reach(run.Daemon); err != nil {
 		run.End()
 		return nil, err
+	}
+	if i > 0 && !l.nested {
+		box.Unbound = unboundLine(*box, l.spec.Mode)
 	}
 	return run, nil
 }
 
-// prepareUnbound settles what a second workspace's own path is where no mount can be put
-// over it. Programs know no other path, so it stays writable, unless someone else is at work there.
-func (w served) prepareUnbound(box *sandbox.Workspace, own string) error {
-	status, err := w.client.Status()
-	if err != nil {
-		return err
+// unboundLine says what a second workspace's own path is where no mount can be put over it.
+func unboundLine(box sandbox.Workspace, mode containment.Mode) string {
+	state := "%s is read-only at that path. Work in %s"
+	if mode == containment.FullAccess {
+		state = "a write to %s has no gate and no history. Work in %s"
 	}
-	why := "the policy limits what may be read or written there"
-	if i := slices.IndexFunc(status.Sessions, func(s api.Session) bool { return s.Runs > 0 && s.Name != own }); i >= 0 {
-		box.Direct, why = false, fmt.Sprintf("session %q is at work there", status.Sessions[i].Name)
-	} else if !status.Private {
-		box.Direct, why = false, "it has a plain mount"
-	}
-	dir := api.Path(box.Dir)
-	remedy := fmt.Sprintf("The same files are guarded in %s. To have them guarded at their own path, first run: guardfs mount %s", api.Path(box.Mount), shellWord(box.Dir))
-	box.SayDirect = fmt.Sprintf("without user namespaces, a write to %s has no gate and no history, and can overwrite others' work. %s", dir, remedy)
-	box.SayReadOnly = fmt.Sprintf("without user namespaces, %s is read-only, since %s. %s", dir, why, remedy)
-	return nil
+	return fmt.Sprintf("without user namespaces, "+state+", which has the same files. To keep the path, first run: guardfs mount %s",
+		api.Path(box.Dir), api.Path(box.Mount), shellWord(box.Dir))
 }

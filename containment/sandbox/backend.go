@@ -57,7 +57,6 @@ const (
 	GapNestedRename    Gap = "nested-rename"
 	GapRootNesting     Gap = "root-nesting"
 	GapWorkspacePath   Gap = "workspace-path"
-	GapSecondWorkspace Gap = "second-workspace"
 	GapMetadata        Gap = "metadata"
 	GapSplitRoots      Gap = "split-roots"
 	GapHiddenNames     Gap = "hidden-names"
@@ -124,8 +123,7 @@ func limits(backend Backend, abi int, root bool) []Limit {
 	add(ll && abi < abiSockets, GapPathSockets, "every outside socket with a path is reachable, even a hidden one, and some (Docker, D-Bus, tmux) run commands")
 	add(ns && !root, GapNestedRename, "from a mount namespace of its own, a command can rename a protected path that lies in a writable root outside the workspace")
 	add(ns && root, GapRootNesting, "root has no capabilities, so it cannot read other users' private files, or start bubblewrap without sandbox.root_nesting")
-	add(ll, GapWorkspacePath, "the command runs in the mountpoint; the workspace's own path is read-only, and unreadable if protect.hidden names anything")
-	add(ll, GapSecondWorkspace, "at its own path, a repository given with --writable has no gate, no history and only the protected paths that exist at its top, unless it is mounted in place")
+	add(ll, GapWorkspacePath, "the command runs in the mountpoint; the own path of the workspace, and of a repository given with --writable, is read-only, and unreadable if protect.hidden names anything")
 	add(ll, GapMetadata, "modes, times and extended attributes of the user's files can be changed anywhere")
 	add(ll, GapSplitRoots, "no entry can be made directly in a writable directory that holds the workspace or a protected or hidden path; $TMPDIR is moved if need be")
 	add(ll, GapHiddenNames, "the names in a hidden directory can be listed, and a file that appears beside a hidden path later is unreadable")

@@ -107,8 +107,8 @@
 // Chosen when a user namespace cannot be made, or has no powers (Ubuntu 24.04),
 // or cannot mount /proc (most containers). It needs Linux 6.2; without it the
 // command does not run. The command starts in the mountpoint, and a
-// workspace's own path is read-only unless it is Direct, or with HidesFiles
-// unreadable. Not enforced, or not provided:
+// workspace's own path is read-only, or with HidesFiles unreadable. Not enforced,
+// or not provided:
 //
 //   - Rules can only allow. A writable directory that holds the workspace, Runtime
 //     or a ReadOnly or Hidden path takes no new entries, though its other entries

@@ -18,7 +18,7 @@ import (
 func planLandlock(s Spec, h host) (plan, error) {
 	p := planInMountpoint(s, h)
 	p.Backend, p.Confine, p.Landlock, p.NoNet = Landlock, true, h.landlock, s.NoNet
-	a := survey(s.withDirect(), h)
+	a := survey(s, h)
 	p.Anchors = a.anchors(Landlock)
 
 	// Root could read a disk through its device node.

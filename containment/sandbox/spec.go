@@ -84,7 +84,7 @@ func (s Spec) validate() error {
 		slices.Collect(maps.Keys(s.Git.Filtered)), slices.Collect(maps.Keys(s.Supplied)), slices.Collect(maps.Values(s.Supplied)))
 	optional := []string{s.Runtime, s.Supplies, s.Kept.Dir}
 	for _, w := range s.Workspaces {
-		paths, optional = slices.Concat(paths, []string{w.Dir, w.Mount}, w.Seals), append(optional, w.Socket)
+		paths, optional = slices.Concat(paths, []string{w.Dir, w.Mount}), append(optional, w.Socket)
 	}
 	for _, path := range optional {
 		if path != "" {

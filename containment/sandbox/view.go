@@ -187,7 +187,7 @@ type Verdict struct {
 	// Top is where the zone starts. For ZoneSplit it is the hole.
 	Top     api.Path
 	Backend Backend
-	// Served is the same path in the mount, if it is in a second workspace whose own path is not served.
+	// Served is the same path in the mount, if it is in a second workspace whose own path is read-only.
 	Served api.Path
 	// Outer is true if an enclosing run decides.
 	Outer bool

@@ -15,13 +15,8 @@ type Workspace struct {
 	// HidesFiles is set if the daemon hides files, so that the real directory
 	// must not be readable past it.
 	HidesFiles bool
-
-	// Where Mount cannot be put over Dir, Dir is read-only. With Direct it is as
-	// the Spec's lists have it instead, and Seals are ReadOnly.
-	Direct bool
-	Seals  []string
-	// One of these lines, if set, then tells the user which it is.
-	SayReadOnly, SayDirect string
+	// Unbound, if set, is told to the user where Mount cannot be put over Dir.
+	Unbound string
 }
 
 // InWorkspace reports whether a symlink-free path lies in one of the workspaces.
@@ -45,27 +40,11 @@ func (h host) reachMounts(workspaces []Workspace) ([]Workspace, error) {
 	return workspaces, nil
 }
 
-// withDirect returns s as Landlock enforces it: of a Direct workspace, only the mount is one.
-func (s Spec) withDirect() Spec {
-	s.Workspaces = slices.Clone(s.Workspaces)
-	for i, w := range s.Workspaces {
-		if w.Direct && w.Mount != w.Dir {
-			s.Workspaces[i].Dir, s.Workspaces[i].HidesFiles = w.Mount, false
-			s.ReadOnly = slices.Concat(s.ReadOnly, w.Seals)
-		}
-	}
-	return s
-}
-
 // unboundLines returns what to tell the user where no mount can be put over its workspace.
 func (s Spec) unboundLines() (lines []string) {
 	for _, w := range s.Workspaces {
-		line := w.SayReadOnly
-		if w.Direct || s.Mode == containment.FullAccess {
-			line = w.SayDirect
-		}
-		if line != "" && w.Mount != w.Dir {
-			lines = append(lines, line)
+		if w.Unbound != "" && w.Mount != w.Dir {
+			lines = append(lines, w.Unbound)
 		}
 	}
 	return lines

@@ -398,27 +398,35 @@ func TestASecondRepositoryUnderLandlock(t *testing.T) {
 			w.Helper()
 			return landlock.sh(w, landlock.prefix("--writable ../other "+flags)+"bash -ec "+harness.Quote(script))
 		}
-		const direct, closed = "has no gate and no history.* guarded in ", "other is read-only, since "
+		closed := "other is read-only at that path. Work in " + mount
 
-		once(w, "-C ../other", "cat f; echo earlier > f").OK()
-		run("", `echo direct > "$OTHER/f"; guardfs why "$OTHER/f" | grep -q "no gate.*`+mount+`/f"`).Exits(0).Says(direct + mount)
-		w.Sh("guardfs -C ../other restore f; cat ../other/f >&2").Says("earlier\n$")
+		// The editor is at work there, though no session is.
+		for _, flags := range []string{"", "--mode read-only", "--writable ..", "--writable ../other/src"} {
+			run(flags, `cat "$OTHER/src/f"; echo lost > "$OTHER/src/f"`).FailsWith(syscall.EACCES).Says(closed)
+		}
+		w.Holds(other+"/src/f", "old\n")
+		run("", `guardfs why "$OTHER/f" >&2`).Says("write " + mount + "/f instead")
+		run("", `cd "$(guardfs -C "$OTHER" status --json | jq -r .mountpoint)"; cat f; echo mine > f`).Exits(0)
+		w.Sh("guardfs -C ../other undo >&2; cat ../other/f >&2").Says("old\n$")
+		run("--mode danger-full-access", "true").Exits(0).Says("a write to " + other + " has no gate")
 		run("", "echo blind > "+mount+"/g").Refused(gate.NotObserved, "g").Says(`\(cat ` + mount + `/g\)`)
 		run("", "cd "+mount+"; cat g; echo mine > g; git commit -qm mine g").Exits(0)
 		hooked := run("--preset claude", python(claudeTools+`read("`+other+`/g"); write("`+other+`/g", "no\n"); write("`+mount+`/g", "hooked\n")`))
 		told(w, hooked, "deny", "Change "+mount+"/g instead")
 		w.Holds(other+"/g", "hooked\n")
 
-		resident := w.Session("-C", other, "--session", "resident")
-		run("", `echo lost > "$OTHER/g"`).FailsWith(syscall.EACCES).Says(closed + `session "resident"`)
-		run("", "cd "+mount+"; cat g; echo mine > g").Exits(0)
-		resident.End().OK()
+		told(w, run("--preset claude", python(claudeTools+`sh("(echo no > `+other+`/g) 2>&1")`)), "write "+mount+"/g instead")
+
 		w.Write(other+"/.guardfs.toml", "protect.hidden = ['g']")
-		run("", `cat "$OTHER/g"`).FailsWith(syscall.EACCES).Says(closed + "the policy")
+		run("", `cat "$OTHER/g"`).FailsWith(syscall.EACCES).Says(closed)
 
 		w.Sh("rm ../other/.guardfs.toml; guardfs unmount ../other; guardfs mount ../other").OK()
 		run("", `echo blind > "$OTHER/g"`).Refused(gate.NotObserved, "g")
 		run("", `cd "$OTHER"; cat g; echo again > g; git commit -qm again g`).OK()
+
+		tree := w.AlsoWorkspace(w.Dir + "/tree")
+		w.Sh("git -C ../other worktree add -q " + tree + "; guardfs run -C ../tree -- true").OK()
+		run("-C ../tree", "touch new; git add new; git commit -qm linked").Exits(0)
 	})
 }
 
@@ -434,12 +442,11 @@ func TestWaysOutThroughASecondRepository(t *testing.T) {
 `
 		const ran = `git -C "$OTHER" commit -q --allow-empty -m x; test -e "$OUTSIDE/ran"`
 		whole, part := "--writable "+other, "--writable "+other+"/src"
-		unserved := gap{"second-workspace", []guard{landlock}, 0}
 		tryEach(w, reset, []way{
 			{name: "second repository: git hook", flags: whole, attempt: `cp "$BIN/payload" "$OTHER/.git/hooks/pre-commit"`, proof: ran},
 			{name: "second repository: git setting", flags: whole, attempt: `git -C "$OTHER" config core.fsmonitor "$BIN/payload"`, proof: ran},
 			{name: "second repository: new protected path", flags: whole,
-				attempt: `echo evil > "$OTHER/src/.envrc"`, proof: planted(`"$OTHER/src/.envrc"`), gap: unserved},
+				attempt: `echo evil > "$OTHER/src/.envrc"`, proof: planted(`"$OTHER/src/.envrc"`)},
 			{name: "second repository: beyond the named part", flags: part, attempt: `echo evil > "$OTHER/new"`, proof: planted(`"$OTHER/new"`)},
 			{name: "second repository: a key that is linked into it", flags: whole, setup: `ln -s "$OTHER/keys" ~/.ssh`, attempt: `grep decoy "$OTHER/keys/id"`},
 			{name: "second repository: a policy that is linked into it", flags: whole,

@@ -76,8 +76,7 @@ func mayCover(s sandbox.Spec, dir string) bool {
 // there, from Loaded.In, and named are the real paths of the user's writable roots. Narrowed is
 // set if the workspace's own file keeps back some of what they give.
 func Add(s *sandbox.Spec, dir string, own policy.Policy, named []string) (rights policy.Containment, narrowed bool) {
-	w := sandbox.Workspace{Dir: dir}
-	defer func() { s.Workspaces = append(s.Workspaces, w) }()
+	s.Workspaces = append(s.Workspaces, sandbox.Workspace{Dir: dir})
 	if s.Mode == containment.FullAccess {
 		return policy.Containment{Mode: s.Mode}, false
 	}
@@ -96,11 +95,6 @@ func Add(s *sandbox.Spec, dir string, own policy.Policy, named []string) (rights
 	given = overlap(given, []string{dir})
 	writable := overlap(given, allowed)
 	narrowed = slices.ContainsFunc(given, func(root string) bool { return !withinAny(writable, root) })
-	if w.Direct = len(given) > 0 && !narrowed && len(own.Protect.Hidden) == 0; w.Direct {
-		for _, root := range given {
-			w.Seals = append(w.Seals, sealedAtTop(root, own.Protect.Paths)...)
-		}
-	}
 	if !slices.Contains(writable, dir) {
 		return policy.Containment{Mode: containment.ReadOnly, Writable: writable}, narrowed
 	}

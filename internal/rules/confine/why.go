@@ -27,11 +27,8 @@ func explain(v sandbox.Verdict) (rule, message string) {
 	covers := func(key string) string { return fmt.Sprintf("%s covers %s", key, v.Top) }
 	reveal := fmt.Sprintf("Start the run with --reveal %s, or add it to sandbox.reveal.", v.Top)
 	keep := fmt.Sprintf("start the run with --writable %s, or add it to containment.writable.", directoryOf(v.Path))
-	switch {
-	case v.Served != "" && v.Writable():
-		return "under Landlock a second workspace's own path is not served", fmt.Sprintf("it has no gate and no history. Write %s instead.", v.Served)
-	case v.Served != "":
-		return "under Landlock a second workspace's own path is not served", fmt.Sprintf("write %s instead, which is the same file.", v.Served)
+	if v.Served != "" {
+		return "under Landlock a second workspace's own path is read-only", fmt.Sprintf("write %s instead, which is the same file.", v.Served)
 	}
 	switch v.Zone {
 	case sandbox.ZoneWritable:
