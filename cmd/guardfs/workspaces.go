@@ -51,8 +51,8 @@ func (t target) layOut(loaded policy.Loaded) (layout, error) {
 		if err != nil {
 			return l, err
 		}
-		rights, narrowed := confine.Add(&l.spec, dir, own.Policy, named)
-		if narrowed {
+		rights := confine.Add(&l.spec, dir, own.Policy, named)
+		if rights.Limit == policy.ByOwnFile {
 			l.unguarded = append(l.unguarded, fmt.Sprintf("%s keeps some or all of that repository read-only. To change that, edit it", api.Path(dir+"/"+policy.WorkspaceFile)))
 		}
 		enforced := own.Policy

@@ -13,6 +13,7 @@ import (
 	"guardfs/containment"
 	"guardfs/gate"
 	"guardfs/internal/api"
+	"guardfs/internal/rules/policy"
 	"guardfs/internal/statepath"
 )
 
@@ -187,12 +188,17 @@ func Quoted(path string) string {
 	return path
 }
 
-// NotWritable refuses a path that the mode does not allow.
-func (c Caller) NotWritable(path string, mode containment.Mode) *api.Error {
-	if c.PID == 0 && c.Thread != 0 {
+// NotWritable refuses a path that the caller's rights do not allow.
+func (c Caller) NotWritable(path string, rights policy.Containment) *api.Error {
+	switch {
+	case c.PID == 0 && c.Thread != 0:
 		return At(gate.SandboxDenied, path, "cannot be changed by a process whose run is over or unknown. Start it again with guardfs run.")
+	case rights.Limit == policy.NotNamed:
+		return At(gate.SandboxDenied, path, "is outside the part of this repository that the run may write. Ask the user to restart with --writable "+Quoted(c.Roots[0]))
+	case rights.Limit == policy.ByOwnFile:
+		return At(gate.SandboxDenied, path, "is kept read-only by this repository's "+policy.WorkspaceFile+". Ask the user to edit that, and to restart.")
 	}
 	return At(gate.SandboxDenied, path, fmt.Sprintf(
 		"is not writable in mode %s. Ask the user to restart with --writable for its directory, or with --mode %s.",
-		mode, containment.WorkspaceWrite))
+		rights.Mode, containment.WorkspaceWrite))
 }

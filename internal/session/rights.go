@@ -105,7 +105,7 @@ func (r *Rights) SetProtection(rules *protect.Rules) { r.protection.Store(rules)
 func (t *Table) narrow(r *Rights, mode containment.Mode) *Rights {
 	p, cached := r.Policy, &r.asWorkspaceWrite
 	if p.Containment.Mode = mode; mode == containment.ReadOnly {
-		p.Containment.Writable, cached = nil, &r.asReadOnly
+		p.Containment.Writable, p.Containment.Limit, cached = nil, "", &r.asReadOnly
 	}
 	if cached.Load() == nil {
 		cached.Store(t.newRights(p))

@@ -17,8 +17,8 @@ import (
 
 // contain refuses a change to a path that the caller may not write.
 func (r *Request) contain(path string) error {
-	if rules := &r.Rights.Rules; !rules.Allows(path) {
-		return r.refuse(r.wording().NotWritable(path, rules.Mode))
+	if !r.Rights.Rules.Allows(path) {
+		return r.refuse(r.wording().NotWritable(path, r.Rights.Policy.Containment))
 	}
 	return r.SpareState(path, false)
 }

@@ -165,10 +165,12 @@ func TestOnlyTheNamedPartIsWritable(t *testing.T) {
 		other := twoRepositories(w)
 		s := w.Session("--writable", "../other/src")
 		s.Sh("touch ../other/src/new; git -C ../other/src log --format=%s").Prints("one\n")
-		s.Sh("touch ../other/new").Refused(gate.SandboxDenied, "new")
+		advice := "restart with --writable " + other + "\n"
+		s.Sh("touch ../other/new").Refused(gate.SandboxDenied, "new").Says(advice)
+		s.Sh("git -C ../other/src add new").Fails().Says(advice)
 		s.Sh("mv ../other/docs ../other/src").Refused(gate.SandboxDenied, "docs")
 		w.Lacks(other + "/new")
-		once(w, "--mode read-only --writable ../other", "touch ../other/new; touch new").Refused(gate.SandboxDenied, "new")
+		once(w, "--mode read-only --writable ../other", "touch ../other/new; touch new").Refused(gate.SandboxDenied, "new").Says("--mode workspace-write")
 		w.Holds(other+"/new", "")
 	})
 }
@@ -191,7 +193,8 @@ func TestASecondRepositorysOwnPolicy(t *testing.T) {
 
 		w.Write(own, "[containment]\nmode = 'read-only'\nwritable = ['src']")
 		for _, mode := range []string{"", " --mode read-only", " --mode workspace-write"} {
-			once(w, flags+mode, "mktemp -p ../other/src; touch ../other/new").Refused(gate.SandboxDenied, "new").Says("toml keeps some or all")
+			once(w, flags+mode, "mktemp -p ../other/src; touch ../other/new").Refused(gate.SandboxDenied, "new").
+				Says("toml keeps some or all").Says("new is kept read-only by this repository's .guardfs.toml")
 		}
 		once(w, "--writable ../other/docs", "touch ../other/src/new").Refused(gate.SandboxDenied, "src/new")
 		for _, looser := range []string{"gate.mode = 'off'", "containment.writable = ['../outside']", "protect.paths = ['!.envrc']", "nonsense"} {

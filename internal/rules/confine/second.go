@@ -73,12 +73,11 @@ func mayCover(s sandbox.Spec, dir string) bool {
 }
 
 // Add makes dir a second workspace of s, and returns the rights in it. Own is the policy
-// there, from Loaded.In, and named are the real paths of the user's writable roots. Narrowed is
-// set if the workspace's own file keeps back some of what they give.
-func Add(s *sandbox.Spec, dir string, own policy.Policy, named []string) (rights policy.Containment, narrowed bool) {
+// there, from Loaded.In, and named are the real paths of the user's writable roots.
+func Add(s *sandbox.Spec, dir string, own policy.Policy, named []string) policy.Containment {
 	s.Workspaces = append(s.Workspaces, sandbox.Workspace{Dir: dir})
 	if s.Mode == containment.FullAccess {
-		return policy.Containment{Mode: s.Mode}, false
+		return policy.Containment{Mode: s.Mode}
 	}
 	var given []string
 	if holdsAny(dir, named) {
@@ -94,11 +93,14 @@ func Add(s *sandbox.Spec, dir string, own policy.Policy, named []string) (rights
 	}
 	given = overlap(given, []string{dir})
 	writable := overlap(given, allowed)
-	narrowed = slices.ContainsFunc(given, func(root string) bool { return !withinAny(writable, root) })
-	if !slices.Contains(writable, dir) {
-		return policy.Containment{Mode: containment.ReadOnly, Writable: writable}, narrowed
+	if slices.Contains(writable, dir) {
+		return policy.Containment{Mode: containment.WorkspaceWrite}
 	}
-	return policy.Containment{Mode: containment.WorkspaceWrite}, narrowed
+	limit := policy.NotNamed
+	if slices.ContainsFunc(given, func(root string) bool { return !withinAny(writable, root) }) {
+		limit = policy.ByOwnFile
+	}
+	return policy.Containment{Mode: containment.ReadOnly, Writable: writable, Limit: limit}
 }
 
 // GrantGit lets a second workspace commit, if it is a linked worktree or a submodule.

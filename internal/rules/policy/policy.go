@@ -70,7 +70,18 @@ type Containment struct {
 	Mode     containment.Mode `toml:"mode" json:"mode"`
 	Writable []string         `toml:"writable" json:"writable"`
 	Temp     []string         `toml:"temp" json:"temp"`
+	// Limit says why a second workspace is read-only in part. No mode changes that.
+	Limit Limit `toml:"-" json:"limit,omitempty"`
 }
+
+// Limit is what keeps a run from writing all of a second workspace.
+type Limit string
+
+// The limits.
+const (
+	NotNamed  Limit = "not-named"
+	ByOwnFile Limit = "own-file"
+)
 
 // WritableRoots returns Writable, plus the temp directories in workspace-write
 // mode.
