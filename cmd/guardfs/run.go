@@ -113,7 +113,7 @@ func (c *cli) run(outer target, loaded policy.Loaded, args []string) (err error)
 	spec := l.spec
 	spec.Args, spec.Env = args, l.environment(run.Session)
 	if slices.ContainsFunc(signers, func(get func() *signer.Signer) bool { return get() != nil }) {
-		spec.Env = signWithGuardfs(spec.Env)
+		spec.Env = signWithGuardfs(spec)
 	}
 	adapter.Sweep(spec.Runtime)
 	if slices.ContainsFunc(l.workspaces, func(w served) bool { return w.enforced.Gate.Mode != gate.Off }) {

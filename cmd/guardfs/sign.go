@@ -12,6 +12,7 @@ import (
 	"guardfs/internal/daemon"
 	"guardfs/internal/git/signer"
 	"guardfs/internal/notice"
+	"guardfs/internal/rules/confine"
 	"guardfs/internal/statepath"
 )
 
@@ -64,8 +65,13 @@ func (l *layout) startSigners() (signers []func() *signer.Signer) {
 	return signers
 }
 
-// signWithGuardfs makes this program git's signing program.
-func signWithGuardfs(env []string) []string {
+// signWithGuardfs makes this program git's signing program, in the environment that it returns.
+func signWithGuardfs(spec sandbox.Spec) []string {
+	env := spec.Env
+	// Git hands ssh its commit in a temp file.
+	if spec.Mode == containment.ReadOnly && !confine.MayWrite(spec, os.TempDir()) {
+		env = sandbox.Setenv(env, "TMPDIR", "/dev/shm")
+	}
 	program, err := os.Executable()
 	if err != nil {
 		return env

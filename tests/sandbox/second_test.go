@@ -331,7 +331,9 @@ func TestCommitsAreSignedInASecondRepository(t *testing.T) {
 		const commit, last = "git commit -q --allow-empty -m signed; ", "git log -1 '--format=%G? %ce'; "
 		once(w, "--writable ../other", commit+"cd ../other; "+commit).OK()
 		w.Sh(last + "cd ../other; " + last).Prints("G test@example.invalid\nG work@example.invalid\n")
-		once(w, "--mode read-only --writable ../other --writable $TMPDIR", "cd ../other; "+commit).OK()
+		once(w, "--mode read-only --writable ../other", "cd ../other; "+commit).OK()
+		once(w, "--mode read-only --writable ../other --writable $TMPDIR", "cd ../other; "+commit+"echo $TMPDIR").Prints(w.Temp + "\n")
+		w.Sh("git -C ../other log -3 --format=%G?").Prints("G\nG\nG\n")
 	})
 }
 

@@ -61,6 +61,11 @@ func Seal(s *sandbox.Spec, p policy.Policy) {
 	}
 }
 
+// MayWrite reports whether a directory lies in a writable root or a cache.
+func MayWrite(s sandbox.Spec, dir string) bool {
+	return withinAny(targets(s.Writable, s.Caches), targets([]string{dir})[0])
+}
+
 // Prepare creates the state directories that a first run needs.
 func Prepare(p policy.Policy) error {
 	if p.Containment.Mode == containment.FullAccess {
