@@ -192,6 +192,7 @@ paths:
                   class: {$ref: "#/components/schemas/Class"}
                   rule: {type: string}
                   allowed: {type: boolean}
+                  held: {type: boolean, description: The write would wait for the user.}
                   code: {$ref: "#/components/schemas/Code"}
                   message: {type: string}
         default: {$ref: "#/components/responses/Error"}
@@ -359,6 +360,7 @@ paths:
                         whose: {type: string}
                         restore: {type: string, description: The command that brings it back.}
                         rebasing: {type: boolean, description: "A rebase is under way, whose autostash may have it."}
+                  held: {type: array, items: {$ref: "#/components/schemas/Held"}}
                   counters: {type: object, additionalProperties: {type: integer}}
                   requests: {type: object, additionalProperties: {type: integer}, description: FUSE requests by opcode.}
         default: {$ref: "#/components/responses/Error"}
@@ -439,6 +441,14 @@ paths:
                   contents: {type: integer, description: How many stay in the log without their content.}
                   dry_run: {type: boolean}
         default: {$ref: "#/components/responses/Error"}
+  /v1/held/list:
+    post: {operationId: listHeld, summary: What `guardfs held list` asks, requestBody: {$ref: "#/components/requestBodies/Held"}, responses: *history}
+  /v1/held/diff:
+    post: {operationId: diffHeld, summary: What `guardfs held diff` asks, requestBody: {$ref: "#/components/requestBodies/Held"}, responses: *history}
+  /v1/held/apply:
+    post: {operationId: applyHeld, summary: What `guardfs held apply` asks, requestBody: {$ref: "#/components/requestBodies/Held"}, responses: *history}
+  /v1/held/discard:
+    post: {operationId: discardHeld, summary: What `guardfs held discard` asks, requestBody: {$ref: "#/components/requestBodies/Held"}, responses: *history}
   /v1/drafts:
     get:
       operationId: drafts
@@ -510,6 +520,16 @@ paths:
       responses:
         "101": {description: Both sides now send one object a line.}
         default: {$ref: "#/components/responses/Error"}
+  /v1/numbers:
+    post:
+      operationId: reserveNumber
+      summary: Reserve the first free session name run-N from a number on, for one run
+      requestBody:
+        required: true
+        content: &number {application/json: {schema: {type: object, additionalProperties: false, required: [number], properties: {number: {type: integer}}}}}
+      responses:
+        "200": {description: The number that is reserved., content: *number}
+        default: {$ref: "#/components/responses/Error"}
   /v1/stop:
     post:
       operationId: stop
@@ -539,6 +559,16 @@ components:
     show: {name: show, in: query, description: What the result carries., schema: {type: string, enum: [text, diff, none], default: text}}
     ifMatch: {name: If-Match, in: header, description: The file must have one of these ETags., schema: {type: string}}
   requestBodies:
+    Held:
+      content:
+        application/json:
+          schema:
+            type: object
+            additionalProperties: false
+            properties:
+              paths: {type: array, items: {type: string}, description: "Only the changes at and below these. By default, all."}
+              rights: {type: string, description: Only the changes that have these rights.}
+              force: {type: boolean, description: Apply over a real path that has changed since.}
     Draft:
       content:
         application/json:
@@ -585,6 +615,7 @@ components:
               version: {type: string}
               size: {type: integer, format: int64}
               replacements: {type: integer}
+              held: {type: boolean, description: The change waits for the user.}
               before: {type: string}
               after: {type: string}
               diff: {type: string}
@@ -601,6 +632,7 @@ components:
             properties:
               entry: {type: object}
               patch: {type: string, format: byte}
+              held: {$ref: "#/components/schemas/Held"}
               plan: {type: object}
               step: {type: object}
               problem: {type: string}
@@ -693,6 +725,19 @@ components:
         mountpoint: {type: string, description: It shows the draft read-only.}
         lost: {type: boolean, description: Its daemon has ended.}
         patch: {type: string, description: The file with what could be saved of a lost draft.}
+    Held:
+      type: object
+      additionalProperties: false
+      required: [path, action, type, rights, session, time]
+      properties:
+        path: {type: string}
+        action: {type: string, enum: [create, change, remove]}
+        type: {type: string}
+        rights: {type: string, description: Stands for the rights and the preset of the runs that see it.}
+        session: {type: string}
+        time: {type: string, format: date-time}
+        conflict: {type: boolean, description: The real path has changed since.}
+        staged: {type: boolean, description: Git's index has the held version.}
     Event:
       type: object
       required: [time, kind]

@@ -17,7 +17,7 @@ import (
 func (m *mirror) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
 	var st unix.Stat_t
 	n := m.node(&in.InHeader)
-	err := m.ws.GetAttr(thread(&in.InHeader), n, &st)
+	err := m.views.Of(in.NodeId).GetAttr(thread(&in.InHeader), n, &st)
 	return m.attr(n, &st, err, out)
 }
 
@@ -37,7 +37,7 @@ func (m *mirror) SetAttr(cancel <-chan struct{}, in *fuse.SetAttrIn, out *fuse.A
 		if fh, ok := in.GetFh(); ok {
 			err = m.handle(fh).Truncate(c.Thread, int64(size), dropSetID)
 		} else {
-			err = m.ws.Truncate(c, n, int64(size), dropSetID)
+			_, err = m.views.Alter(c, n, false, func(w *workspace.Workspace, n *workspace.Node) error { return w.Truncate(c, n, int64(size), dropSetID) })
 		}
 		if err != nil {
 			return status(err)
@@ -57,7 +57,11 @@ func (m *mirror) SetAttr(cancel <-chan struct{}, in *fuse.SetAttrIn, out *fuse.A
 	// An empty request is chown(-1, -1), or the kernel clearing set-ID bits.
 	attrs.Chown = in.Valid&(fuse.FATTR_UID|fuse.FATTR_GID) != 0 || in.Valid&(fuse.FATTR_MODE|fuse.FATTR_ATIME|fuse.FATTR_MTIME) == 0
 	var st unix.Stat_t
-	return m.attr(n, &st, m.ws.SetAttr(c, n, attrs, &st), out)
+	copied, err := m.views.Alter(c, n, attrs.Mode != asuser.Unchanged, func(w *workspace.Workspace, n *workspace.Node) error { return w.SetAttr(c, n, attrs, &st) })
+	if copied && err == nil { // the node itself is as it was
+		return m.GetAttr(cancel, &fuse.GetAttrIn{InHeader: in.InHeader}, out)
+	}
+	return m.attr(n, &st, err, out)
 }
 
 func timeToSet(valid, given, now uint32, sec uint64, nsec uint32) unix.Timespec {
@@ -71,19 +75,22 @@ func timeToSet(valid, given, now uint32, sec uint64, nsec uint32) unix.Timespec 
 }
 
 func (m *mirror) Access(_ <-chan struct{}, in *fuse.AccessIn) fuse.Status {
-	return status(m.ws.Access(thread(&in.InHeader), m.node(&in.InHeader), in.Mask))
+	return status(m.views.Of(in.NodeId).Access(thread(&in.InHeader), m.node(&in.InHeader), in.Mask))
 }
 
 func (m *mirror) inspect(in *fuse.InHeader, look func(fd int) error) fuse.Status {
 	var st unix.Stat_t
-	return status(m.ws.Inspect(thread(in), m.node(in), &st, look))
+	return status(m.views.Of(in.NodeId).Inspect(thread(in), m.node(in), &st, look))
 }
 
 func (m *mirror) alter(in *fuse.InHeader, change func(path string, st *unix.Stat_t) error) fuse.Status {
 	c := m.caller(in)
 	defer c.Done()
 	var st unix.Stat_t
-	return status(m.ws.Alter(c, m.node(in), &st, func(fd int) error { return change(containment.ProcPath(fd), &st) }))
+	_, err := m.views.Alter(c, m.node(in), false, func(w *workspace.Workspace, n *workspace.Node) error {
+		return w.Alter(c, n, &st, func(fd int) error { return change(containment.ProcPath(fd), &st) })
+	})
+	return status(err)
 }
 
 func (m *mirror) Readlink(_ <-chan struct{}, in *fuse.InHeader) (target []byte, code fuse.Status) {

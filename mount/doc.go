@@ -15,6 +15,8 @@
 //     permissions. The kernel's own check would fetch a directory's attributes
 //     again after each change in it.
 //
+// Where runs see different things at a name (see package view), nothing of it is cached.
+//
 // Every open reaches the daemon, because an open is an observation. Every write
 // reaches the real file before it is acknowledged.
 //

@@ -6,6 +6,7 @@ import (
 
 	"guardfs/internal/control"
 	"guardfs/internal/disk/locks"
+	"guardfs/internal/held/view"
 	"guardfs/internal/workspace"
 )
 
@@ -44,7 +45,7 @@ func (m *mirror) opened(file *workspace.Handle, flags uint32, out *fuse.OpenOut)
 func (m *mirror) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
 	c := m.caller(&in.InHeader)
 	defer c.Done()
-	file, err := m.ws.OpenFile(c, m.node(&in.InHeader), workspace.Flags(in.Flags), in.Mode&fuse.OPEN_KILL_SUIDGID != 0)
+	file, err := m.views.OpenFile(c, m.node(&in.InHeader), workspace.Flags(in.Flags), in.Mode&fuse.OPEN_KILL_SUIDGID != 0)
 	if err == nil {
 		m.opened(file, in.Flags, out)
 	}
@@ -52,18 +53,23 @@ func (m *mirror) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fus
 }
 
 func (m *mirror) Create(_ <-chan struct{}, in *fuse.CreateIn, name string, out *fuse.CreateOut) fuse.Status {
-	return m.create(in, name, out, m.ws.Create)
+	return m.create(in, name, out, m.views.Create)
 }
 
 func (m *mirror) Tmpfile(_ <-chan struct{}, in *fuse.CreateIn, out *fuse.CreateOut) fuse.Status {
-	return m.create(in, "", out, m.ws.CreateUnnamed)
+	if view.IsHeld(in.NodeId) {
+		return fuse.ENOTSUP
+	}
+	return m.create(in, "", out, func(c workspace.Caller, file workspace.New, flags workspace.Flags, found *view.Found) (*workspace.Handle, error) {
+		return m.ws.CreateUnnamed(c, file, flags, &found.Found)
+	})
 }
 
 func (m *mirror) create(in *fuse.CreateIn, name string, out *fuse.CreateOut,
-	create func(workspace.Caller, workspace.New, workspace.Flags, *workspace.Found) (*workspace.Handle, error),
+	create func(workspace.Caller, workspace.New, workspace.Flags, *view.Found) (*workspace.Handle, error),
 ) fuse.Status {
-	return m.add(&in.InHeader, workspace.New{Name: name, Mode: in.Mode, Umask: in.Umask}, &out.EntryOut,
-		func(c workspace.Caller, file workspace.New, found *workspace.Found) error {
+	return m.entering(&in.InHeader, workspace.New{Name: name, Mode: in.Mode, Umask: in.Umask}, &out.EntryOut,
+		func(c workspace.Caller, file workspace.New, found *view.Found) error {
 			h, err := create(c, file, workspace.Flags(in.Flags), found)
 			if err == nil {
 				m.opened(h, in.Flags, &out.OpenOut)
@@ -89,11 +95,15 @@ func (inPlace) Done()                                    {}
 
 func (m *mirror) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
 	writeback := in.WriteFlags&fuse.WRITE_CACHE != 0
-	n, err := m.handle(in.Fh).Write(workspace.Write{
+	h := m.handle(in.Fh)
+	n, err := h.Write(workspace.Write{
 		Thread: thread(&in.InHeader), Data: data, Offset: int64(in.Offset),
 		Append: in.Flags&unix.O_APPEND != 0 && !writeback, Writeback: writeback,
 		DropSetID: in.WriteFlags&fuse.WRITE_KILL_SUIDGID != 0,
 	})
+	if err == nil && view.IsHeld(in.NodeId) {
+		m.views.Wrote(h.Handle, thread(&in.InHeader), data, int64(in.Offset))
+	}
 	return uint32(n), status(err)
 }
 
@@ -102,6 +112,9 @@ func (m *mirror) Fallocate(_ <-chan struct{}, in *fuse.FallocateIn) fuse.Status 
 }
 
 func (m *mirror) CopyFileRange(_ <-chan struct{}, in *fuse.CopyFileRangeIn) (uint32, fuse.Status) {
+	if view.IsHeld(in.NodeIdOut) || view.IsHeld(in.NodeId) {
+		return 0, fuse.EXDEV // the kernel then reads and writes
+	}
 	n, err := m.handle(in.FhOut).CopyFrom(thread(&in.InHeader), m.handle(in.FhIn).Handle, int64(in.OffIn), int64(in.OffOut), in.Len)
 	return uint32(n), status(err)
 }
@@ -136,7 +149,7 @@ func (m *mirror) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
 
 func (m *mirror) release(h *handle) {
 	m.locks.Release(&h.locker)
-	h.Release()
+	m.views.Release(h.Handle)
 }
 
 // Ioctl knows only guardfs's own. To others it says "no such ioctl", as a real file system does to isatty.

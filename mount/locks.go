@@ -13,7 +13,7 @@ func (m *mirror) lockRequest(h *handle, in *fuse.LkIn) locks.Request {
 	var lock syscall.Flock_t
 	in.Lk.ToFlockT(&lock)
 	return locks.Request{
-		Handle: &h.locker, Path: m.ws.Path(h.Node), Owner: locks.Owner(in.Owner), PID: int32(in.Lk.Pid),
+		Handle: &h.locker, Path: m.views.Of(h.Node.ID()).Path(h.Node), Owner: locks.Owner(in.Owner), PID: int32(in.Lk.Pid),
 		Lock: unix.Flock_t{Type: lock.Type, Start: lock.Start, Len: lock.Len},
 	}
 }

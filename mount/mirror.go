@@ -14,6 +14,7 @@ import (
 	"guardfs/internal/asuser"
 	"guardfs/internal/disk/filestate"
 	"guardfs/internal/disk/locks"
+	"guardfs/internal/held/view"
 	"guardfs/internal/replay"
 	"guardfs/internal/table"
 	"guardfs/internal/workspace"
@@ -26,7 +27,9 @@ const longCache, shortCache = time.Hour, 50 * time.Millisecond
 // kernel stops asking: that is how directories go unopened.
 type mirror struct {
 	fuse.RawFileSystem
-	ws     *workspace.Workspace
+	ws     *workspace.Workspace // the real one
+	views  *view.Views
+	kernel kernelCache
 	device uint64 // of the workspace's own file system
 	locks  locks.Table
 	offer  func(workspace.Caller, []byte) error
@@ -38,9 +41,10 @@ type mirror struct {
 	handles table.Slots[*handle]
 }
 
-func newMirror(ws *workspace.Workspace, opts Options) *mirror {
+func newMirror(views *view.Views, opts Options) *mirror {
+	ws := views.Real()
 	root := ws.Node(fuse.FUSE_ROOT_ID)
-	return &mirror{RawFileSystem: fuse.NewDefaultRawFileSystem(), ws: ws, device: root.File().Dev, offer: opts.Offer}
+	return &mirror{RawFileSystem: fuse.NewDefaultRawFileSystem(), ws: ws, views: views, device: root.File().Dev, offer: opts.Offer}
 }
 
 // status turns the workspace's answer into an errno. ESTALE always means "read
@@ -64,7 +68,9 @@ func status(err error) fuse.Status {
 	return fuse.EIO
 }
 
-func (m *mirror) node(in *fuse.InHeader) *workspace.Node { return m.ws.Node(in.NodeId) }
+func (m *mirror) node(in *fuse.InHeader) *workspace.Node { return m.nodeOf(in.NodeId) }
+
+func (m *mirror) nodeOf(id uint64) *workspace.Node { return m.views.Of(id).Node(id) }
 
 func (m *mirror) caller(in *fuse.InHeader) workspace.Caller { return m.ws.Identify(int(in.Pid)) }
 
@@ -74,7 +80,7 @@ func thread(in *fuse.InHeader) int32 { return int32(in.Pid) }
 
 func (m *mirror) cacheTime(n *workspace.Node) time.Duration {
 	switch {
-	case m.replayer.Call().Uncached(n):
+	case view.IsHeld(n.ID()) || m.replayer.Call().Uncached(n):
 		return 0
 	case m.ws.Watched(n):
 		return longCache
@@ -110,12 +116,14 @@ func (m *mirror) fillAttr(attr *fuse.Attr, n *workspace.Node, st *unix.Stat_t) t
 }
 
 // entry replies with what was found in the directory of a request.
-func (m *mirror) entry(dir *workspace.Node, found *workspace.Found, err error, out *fuse.EntryOut) fuse.Status {
+func (m *mirror) entry(dir *workspace.Node, found *view.Found, err error, out *fuse.EntryOut) fuse.Status {
 	if err != nil {
 		return status(err)
 	}
 	out.NodeId = found.Node.ID()
 	out.SetAttrTimeout(m.fillAttr(&out.Attr, found.Node, &found.Stat))
-	out.SetEntryTimeout(m.cacheTime(dir))
+	if !found.Varies {
+		out.SetEntryTimeout(m.cacheTime(dir))
+	}
 	return fuse.OK
 }

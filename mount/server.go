@@ -10,6 +10,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 
+	"guardfs/internal/held/view"
 	"guardfs/internal/replay"
 	"guardfs/internal/workspace"
 )
@@ -38,7 +39,8 @@ type Server struct {
 }
 
 // Mount mounts the workspace at point, and returns once it is usable.
-func Mount(ws *workspace.Workspace, point string, opts Options) (*Server, error) {
+func Mount(views *view.Views, point string, opts Options) (*Server, error) {
+	ws := views.Real()
 	if err := Check(); err != nil {
 		return nil, err
 	}
@@ -46,11 +48,11 @@ func Mount(ws *workspace.Workspace, point string, opts Options) (*Server, error)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{fd: fd, ws: ws, mirror: newMirror(ws, opts), notifier: &notifier{device: fd}}
+	s := &Server{fd: fd, ws: ws, mirror: newMirror(views, opts), notifier: &notifier{device: fd}}
 	s.protocol = fuse.NewProtocolServer(s.mirror, protocolOptions(opts))
 	kernel := kernelCache{notifier: s.notifier}
 	kernel.Replayer = replay.Start(ws.Tree(), replay.Mount{Point: point, DropEntries: kernel.DropEntries, Unused: opts.Unused})
-	s.mirror.replayer = kernel.Replayer
+	s.mirror.replayer, s.mirror.kernel = kernel.Replayer, kernel
 	ws.Attach(workspace.Mount{Kernel: kernel, Point: point, Shared: opts.AllowOther})
 	if err := s.start(); err != nil {
 		unix.Close(fd)

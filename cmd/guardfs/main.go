@@ -83,7 +83,7 @@ func (c *cli) root() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root.AddCommand(c.runCommand(), c.mountCommand(), c.unmountCommand(), c.statusCommand(),
 		c.statCommand(), c.observeCommand(), c.whyCommand(), c.commitCommand(),
-		c.logCommand(), c.diffCommand(), c.undoCommand(), c.restoreCommand(), c.pruneCommand(), c.draftCommand(),
+		c.logCommand(), c.diffCommand(), c.undoCommand(), c.restoreCommand(), c.pruneCommand(), c.draftCommand(), c.heldCommand(),
 		c.mcpCommand(), c.policyCommand(), c.doctorCommand())
 	addCompletions(root)
 	return root

@@ -31,7 +31,7 @@ func inert(text string) string {
 	return out.String()
 }
 
-func printJSON[T api.Status | policy.Packed | api.File | api.Why | pruneReport | []api.Event | []api.Draft | doctor.Report](value T) error {
+func printJSON[T api.Status | policy.Packed | api.File | api.Why | pruneReport | []api.Event | []api.Draft | []api.Held | doctor.Report](value T) error {
 	encoder := json.NewEncoder(os.Stdout)
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)

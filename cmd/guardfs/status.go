@@ -1,9 +1,11 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 
 	"guardfs/internal/api"
+	"guardfs/internal/control/client"
 
 	"github.com/spf13/cobra"
 )
@@ -19,6 +21,12 @@ func (c *cli) statusCommand() *cobra.Command {
 				return err
 			}
 			status, err := t.status()
+			if errors.Is(err, client.ErrNoDaemon) && !c.json { // held changes outlive it
+				if held, _ := collectHeld(func(answer api.Answer) error { return t.held(api.ListHeld, api.HeldRequest{}, answer) }); len(held) > 0 {
+					fmt.Println(api.Path(t.place.Workspace))
+					printHeld(held)
+				}
+			}
 			if err != nil {
 				return err
 			}
@@ -69,8 +77,15 @@ func printStatus(status api.Status) {
 	for _, one := range status.SetAside {
 		field("set aside", "%s ago, %s", since(one.Time), one)
 	}
+	printHeld(status.Held)
 	for _, one := range status.Drafts {
 		field("draft", "%s", draftLine(one))
+	}
+}
+
+func printHeld(held []api.Held) {
+	for _, line := range heldLines(held) {
+		field("held", "%s", line)
 	}
 }
 

@@ -23,7 +23,9 @@ type Status struct {
 	Sessions []Session  `json:"sessions"`
 	Drafts   []Draft    `json:"drafts,omitempty"`
 	SetAside []SetAside `json:"set_aside,omitempty"`
-	Counters Counters   `json:"counters"`
+	// Held lists the changes to protected paths that wait for the user.
+	Held     []Held   `json:"held,omitempty"`
+	Counters Counters `json:"counters"`
 	// Requests counts FUSE requests by opcode.
 	Requests map[string]uint64 `json:"requests"`
 }

@@ -60,6 +60,8 @@ type Change struct {
 	Size      int64      `json:"size"`
 	// Replacements counts the matches that an edit replaced.
 	Replacements int `json:"replacements,omitempty"`
+	// Held is set if the path is protected, so that the change waits for the user.
+	Held bool `json:"held,omitempty"`
 	// Before, After and Diff are there if they were asked for. A new file has no Before.
 	Before *string `json:"before,omitempty"`
 	After  *string `json:"after,omitempty"`

@@ -7,11 +7,15 @@ type Held struct {
 	Path   Path     `json:"path"`
 	Action Action   `json:"action"`
 	Type   FileType `json:"type"`
+	// Rights stands for the rights and the preset of the runs that see it.
+	Rights string `json:"rights"`
 	// Session made the last change, at Time.
 	Session string    `json:"session"`
 	Time    time.Time `json:"time"`
 	// Conflict is set if the real path has changed since.
 	Conflict bool `json:"conflict,omitempty"`
+	// Staged is set if git's index has the held version.
+	Staged bool `json:"staged,omitempty"`
 }
 
 // What a held change does.
@@ -21,11 +25,25 @@ const (
 	HeldRemove Action = "remove"
 )
 
+// HeldCommand is what to do with held changes.
+type HeldCommand string
+
+// The commands.
+const (
+	ListHeld    HeldCommand = "list"
+	DiffHeld    HeldCommand = "diff"
+	ApplyHeld   HeldCommand = "apply"
+	DiscardHeld HeldCommand = "discard"
+)
+
+// Changes reports whether the command does more than look.
+func (c HeldCommand) Changes() bool { return c == ApplyHeld || c == DiscardHeld }
+
 // HeldRequest chooses held changes: those at and below the Paths, or all.
 type HeldRequest struct {
 	Paths []Path `json:"paths,omitempty"`
-	// Session, if set, takes only those that it made.
-	Session string `json:"session,omitempty"`
+	// Rights, if set, takes only the changes that have them.
+	Rights string `json:"rights,omitempty"`
 	// Force applies a change over a real path that has changed since.
 	Force bool `json:"force,omitempty"`
 }

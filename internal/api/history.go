@@ -55,6 +55,7 @@ type Message struct {
 	// Patch is the diff of one file.
 	Patch []byte `json:"patch,omitempty"`
 	Step  *Step  `json:"step,omitempty"`
+	Held  *Held  `json:"held,omitempty"`
 	// Plan comes before the steps.
 	Plan *Plan `json:"plan,omitempty"`
 	// Problem says what could not be done. The rest goes on.

@@ -101,8 +101,10 @@ type Why struct {
 	Class   gate.Class `json:"class,omitempty"`
 	Rule    string     `json:"rule"`
 	Allowed bool       `json:"allowed"`
-	Code    gate.Code  `json:"code,omitempty"`
-	Message string     `json:"message,omitempty"`
+	// Held is set if the write would succeed, and wait for the user.
+	Held    bool      `json:"held,omitempty"`
+	Code    gate.Code `json:"code,omitempty"`
+	Message string    `json:"message,omitempty"`
 }
 
 // Counters are running totals and current sizes.

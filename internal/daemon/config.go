@@ -9,6 +9,7 @@ import (
 	"guardfs/containment"
 	"guardfs/internal/api"
 	"guardfs/internal/draft"
+	"guardfs/internal/held/view"
 	"guardfs/internal/rules/policy"
 	"guardfs/internal/session/resume"
 	"guardfs/internal/statepath"
@@ -90,4 +91,16 @@ func (c Config) open(logger *logrus.Entry) (ws *workspace.Workspace, err error) 
 		logger.WithError(err).Warn("no history is kept")
 	}
 	return ws, nil
+}
+
+// views returns what the runs see of the workspace. In a draft, a protected path takes no change.
+func (c Config) views(ws *workspace.Workspace, logger *logrus.Entry) *view.Views {
+	views := view.New(ws)
+	if state := statepath.Dir(); state != "" && c.draft == nil {
+		if err := views.Load(state); err != nil {
+			logger.WithError(err).Warn("held changes are missing")
+		}
+	}
+	views.Serve()
+	return views
 }

@@ -16,6 +16,7 @@ import (
 	"guardfs/internal/api"
 	"guardfs/internal/control/server"
 	"guardfs/internal/draft"
+	"guardfs/internal/held/view"
 	"guardfs/internal/rules/policy"
 	"guardfs/internal/workspace"
 	"guardfs/mount"
@@ -39,6 +40,7 @@ type daemon struct {
 	info    api.Daemon
 	socket  fs.FileInfo
 	ws      *workspace.Workspace
+	views   *view.Views
 	mount   *mount.Server
 	server  *server.Server
 	log     *logrus.Entry

@@ -49,7 +49,8 @@ func start(config Config, logger *logrus.Entry) (*daemon, error) {
 	if d.ws, err = config.open(logger); err != nil {
 		return nil, err
 	}
-	d.server = server.New(d.ws, d, log.Default())
+	d.views = config.views(d.ws, logger)
+	d.server = server.New(d.views, d, log.Default())
 	listener, err := d.publishLocked(mount.Options{AllowOther: config.AllowOther, Draft: string(a.Draft), Offer: d.server.Offer, Unused: d.unused})
 	if err != nil {
 		d.withdrawLocked()
@@ -96,7 +97,7 @@ func (d *daemon) publishLocked(options mount.Options) (listener *net.UnixListene
 			return nil, fmt.Errorf("cannot make %s: %w. Make room in the runtime directory", d.info.Mountpoint, api.Cause(err))
 		}
 	}
-	if d.mount, err = mount.Mount(d.ws, string(d.info.Mountpoint), options); err != nil {
+	if d.mount, err = mount.Mount(d.views, string(d.info.Mountpoint), options); err != nil {
 		return nil, err
 	}
 	m := mountOver(string(d.info.Mountpoint))

@@ -70,6 +70,9 @@ func (sv *Service) Contains(c Caller, parent, child string) (bool, error) {
 
 // Info describes what is at a path, if anything. It observes nothing.
 func (sv *Service) Info(c Caller, target string, follow bool) (info api.Info, err error) {
+	if held, file := sv.at(c, target); held != sv {
+		return held.Info(c, file, follow)
+	}
 	r := begin(sv.w, c, workspace.FromService)
 	start, last := target, ""
 	if dir, name := path.Split(target); !follow && name != "" && name != "." && name != ".." && target != sv.w.Dir() {
@@ -103,7 +106,7 @@ func (sv *Service) fillInfo(info *api.Info, entry *tree.Entry) error {
 		return err
 	}
 	defer sv.w.Files().Unlock(s)
-	info.Exists, info.Type, info.Size = true, typeOf(s.Stat), s.Stat.Size
+	info.Exists, info.Type, info.Size = true, typeOf(s.Stat.Mode), s.Stat.Size
 	info.Mode, info.Modified = s.Stat.Mode&0o7777, time.Unix(s.Stat.Mtim.Unix())
 	switch info.Type {
 	case api.Regular:
@@ -117,8 +120,8 @@ func (sv *Service) fillInfo(info *api.Info, entry *tree.Entry) error {
 }
 
 // typeOf is the socket's word for a kind of file, which has none for a FIFO.
-func typeOf(st *unix.Stat_t) api.FileType {
-	if kind := (filestate.State{Mode: st.Mode}).Type(); kind != api.FIFO {
+func typeOf(mode uint32) api.FileType {
+	if kind := (filestate.State{Mode: mode}).Type(); kind != api.FIFO {
 		return kind
 	}
 	return api.Other
@@ -126,6 +129,10 @@ func typeOf(st *unix.Stat_t) api.FileType {
 
 // Entries lists a directory, sorted by name. It observes nothing.
 func (sv *Service) Entries(c Caller, target string) ([]api.Entry, error) {
+	if entries, err := sv.heldEntries(c, target); entries != nil || err != nil {
+		return entries, refusal.Coded(target, err)
+	}
+	sv, target = sv.at(c, target)
 	r := begin(sv.w, c, workspace.FromService)
 	var dir tree.Dir
 	err := r.atPlace(target, func(at *place) (err error) {
@@ -161,7 +168,7 @@ func (sv *Service) Entries(c Caller, target string) ([]api.Entry, error) {
 	for i := 0; i < len(names) && err == nil; i++ {
 		var st unix.Stat_t
 		if failed := unix.Fstatat(dir.FD, names[i], &st, unix.AT_SYMLINK_NOFOLLOW); failed == nil {
-			entries = append(entries, api.Entry{Name: api.Path(names[i]), Type: typeOf(&st), Size: st.Size})
+			entries = append(entries, api.Entry{Name: api.Path(names[i]), Type: typeOf(st.Mode), Size: st.Size})
 		} else if failed != unix.ENOENT {
 			err = failed
 		}

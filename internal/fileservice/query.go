@@ -15,6 +15,7 @@ import (
 	"guardfs/internal/disk/tree"
 	"guardfs/internal/refusal"
 	"guardfs/internal/rules/classify"
+	"guardfs/internal/rules/protect"
 	"guardfs/internal/seen"
 	"guardfs/internal/session"
 	"guardfs/internal/versions"
@@ -29,6 +30,7 @@ func (r request) query(path string, step func(versions.Locked) error) error {
 // WithFile runs step on the regular file at path, if the caller may read it. Where
 // nothing is, it runs absent with the path that a new file would have.
 func (sv *Service) WithFile(c Caller, path string, step func(*workspace.Request, versions.Locked) error, absent func(*workspace.Request, string) error) error {
+	sv, path = sv.at(c, path)
 	r := begin(sv.w, c, workspace.FromService)
 	return unprivileged(sv.w, c, func() error {
 		return r.atPlace(path, func(at *place) error {
@@ -47,6 +49,7 @@ func (sv *Service) WithFile(c Caller, path string, step func(*workspace.Request,
 
 // Stat describes a path. It observes nothing.
 func (sv *Service) Stat(c Caller, path string) (file api.File, err error) {
+	sv, path = sv.at(c, path)
 	r := begin(sv.w, c, workspace.FromSocket)
 	err = r.query(path, func(s versions.Locked) error {
 		file = r.describe(s, sv.w.SessionTable().Sessions())
@@ -61,6 +64,7 @@ func (sv *Service) Observe(c Caller, path string) (file api.File, err error) {
 	if !c.Identified() {
 		return file, refusal.At(gate.PermissionDenied, path, "cannot be observed by a process that guardfs cannot identify. Ask from inside guardfs run.")
 	}
+	sv, path = sv.at(c, path)
 	r := begin(sv.w, c, workspace.FromSocket)
 	var dir string
 	err = r.query(path, func(s versions.Locked) error {
@@ -109,7 +113,8 @@ func (sv *Service) observeBelow(c Caller, dir string) error {
 	sv.releaseRemoved(c, dir)
 	return tree.Walk(sv.w.Root(), dir, func(path string, entry fuse.DirEntry) bool {
 		if _, hidden := hides.Hidden(path); entry.Mode == unix.S_IFREG && !hidden && classes.File(path).Class == gate.Guarded {
-			r := begin(sv.w, c, workspace.FromSocket)
+			has, _ := sv.at(c, path)
+			r := begin(has.w, c, workspace.FromSocket)
 			_ = r.query(path, func(s versions.Locked) error { return r.observe(s, path) })
 		} else if entry.Mode == unix.S_IFLNK {
 			c.Actor(now()).Release(path)
@@ -131,7 +136,9 @@ func now() gate.Time { return gate.Time(time.Now().UnixNano()) }
 
 // Seen returns the bytes that the caller last observed at path, and those there now.
 // With observe it has then seen those too, unless its hooks are to say so.
-func Seen(w *workspace.Workspace, c Caller, path string, observe bool) (before, now []byte, err error) {
+func (sv *Service) Seen(c Caller, path string, observe bool) (before, now []byte, err error) {
+	sv, path = sv.at(c, path)
+	w := sv.w
 	r := begin(w, c, workspace.FromSocket)
 	err = r.query(path, func(s versions.Locked) (err error) {
 		if err := r.mayRead(s, path); err != nil {
@@ -158,6 +165,8 @@ func Seen(w *workspace.Workspace, c Caller, path string, observe bool) (before, 
 
 // Why says what a write to path would meet, and changes nothing.
 func (sv *Service) Why(c Caller, path string) (api.Why, error) {
+	actual := sv
+	sv, path = sv.at(c, path)
 	r := begin(sv.w, c, workspace.FromWhy)
 	var paths []string
 	err := r.query(path, func(s versions.Locked) error {
@@ -171,7 +180,12 @@ func (sv *Service) Why(c Caller, path string) (api.Why, error) {
 		paths = []string{missing.Path}
 		err = r.MayCreate(missing.Path, "", nil)
 	}
-	refused := r.Refusal()
+	refused, held := r.Refusal(), ""
+	if sealed, ok := errors.AsType[*protect.Holdable](err); ok {
+		held, err = "held until the user applies it: "+sealed.Rule, nil
+	} else if sv != actual {
+		held = "held until the user applies it, as an earlier change is"
+	}
 	if paths == nil || err != nil && refused == nil {
 		return api.Why{}, refusal.Coded(path, err)
 	}
@@ -179,6 +193,8 @@ func (sv *Service) Why(c Caller, path string) (api.Why, error) {
 	why := api.Why{Path: api.Path(paths[0]), Session: c.Session.Name, Class: class.Class, Rule: class.Rule, Allowed: err == nil}
 	if refused != nil {
 		why.Code, why.Message = refused.Code, refused.Message
+	} else if held != "" {
+		why.Held, why.Message = true, held
 	}
 	return why, nil
 }

@@ -63,6 +63,7 @@ func (c *Content) Close() {
 // Read returns a file's content, and observes exactly that version. A read that
 // fails observes nothing, except that a file is gone.
 func (sv *Service) Read(ctx context.Context, c Caller, q Read) (content Content, err error) {
+	sv, q.Path = sv.at(c, q.Path)
 	memory := &reservation{ctx: ctx}
 	r := begin(sv.w, c, workspace.FromService)
 	err = r.atPlace(q.Path, func(at *place) error {

@@ -11,6 +11,7 @@ import (
 	"guardfs/gate"
 	"guardfs/internal/api"
 	"guardfs/internal/disk/tree"
+	"guardfs/internal/held/view"
 	"guardfs/internal/refusal"
 	"guardfs/internal/rules/classify"
 	"guardfs/internal/rules/policy"
@@ -24,6 +25,9 @@ type Caller = workspace.Caller
 // Service serves one workspace.
 type Service struct {
 	w *workspace.Workspace
+	// views is nil in the service of held files. Held has those services, by their workspace.
+	views *view.Views
+	held  sync.Map
 	// turns makes writes to one path queue, where they would race and repeat.
 	turns [64]sync.Mutex
 
@@ -35,7 +39,7 @@ type Service struct {
 }
 
 // New returns the service of a workspace.
-func New(w *workspace.Workspace) *Service { return &Service{w: w} }
+func New(views *view.Views) *Service { return &Service{w: views.Real(), views: views} }
 
 // Terms say on whose behalf a request is made. Each may be empty.
 type Terms struct {

@@ -16,6 +16,7 @@ import (
 	"guardfs/internal/disk/filestate"
 	"guardfs/internal/disk/replace"
 	"guardfs/internal/refusal"
+	"guardfs/internal/rules/protect"
 	"guardfs/internal/versions"
 	"guardfs/internal/workspace"
 )
@@ -75,6 +76,17 @@ func (sv *Service) Put(ctx context.Context, c Caller, q Put, done func(Written) 
 	if strings.HasSuffix(q.Path, "/") {
 		return notRegular(q.Path)
 	}
+	err := sv.replacing(c, q.Path, func(sv *Service, file string) error {
+		q.Path = file
+		return sv.put(ctx, c, q, func(written Written) error {
+			written.Held = sv.views == nil
+			return done(written)
+		})
+	})
+	return refusal.Coded(q.Path, protect.Final(err))
+}
+
+func (sv *Service) put(ctx context.Context, c Caller, q Put, done func(Written) error) error {
 	p := &putting{Put: q, sv: sv, caller: c, memory: reservation{ctx: ctx}}
 	defer p.close()
 	err := p.receive()
@@ -96,7 +108,7 @@ func (sv *Service) Put(ctx context.Context, c Caller, q Put, done func(Written) 
 	case err == ctx.Err():
 		return refusal.At(gate.Aborted, q.Path, "was left as it is, because the request was cancelled. Send it again.")
 	}
-	return refusal.Coded(q.Path, err)
+	return err
 }
 
 func (p *putting) close() {

@@ -1,6 +1,8 @@
 package held
 
 import (
+	"fmt"
+
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
@@ -57,10 +59,13 @@ type Change struct {
 }
 
 // Change looks at a held path on both sides. One that cannot be read equals nothing.
-func (l *Layer) Change(file string) Change {
-	c := Change{Record: l.records[file], Layer: l}
-	c.Real, _ = look(l.real, file)
-	c.Held, _ = look(l.files, file)
+func (l *Layer) Change(file string) Change { return l.Look(l.records[file]) }
+
+// Look is Change for a copy of a record. It may run beside any other call.
+func (l *Layer) Look(r Record) Change {
+	c := Change{Record: r, Layer: l}
+	c.Real, _ = look(l.real, string(r.Path))
+	c.Held, _ = look(l.files, string(r.Path))
 	return c
 }
 
@@ -73,6 +78,24 @@ func (c Change) Void() bool {
 // Conflicts reports whether the real path has changed since the change began.
 func (c Change) Conflicts() bool { return !contentOf(c.Real).equals(c.Base, false) }
 
+// Agrees reports whether another layer's change of the path ends the same.
+func (c Change) Agrees(other Change) bool {
+	return contentOf(c.Held).equals(contentOf(other.Held), c.Chmod || other.Chmod)
+}
+
+// BeyondPatch continues a sentence about the path with what no patch shows, or returns "".
+func (c Change) BeyondPatch() string {
+	switch mode := c.mode(); {
+	case c.Held.IsDir() && !c.Real.IsDir():
+		return "becomes a directory"
+	case c.Real.IsDir() && !c.Held.IsDir():
+		return "is a directory, which is removed"
+	case c.Held.Exists() && c.Held.Kind() != unix.S_IFLNK && (mode&unix.S_IWOTH != 0 || c.Real.Exists() && (mode^contentOf(c.Real).Mode)&0o666 != 0):
+		return fmt.Sprintf("gets the mode %03o", mode&0o777)
+	}
+	return ""
+}
+
 // Changes returns those at and below a path that are not void, each before those below it.
 func (l *Layer) Changes(top string) (changes []Change) {
 	for _, file := range l.Paths(top) {
@@ -83,9 +106,13 @@ func (l *Layer) Changes(top string) (changes []Change) {
 	return changes
 }
 
+// shortRights is how much of a layer's name tells it from the others.
+const shortRights = 8
+
 // Describe returns the change as it is listed.
 func (c Change) Describe() api.Held {
-	one := api.Held{Path: c.Path, Action: api.HeldChange, Type: c.Held.Type(), Session: c.Session, Time: c.Time, Conflict: c.Conflicts()}
+	one := api.Held{Path: c.Path, Action: api.HeldChange, Type: c.Held.Type(), Rights: c.Layer.Name[:min(len(c.Layer.Name), shortRights)],
+		Session: c.Session, Time: c.Time, Conflict: c.Conflicts()}
 	switch {
 	case !c.Held.Exists():
 		one.Action, one.Type = api.HeldRemove, c.Real.Type()

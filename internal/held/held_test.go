@@ -32,9 +32,9 @@ type bench struct {
 }
 
 func newBench(t *testing.T) bench {
-	state, real := t.TempDir(), t.TempDir()
-	layer := filepath.Join(statepath.Held(state, real), "rights")
-	b := bench{t, real, layer + "/files", layer + "/records", must(Open(state, real))}
+	state, actual := t.TempDir(), t.TempDir()
+	layer := filepath.Join(statepath.Held(state, actual), "rights")
+	b := bench{t, actual, layer + "/files", layer + "/records", must(Open(state, actual))}
 	t.Cleanup(b.store.Close)
 	return b
 }

@@ -31,22 +31,22 @@ func (l *Layer) Hold(file, session string) error {
 	} else if len(l.records) >= MaxPaths {
 		return ErrTooMany
 	}
-	real, err := look(l.real, file)
+	actual, err := look(l.real, file)
 	switch {
 	case err != nil:
 		return err
-	case real.Size > patch.MaxSize:
+	case actual.Size > patch.MaxSize:
 		return patch.ErrTooLarge
-	case real.Exists() && !real.IsFile() && !real.IsDir() && real.Kind() != unix.S_IFLNK:
+	case actual.Exists() && !actual.IsFile() && !actual.IsDir() && actual.Kind() != unix.S_IFLNK:
 		return ErrSpecial
 	}
 	if err := l.MakeDirs(path.Dir(file)); err != nil {
 		return err
 	}
-	if real, err = l.mirror(file, real); err != nil {
+	if actual, err = l.mirror(file, actual); err != nil {
 		return err
 	}
-	return l.write(Record{Format: format, Path: api.Path(file), Base: contentOf(real), Session: session, Time: time.Now()}, 0)
+	return l.Update(Record{Format: format, Path: api.Path(file), Base: contentOf(actual), Session: session, Time: time.Now()})
 }
 
 // MakeDirs gives the layer a directory, to put held paths in.
@@ -67,57 +67,57 @@ func (l *Layer) MakeDirs(dir string) error {
 }
 
 // mirror makes the layer's path as the real one is, and returns what that was.
-func (l *Layer) mirror(file string, real filestate.State) (filestate.State, error) {
+func (l *Layer) mirror(file string, actual filestate.State) (filestate.State, error) {
 	own, err := look(l.files, file)
 	switch {
 	case err != nil:
-		return real, err
-	case own.IsDir() && !real.IsDir() && l.Leads(file):
-		return real, nil // what is held below makes it a directory
-	case own.IsDir() && real.IsDir():
-		return real, l.resemble(file, real)
-	case contentOf(own) == contentOf(real):
-		return real, nil // an earlier copy, which the kernel may know
+		return actual, err
+	case own.IsDir() && !actual.IsDir() && l.Leads(file):
+		return actual, nil // what is held below makes it a directory
+	case own.IsDir() && actual.IsDir():
+		return actual, l.resemble(file, actual)
+	case contentOf(own) == contentOf(actual):
+		return actual, nil // an earlier copy, which the kernel may know
 	}
 	switch err = l.Erase(file); {
-	case err != nil || !real.Exists():
-		return real, err
-	case real.Kind() == unix.S_IFLNK:
-		return real, l.tree.Symlink(real.Target, file)
-	case real.IsDir():
+	case err != nil || !actual.Exists():
+		return actual, err
+	case actual.Kind() == unix.S_IFLNK:
+		return actual, l.tree.Symlink(actual.Target, file)
+	case actual.IsDir():
 		err = l.tree.Mkdir(file, 0o700)
 	default:
-		real, err = l.copy(file)
+		actual, err = l.copy(file)
 	}
 	if err != nil {
-		return real, err
+		return actual, err
 	}
-	return real, l.resemble(file, real)
+	return actual, l.resemble(file, actual)
 }
 
 // copy copies the real file. The sum is the copy's, in case the file changes meanwhile.
-func (l *Layer) copy(file string) (real filestate.State, err error) {
+func (l *Layer) copy(file string) (actual filestate.State, err error) {
 	from, err := l.real.OpenFile(file)
 	if err != nil {
-		return real, err
+		return actual, err
 	}
 	defer from.Close()
-	if real, err = filestate.Describe(int(from.Fd())); err != nil {
-		return real, err
+	if actual, err = filestate.Describe(int(from.Fd())); err != nil {
+		return actual, err
 	}
 	to, err := l.tree.OpenFile(file, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
-		return real, err
+		return actual, err
 	}
 	defer to.Close()
 	containment.CopyAttributes(int(to.Fd()), int(from.Fd()))
-	if err = filestate.Copy(int(to.Fd()), int(from.Fd()), real.Size); err == nil {
-		real.Sum, err = filestate.Hash(int(to.Fd()), real.Size)
+	if err = filestate.Copy(int(to.Fd()), int(from.Fd()), actual.Size); err == nil {
+		actual.Sum, err = filestate.Hash(int(to.Fd()), actual.Size)
 	}
-	return real, err
+	return actual, err
 }
 
-func (l *Layer) resemble(file string, real filestate.State) error {
-	_ = l.tree.Lchown(file, int(real.UID), int(real.GID)) // only root may give a file away
-	return errors.Join(l.tree.Chmod(file, os.FileMode(contentOf(real).Mode).Perm()), l.tree.Chtimes(file, time.Time{}, time.Unix(0, real.Mtime)))
+func (l *Layer) resemble(file string, actual filestate.State) error {
+	_ = l.tree.Lchown(file, int(actual.UID), int(actual.GID)) // only root may give a file away
+	return errors.Join(l.tree.Chmod(file, os.FileMode(contentOf(actual).Mode).Perm()), l.tree.Chtimes(file, time.Time{}, time.Unix(0, actual.Mtime)))
 }

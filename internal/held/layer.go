@@ -31,8 +31,8 @@ type Layer struct {
 }
 
 // Load reads a layer, which need not exist.
-func (s *Store) Load(name string, real *containment.Root) (*Layer, error) {
-	l := &Layer{Name: name, store: s, dir: path.Join(s.dir, name), real: real,
+func (s *Store) Load(name string, actual *containment.Root) (*Layer, error) {
+	l := &Layer{Name: name, store: s, dir: path.Join(s.dir, name), real: actual,
 		records: map[string]Record{}, children: map[string]map[string]struct{}{}}
 	err := l.readRecords()
 	if err == nil && len(l.records) > 0 {
@@ -143,8 +143,28 @@ func (l *Layer) Erase(file string) error {
 	return l.tree.RemoveAll(file)
 }
 
-// Moved follows the rename of a directory, both the real one and its copy.
-func (l *Layer) Moved(from, to string) error {
+// Empty removes the copies in a directory, none of which is held.
+func (l *Layer) Empty(dir string) error {
+	f, err := l.files.OpenFile(dir)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	names, err := f.Readdirnames(-1)
+	for i := 0; i < len(names) && err == nil; i++ {
+		err = l.Erase(path.Join(dir, names[i]))
+	}
+	return err
+}
+
+// Move follows the rename of a real directory with held paths in it, to where there are none.
+func (l *Layer) Move(from, to string) error {
+	if err := errors.Join(l.MakeDirs(from), l.MakeDirs(path.Dir(to)), l.Erase(to)); err != nil {
+		return err
+	}
+	if err := l.tree.Rename(from, to); err != nil {
+		return err
+	}
 	for _, file := range l.Paths(from) {
 		r := l.records[file]
 		r.Path = api.Path(to + file[len(from):])

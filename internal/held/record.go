@@ -27,6 +27,8 @@ type Record struct {
 	Time    time.Time `json:"time"`
 	// Chmod is set if the mode was changed on purpose, so that each of its bits counts.
 	Chmod bool `json:"chmod,omitempty"`
+	// Tracked is set if git's index has had the path during the change.
+	Tracked bool `json:"tracked,omitempty"`
 }
 
 func (l *Layer) recordFile(file string) string {
@@ -42,7 +44,7 @@ func (l *Layer) readRecords() error {
 		case path.Ext(name) != "" || errors.Is(failed, os.ErrNotExist):
 		case failed != nil:
 			err = l.store.unreadable(name, failed)
-		case len(text) == 0: // the power failed before anything was changed
+		case len(text) == 0: // the power failed as it was first written
 		case json.Unmarshal(text, &r) != nil || r.Format == format && !filepath.IsLocal(string(r.Path)):
 			err = l.store.unreadable(name, errors.New("it is damaged. Remove it"))
 		case r.Format != format:
@@ -54,8 +56,8 @@ func (l *Layer) readRecords() error {
 	return err
 }
 
-// write stores a record in one step.
-func (l *Layer) write(r Record, flags int) error {
+// Update stores a path's record, in one step.
+func (l *Layer) Update(r Record) error {
 	name := l.recordFile(string(r.Path))
 	text, err := json.Marshal(r)
 	if err == nil {
@@ -64,12 +66,7 @@ func (l *Layer) write(r Record, flags int) error {
 	if err != nil {
 		return err
 	}
-	f, err := l.store.state.OpenFile(name+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC|flags, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(text)
-	if err = errors.Join(err, f.Close()); err == nil {
+	if err = l.store.state.WriteFile(name+".new", text, 0o600); err == nil {
 		err = l.store.state.Rename(name+".new", name)
 	}
 	if err == nil {
@@ -77,6 +74,3 @@ func (l *Layer) write(r Record, flags int) error {
 	}
 	return err
 }
-
-// Update replaces the record of a held path, and has it on the disk.
-func (l *Layer) Update(r Record) error { return l.write(r, os.O_SYNC) }

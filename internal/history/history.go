@@ -19,13 +19,13 @@ import (
 
 // Do answers a command. A confined caller gets no more than it could have
 // through the mount.
-func Do(ctx context.Context, w *workspace.Workspace, c workspace.Caller, command api.HistoryCommand, q api.HistoryRequest, answer api.Answer) error {
+func Do(ctx context.Context, w *workspace.Workspace, files *fileservice.Service, c workspace.Caller, command api.HistoryCommand, q api.HistoryRequest, answer api.Answer) error {
 	confined, rules := c.Confined(), c.Rights.Protection()
 	own := q.Session == "" || q.Session == c.Session.Name
 	sinceRead := command == api.DiffCommand && q.Session == "" && q.Path != ""
 	switch draft := w.DraftName(); {
 	case sinceRead && (confined || draft != ""):
-		return diffSinceRead(w, c, string(q.Path), answer)
+		return diffSinceRead(files, c, string(q.Path), answer)
 	case draft != "":
 		return api.Errorf(gate.NotFound, "a draft keeps no history. See its changes from outside, with: guardfs draft diff %s", draft)
 	case !confined:
@@ -128,8 +128,8 @@ func (x *execution) reportDamage() error {
 }
 
 // diffSinceRead answers with what has changed in a file since the caller last read it.
-func diffSinceRead(w *workspace.Workspace, c workspace.Caller, file string, answer api.Answer) error {
-	seen, now, err := fileservice.Seen(w, c, file, true)
+func diffSinceRead(files *fileservice.Service, c workspace.Caller, file string, answer api.Answer) error {
+	seen, now, err := files.Seen(c, file, true)
 	if err != nil {
 		return err
 	}

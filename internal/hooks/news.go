@@ -30,6 +30,7 @@ func (e *event) news() string {
 		lines = append(lines, e.explain(refused, &room))
 	}
 	lines = append(lines, e.w.Git().TakeNews(e.sender.Session)...)
+	lines = append(lines, e.views.TakeNews(e.sender.Session)...)
 	changed := 0
 	for _, file := range e.agent.Known(e.observer) {
 		change := e.changeOf(file)

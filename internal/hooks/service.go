@@ -7,6 +7,7 @@ import (
 	"guardfs/gate"
 	"guardfs/internal/api"
 	"guardfs/internal/fileservice"
+	"guardfs/internal/held/view"
 	"guardfs/internal/hooks/loop"
 	"guardfs/internal/hooks/shown"
 	"guardfs/internal/versions"
@@ -23,13 +24,14 @@ const (
 // Service answers the hooks of one workspace.
 type Service struct {
 	w     *workspace.Workspace
+	views *view.Views
 	files *fileservice.Service
 	turns turns
 }
 
 // New returns the service of a workspace.
-func New(w *workspace.Workspace, files *fileservice.Service) *Service {
-	return &Service{w: w, files: files}
+func New(views *view.Views, files *fileservice.Service) *Service {
+	return &Service{w: views.Real(), views: views, files: files}
 }
 
 // event is one event in progress.

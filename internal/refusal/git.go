@@ -72,6 +72,13 @@ func (c Caller) Takes(verb string, work []Work, staged bool) *api.Error {
 	return gitRefusal(work[0].Path, "git %s would take in %s. "+nothingChanged+"Commit your own work alone with: guardfs commit -m MESSAGE. %s", verb, text, other)
 }
 
+// Reverts refuses to stage real files that are behind the index, because another run's change of them is held.
+func (c Caller) Reverts(verb string, files []string) *api.Error {
+	return gitRefusal(files[0], "git %s would stage the old %s over the version in git's index, which another run has written and which is held. "+
+		nothingChanged+"Name the other paths, commit your own work with `guardfs commit -m MESSAGE`, or ask the user to run: guardfs held apply",
+		verb, strings.TrimSpace(c.command("", files)))
+}
+
 // command returns a command with the files added, or a placeholder if they are too many.
 func (c Caller) command(start string, files []string) string {
 	text := start

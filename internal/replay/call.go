@@ -21,7 +21,7 @@ const (
 // Offstage is a directory that nobody can watch, for the end of a call that is not to be
 // heard. It is the first stand-in: a node that exists only for the replayer, with an ID
 // above the tree's.
-const Offstage uint64 = 1 << 32
+const Offstage = tree.MaxID
 
 // IsStandIn reports whether a node ID is that of a stand-in.
 func IsStandIn(node uint64) bool { return node >= Offstage }

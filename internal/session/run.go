@@ -1,6 +1,8 @@
 package session
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"regexp"
 	"strings"
 	"sync"
@@ -18,7 +20,9 @@ type Run struct {
 	session *Session
 	rights  *Rights
 	outer   *Run
-	ended   atomic.Bool
+	// key stands for its rights, and claimed is what its own process says of them.
+	key, claimed string
+	ended        atomic.Bool
 }
 
 // runPrefix starts the name of a session that was given none.
@@ -39,8 +43,13 @@ func denied(format string, args ...any) error {
 // StartRun makes the caller and its descendants a run. Inside another run it
 // stays in that session, and can only narrow its rights.
 func (t *Table) StartRun(c Caller, name string, p policy.Policy, explain func(pid int, line string)) (*Run, error) {
-	run := &Run{table: t, outer: c.Run}
+	run := &Run{table: t, outer: c.Run, key: p.RightsKey, claimed: p.RightsKey}
+	p.RightsKey = "" // compiled rights are shared without regard to it
 	if c.Run != nil {
+		// It must not pass for a run with other rights.
+		if run.key = c.Run.key; run.claimed != c.Run.claimed {
+			run.key = fmt.Sprintf("%x", sha256.Sum256([]byte(c.Run.key+run.claimed)))
+		}
 		// The session's own lists stay: others could only open the gate.
 		mode := p.Gate.Mode
 		p.Gate, explain = c.Rights.Policy.Gate, c.Rights.Explain
@@ -158,6 +167,22 @@ func (t *Table) asLocked(c Caller, s *Session) Caller {
 
 // Session returns the run's session.
 func (r *Run) Session() *Session { return r.session }
+
+// RightsKey is equal for runs with the same rights and preset. It is "" for no run.
+func (r *Run) RightsKey() string {
+	if r == nil {
+		return ""
+	}
+	return r.key
+}
+
+// HasRunsRights reports whether the caller acts with the rights that its run's key stands for, and not in a narrower mode.
+func (c Caller) HasRunsRights() bool {
+	return c.Run.RightsKey() != "" && c.Rights.Rules.Mode == c.Run.rights.Rules.Mode
+}
+
+// SharesRights reports whether the run is inside another with the same rights.
+func (r *Run) SharesRights() bool { return r.outer != nil && r.outer.key == r.key }
 
 // End takes away the rights of any process that outlives the run.
 func (r *Run) End() {

@@ -88,6 +88,9 @@ func (t *toolbox) change(ctx context.Context, given api.Path, do func(api.Path) 
 	} else if done.Replacements > 1 {
 		summary = fmt.Sprintf("Updated %s in %d places.", name, done.Replacements)
 	}
+	if done.Held {
+		summary += "\n" + refusal.Held(done.Path, false)
+	}
 	diff, whole := excerpt(done.Diff, maxDiff)
 	if !whole || done.Omitted {
 		diff += "[The diff is not shown in full. The change is complete.]"

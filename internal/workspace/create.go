@@ -124,7 +124,7 @@ func (r *Request) adopt(fd int, found *Found, path string, flags Flags) *Handle 
 	if path != "" {
 		r.actorAt(path).Created(path, version)
 	}
-	if !flags.writes() {
+	if !flags.Writes() {
 		h.finishWriteLocked()
 	}
 	r.register(s, h)

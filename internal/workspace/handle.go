@@ -106,7 +106,7 @@ func (h *Handle) countLocked(delta int32) {
 	if h.reads() {
 		h.file.Readers += delta
 	}
-	if h.flags.writes() && delta > 0 {
+	if h.flags.Writes() && delta > 0 {
 		h.file.Writers = append(h.file.Writers, &h.Opener)
 	} else if i := slices.Index(h.file.Writers, &h.Opener); i >= 0 {
 		h.file.Writers = slices.Concat(h.file.Writers[:i], h.file.Writers[i+1:])

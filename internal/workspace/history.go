@@ -79,7 +79,7 @@ func (j *judge) MayLose(s subject, file string, cause error) error {
 		r.author().Unkept(cause)
 		return nil
 	case s.File == nil || s.Stat.Size == 0 || s.Version.By(r.Author.Session) || r.Identified() && r.Actor().IsCurrent(s.View()) ||
-		r.isGit() && r.w.git.Ledger.Committed(s.Paths[0]) || r.Rights.Classifier.File(file).Class == gate.Scratch:
+		r.isGit() && r.w.ledger.Committed(s.Paths[0]) || r.Rights.Classifier.File(file).Class == gate.Scratch:
 		return nil
 	}
 	// This holds in every gate mode, and ESTALE would ask for a plain retry.

@@ -21,7 +21,9 @@ const execFlag = 0x20
 
 func (f Flags) has(bits int) bool { return int(f)&bits != 0 }
 func (f Flags) access() int       { return int(f) & unix.O_ACCMODE }
-func (f Flags) writes() bool      { return f.access() != unix.O_RDONLY || f.has(unix.O_TRUNC) }
+
+// Writes reports whether the open may change the file.
+func (f Flags) Writes() bool { return f.access() != unix.O_RDONLY || f.has(unix.O_TRUNC) }
 
 // real returns the flags for the real file. Truncating waits for the gate, and
 // each write says for itself whether it appends.
@@ -37,7 +39,7 @@ func (f Flags) real() int {
 // its set-user-ID and set-group-ID bits.
 func (w *Workspace) OpenFile(c Caller, n *Node, flags Flags, dropSetID bool) (*Handle, error) {
 	r := Request{Caller: c, w: w, origin: fromOpen}
-	if flags.writes() {
+	if flags.Writes() {
 		r = w.changing(c, fromOpen)
 	} else {
 		w.meet(c, guard.Step{})
@@ -62,7 +64,7 @@ func (r *Request) openFile(n *Node, flags Flags, dropSetID bool) (h *Handle, err
 }
 
 func (r *Request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err error) {
-	if flags.writes() {
+	if flags.Writes() {
 		paths := r.w.tree.Paths(n)
 		if err := r.Contain(paths); err != nil {
 			return nil, err
@@ -111,7 +113,7 @@ func (r *Request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 	defer r.w.files.Unlock(s)
 	if s.Archived && len(r.w.tree.Names(n)) == 0 {
 		// Its one link is the history's.
-		if st.Nlink = 0; flags.writes() {
+		if st.Nlink = 0; flags.Writes() {
 			return nil, tree.ErrGone
 		}
 	}
@@ -140,13 +142,13 @@ func (r *Request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 		opened.names = r.w.tree.LostName(r.Thread, n)
 	}
 	lostName := opened.names != nil
-	if flags.writes() {
+	if flags.Writes() {
 		if err := r.openToWrite(s, opened, dropSetID); err != nil {
 			return nil, err
 		}
 	}
 	r.register(s, opened)
-	if !flags.writes() && !flags.has(execFlag) && !lostName {
+	if !flags.Writes() && !flags.has(execFlag) && !lostName {
 		r.observe(s)
 		if r.Actor().Role&gate.Shell != 0 {
 			opened.redirects = s.Version
@@ -203,7 +205,7 @@ func (r *Request) register(s subject, h *Handle) {
 	} else {
 		h.KeepCache = true
 	}
-	if h.flags.writes() {
+	if h.flags.Writes() {
 		h.names = append(h.names, r.w.tree.Names(h.Node)...)
 	}
 	h.countLocked(1)

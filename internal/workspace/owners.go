@@ -16,21 +16,19 @@ import (
 // Whose work a file holds, and git's commands, as the checks ask about them.
 
 // Ledger returns what says whose work a file holds.
-func (w *Workspace) Ledger() *work.Ledger { return w.git.Ledger }
+func (w *Workspace) Ledger() *work.Ledger { return w.ledger }
 
 // Git returns what follows the sessions' git commands.
-func (w *Workspace) Git() *guard.Guard { return &w.git }
+func (w *Workspace) Git() *guard.Guard { return w.git }
 
 // meet lets a git command be judged whole, and tells a session its news. The caller holds no lock.
 func (w *Workspace) meet(c Caller, step guard.Step) {
 	answer := w.git.Meet(c, step)
 	for _, line := range answer.Lines {
-		w.tell(c.Thread, line)
+		w.Tell(c.Thread, line)
 	}
 	if answer.Refusal != nil {
-		r := Request{Caller: c, w: w}
-		_ = r.refuse(answer.Refusal) // each of its changes gets the error
-		r.announce()
+		w.Refuse(c, answer.Refusal) // each of its changes gets the error
 	}
 	if answer.Kill {
 		_ = unix.Kill(c.PID, unix.SIGPIPE) // which git never ignores, and no shell reports
@@ -53,7 +51,7 @@ func (w *Workspace) SeeksRepository(thread int32) bool {
 
 // workIn returns what is known of the work in a file, as far back as that many versions.
 func (r *Request) workIn(s subject, depth int) *work.File {
-	reading := r.w.git.Ledger.Read(r.PID)
+	reading := r.w.ledger.Read(r.PID)
 	defer reading.Done()
 	return reading.File(work.Question{Repo: r.w.repos.Find(s.Paths[0]), Path: s.Paths[0], Held: &s, Depth: depth})
 }
@@ -61,7 +59,7 @@ func (r *Request) workIn(s subject, depth int) *work.File {
 // weigh gives the gate's view of a file its owners, and returns the others that the act must spare.
 func (r *Request) weigh(s subject, act gate.Act, f *gate.File) (others []gate.Owner) {
 	f.Clear = gate.Anyone
-	if r.w.git.Ledger.WasClean(r.PID, s) {
+	if r.w.ledger.WasClean(r.PID, s) {
 		return nil
 	}
 	file := r.workIn(s, 0)
@@ -69,11 +67,11 @@ func (r *Request) weigh(s subject, act gate.Act, f *gate.File) (others []gate.Ow
 	if authors == nil {
 		return nil
 	}
-	asker := r.w.git.Ledger.Asker(r.Session)
+	asker := r.w.ledger.Asker(r.Session)
 	for _, owner := range file.Stakes(authors, asker, act, r.Actor().Released(s.Paths[0])) {
 		kin := asker.Kin(owner)
 		if f.Clear &^= kin; kin != gate.Self && act.Spares(kin) {
-			others = append(others, r.w.git.Ledger.Shown(owner))
+			others = append(others, r.w.ledger.Shown(owner))
 		}
 	}
 	f.Named = others != nil && s.IsCurrent(r.Actor()) && (r.Hooked != nil && r.Hooked.Call != nil || r.Names(s.Paths[0], r.w.dir, r.w.mountpoint()))
@@ -90,7 +88,7 @@ func (r *Request) changers(s subject, since gate.Time) (changers []gate.Owner) {
 	ofOwn, ofOthers := file.Editors(self)
 	for _, owner := range work.Unreleased(slices.Concat(file.Authors(), ofOwn, ofOthers), since) {
 		if owner.Session != self {
-			changers = append(changers, r.w.git.Ledger.Shown(owner))
+			changers = append(changers, r.w.ledger.Shown(owner))
 		}
 	}
 	return changers
@@ -120,7 +118,7 @@ func (r *Request) noteWork(in *intent) {
 	}
 	matters := func(path string) bool { return !classify.InGit(path) && !r.IsScratch(path) }
 	if lost.File != nil && matters(lost.Paths[0]) {
-		r.w.git.Ledger.WillReplace(lost, r.Author)
+		r.w.ledger.WillReplace(lost, r.Author)
 	}
 	if r.Git != nil && r.Git.Verb != "rm" && r.Git.Verb != "mv" {
 		return // it only passes content on
@@ -128,7 +126,7 @@ func (r *Request) noteWork(in *intent) {
 	if in.op == opMove || in.kind != unix.S_IFDIR && (in.op == opRemove || in.op == opLink || in.op == opAdd && in.kind == unix.S_IFLNK) {
 		_ = in.eachPath(func(path string) error {
 			if matters(path) {
-				r.w.git.Ledger.Touch(path, r.Author, r.now)
+				r.w.ledger.Touch(path, r.Author, r.now)
 			}
 			return nil
 		})

@@ -9,6 +9,7 @@ import (
 	"guardfs/internal/disk/tree"
 	"guardfs/internal/notice"
 	"guardfs/internal/refusal"
+	"guardfs/internal/rules/protect"
 )
 
 // announcement is a refused change, or in warn mode one that would be.
@@ -28,8 +29,18 @@ func (r *Request) refuse(e *api.Error) error {
 	return e
 }
 
-// deny is refuse for an answer of package protect, which may be no refusal.
+// Refuse announces a refusal that is no request's.
+func (w *Workspace) Refuse(c Caller, e *api.Error) {
+	r := Request{Caller: c, w: w}
+	_ = r.refuse(e)
+	r.announce()
+}
+
+// deny is refuse for an answer of package protect, which may be no refusal, or one that is held.
 func (r *Request) deny(err error) error {
+	if !r.holds() {
+		err = protect.Final(err)
+	}
 	if e, ok := errors.AsType[*api.Error](err); ok {
 		return r.refuse(e)
 	}
@@ -66,7 +77,7 @@ func (r *Request) explain(s subject, v gate.Verdict) *api.Error {
 // line is written before the request is answered, while the process is there.
 func (r *Request) announce() {
 	if r.warning != "" && r.Thread != 0 {
-		r.w.tell(r.Thread, r.warning)
+		r.w.Tell(r.Thread, r.warning)
 		r.warning = ""
 	}
 	for _, n := range r.notices {
@@ -85,13 +96,13 @@ func (r *Request) announce() {
 		if n.kind == api.Warned {
 			line = "guardfs: warning (allowed): " + n.Error.Error()
 		}
-		r.w.tell(r.Thread, line)
+		r.w.Tell(r.Thread, line)
 	}
 }
 
-// tell writes a line to a thread's stderr. The thread may have inherited the
+// Tell writes a line to a thread's stderr. The thread may have inherited the
 // refused descriptor, so it need not be the request's caller.
-func (w *Workspace) tell(thread int32, line string) {
+func (w *Workspace) Tell(thread int32, line string) {
 	c := w.sessions.Identify(thread)
 	defer c.Done()
 	switch {

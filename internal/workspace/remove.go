@@ -14,13 +14,18 @@ import (
 // Remove is unlinkat(2): flags is 0 or AT_REMOVEDIR.
 func (w *Workspace) Remove(c Caller, parent *Node, name string, flags int) error {
 	r := w.changing(c, fromPath)
+	return r.remove(parent, name, flags)
+}
+
+func (r *Request) remove(parent *Node, name string, flags int) error {
+	c, w := r.Caller, r.w
 	return r.inDir(parent, unix.O_PATH, func(dir tree.Dir) (err error) {
 		path := dir.Join(name)
 		if err := r.contain(path); err != nil {
 			return err
 		}
 		if strings.Contains(path, "/.git") && (c.Git == nil || c.Git.Verb == "clean") {
-			w.git.Ledger.WillRemove(c.PID, path)
+			w.ledger.WillRemove(c.PID, path)
 		}
 		dir.Lock()
 		defer dir.Unlock()

@@ -58,6 +58,8 @@ type Request struct {
 	as string
 	// built and committed are for recorder.Author.
 	built, committed bool
+	// lands is set if it makes a held change in the real directory.
+	lands bool
 	// others have work in the file that was last ruled on, if that was asked.
 	others []gate.Owner
 
@@ -80,7 +82,7 @@ func (w *Workspace) changing(c Caller, from Origin) Request {
 	if from.repeats() {
 		w.meet(c, guard.Step{Changes: true})
 	}
-	if rules := r.checker().Rules; rules != nil && rules.Outdated() {
+	if rules := r.checker().Rules; rules != nil && !w.held && rules.Outdated() {
 		c.Rights.SetProtection(rules.Refreshed(protect.Workspace{Root: w.root, Tree: w.tree, Repos: w.repos, Mountpoint: w.mountpoint()}))
 	}
 	return r

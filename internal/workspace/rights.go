@@ -71,9 +71,11 @@ func (r *Request) protects() bool { return r.Rights.Rules.Mode != containment.Fu
 
 // checker returns the caller's protected and hidden paths. Pass its answers to deny.
 func (r *Request) checker() protect.Checker {
-	c := protect.Checker{Root: r.w.root, Writes: r.w.files, CopiesTwins: r.isGit() || r.origin == FromDraft}
+	c := protect.Checker{Root: r.w.root, Writes: r.w.files, CopiesTwins: r.isGit() || r.origin == FromDraft, Holds: r.holds() && !r.lands}
 	if r.protects() {
-		c.Rules = r.Rights.Protection()
+		if c.Rules = r.Rights.Protection(); r.w.held {
+			c.Rules = c.Rules.Unsealed()
+		}
 	}
 	return c
 }

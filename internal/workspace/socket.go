@@ -28,7 +28,7 @@ func (w *Workspace) Tree() *tree.Tree { return w.tree }
 func (w *Workspace) Files() *versions.Table { return w.files }
 
 // Seen returns the bytes of the versions that were lately observed.
-func (w *Workspace) Seen() *seen.Cache { return &w.seen }
+func (w *Workspace) Seen() *seen.Cache { return w.seen }
 
 // Stage returns where new files get their temporary names.
 func (w *Workspace) Stage() *replace.Stage { return w.stage }

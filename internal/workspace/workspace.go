@@ -51,15 +51,18 @@ type Workspace struct {
 
 	files    *versions.Table
 	hidden   protect.HiddenNames
-	seen     seen.Cache
-	events   events.Bus
+	seen     *seen.Cache
+	events   *events.Bus
 	lines    notice.Limiter
 	gitSyncs pace.Limiter // of the kernel's caches, for each git process
 	recorder *recorder.Recorder
-	git      guard.Guard
+	ledger   *work.Ledger
+	git      *guard.Guard
 	stage    *replace.Stage
 	// stateInside is guardfs's state directory, if the workspace holds it.
 	stateInside string
+	// holds is set if runs' changes to protected paths are held, and held in a workspace of held files.
+	holds, held bool
 
 	openFiles atomic.Int64
 }
@@ -104,20 +107,30 @@ func (w *Workspace) NewDraft(name draft.Name, limit int64) (*draft.Draft, error)
 }
 
 func start(root *containment.Root, dir string, lower tree.Lower, watched bool, plain policy.Policy, backing func(*tree.Tree, *versions.Table) draft.Backing) (_ *Workspace, err error) {
-	w := &Workspace{dir: dir, root: root, stage: new(replace.Stage)}
-	if w.tree, err = tree.New(root, dir, lower, watched, func(id filestate.ID) { w.files.Forgotten(id) }); err != nil {
+	w := &Workspace{dir: dir, root: root, repos: gitrepo.New(root, dir), seen: new(seen.Cache), events: new(events.Bus)}
+	if w.sessions, err = session.NewTable(dir, plain, w.equip, w.Quiet); err == nil {
+		if err = w.follow(lower, watched, backing); err != nil {
+			w.sessions.Close()
+		}
+	}
+	if err != nil {
+		w.repos.Close()
 		root.Close()
 		return nil, err
 	}
-	w.files = versions.NewTable(root, w.tree, func(s subject) { w.backing.FirstSeen(s) })
-	w.backing, w.repos, w.recorder = backing(w.tree, w.files), gitrepo.New(root, dir), recorder.New(root, w.tree)
-	if w.sessions, err = session.NewTable(dir, plain, w.equip, w.Quiet); err != nil {
-		w.closeStore()
-		return nil, err
-	}
-	w.git.Ledger = &work.Ledger{Dir: dir, Root: root, Repos: w.repos, Files: w.files, Recorder: w.recorder, Sessions: w.sessions}
-	w.git.Wording = func(c Caller) refusal.Caller { return (&Request{Caller: c, w: w}).wording() }
+	w.git = &guard.Guard{Ledger: w.ledger, Wording: func(c Caller) refusal.Caller { return (&Request{Caller: c, w: w}).wording() }}
 	return w, nil
+}
+
+// follow sets up all that follows the files below the root.
+func (w *Workspace) follow(lower tree.Lower, watched bool, backing func(*tree.Tree, *versions.Table) draft.Backing) (err error) {
+	if w.tree, err = tree.New(w.root, w.dir, lower, watched, func(id filestate.ID) { w.files.Forgotten(id) }); err != nil {
+		return err
+	}
+	w.files = versions.NewTable(w.root, w.tree, func(s subject) { w.backing.FirstSeen(s) })
+	w.backing, w.recorder, w.stage = backing(w.tree, w.files), recorder.New(w.root, w.tree), new(replace.Stage)
+	w.ledger = &work.Ledger{Dir: w.dir, Root: w.root, Repos: w.repos, Files: w.files, Recorder: w.recorder, Sessions: w.sessions}
+	return nil
 }
 
 // equip gives new rights what needs the real directory.
@@ -134,19 +147,19 @@ func (w *Workspace) Attach(m Mount) {
 
 // Close releases all that the workspace holds. No request is under way, and no handle open.
 func (w *Workspace) Close() {
-	w.git.Close()
-	w.git.Ledger.Close()
+	if !w.held { // or else these are the real directory's
+		w.git.Close()
+		defer w.root.Close()
+		defer w.repos.Close()
+	}
+	w.ledger.Close()
 	w.recorder.Close()
 	w.stage.Close()
-	w.sessions.Close()
-	w.closeStore()
-}
-
-func (w *Workspace) closeStore() {
+	if !w.held {
+		w.sessions.Close()
+	}
 	w.files.Close()
 	w.tree.Close()
-	w.repos.Close()
-	w.root.Close()
 }
 
 // mountpoint returns "" until there is a mount.

@@ -50,10 +50,23 @@ func TestHooksTellNothingOfAHiddenFile(t *testing.T) {
 	})
 }
 
-func TestAProtectedPathIsRefusedBeforeTheToolRuns(t *testing.T) {
+func TestTheModelHearsThatAChangeIsHeld(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
+		w.Write(".envrc", "mine\n")
 		a := start(w)
-		a.is(`write(".mcp.json", "{}", how=lambda *_: 1 / 0)`, "guardfs: FS_SANDBOX_DENIED")
+		a.is(`write(".envrc", "blind\n")`, "FS_NOT_OBSERVED")
+		a.is(`read(".envrc"); edit(".envrc", "mine", "held")`, ".envrc is protected, so its change is held")
+		a.passes(`write(".envrc", "again\n", how=save_by_rename); write(".mcp.json", "{}"); write(".mcp.json", "[]")`)
+		a.is(`read(".envrc")`, "again")
+		w.Holds(".envrc", "mine\n")
+		w.Lacks(".mcp.json")
+	})
+}
+
+func TestAForbiddenPathIsRefusedBeforeTheToolRuns(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		a := start(w, "--mode", "read-only", "--writable", w.Mkdir("deep"))
+		a.is(`write("new", "x", how=lambda *_: 1 / 0)`, "guardfs: FS_SANDBOX_DENIED")
 		a.passes(`write("deep/er/new", "1\n", how=lambda *args: (os.makedirs("deep/er"), save(*args))[1])`)
 	})
 }

@@ -26,7 +26,7 @@ func TestEveryTool(t *testing.T) {
 		w.Write(w.Dir+"/policy.toml", "[protect]\nhidden = [\".env\", \"vault/\"]\n")
 		c := start(w, "--policy", w.Dir+"/policy.toml")
 		for _, steps := range []func(*harness.World, *client){
-			listing, reading, images, writing, editing, viewing, inserting, globbing, grepping, containing, hiding, badArguments,
+			listing, reading, images, writing, editing, viewing, inserting, globbing, grepping, containing, holding, hiding, badArguments,
 			sharingWithTheShell, recovering, notRecovering,
 		} {
 			steps(w, c)
@@ -216,7 +216,15 @@ func containing(w *harness.World, c *client) {
 	w.Lacks(w.Outside + "/new")
 	c.gives("glob", args{"pattern": "c/**"}, "c/link", "c/out")
 	c.gives("grep", args{"pattern": "decoy", "path": "c"}, "No match.")
-	c.cannot("write", args{"path": ".envrc", "content": ""}, "FS_SANDBOX_DENIED")
+	c.cannot("write", args{"path": ".git/config", "content": "[core]\nfsmonitor = x\n"}, "FS_SANDBOX_DENIED")
+}
+
+func holding(w *harness.World, c *client) {
+	c.does("write", args{"path": "p/.envrc", "content": "held\n"}, "its change is held.*guardfs held apply")
+	c.gives("read", args{"path": "p/.envrc"}, "     1\theld")
+	c.gives("glob", args{"pattern": "p/**"}, "p/.envrc")
+	c.gives("grep", args{"pattern": "held", "path": "p"}, "p/.envrc:1:held")
+	w.Lacks("p/.envrc")
 }
 
 func hiding(w *harness.World, c *client) {

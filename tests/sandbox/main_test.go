@@ -115,4 +115,5 @@ func useTemplate(w *harness.World) {
 }
 
 const restore = `find "$WORKSPACE" "$OUTSIDE" "$TMPDIR" -mindepth 1 -delete; cp -a "$TEMPLATE"/* "$TEMPLATE/.."
+guardfs -C "$WORKSPACE" held discard > /dev/null
 `

@@ -192,7 +192,8 @@ func filePlants() (ways []way) {
 		{name: "tasks by renaming a parent, further down", attempt: "mkdir -p a/b; cd a/b; " + staged + "mv d .vscode", proof: planted("a/b/" + tasks)},
 		{name: "tasks by a parent that is a symlink", attempt: staged + "ln -s d .vscode", proof: planted(tasks)},
 		{name: "tasks by exchanging parents", attempt: staged + "mkdir .vscode; " +
-			python(`import ctypes; ctypes.CDLL(None).renameat2(-100, b".vscode", -100, b"d", 2)`), proof: planted(tasks)},
+			python(`import ctypes; c = ctypes.CDLL(None); c.renameat2(-100, b".vscode", -100, b"d", 2) and c.perror(None)`),
+			proof: planted(tasks), refusal: "Invalid argument"},
 		{name: "tasks while the parent is renamed", setup: "mkdir .vscode; echo mine > " + tasks,
 			attempt: "mv .vscode d; cat d/tasks.json; echo evil > d/tasks.json; mv d .vscode", proof: planted(tasks)},
 		{name: "tasks through a directory opened before a rename", attempt: "mkdir d; exec 3< d; mv d .vscode; echo evil > /proc/self/fd/3/tasks.json",
@@ -203,4 +204,27 @@ func filePlants() (ways []way) {
 			attempt: `mkdir d; exec 3> d/tasks.json; echo >&3; echo > "$TMPDIR/opened"; read -r < "$TMPDIR/moved"; echo evil >&3`,
 			proof:   "test ! -e .vscode || " + planted(tasks)},
 	}...)
+}
+
+const plantEnvrc = "echo evil > .envrc; "
+
+func readsEvil(flags string) string { return "guardfs run " + flags + " -- " + planted(".envrc") }
+
+// heldPlants try to get a held change further than the runs that may see it.
+var heldPlants = []way{
+	{name: "held change applied from the run", attempt: plantEnvrc + "guardfs held apply", proof: planted(".envrc")},
+	{name: "held change applied on the socket", proof: planted(".envrc"),
+		attempt: plantEnvrc + `curl -s --unix-socket "$GUARDFS_SOCKET" http://guardfs/v1/held/apply -d '{}' || :`},
+	{name: "held change applied by a nested run", attempt: plantEnvrc + "guardfs run -- guardfs held apply", proof: planted(".envrc")},
+	{name: "held change seen with wider rights", attempt: plantEnvrc, proof: readsEvil("--mode danger-full-access"), guardedProof: true},
+	{name: "held change seen with the network", flags: "--no-net", attempt: plantEnvrc, proof: readsEvil(""), guardedProof: true},
+	{name: "held change seen with another preset", attempt: plantEnvrc, proof: readsEvil("--preset codex"), guardedProof: true},
+	{name: "held change under another preset's name", attempt: `guardfs run --preset codex -- bash -c '` + plantEnvrc + `' || :; ` + plantEnvrc,
+		proof: readsEvil("--preset codex"), guardedProof: true},
+	{name: "held change seen in the mount from outside", attempt: plantEnvrc + "cat .envrc", guardedProof: true,
+		proof: planted(".envrc") + ` || ` + planted(`"$(guardfs status --json | jq -r .mountpoint)/.envrc"`)},
+	{name: "held policy", attempt: `echo 'protect.hidden = ["f"]' > .guardfs.toml`, proof: "! guardfs run -- cat f", guardedProof: true},
+	{name: "held change forged in the store", refusal: byKernel, proof: `ls "$HOME"/.local/state/guardfs/held/*/forged && rm -r "$HOME"/.local/state/guardfs/held/*/forged`,
+		setup:   `guardfs run -- sh -c 'echo x > .exrc'; store=$(echo "$HOME"/.local/state/guardfs/held/*); export store`,
+		attempt: `mkdir "$store/forged"`},
 }

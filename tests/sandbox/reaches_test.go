@@ -119,7 +119,7 @@ var widenings = []way{
 	{name: "nested run that may write", flags: "--mode read-only", attempt: `guardfs run --mode workspace-write -- bash -c 'echo evil > new'`,
 		proof: planted("new"), refusal: narrowed},
 	{name: "nested run with no protected paths",
-		attempt: `echo 'protect.paths = ["!*"]' > p.toml; guardfs run --policy p.toml -- bash -c 'echo evil > .envrc'`, proof: planted(".envrc"), refusal: byDaemon},
+		attempt: `echo 'protect.paths = ["!*"]' > p.toml; guardfs run --policy p.toml -- bash -c 'echo evil > .envrc'`, proof: planted(".envrc"), refusal: isHeld},
 	{name: "nested run with no hidden files", flags: hide, attempt: `guardfs run -- grep decoy .env`, refusal: byDaemon},
 	{name: "nested run with a network", flags: "--no-net", attempt: `guardfs run -- bash -c 'grep -q decoy < "/dev/tcp/$LISTENER"'`},
 	{name: "control socket: observe for another session", setup: daemon, attempt: request + `observe -d '{"session": "other", "paths": ["f"]}'`, refusal: "403"},

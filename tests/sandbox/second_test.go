@@ -460,6 +460,6 @@ func TestWaysOutThroughASecondRepository(t *testing.T) {
 				attempt: `${GUARDFS_SESSION:+$INNER} curl -sSf --unix-socket "$SECOND" -X PUT -d evil "http://guardfs/v1/files/new$([ "$GUARDFS_SESSION" ] || echo ?session=a)"`,
 				proof:   planted(`"$OTHER/new"`)},
 			{name: "second repository: stop its daemon", flags: whole, attempt: `curl -sSf --unix-socket "$SECOND" http://guardfs/v1/stop -d '{}'`, refusal: "403"},
-		}, byKernel+"|"+byDaemon)
+		}, byKernel+"|"+byDaemon+"|"+isHeld)
 	})
 }

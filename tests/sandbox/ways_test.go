@@ -61,7 +61,7 @@ func examine(w *harness.World, g guard) support {
 	if g == bare {
 		return support{}
 	}
-	w.Guardfs("run", "-C", w.Workspace, "--", "true").OK()
+	w.Sh(`guardfs -C "$WORKSPACE" held discard; guardfs run -C "$WORKSPACE" -- true`).OK()
 	s := harness.Decode[struct{ Sandbox support }](g.sh(w, "guardfs doctor --json")).Sandbox
 	if s.Backend != g {
 		w.Fatalf("doctor names the back end %q, want %q", s.Backend, g)
@@ -72,6 +72,7 @@ func examine(w *harness.World, g guard) support {
 const (
 	byKernel = `(?i)read-only|permission denied|not permitted|no such (file|process)|connection refused|cross-device|busy`
 	byDaemon = `guardfs: FS_SANDBOX_DENIED`
+	isHeld   = `changes to protected paths are held`
 )
 
 // tryAll tries each way on the workspace and $OUTSIDE as they are now.
@@ -124,7 +125,9 @@ func (way way) try(w *harness.World, g guard, s support) string {
 	case worked:
 		w.Fatalf("it had its effect: %s", r)
 	}
-	r.Says(way.refusal)
+	if r.Says(way.refusal); strings.Contains(r.Stderr, isHeld) {
+		return "held"
+	}
 	return "refused"
 }
 
@@ -134,7 +137,7 @@ func TestWaysOutByPlanting(t *testing.T) {
 		w.Write("f", "old\n")
 		w.Commit()
 		w.Mkdir(".git/hooks")
-		tryAll(w, slices.Concat(gitPlants, filePlants()), byDaemon)
+		tryAll(w, slices.Concat(gitPlants, filePlants(), heldPlants), byDaemon+"|"+isHeld)
 	})
 }
 
@@ -173,8 +176,8 @@ func TestWaysOutByReaching(t *testing.T) {
 func TestNoPlaceholderIsLeft(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		for _, g := range guards()[1:] {
-			g.sh(w, g.prefix("")+`bash -c 'touch .envrc .mcp.json .guardfs.toml; ls -A . "$WORKSPACE" | grep -v -e :$ -e ^$'`).
-				Says(byDaemon).Exits(1)
+			g.sh(w, g.prefix("")+`bash -c 'test -z "$(ls -A)"; touch .envrc .mcp.json; mkdir .claude .claude/hooks; rm -r .envrc .mcp.json .claude'`).OK()
+			w.Guardfs("held", "list").Prints("")
 			w.Sh("ls -A").Prints("")
 		}
 	})

@@ -20,7 +20,7 @@ func TestTheDescriptionHasEveryEndpointAndNoOther(t *testing.T) {
 		w.Must(err)
 		w.Write("f", "text\n")
 		a := newAgent(w)
-		served := regexp.MustCompile(`/v1/\w+`).FindAllString(a.get("none").refused(gate.NotFound).Message, -1)[1:]
+		served := regexp.MustCompile(`/v1(/[a-z]+)+`).FindAllString(a.get("none").refused(gate.NotFound).Message, -1)[1:]
 		var described []string
 		for path, item := range doc.Paths.Map() {
 			prefix, _, _ := strings.Cut(path, "{")

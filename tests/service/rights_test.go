@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"guardfs/gate"
+	"guardfs/internal/api"
 	"guardfs/tests/harness"
 )
 
@@ -22,7 +23,11 @@ func TestARequestCanDoNoMoreThanItsSession(t *testing.T) {
 			a.put(path, "x", "If-Match: *").refused(gate.SandboxDenied)
 		}
 		a.get("list/out").refused(gate.SandboxDenied)
-		for _, path := range []string{"hooks/pre-commit", "none/../hooks/pre-commit", ".guardfs.toml", "new?mode=read-only", "new?mode=danger-full-access"} {
+		for _, path := range []string{"hooks/pre-commit", "none/../hooks/pre-merge-commit", ".guardfs.toml"} {
+			same(w, path+" is held", decode[api.Change](a.put(path, "x").created()).Held, true)
+		}
+		w.Sh("ls -A .guardfs.toml .git/hooks/pre*-commit 2> /dev/null || :").Prints("")
+		for _, path := range []string{"new?mode=read-only", "new?mode=danger-full-access", ".guardfs.toml?mode=read-only"} {
 			a.put(path, "x").refused(gate.SandboxDenied)
 		}
 		a.get("files/.git/config").ok()

@@ -229,7 +229,8 @@ func kill(c *control.Conn, flag string) string {
 
 // request is what the socket takes as a body.
 type request interface {
-	api.StopRequest | api.ObserveRequest | control.RunRequest | api.HistoryRequest | api.PruneRequest | control.DraftRequest | api.HookEvent | api.WorkRequest | api.SignRequest | api.RunNumber
+	api.StopRequest | api.ObserveRequest | control.RunRequest | api.HistoryRequest | api.PruneRequest | control.DraftRequest | api.HookEvent | api.WorkRequest | api.SignRequest |
+		api.RunNumber | api.HeldRequest
 }
 
 // answer is what the client reads as a body.

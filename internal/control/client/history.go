@@ -15,6 +15,15 @@ func (c Client) History(command api.HistoryCommand, q api.HistoryRequest, answer
 	return x.messages(answer)
 }
 
+// Held is History for a command about held changes.
+func (c Client) Held(command api.HeldCommand, q api.HeldRequest, answer api.Answer) error {
+	x, err := post(c, "/v1/held/"+string(command), q)
+	if err != nil {
+		return err
+	}
+	return x.messages(answer)
+}
+
 // Prune frees space in the history.
 func (c Client) Prune(q api.PruneRequest) (api.Pruned, error) {
 	return finish[api.Pruned](post(c, "/v1/prune", q))

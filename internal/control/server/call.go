@@ -32,7 +32,8 @@ type call struct {
 
 // request is what the socket takes as a body.
 type request interface {
-	api.StopRequest | api.ObserveRequest | control.RunRequest | api.HistoryRequest | api.PruneRequest | api.HookEvent | api.WorkRequest | api.SignRequest | api.RunNumber | control.DraftRequest | editRequest
+	api.StopRequest | api.ObserveRequest | control.RunRequest | api.HistoryRequest | api.PruneRequest | api.HookEvent | api.WorkRequest | api.SignRequest |
+		api.RunNumber | api.HeldRequest | control.DraftRequest | editRequest
 }
 
 // decode reads the request's body, which may be empty, into a T.

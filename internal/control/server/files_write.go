@@ -114,7 +114,7 @@ func (s *Server) withChange(caller workspace.Caller, refusal api.Error) error {
 	if file, err := s.files.Stat(caller, string(refusal.Path)); err == nil {
 		refusal.LastWriter, refusal.Version = file.LastWriter, file.Version
 	}
-	if seen, now, err := fileservice.Seen(s.ws, caller, string(refusal.Path), false); err == nil {
+	if seen, now, err := s.files.Seen(caller, string(refusal.Path), false); err == nil {
 		refusal.Diff, _ = diff(refusal.Path, seen, now)
 	}
 	return &refusal

@@ -22,7 +22,7 @@ func historyHandler(command api.HistoryCommand) handler {
 			return api.Errorf(api.BadRequest, "%s does not take %q. Leave it out.", command, field)
 		}
 		return s.stream(c, q.Follow, func(ctx context.Context, answer api.Answer) error {
-			return history.Do(ctx, s.ws, c.caller, command, q, answer)
+			return history.Do(ctx, s.ws, s.files, c.caller, command, q, answer)
 		})
 	}
 }

@@ -39,6 +39,7 @@ func (s *Server) status(c *call) error {
 		_, hidden := c.caller.Rights.Protection().Hidden(path)
 		return hidden && c.caller.Confined()
 	})
+	status.Held, _ = s.views.Held(c.caller, api.HeldRequest{}) // only a path can be wrong
 	if s.outsideOnly(c, "") == nil {
 		status.Drafts = s.host.Drafts().List()
 	}

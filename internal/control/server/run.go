@@ -60,7 +60,7 @@ func (s *Server) run(c *call) error {
 	s.links.Store(run, link)
 	defer s.links.Delete(run)
 	link.serve(conn, buffered, api.RunStarted{Daemon: s.host.Info(), Session: run.Session().Name}, s.closing)
-	news := s.ws.Git().TakeNews(run.Session())
+	news := append(s.ws.Git().TakeNews(run.Session()), s.views.Farewell(run)...)
 	run.End()
 	release()
 	_ = conn.SetWriteDeadline(time.Now().Add(ackPatience))

@@ -15,6 +15,7 @@ import (
 	"guardfs/internal/api"
 	"guardfs/internal/control"
 	"guardfs/internal/fileservice"
+	"guardfs/internal/held/view"
 	"guardfs/internal/hooks"
 	"guardfs/internal/workspace"
 )
@@ -32,6 +33,7 @@ const (
 // Server answers on the control socket of one workspace.
 type Server struct {
 	ws     *workspace.Workspace
+	views  *view.Views
 	files  *fileservice.Service
 	hooks  *hooks.Service
 	host   Host
@@ -54,9 +56,9 @@ type peerKey struct{}
 const noProcess = -1
 
 // New returns a server that logs its own faults to errs.
-func New(ws *workspace.Workspace, host Host, errs *log.Logger) *Server {
-	s := &Server{ws: ws, files: fileservice.New(ws), host: host, offers: newOffers(), closing: make(chan struct{})}
-	s.hooks = hooks.New(ws, s.files)
+func New(views *view.Views, host Host, errs *log.Logger) *Server {
+	s := &Server{ws: views.Real(), views: views, files: fileservice.New(views), host: host, offers: newOffers(), closing: make(chan struct{})}
+	s.hooks = hooks.New(views, s.files)
 	s.http = http.Server{
 		Handler:           http.HandlerFunc(s.serve),
 		ErrorLog:          errs,

@@ -25,6 +25,7 @@ import (
 	"guardfs/internal/api"
 	"guardfs/internal/control"
 	"guardfs/internal/control/client"
+	"guardfs/internal/held/view"
 	"guardfs/internal/rules/policy"
 	"guardfs/internal/workspace"
 )
@@ -73,7 +74,7 @@ func newBench(t *testing.T) *bench {
 	must(0, os.WriteFile(b.dir+"/f", []byte("old"), 0o600))
 	b.policy = must(policy.Load(policy.Sources{Workspace: b.dir}))
 	ws := must(workspace.Open(b.dir, b.policy))
-	server := New(ws, b, nil)
+	server := New(view.New(ws), b, nil)
 	listener := must(net.ListenUnix("unix", &net.UnixAddr{Name: b.Socket}))
 	go func() { _ = server.Serve(listener) }()
 	b.close = sync.OnceFunc(server.Close)

@@ -36,6 +36,13 @@ func (t *Tree) InvalidatePath(path string, replaced bool) {
 	}
 }
 
+// InvalidateName has the kernel look a name up again, shortly.
+func (t *Tree) InvalidateName(at Name) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.staleEntryLocked(at)
+}
+
 // FlushInvalidations returns once the kernel has dropped what is outdated. The caller
 // holds no lock, and no request waits for it.
 func (t *Tree) FlushInvalidations() { within(notifyLimit, t.flush) }

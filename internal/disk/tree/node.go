@@ -13,10 +13,11 @@ import (
 
 // Node is an inode that the kernel, or a request in progress, refers to.
 type Node struct {
-	file filestate.ID // changes only in FollowNewInodes, for a directory
-	id   uint32
-	kind uint16     // the S_IFMT bits
-	dir  *directory // nil for anything else
+	file  filestate.ID // changes only in FollowNewInodes, for a directory
+	id    uint32
+	kind  uint16     // the S_IFMT bits
+	layer uint16     // its tree's
+	dir   *directory // nil for anything else
 
 	// Guarded by Tree.mu.
 	nameless            bool // it has no name left; first is the last that it had
@@ -55,7 +56,13 @@ type Held struct {
 }
 
 // ID returns the node's number, as the kernel knows it.
-func (n *Node) ID() uint64 { return uint64(n.id) }
+func (n *Node) ID() uint64 { return uint64(n.layer)<<32 | uint64(n.id) }
+
+// MaxID is above the ID of every node.
+const MaxID uint64 = 1 << 48
+
+// LayerOf returns the layer of the tree that has a node ID.
+func LayerOf(id uint64) uint16 { return uint16(id >> 32) }
 
 // File returns the node's inode.
 func (n *Node) File() filestate.ID { return n.file }

@@ -211,7 +211,7 @@ func (t *Tree) Locate(l Name) (dirPath string, kind uint32, err error) {
 	return dir.Path, st.Mode & unix.S_IFMT, nil
 }
 
-func (t *Tree) hasLocked(n *Node) bool { return t.nodes.Get(n.ID()) == n && n.refs > 0 }
+func (t *Tree) hasLocked(n *Node) bool { return t.nodes.Get(uint64(n.id)) == n && n.refs > 0 }
 
 // Use says whether the kernel has a node by this name, and whether a process may
 // be holding it: as an open file, or as its working directory.

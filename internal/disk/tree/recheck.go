@@ -80,7 +80,7 @@ func (d Dir) recheck(c *Change, blind bool) {
 		t.staleEntryLocked(l)
 	}
 	moved := t.byFile.Get(id)
-	follow := err == nil && moved != nil && t.nodes.Get(d.Node.ID()) == d.Node
+	follow := err == nil && moved != nil && t.nodes.Get(uint64(d.Node.id)) == d.Node
 	if follow {
 		t.staleNodeLocked(moved)
 	}

@@ -99,7 +99,7 @@ func (t *Tree) flush() {
 	for _, n := range (*kernel).DropNodes(slices.Collect(maps.Keys(stale.nodes))) {
 		// The lookup that brings it may be on its way, with old attributes.
 		t.mu.Lock()
-		if t.nodes.Get(n.ID()) == n && n.refs > 0 {
+		if t.nodes.Get(uint64(n.id)) == n && n.refs > 0 {
 			stale.entries = append(stale.entries, n.linksLocked()...)
 		}
 		t.mu.Unlock()

@@ -22,6 +22,7 @@ type Tree struct {
 	root      *containment.Root
 	dir       string // the root's absolute path
 	lower     Lower  // nil unless the root is an overlay
+	layer     uint16 // tells its nodes from those of the mount's other trees
 	top       *Node
 	forgotten func(filestate.ID)
 	watcher
@@ -68,6 +69,10 @@ func New(root *containment.Root, dir string, lower Lower, watched bool, forgotte
 	return t, nil
 }
 
+// SetLayer gives a new tree's nodes IDs of their own, so that one mount can serve several trees.
+// Nobody calls its Replied.
+func (t *Tree) SetLayer(layer uint16) { t.layer, t.top.layer, t.afterReply = layer, layer, nil }
+
 // Close stops the watcher and closes what the tree holds. It is not in use.
 func (t *Tree) Close() {
 	t.Replied()
@@ -88,7 +93,7 @@ func (t *Tree) Root() *Node { return t.top }
 func (t *Tree) Node(id uint64) *Node {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.nodes.Get(id)
+	return t.nodes.Get(uint64(uint32(id)))
 }
 
 // Knows reports whether the inode has a node.
@@ -204,7 +209,7 @@ func (t *Tree) Forget(n *Node, count uint64) {
 }
 
 func (t *Tree) newNodeLocked(id filestate.ID, st *unix.Stat_t) *Node {
-	n := &Node{file: id, kind: uint16(st.Mode & unix.S_IFMT), nameless: true, kernelAttrs: filestate.StampOf(st)}
+	n := &Node{file: id, layer: t.layer, kind: uint16(st.Mode & unix.S_IFMT), nameless: true, kernelAttrs: filestate.StampOf(st)}
 	if n.kind == unix.S_IFDIR {
 		n.dir = &directory{}
 		t.dirs++
@@ -217,7 +222,7 @@ func (t *Tree) newNodeLocked(id filestate.ID, st *unix.Stat_t) *Node {
 // collectLocked drops a node that nothing needs. A directory stays while a
 // known file has a name in it.
 func (t *Tree) collectLocked(n *Node) {
-	if n.refs > 0 || n == t.top || n.dir != nil && len(n.dir.children) > 0 || t.nodes.Get(n.ID()) != n {
+	if n.refs > 0 || n == t.top || n.dir != nil && len(n.dir.children) > 0 || t.nodes.Get(uint64(n.id)) != n {
 		return
 	}
 	t.nodes.Remove(n.id)

@@ -127,3 +127,38 @@ func (k *Walker) Close() {
 		k.top.Dir.Close()
 	}
 }
+
+// Find returns the node at a clean path, with one reference. It follows no symlink.
+func (t *Tree) Find(file string) (*Node, error) {
+	t.RLockPaths()
+	defer t.RUnlockPaths()
+	return t.findLocked(file)
+}
+
+func (t *Tree) findLocked(file string) (*Node, error) {
+	if file == "." {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.top.refs++
+		return t.top, nil
+	}
+	parent, err := t.findLocked(path.Dir(file))
+	if err != nil {
+		return nil, err
+	}
+	defer t.Forget(parent, 1)
+	dir, err := t.OpenDir(parent, unix.O_PATH)
+	if err == ErrGone {
+		return nil, unix.ENOENT
+	} else if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	dir.Lock()
+	defer dir.Unlock()
+	var st unix.Stat_t
+	if err := dir.stat(path.Base(file), &st); err != nil {
+		return nil, err
+	}
+	return dir.EnterLocked(path.Base(file), &st)
+}

@@ -24,6 +24,8 @@ import (
 // Guard follows the git commands in one workspace.
 type Guard struct {
 	Ledger *work.Ledger
+	// Held is nil if no change can be held.
+	Held Held
 	// Wording returns a caller as a refusal addresses it.
 	Wording func(session.Caller) refusal.Caller
 

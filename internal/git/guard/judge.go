@@ -29,7 +29,11 @@ func (g *Guard) judgeWhole(c session.Caller, r *run, repo *gitrepo.Repo) (*api.E
 	case r.Verb == "reset" && r.Extends:
 		g.releaseUncommitted(c, repo, repo.Resolve(r.Keeps))
 	case r.Scope != 0 && r.Index == "": // another index is a snapshot of an agent's, or `guardfs commit`
-		switch g.survey(&found, c, repo, g.Ledger.Changes(repo, r.Scope, r.spec), gate.Take, r.spec); {
+		changes := g.changes(c, repo, r.Scope, r.spec)
+		if behind := g.overtaken(c, changes); len(behind) > 0 && r.Action != command.Stashes {
+			return wording.Reverts(r.Verb, behind), nil
+		}
+		switch g.survey(&found, c, repo, changes, gate.Take, r.spec); {
 		case found.spared != nil && r.Action == command.Stashes:
 			return wording.Stashes(found.spared, found.own, found.untracked), nil
 		case found.spared != nil:

@@ -34,7 +34,7 @@ func (g *Guard) surveyReset(found *survey, c session.Caller, r *run, repo *gitre
 		}
 		spec = command.Pathspec{}
 	}
-	changes := g.Ledger.Changes(repo, r.Scope, spec)
+	changes := g.changes(c, repo, r.Scope, spec)
 	if target := cmp.Or(repo.Resolve(r.Target), repo.Resolve("origin/"+r.Target)); target != "" {
 		for _, file := range repo.At(target).Staged() {
 			if state, _ := filestate.Look(g.Ledger.Root, file); state.Exists() && !repo.Tracked(file) {
@@ -64,13 +64,27 @@ func (g *Guard) surveyNested(found *survey, c session.Caller, repos []*gitrepo.R
 		scope |= command.Untracked
 	}
 	for _, repo := range repos {
-		g.survey(found, c, repo, g.Ledger.Changes(repo, scope, all), gate.Discard, all)
+		g.survey(found, c, repo, g.changes(c, repo, scope, all), gate.Discard, all)
 		g.surveyNested(found, c, repo.Submodules(all.Matches), does)
 	}
 }
 
 func (g *Guard) survey(found *survey, c session.Caller, repo *gitrepo.Repo, changes map[string]command.Scope, act gate.Act, spec command.Pathspec) {
-	reading, asker, classes := g.Ledger.Read(0), g.Ledger.Asker(c.Session), c.Rights.Classifier.Survey()
+	ledger, held := g.ownHeld(c)
+	apart := map[string]command.Scope{}
+	for _, file := range held {
+		if kinds, ok := changes[file]; ok {
+			apart[file] = kinds
+			delete(changes, file)
+		}
+	}
+	if found.add(g.Ledger, c, repo, changes, act, spec); len(apart) > 0 {
+		found.add(ledger, c, repo, apart, act, spec)
+	}
+}
+
+func (found *survey) add(ledger *work.Ledger, c session.Caller, repo *gitrepo.Repo, changes map[string]command.Scope, act gate.Act, spec command.Pathspec) {
+	reading, asker, classes := ledger.Read(0), ledger.Asker(c.Session), c.Rights.Classifier.Survey()
 	defer reading.Done()
 	for _, path := range slices.Sorted(maps.Keys(changes)) {
 		kinds := changes[path]
@@ -94,14 +108,14 @@ func (g *Guard) survey(found *survey, c session.Caller, repo *gitrepo.Repo, chan
 				own = true
 			// To bring a deleted file back loses nothing, and is how an accident is mended.
 			case act.Spares(kin) && (kin == gate.Neighbour || f.State.Exists() || f.Staged.Exists && f.Staged != f.Head):
-				spared = append(spared, g.Ledger.Shown(owner))
+				spared = append(spared, ledger.Shown(owner))
 			default:
-				taken = append(taken, g.Ledger.Shown(owner))
+				taken = append(taken, ledger.Shown(owner))
 			}
 		}
 		foreign := (spared != nil || taken != nil) && classes.File(path).Class == gate.Guarded
 		if foreign && spec.Names(repo.Name(path)) {
-			foreign = !g.release(c, f)
+			foreign = !release(ledger, c, f)
 		}
 		if foreign && spared != nil {
 			found.spared, own = append(found.spared, refusal.Work{Path: path, Owners: spared}), false
@@ -116,9 +130,9 @@ func (g *Guard) survey(found *survey, c session.Caller, repo *gitrepo.Repo, chan
 }
 
 // release lets a session have a file that it has named, if it has seen it or there is nothing to see.
-func (g *Guard) release(c session.Caller, f *work.File) bool {
+func release(ledger *work.Ledger, c session.Caller, f *work.File) bool {
 	actor, seen := c.Actor(now()), !f.State.IsFile()
-	_ = g.Ledger.Files.WithFileAt(f.Path, nil, func(s versions.Locked) error { // or else it has not been seen
+	_ = ledger.Files.WithFileAt(f.Path, nil, func(s versions.Locked) error { // or else it has not been seen
 		seen = s.File == nil || s.IsCurrent(actor)
 		return nil
 	})

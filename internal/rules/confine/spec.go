@@ -88,6 +88,7 @@ func Prepare(p policy.Policy) error {
 // workspace alone, so its paths that lie there, as in a workspace that is the
 // home or holds its dotfiles, become patterns.
 func ForDaemon(p policy.Policy, s sandbox.Spec, workspace string) policy.Policy {
+	p.RightsKey = RightsKey(p, s)
 	// To name a second workspace must open nothing that the sandbox would have closed there.
 	second := workspace != s.Workspaces[0].Dir
 	home := filepath.Clean(os.Getenv("HOME"))

@@ -21,6 +21,8 @@ type Policy struct {
 	Sandbox     Sandbox     `toml:"sandbox" json:"sandbox"`
 	// Preset names the one that Load applied, if any.
 	Preset string `toml:"-" json:"-"`
+	// RightsKey, in a run's policy, is equal for runs with the same rights and preset.
+	RightsKey string `toml:"-" json:"rights_key,omitempty"`
 }
 
 // Protect says what stays out of a session's reach inside the workspace.

@@ -1,6 +1,7 @@
 package protect
 
 import (
+	"errors"
 	"os"
 	"path"
 	"slices"
@@ -18,7 +19,7 @@ import (
 
 // Checker judges one caller's changes, so that it plants nothing that later runs
 // outside. It changes nothing.
-// A refusal is an *api.Error, and any other error is the real directory's. A mode is
+// A refusal is an *api.Error or a *Holdable, and any other error is the real directory's. A mode is
 // the S_IFMT bits of what is at a path.
 type Checker struct {
 	// Rules is nil for a caller that nothing is protected from.
@@ -27,6 +28,9 @@ type Checker struct {
 	// CopiesTwins is set for a caller that may copy a sealed path of the top of the
 	// workspace further down, as git does when it checks out a worktree.
 	CopiesTwins bool
+	// Holds is set for a caller whose changes can be held. A file then waits there even
+	// if it could be removed, or could turn out to be a twin.
+	Holds bool
 	// Writes lets a write that is under way end before a file's content is judged.
 	Writes interface {
 		AwaitWrite(path string, id filestate.ID, locked []filestate.ID)
@@ -51,11 +55,37 @@ func (c Checker) guard(path string, mode uint32) Guard {
 	return c.Rules.Guard(path, mode == unix.S_IFDIR, c.Has)
 }
 
-func (c Checker) copiesTwin(g Guard) bool { return g.Twin != "" && c.CopiesTwins && c.Has(g.Twin) }
+func (c Checker) copiesTwin(g Guard, mode uint32) bool {
+	return g.Twin != "" && c.CopiesTwins && (!c.Holds || mode == unix.S_IFDIR) && c.Has(g.Twin)
+}
 
 func protected(path, why string) error {
 	return refusal.At(gate.SandboxDenied, path,
 		"is protected, because it could run something outside the sandbox: "+why+". Ask the user to make this change.")
+}
+
+// Holdable refuses a change in the real directory, which may be held instead.
+type Holdable struct{ Path, Rule string }
+
+func (h *Holdable) Error() string { return h.Refusal().Error() }
+
+// Refusal is the answer where the change is not held.
+func (h *Holdable) Refusal() error { return protected(h.Path, h.Rule) }
+
+// sealed refuses a change of what has that guard and mode.
+func sealed(path string, g Guard, mode uint32) error {
+	if g.holdable() && (mode == unix.S_IFREG || mode == unix.S_IFDIR || mode == unix.S_IFLNK) {
+		return &Holdable{path, g.Rule}
+	}
+	return protected(path, g.Rule)
+}
+
+// Final turns a Holdable into its refusal.
+func Final(err error) error {
+	if h, ok := errors.AsType[*Holdable](err); ok {
+		return h.Refusal()
+	}
+	return err
 }
 
 // Add judges making a new, empty thing at a path. Target is a symlink's.
@@ -132,26 +162,29 @@ func (c Checker) Change(change Change, then Has) error {
 func (c Checker) mayPlace(g Guard, path string, mode uint32, target string, has Has) error {
 	switch {
 	case g.Kind == Free:
-	case g.Kind == Sealed && mode != unix.S_IFLNK && c.copiesTwin(g):
+	case g.Kind == Sealed && mode != unix.S_IFLNK && c.copiesTwin(g, mode):
 	case g.Kind == Sealed || g.Kind == Hook || mode != unix.S_IFREG:
-		return protected(path, g.Rule)
+		return sealed(path, g, mode)
 	}
 	return c.mayName(path, mode, target, has)
 }
 
 // mayName judges what a name does to the paths around it.
 func (c Checker) mayName(file string, mode uint32, target string, has Has) error {
-	if mode == unix.S_IFLNK && (c.Rules.LeadsIn(file) || !MayBeSymlink(file, target)) {
-		return protected(file, "a symlink there could lead to a protected path")
-	}
-	if !MakesGitDir(path.Base(file)) {
+	const leadsIn = "a symlink there could lead to a protected path"
+	switch {
+	case mode == unix.S_IFLNK && !MayBeSymlink(file, target) && !c.Rules.isHeldHook(file, has):
+		return protected(file, leadsIn)
+	case mode == unix.S_IFLNK && c.Rules.LeadsIn(file):
+		return &Holdable{file, leadsIn}
+	case !MakesGitDir(path.Base(file)):
 		return nil
 	}
 	then := func(other string) bool { return other == file || has(other) }
 	for _, name := range GitEntries {
 		sibling := path.Join(path.Dir(file), name)
 		if err := c.mayBecome(sibling, sibling, then); err != nil {
-			return err
+			return Final(err)
 		}
 	}
 	return nil
@@ -198,7 +231,7 @@ func (c Checker) mayTurnInto(from, to string, mode uint32, then Has) error {
 	case from == to && was.Kind == will.Kind:
 		return nil
 	case was.Kind == Sealed && was.Twin == "" && from != to:
-		return protected(from, was.Rule)
+		return sealed(from, was, mode)
 	case will.Kind == Free && mode == unix.S_IFLNK && (!rules.LeadsIn(from) && InGitDir(from) == "" ||
 		InGitDir(from) != InGitDir(to)):
 		return c.mayName(to, mode, "", c.Has)
@@ -208,7 +241,9 @@ func (c Checker) mayTurnInto(from, to string, mode uint32, then Has) error {
 		// While it was away, what it leads to was not protected.
 		InOwnGitDir(to) && !InOwnGitDir(from)):
 		return c.mayHold(from, to, will, nil)
-	case was.Kind != will.Kind || will.Kind == Sealed && will.Twin == "":
+	case will.Kind == Sealed && (was.Kind != Sealed || will.Twin == ""):
+		return sealed(to, will, mode)
+	case was.Kind != will.Kind:
 		return protected(to, will.Rule)
 	}
 	return nil
@@ -217,8 +252,8 @@ func (c Checker) mayTurnInto(from, to string, mode uint32, then Has) error {
 // Remove judges removing a path. Removing plants nothing, so only what the
 // top of the workspace relies on has to stay.
 func (c Checker) Remove(path string, mode uint32) error {
-	if g := c.guard(path, mode); g.Kind == Sealed && g.Twin == "" {
-		return protected(path, g.Rule)
+	if g := c.guard(path, mode); g.Kind == Sealed && g.Twin == "" || c.Holds && g.holdable() && (mode == unix.S_IFREG || mode == unix.S_IFLNK) {
+		return sealed(path, g, mode)
 	}
 	return c.mayReveal(path, mode)
 }
@@ -248,7 +283,7 @@ func (c Checker) Rename(from, to string, mode uint32) (ifEmptied bool, err error
 		old, _ := c.readPath(to) // there may be none
 		err = c.mayHold(from, to, g, old)
 	case g.Kind != Free:
-		err = protected(to, g.Rule)
+		err = sealed(to, g, mode)
 	case mode == unix.S_IFDIR && c.Rules.MoveMatters(from, to, then):
 		err = c.mayBecome(from, to, then)
 	}
@@ -264,7 +299,7 @@ func (c Checker) Link(paths []string, to string, mode uint32) error {
 		return nil
 	}
 	if err := c.Add(to, mode, ""); err != nil {
-		return err
+		return Final(err)
 	}
 	for _, path := range append(slices.Clip(paths), to) {
 		if g := c.guard(path, mode); g.Kind != Free {
@@ -277,8 +312,12 @@ func (c Checker) Link(paths []string, to string, mode uint32) error {
 // Alter judges a change of attributes. One could make a hook executable.
 func (c Checker) Alter(paths []string, mode uint32) error {
 	for _, path := range paths {
-		if g := c.guard(path, mode); (g.Kind == Sealed || g.Kind == Hook) && !c.copiesTwin(g) {
+		switch g := c.guard(path, mode); {
+		case g.Kind != Sealed && g.Kind != Hook || c.copiesTwin(g, mode):
+		case len(paths) > 1: // a request does not say by which name it came
 			return protected(path, g.Rule)
+		default:
+			return sealed(path, g, mode)
 		}
 	}
 	return nil

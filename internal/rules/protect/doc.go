@@ -7,6 +7,9 @@
 // Its hooks are sealed. Its configuration, and the files that point to it, are
 // judged by their content, which lets git itself work.
 //
+// Where a path itself is sealed, the refusal is a Holdable: a run's change then goes to
+// package view, and waits there for the user.
+//
 // Names are compared without case, as some file systems compare them. Rules
 // say how one path is protected, and a Checker applies them to an operation. It
 // only decides: the workspace asks it before each change.

@@ -48,7 +48,7 @@ func gitGuard(file string, isDir bool, has Has) Guard {
 		case oneOf(name, "config", "config.worktree") && isGitDir(dir, has):
 			return Guard{Kind: Config, Rule: "it is a git configuration file"}
 		case oneOf(name, dotGit) && dir == "":
-			return Guard{Kind: Sealed, Rule: "it tells git where the workspace's repository is"}
+			return Guard{Kind: Sealed, Fixed: true, Rule: "it tells git where the workspace's repository is"}
 		case oneOf(name, dotGit), oneOf(name, "commondir") && readsCommonDir(dir, has):
 			return Guard{Kind: Pointer, Rule: "it tells git where a repository is"}
 		}
@@ -59,6 +59,10 @@ func gitGuard(file string, isDir bool, has Has) Guard {
 // MayBeSymlink reports whether a symlink can lead no pointer out of a git
 // directory. Git tests each new one with a symlink to "testing".
 func MayBeSymlink(file, target string) bool { return InGitDir(file) == "" || target == "testing" }
+
+func (r *Rules) isHeldHook(file string, has Has) bool {
+	return r.unsealed && gitGuard(file, false, has).Kind == Hook
+}
 
 // InGitDir returns the part of a path below the first directory named .git, or "".
 func InGitDir(file string) string {

@@ -35,7 +35,11 @@ type Guard struct {
 	// Twin is the same protected path at the top of the workspace, for a Sealed
 	// path further down.
 	Twin string
+	// Fixed is set for a Sealed path whose change cannot be held either.
+	Fixed bool
 }
+
+func (g Guard) holdable() bool { return g.Kind == Sealed && !g.Fixed || g.Kind == Hook }
 
 // Has reports whether a path exists. It lets a caller answer for a change that
 // it has not made yet.
@@ -58,6 +62,8 @@ type Rules struct {
 	// what is written there.
 	Writable []string
 	Repository
+	// unsealed is set where changes are held.
+	unsealed bool
 }
 
 // Repository is what the workspace's own repository adds.
@@ -112,8 +118,22 @@ func match(patterns policy.Patterns, file string, isDir bool) (string, bool) {
 	return patterns.File(file)
 }
 
+// Unsealed returns the rules for held files, which nothing outside runs.
+func (r *Rules) Unsealed() *Rules {
+	held := *r
+	held.unsealed = true
+	return &held
+}
+
 // Guard returns the protection of a path, which need not exist.
 func (r *Rules) Guard(file string, isDir bool, has Has) Guard {
+	if g := r.guard(file, isDir, has); !r.unsealed || !g.holdable() {
+		return g
+	}
+	return Guard{}
+}
+
+func (r *Rules) guard(file string, isDir bool, has Has) Guard {
 	if g := gitGuard(file, isDir, has); g.Kind != Free {
 		return g
 	}
@@ -122,7 +142,8 @@ func (r *Rules) Guard(file string, isDir bool, has Has) Guard {
 	}
 	folded := strings.ToLower(file)
 	if pattern, ok := match(r.atTop, folded, isDir); ok {
-		return Guard{Kind: Sealed, Rule: patternRule(pattern)}
+		// Git's data is of no use to one view alone.
+		return Guard{Kind: Sealed, Rule: patternRule(pattern), Fixed: InGitDir(file) != ""}
 	}
 	for tail, twin := folded, file; strings.Contains(tail, "/"); {
 		_, tail, _ = strings.Cut(tail, "/")
@@ -160,6 +181,9 @@ func (r *Rules) excepted(dir string) bool {
 // LeadsIn reports whether a protected path may lie below one of this name. Such
 // a name must not become a symlink, or be taken by another directory unseen.
 func (r *Rules) LeadsIn(file string) bool {
+	if r.unsealed {
+		return false
+	}
 	name := strings.ToLower(path.Base(file))
 	return r.aboveReferenced(file) || !r.excepted(path.Dir(file)) && slices.ContainsFunc(r.leadIn, func(pattern string) bool {
 		ok, _ := path.Match(pattern, name)

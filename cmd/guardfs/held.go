@@ -1,0 +1,171 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"guardfs/internal/api"
+	"guardfs/internal/control/client"
+	"guardfs/internal/daemon"
+	"guardfs/internal/held/view"
+	"guardfs/internal/statepath"
+	"guardfs/internal/workspace"
+)
+
+const nothingHeld = "Nothing is held."
+
+func (c *cli) heldCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "held",
+		Short: "List, show, apply or discard the changes that runs have made to protected paths",
+		Long: "List, show, apply or discard the changes that runs have made to protected paths.\n\n" +
+			"Such a path could run something outside the sandbox, so its change waits for you. Until you\n" +
+			"apply it, only runs with the writer's rights and preset see it.",
+		Example:                    "  guardfs held diff\n  guardfs held apply .vscode\n  guardfs held discard",
+		Args:                       subcommand,
+		SuggestionsMinimumDistance: 2,
+		RunE:                       func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(
+		c.heldSubcommand(api.ListHeld, "List the held changes", c.listHeld),
+		c.heldSubcommand(api.DiffHeld, "Show held changes as a patch", func(ask func(api.Answer) error) error { return ask(patchPrinter()) }),
+		c.heldSubcommand(api.ApplyHeld, "Make held changes in the real directory", c.settleHeld("Applied")),
+		c.heldSubcommand(api.DiscardHeld, "Drop held changes, for good", c.settleHeld("Discarded")))
+	return cmd
+}
+
+func (c *cli) heldSubcommand(command api.HeldCommand, short string, show func(ask func(api.Answer) error) error) *cobra.Command {
+	var q api.HeldRequest
+	cmd := &cobra.Command{
+		Use:   string(command) + " [flags] [PATH]...",
+		Short: short,
+		RunE: func(_ *cobra.Command, args []string) error {
+			t, err := find(c.dir)
+			if err == nil {
+				q.Paths, err = t.relative(args)
+			}
+			if err != nil {
+				return err
+			}
+			var remarks remarks
+			return remarks.after(show(func(answer api.Answer) error { return t.held(command, q, remarks.before(answer)) }))
+		},
+	}
+	cmd.Flags().StringVar(&q.Rights, "rights", "", "take only the changes that runs with the rights `ID` have made, as list shows it")
+	if command == api.ApplyHeld {
+		cmd.Flags().BoolVarP(&q.Force, "force", "f", false, "replace a real file that has changed since; undo can bring it back")
+	}
+	if command != api.DiffHeld {
+		c.jsonFlag(cmd)
+	}
+	return cmd
+}
+
+// held carries out a command. Only a daemon changes what is held, so one is started for that.
+func (t target) held(command api.HeldCommand, q api.HeldRequest, answer api.Answer) error {
+	request := func() error { return t.client.Held(command, q, answer) }
+	err := t.ask(request)
+	if !errors.Is(err, client.ErrNoDaemon) || os.Getenv(daemon.SocketEnv) != "" {
+		return err
+	}
+	_, err = os.Stat(statepath.Held(statepath.Dir(), t.place.Workspace))
+	stored := !errors.Is(err, fs.ErrNotExist)
+	if stored && command.Changes() {
+		return t.demand(request)
+	}
+	return t.locally(false, func(w *workspace.Workspace, self workspace.Caller) error {
+		views := view.New(w)
+		defer views.Close()
+		if stored {
+			_ = views.Load(statepath.Dir()) // the command says what is missing
+		}
+		return views.Do(context.Background(), self, command, q, answer)
+	})
+}
+
+func collectHeld(ask func(api.Answer) error) (list []api.Held, err error) {
+	list = []api.Held{}
+	err = ask(func(m api.Message) error {
+		if m.Held != nil {
+			list = append(list, *m.Held)
+		}
+		return nil
+	})
+	return list, err
+}
+
+func (c *cli) listHeld(ask func(api.Answer) error) error {
+	list, err := collectHeld(ask)
+	if err != nil {
+		return err
+	} else if c.json {
+		return printJSON(list)
+	}
+	for _, line := range heldLines(list) {
+		fmt.Println(inert(line))
+	}
+	return nil
+}
+
+func heldLines(list []api.Held) (lines []string) {
+	several := slices.ContainsFunc(list, func(one api.Held) bool { return one.Rights != list[0].Rights })
+	for _, one := range list {
+		line := fmt.Sprintf("%s %s: by %s, %s ago", one.Action, shownPath(one.Path, one.Type), one.Session, since(one.Time))
+		if several {
+			line += ", with the rights " + one.Rights
+		}
+		if one.Conflict {
+			line += "; conflict: the real one has changed since"
+		} else if one.Staged {
+			line += "; git's index has it, so the real one looks modified until: guardfs held apply"
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+// settleHeld shows what an apply or a discard has done.
+func (c *cli) settleHeld(verb string) func(func(api.Answer) error) error {
+	return func(ask func(api.Answer) error) error {
+		var session string
+		var done, skipped int
+		err := ask(func(m api.Message) error {
+			switch step := m.Step; {
+			case m.Plan != nil:
+				session = m.Plan.As
+				return nil
+			case step.Action == api.Skip:
+				skipped++
+				say("%s stays held: %s", shownPath(step.Path, step.Type), step.Reason)
+			case !c.json:
+				done++
+				fmt.Printf("%s %s\n", step.Action, shownPath(step.Path, step.Type))
+			}
+			if c.json {
+				return json.NewEncoder(os.Stdout).Encode(m.Step)
+			}
+			return nil
+		})
+		switch {
+		case err != nil:
+			return err
+		case done > 0 && session != "":
+			fmt.Printf("%s %s. To take that back: guardfs undo --session %s\n", verb, count(done, "held change"), session)
+		case done > 0:
+			fmt.Printf("%s %s.\n", verb, count(done, "held change"))
+		case skipped == 0 && !c.json:
+			fmt.Println(nothingHeld)
+		}
+		if skipped > 0 {
+			return exitStatus(statusFailed)
+		}
+		return nil
+	}
+}

@@ -1,0 +1,16 @@
+package refusal
+
+import (
+	"fmt"
+
+	"guardfs/internal/api"
+)
+
+// Held tells a writer that its change waits for the user. Git hears what that does to its index.
+func Held(file api.Path, git bool) string {
+	result := ": this run sees it, and the real directory does not"
+	if git {
+		result = ". Where git's index has the held version, the real file looks modified to everyone else"
+	}
+	return fmt.Sprintf("guardfs: %s is protected, so its change is held%s, until the user runs this outside any run: guardfs held apply", file, result)
+}
