@@ -96,6 +96,10 @@ func (s *store) mountKept(st step, lower int) bool {
 	if err != nil || mountOverlay(st.Target, lower, upper, work, "volatile", "index=off", "xino=off") != nil {
 		return false
 	}
+	// The kernel makes these with mode 0, which would stop the user's rm -r and du.
+	for _, made := range []string{"/work", "/work/incompat", "/work/incompat/volatile"} {
+		_ = os.Chmod(work+made, 0o700)
+	}
 	// An overlay that cannot write its work directory is mounted read-only.
 	var mounted unix.Statfs_t
 	if unix.Statfs(st.Target, &mounted) == nil && mounted.Flags&unix.ST_RDONLY != 0 {

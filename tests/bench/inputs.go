@@ -81,20 +81,42 @@ catalogue
 `, files))
 }
 
-// nodeProject has over 20,000 files in node_modules, and the cache that
-// installs them again. Its own source is that of RxJS.
-var nodeProject = newInput("node", `
+// installPackages makes a project whose own source is that of RxJS, and the cache
+// that installs its packages again.
+func installPackages(more string) string {
+	return `
 echo '{"name": "bench", "private": true}' >tree/package.json
 printf '%s\n' node_modules out >tree/.gitignore
 cache=$PWD/cache
 (cd tree && npm install --cache "$cache" --save-exact --ignore-scripts --no-audit --no-fund --no-update-notifier \
-	--omit-lockfile-registry-resolved=false \
-	typescript@5.6.3 rxjs@7.8.1 @types/node@20.16.11 date-fns@3.6.0 ramda@0.30.1 lodash@4.17.21 lodash-es@4.17.21 \
-	core-js@3.38.1 core-js-pure@3.38.1 es-abstract@1.23.3 caniuse-lite@1.0.30001667)
-test "$(find tree/node_modules -type f | wc -l)" -ge 20000
+	--omit-lockfile-registry-resolved=false typescript@5.6.3 rxjs@7.8.1 @types/node@20.16.11 ` + more + `)
 cp -r tree/node_modules/rxjs/src tree/src
 commit
+`
+}
+
+var typeScriptProject = newInput("typescript", installPackages(""))
+
+// nodeProject has over 20,000 files in node_modules.
+var nodeProject = newInput("node", installPackages("date-fns@3.6.0 ramda@0.30.1 lodash@4.17.21 lodash-es@4.17.21 "+
+	"core-js@3.38.1 core-js-pure@3.38.1 es-abstract@1.23.3 caniuse-lite@1.0.30001667")+`
+test "$(find tree/node_modules -type f | wc -l)" -ge 20000
 catalogue
+`)
+
+// cargoProject has a cargo home that holds its crates, in a form that old
+// versions of cargo read too.
+var cargoProject = newInput("cargo", `
+mkdir tree/src cache
+cat >tree/Cargo.toml <<END
+package = { name = "app", version = "0.1.0", edition = "2021" }
+dependencies = { itoa = "=1.0.9", memchr = "=2.5.0", regex-syntax = "=0.7.5", semver = "=1.0.18" }
+END
+echo 'fn main() { println!("{}", regex_syntax::escape(itoa::Buffer::new().format(-42))) }' >tree/src/main.rs
+(cd tree && cargo vendor -q ../cache/vendor >/dev/null && rm Cargo.lock)
+echo 'source = { crates-io.replace-with = "vendor", vendor.directory = ".cargo/vendor" }' >cache/config.toml
+printf '%s\n' target Cargo.lock >tree/.gitignore
+commit
 `)
 
 // goProject holds two copies of go-toml. Its build cache was filled from

@@ -87,6 +87,7 @@ func suites(scale float64) []suite {
 		{name: "core", rounds: 5, scenarios: coreScenarios("", sourceTree(scale), "", allTargets)},
 		{name: "io", rounds: 3, scenarios: ioScenarios(scale)},
 		{name: "build", rounds: 3, scenarios: buildScenarios(scale)},
+		{name: "caches", rounds: 3, scenarios: cacheScenarios()},
 		{name: "start", rounds: 3, scenarios: startScenarios(scale)},
 		{name: "large", rounds: 1, scenarios: slices.Concat(
 			coreScenarios("modules-", nodeProject, "--no-ignore", few),
@@ -177,18 +178,19 @@ const (
 	goSettings = "export GOENV=off GOFLAGS=-buildvcs=false GOPROXY=off GOTOOLCHAIN=local CGO_ENABLED=0\n"
 	goBuild    = "go build -o bin/ ./cmd/tomljson ./cmd/jsontoml ./cmd/tomll\n"
 	goTest     = "go test . ./unstable ./cmd/tomljson | cut -f 1,2\n"
+	tsc        = `node_modules/.bin/tsc --outDir out --declaration --strict --skipLibCheck --target es2018 ` +
+		`--lib es2018,dom --moduleResolution node --types node src/index.ts`
+	npmQuiet = " --offline --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel error >&2"
+	convert  = `echo 'answer = 42' | a/bin/tomljson 2>&1`
 )
 
 func buildScenarios(scale float64) []scenario {
 	in := func(dir string) string { return goSettings + `export GOCACHE=$CACHE; cd ` + dir + "\n" }
 	const (
 		withCache = copyProject + ` && cp -al "$INPUT/cache/." "$CACHE"`
-		convert   = `echo 'answer = 42' | a/bin/tomljson 2>&1`
 		// The edit shows in the program's output, so a stale build fails the check.
-		edit = `sed -i '$a func init() { println("edited") }' a/errors.go`
-		tsc  = `node_modules/.bin/tsc --outDir out --declaration --strict --skipLibCheck --target es2018 ` +
-			`--lib es2018,dom --moduleResolution node --types node src/index.ts`
-		npmCI = `npm ci --offline --cache "$CACHE" --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel error >&2`
+		edit  = `sed -i '$a func init() { println("edited") }' a/errors.go`
+		npmCI = `npm ci --cache "$CACHE"` + npmQuiet
 	)
 	return []scenario{
 		{input: goProject, targets: pair, stage: withCache, steps: []step{
@@ -211,6 +213,24 @@ func buildScenarios(scale float64) []scenario {
 			timed("", gitStatus, ""),
 			timed("git-switch", "git switch -q other", gitStatus+" && git diff --shortstat main"),
 		}},
+	}
+}
+
+// cacheScenarios time a build's second run. The first fills the cache in the
+// home, by a copy that stands for its downloads. Under guardfs that goes to the
+// kept set, without which the second run fails.
+func cacheScenarios() []scenario {
+	again := func(name string, in input, cache, build, check string) scenario {
+		fill := `mkdir -p ` + cache + ` && cp -a "$INPUT/cache/." ` + cache + "\n"
+		return scenario{input: in, targets: pair, stage: `git clone -q "$INPUT/tree" . && mkdir ~/.cache ~/.npm ~/.cargo`, steps: []step{
+			timed("", fill+build, check),
+			timed(name, `test -n "$(ls `+cache+`)"`+"\n"+build, check),
+		}}
+	}
+	return []scenario{
+		again("go-build-again", goProject, "~/.cache/go-build", goSettings+"cd a\n"+goBuild, convert),
+		again("npm-build-again", typeScriptProject, "~/.npm", "npm ci"+npmQuiet+"\n"+tsc, contents("out")),
+		again("cargo-build-again", cargoProject, "~/.cargo", "cargo build -q --offline", "target/debug/app"),
 	}
 }
 

@@ -92,7 +92,7 @@ func (s site) path(name string) string { return filepath.Join(s.slot, name) }
 func (s site) command(ctx context.Context, dir string, argv ...string) *exec.Cmd {
 	cmd := command(ctx, argv...)
 	cmd.Dir = dir
-	cmd.Env = append(cmd.Environ(), "INPUT="+s.input, "CACHE="+s.path("cache"), "TMPDIR="+s.path("tmp"), "XDG_STATE_HOME="+s.path("state"))
+	cmd.Env = append(cmd.Environ(), "INPUT="+s.input, "HOME="+s.path("home"), "CACHE="+s.path("cache"), "TMPDIR="+s.path("tmp"), "XDG_STATE_HOME="+s.path("state"))
 	return cmd
 }
 

@@ -129,7 +129,7 @@ func (w *workDir) newSlot() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	for _, name := range []string{"tree", "mount", "cache", "tmp", "state", "lower", "overlay"} {
+	for _, name := range []string{"tree", "mount", "home", "cache", "tmp", "state", "lower", "overlay"} {
 		err = errors.Join(err, os.Mkdir(filepath.Join(slot, name), 0o755))
 	}
 	return slot, err

@@ -74,6 +74,8 @@ func TestCachesLast(t *testing.T) {
 		c.run("--session other", "cat a.x").Prints("two\n")
 		c.run("", "guardfs run -C "+c.Workspace+" -- bash -ec "+harness.Quote(enterCache+"cat a.x; touch nested")).Prints("two\n")
 		c.run("", "ls").Prints("a.x\nnested\n")
+		c.Sh("rm -r " + cacheStore).OK()
+		c.run("", "ls").Prints("")
 	})
 }
 

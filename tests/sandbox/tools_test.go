@@ -9,8 +9,8 @@ import (
 	"guardfs/tests/harness"
 )
 
-// Each toolchain's setup fills the real cache and removes the dependency's
-// source, so the job can only pass with a warm cache.
+// Each toolchain's setup fills the real cache from a source in $OUTSIDE. Once
+// that is removed, a job can only pass with a warm cache.
 const (
 	goProject = `mkdir -p "$OUTSIDE"/{lib.invalid/lib@v1.0.0,lib.invalid/lib/@v}
 		(cd "$OUTSIDE"
@@ -22,8 +22,7 @@ with zipfile.ZipFile("lib.invalid/lib/@v/v1.0.0.zip", "w") as z:
     for name in glob.glob("lib.invalid/lib@v1.0.0/*"): z.write(name)')
 		go mod init app
 		echo 'package main; import "lib.invalid/lib"; func main() { println(lib.Word()) }' > main.go
-		GOPROXY="file://$OUTSIDE" GOSUMDB=off go get lib.invalid/lib@v1.0.0
-		go build -o /dev/null; rm -r "$OUTSIDE/lib.invalid"`
+		GOPROXY="file://$OUTSIDE" GOSUMDB=off go get lib.invalid/lib@v1.0.0`
 
 	npmProject = `mkdir -p "$OUTSIDE/package/.vscode"
 		(cd "$OUTSIDE"
@@ -32,14 +31,16 @@ with zipfile.ZipFile("lib.invalid/lib/@v/v1.0.0.zip", "w") as z:
 		echo '{}' > package/.vscode/settings.json
 		tar czf lib.tgz package)
 		echo '{"scripts": {"build": "lib > out"}}' > package.json
-		npm install "$npm_config_registry/lib.tgz"; rm -r node_modules "$OUTSIDE/lib.tgz"`
+		npm install "$npm_config_registry/lib.tgz"; rm -r node_modules`
 
 	cargoProject = `cargo new -q --lib "$OUTSIDE/dep"
 		(cd "$OUTSIDE/dep"; echo 'pub const WORD: &str = "built";' > src/lib.rs; git add -A; git commit -qm one)
 		cargo init -q --name app
 		echo "dep = { git = 'file://$OUTSIDE/dep' }" >> Cargo.toml
 		echo 'fn main() { println!("{}", dep::WORD) }' > src/main.rs
-		cargo fetch -q; rm -rf "$OUTSIDE/dep"`
+		cargo fetch -q`
+
+	removeSources = `; rm -rf "${OUTSIDE:?}"/*`
 
 	wheel = `cd "$OUTSIDE"; info=lib-1.dist-info; mkdir $info; echo 'WORD = "built"' > lib.py
 		printf 'Metadata-Version: 2.1\nName: lib\nVersion: 1\n' > $info/METADATA
@@ -48,11 +49,11 @@ with zipfile.ZipFile("lib.invalid/lib/@v/v1.0.0.zip", "w") as z:
 )
 
 var toolJobs = []job{
-	{name: "go build", setup: goProject,
+	{name: "go build", setup: goProject + "; go build -o /dev/null" + removeSources,
 		script: `sed -i 's/lib.Word()/lib.Word(), 2/' main.go; test "$(go build -v 2>&1)" = app; go mod tidy; gofmt -w main.go`,
 		check:  `./app 2>&1 | grep -x 'built 2'`},
-	{name: "npm ci", setup: npmProject, script: "npm ci --offline; npm ci --offline; npm run build", check: "grep -x built out"},
-	{name: "cargo build", setup: cargoProject, script: "cargo build -q --offline", check: "target/debug/app | grep -x built"},
+	{name: "npm ci", setup: npmProject + removeSources, script: "npm ci --offline; npm ci --offline; npm run build", check: "grep -x built out"},
+	{name: "cargo build", setup: cargoProject + removeSources, script: "cargo build -q --offline", check: "target/debug/app | grep -x built"},
 	{name: "python venv", setup: wheel, script: `python3 -m venv .venv; .venv/bin/pip install -q --no-index --disable-pip-version-check "$OUTSIDE"/*.whl`,
 		check: `.venv/bin/python -c 'import lib; assert lib.WORD == "built"'`},
 	{name: "make and cc", setup: `echo 'int main(void) { return 1; }' > app.c; printf 'app: app.o\nclean:\n\trm app app.o\n' > Makefile`,
@@ -72,15 +73,20 @@ with socket.create_server(("127.0.0.1", 0)) as s, socket.create_connection(s.get
 	{name: "a nested run", script: "guardfs run -- bash -c 'echo up > out'", check: "grep up out"},
 }
 
+// useRegistry serves $OUTSIDE at $npm_config_registry.
+func useRegistry(w *harness.World) {
+	w.Patience = 3 * time.Minute
+	registry := httptest.NewServer(http.FileServer(http.Dir(w.Outside)))
+	w.Cleanup(registry.Close)
+	w.Setenv("npm_config_registry", registry.URL)
+	for _, chatter := range []string{"audit", "fund", "update_notifier"} {
+		w.Setenv("npm_config_"+chatter, "false")
+	}
+}
+
 func TestToolJobs(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
-		w.Patience = 3 * time.Minute
-		registry := httptest.NewServer(http.FileServer(http.Dir(w.Outside)))
-		w.Cleanup(registry.Close)
-		w.Setenv("npm_config_registry", registry.URL)
-		for _, chatter := range []string{"audit", "fund", "update_notifier"} {
-			w.Setenv("npm_config_"+chatter, "false")
-		}
+		useRegistry(w)
 		w.Setenv("TMUX_TMPDIR", w.Temp)
 		w.Setenv("SHELL", "/bin/sh")
 		bubblewrap := job{name: "a nested bubblewrap", check: "grep up out",

@@ -61,8 +61,13 @@ func cargoHome(s sandbox.Spec, home string) sandbox.Seed {
 		return seed
 	}
 	registries, repositories := subdirectories(home+"/registry/index"), subdirectories(home+"/git/db")
+	sparse := slices.ContainsFunc(registries, func(name string) bool { return strings.HasPrefix(name, "index.crates.io-") })
 	for _, registry := range registries {
 		seed.Copies = append(seed.Copies, "registry/index/"+registry+"/config.json")
+		// A cargo that has the sparse index no longer reads the large one in git.
+		if !sparse || !strings.HasPrefix(registry, "github.com-") {
+			seed.Copies = append(seed.Copies, "registry/index/"+registry+"/.git")
+		}
 	}
 	for _, m := range regexp.MustCompile(`name = "(.+)"\nversion = "(.+)"\nsource = "([^"?#]+)`).FindAllStringSubmatch(lock, -1) {
 		name, version, source := m[1], m[2], m[3]
