@@ -83,6 +83,7 @@ func serve(run link) message {
 		endAll()
 	}
 	b.inputs.finish()
+	b.store.finish()
 	b.state.finish(os.Stderr)
 	if status != 0 {
 		b.store.explainFull(os.Stderr)

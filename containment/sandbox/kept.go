@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -63,49 +65,71 @@ func (l layout) markKept(a areas) {
 	}
 }
 
-// attachKept takes a detached mount of the kept directory. Before Linux 6.15 an
-// overlay's layers must be mounted somewhere.
-func (s *store) attachKept(tree int) {
+// keptOverlay waits for a cache's detached overlay. It is false if there is none.
+type keptOverlay func() (tree int, ok bool)
+
+// startKept starts to make the overlay of each step that is Kept, all at once,
+// since each takes several changes on the disk. kept is a detached mount of the
+// plan's KeptDir.
+func (s *store) startKept(kept int, steps []step, sources []int) map[string]keptOverlay {
 	at, err := s.newDir()
 	if err != nil {
-		return
+		return nil
 	}
 	defer unix.Close(at)
-	if unix.MoveMount(tree, "", at, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH) == nil {
-		s.kept = containment.ProcPath(tree)
+	// A cache that is missing outside has an empty lower layer.
+	empty, err := s.newDir()
+	// Before Linux 6.15 an overlay's layers must be mounted somewhere.
+	if err != nil || attach(kept, at) != nil {
+		return nil
 	}
+	overlays := map[string]keptOverlay{}
+	for i, st := range steps {
+		if !st.Kept {
+			continue
+		}
+		overlay := sync.OnceValues(func() (int, bool) {
+			dir := fmt.Sprintf("%s/%.10x", containment.ProcPath(kept), sha256.Sum256([]byte(st.Target)))
+			return s.overlayOnDisk(dir, st, cmp.Or(sources[i], empty))
+		})
+		overlays[st.Target] = overlay
+		go overlay()
+	}
+	return overlays
 }
 
-// mountKept mounts a cache with its upper layer on the disk, and reports whether
-// it could. A cache that is missing outside has an empty lower layer.
-func (s *store) mountKept(st step, lower int) bool {
-	if !st.Kept || s.kept == "" {
-		return false
-	}
-	dir := fmt.Sprintf("%s/%.10x", s.kept, sha256.Sum256([]byte(st.Target)))
-	upper, work := dir+"/upper", dir+"/work"
-	err := refresh(dir, st, lower)
-	if st.Op == opFresh && err == nil {
-		if lower, err = s.newDir(); err != nil {
-			return false
-		}
-		defer unix.Close(lower)
+// volatileMark is what a volatile overlay leaves in the kernel's part of its work
+// directory, to refuse the next mount.
+const volatileMark = "incompat"
+
+func (s *store) overlayOnDisk(dir string, st step, lower int) (tree int, ok bool) {
+	if refresh(dir, st, lower) != nil {
+		return -1, false
 	}
 	// Without volatile, each run would end by syncing the whole file system. With
 	// index or xino, the real cache could not change between runs.
-	if err != nil || mountOverlay(st.Target, lower, upper, work, "volatile", "index=off", "xino=off") != nil {
-		return false
+	tree, err := newOverlay(lower, dir+"/upper", dir+"/work", "volatile", "index=off", "xino=off")
+	if err != nil {
+		return -1, false
 	}
-	// The kernel makes these with mode 0, which would stop the user's rm -r and du.
-	for _, made := range []string{"/work", "/work/incompat", "/work/incompat/volatile"} {
-		_ = os.Chmod(work+made, 0o700)
+	// An overlay that cannot write its work directory is read-only.
+	var made unix.Statfs_t
+	if unix.Fstatfs(tree, &made) != nil || made.Flags&unix.ST_RDONLY != 0 {
+		unix.Close(tree)
+		return -1, false
 	}
-	// An overlay that cannot write its work directory is mounted read-only.
-	var mounted unix.Statfs_t
-	if unix.Statfs(st.Target, &mounted) == nil && mounted.Flags&unix.ST_RDONLY != 0 {
-		return unix.Unmount(st.Target, unix.MNT_DETACH) != nil
+	// The kernel makes this with mode 0, which would stop the user's rm -r and du.
+	_ = os.Chmod(dir+"/work/work", 0o700)
+	if work, err := unix.Open(dir+"/work/work", unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
+		// The next start would have to wait for this. It finishes what fails here.
+		s.tidying.Go(func() {
+			defer unix.Close(work)
+			_ = unix.Unlinkat(work, volatileMark+"/volatile/dirty", 0)
+			_ = unix.Unlinkat(work, volatileMark+"/volatile", unix.AT_REMOVEDIR)
+			_ = unix.Unlinkat(work, volatileMark, unix.AT_REMOVEDIR)
+		})
 	}
-	return true
+	return tree, true
 }
 
 // refresh readies a cache's layers in dir for the next mount. Changes may refer
@@ -120,8 +144,7 @@ func refresh(dir string, st step, lower int) error {
 			return err
 		}
 	}
-	// A volatile overlay leaves a mark in work, which refuses the next mount.
-	return errors.Join(os.MkdirAll(dir+"/upper", 0o700), os.MkdirAll(dir+"/work", 0o700), os.RemoveAll(dir+"/work/work/incompat"),
+	return errors.Join(os.MkdirAll(dir+"/upper", 0o700), os.MkdirAll(dir+"/work", 0o700), os.RemoveAll(dir+"/work/work/"+volatileMark),
 		now.save(dir+"/outline", before))
 }
 

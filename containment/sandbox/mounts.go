@@ -77,7 +77,13 @@ func buildMounts(p plan) (*store, error) {
 		return nil, err
 	}
 	if keptErr == nil {
-		private.attachKept(kept)
+		private.kept = private.startKept(kept, p.Steps, sources)
+		// After a failure too, the descriptors must outlast their use.
+		defer func() {
+			for _, wait := range private.kept {
+				wait()
+			}
+		}()
 	}
 	for i, s := range p.Steps {
 		if s.Target == "/" && rootWritable {
@@ -140,8 +146,11 @@ func mountStep(s step, source int, state []statePlan, private *store) (err error
 			return err
 		}
 	}
-	if private.mountKept(s, source) {
-		return nil
+	if s.Kept && private.kept != nil {
+		if tree, ok := private.kept[s.Target](); ok {
+			defer unix.Close(tree)
+			return mountTree(tree, s.Target)
+		}
 	}
 	switch s.Op {
 	case opProc:
@@ -173,7 +182,20 @@ func mountStep(s step, source int, state []statePlan, private *store) (err error
 		}
 		defer unix.Close(source)
 	}
-	return unix.MoveMount(source, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
+	return attach(source, target)
+}
+
+func mountTree(tree int, path string) error {
+	target, err := openPath(path)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(target)
+	return attach(tree, target)
+}
+
+func attach(tree, target int) error {
+	return unix.MoveMount(tree, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
 }
 
 // sealMounts makes the sandbox's own directories read-only, once they hold

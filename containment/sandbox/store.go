@@ -6,6 +6,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -17,7 +18,8 @@ import (
 type store struct {
 	fd      int
 	entries int
-	kept    string // the plan's KeptDir while the mounts are made, or ""
+	kept    map[string]keptOverlay // by target
+	tidying sync.WaitGroup
 }
 
 // openStore returns nil for a plan with no limit, which keeps nothing there.
@@ -82,11 +84,28 @@ func (s *store) source(st step) (fd int, err error) {
 	return cloneTree(fd, attributes[st.Op])
 }
 
-// mountOverlay takes layers that are named through descriptors, since a path
-// could hold a comma or a colon.
-func mountOverlay(target string, lower int, upper, work string, options ...string) error {
-	options = append(options, "userxattr", "lowerdir="+containment.ProcPath(lower), "upperdir="+upper, "workdir="+work)
-	return unix.Mount(ownSource, target, "overlay", tmpfsFlags, strings.Join(options, ","))
+// newOverlay returns a detached overlay. Its layers are named through descriptors,
+// since a path could hold a comma or a colon.
+func newOverlay(lower int, upper, work string, options ...string) (int, error) {
+	config, err := unix.Fsopen("overlay", unix.FSOPEN_CLOEXEC)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(config)
+	for _, option := range append(options, "source="+ownSource, "userxattr", "lowerdir="+containment.ProcPath(lower), "upperdir="+upper, "workdir="+work) {
+		if key, value, ok := strings.Cut(option, "="); ok {
+			err = unix.FsconfigSetString(config, key, value)
+		} else {
+			err = unix.FsconfigSetFlag(config, key)
+		}
+		if err != nil {
+			return -1, err
+		}
+	}
+	if err := unix.FsconfigCreate(config); err != nil {
+		return -1, err
+	}
+	return unix.Fsmount(config, unix.FSMOUNT_CLOEXEC, unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NODEV)
 }
 
 func (s *store) mountInMemory(target string, lower int) error {
@@ -100,10 +119,20 @@ func (s *store) mountInMemory(target string, lower int) error {
 		layers[i] = containment.ProcPath(fd)
 	}
 	// Some file systems cannot be a layer. The cache then stays read-only.
-	if err := mountOverlay(target, lower, layers[0], layers[1]); err != nil {
+	tree, err := newOverlay(lower, layers[0], layers[1])
+	if err != nil {
 		fmt.Fprintf(os.Stderr, "guardfs: the cache %s is read-only, since it takes no overlay (%v): pass it with --writable, or take it out of sandbox.caches\n", quote(target), err)
+		return nil
 	}
-	return nil
+	defer unix.Close(tree)
+	return mountTree(tree, target)
+}
+
+// finish waits until the kept caches are ready for the next run.
+func (s *store) finish() {
+	if s != nil {
+		s.tidying.Wait()
+	}
 }
 
 // explainFull names the likely cause of a failed command's ENOSPC.
