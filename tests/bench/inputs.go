@@ -104,16 +104,19 @@ test "$(find tree/node_modules -type f | wc -l)" -ge 20000
 catalogue
 `)
 
-// cargoProject has a cargo home that holds its crates, in a form that old
-// versions of cargo read too.
+// cargoProject has a cargo home that holds its 30 generated crates.
 var cargoProject = newInput("cargo", `
-mkdir tree/src cache
-cat >tree/Cargo.toml <<END
-package = { name = "app", version = "0.1.0", edition = "2021" }
-dependencies = { itoa = "=1.0.9", memchr = "=2.5.0", regex-syntax = "=0.7.5", semver = "=1.0.18" }
-END
-echo 'fn main() { println!("{}", regex_syntax::escape(itoa::Buffer::new().format(-42))) }' >tree/src/main.rs
-(cd tree && cargo vendor -q ../cache/vendor >/dev/null && rm Cargo.lock)
+mkdir tree/src
+printf '[package]\nname = "app"\nversion = "1.0.0"\nedition = "2021"\n[dependencies]\n' >tree/Cargo.toml
+for n in {1..30}; do
+	crate=cache/vendor/part$n
+	mkdir -p $crate/src
+	printf '[package]\nname = "part%d"\nversion = "1.0.0"\n' $n >$crate/Cargo.toml
+	echo '{"files": {}}' >$crate/.cargo-checksum.json
+	echo "pub fn number() -> u32 { $n }" >$crate/src/lib.rs
+	echo "part$n = '1'" >>tree/Cargo.toml
+done
+echo "fn main() { println!(\"{}\", $(seq -f 'part%g::number()' -s + 30)) }" >tree/src/main.rs
 echo 'source = { crates-io.replace-with = "vendor", vendor.directory = ".cargo/vendor" }' >cache/config.toml
 printf '%s\n' target Cargo.lock >tree/.gitignore
 commit

@@ -222,7 +222,7 @@ func buildScenarios(scale float64) []scenario {
 func cacheScenarios() []scenario {
 	again := func(name string, in input, cache, build, check string) scenario {
 		fill := `mkdir -p ` + cache + ` && cp -a "$INPUT/cache/." ` + cache + "\n"
-		return scenario{input: in, targets: pair, stage: `git clone -q "$INPUT/tree" . && mkdir ~/.cache ~/.npm ~/.cargo`, steps: []step{
+		return scenario{input: in, targets: []target{disk, realCaches, guardfs}, fixedTargets: true, stage: `git clone -q "$INPUT/tree" . && mkdir ~/.cache ~/.npm ~/.cargo`, steps: []step{
 			timed("", fill+build, check),
 			timed(name, `test -n "$(ls `+cache+`)"`+"\n"+build, check),
 		}}

@@ -26,6 +26,8 @@ const (
 	guardfs  target = "guardfs"
 	// noHistory is guardfs with its history off, to show what that costs.
 	noHistory target = "no-history"
+	// realCaches is guardfs with the caches writable, to show what keeping them apart costs.
+	realCaches target = "real-caches"
 	// drafted is guardfs with --draft.
 	drafted target = "draft"
 	// bubblewrap mirrors nothing. It is the yardstick for starting a sandbox.
@@ -110,6 +112,8 @@ func (t target) open(ctx context.Context, s site) (view, error) {
 			"--dev", "/dev", "--proc", "/proc", "--bind", s.backing, s.backing}}, nil
 	case guardfs:
 		return &guardedView{site: s}, nil
+	case realCaches:
+		return &guardedView{site: s, flags: []string{"--writable", s.path("home")}}, nil
 	case drafted:
 		return &guardedView{site: s, flags: []string{"--draft", "bench"}}, nil
 	case noHistory:
