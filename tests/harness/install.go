@@ -39,6 +39,23 @@ func Conda(spec string) (string, error) {
 	return dir + "/bin", err
 }
 
+var uvDir = sync.OnceValues(func() (string, error) {
+	if dir := os.Getenv("GUARDFS_TEST_UV"); dir != "" {
+		return dir, nil
+	}
+	return Conda("uv=0.12.21")
+})
+
+// UseUV puts uv on the world's PATH.
+func (w *World) UseUV() {
+	w.Helper()
+	dir, err := uvDir()
+	if err != nil {
+		w.Fatalf("%v\nInstall micromamba, or set GUARDFS_TEST_UV to a directory that has uv.", err)
+	}
+	w.UseProgram(dir + "/uv")
+}
+
 // install returns the cached directory for these pins, and has create make it
 // the first time. A symlink marks it complete: it cannot be renamed, because
 // conda writes its path into programs.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -13,8 +12,6 @@ import (
 
 	"guardfs/tests/harness"
 )
-
-const uvPackage = "uv=0.12.21"
 
 // tools sets up what a command needs, for the scripts that have one that matches.
 var tools = map[string]func(*harness.World){
@@ -87,14 +84,7 @@ func equipPip(w *harness.World) {
 }
 
 func equipUV(w *harness.World) {
-	dir := os.Getenv("GUARDFS_TEST_UV")
-	if dir == "" {
-		var err error
-		if dir, err = harness.Conda(uvPackage); err != nil {
-			w.Fatalf("%v\nInstall micromamba, or set GUARDFS_TEST_UV to a directory that has uv.", err)
-		}
-	}
-	w.UseProgram(dir + "/uv")
+	w.UseUV()
 	w.Write(w.Home+"/.config/uv/uv.toml", fmt.Sprintf("no-index = true\nfind-links = [%q]\npython-downloads = \"never\"\n", wheels))
 }
 

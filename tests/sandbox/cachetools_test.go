@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"os"
 	"testing"
 
 	"guardfs/tests/harness"
@@ -115,16 +114,8 @@ func TestPreCommitWorksAfterItsRealCacheIsCleaned(t *testing.T) {
 }
 
 func TestUvWorksOnItsRealCache(t *testing.T) {
-	uv := os.Getenv("GUARDFS_TEST_UV")
-	if uv == "" {
-		dir, err := harness.Conda("uv=0.12")
-		if err != nil {
-			t.Fatalf("this test needs uv. Install micromamba, or set GUARDFS_TEST_UV to the program's path: %v", err)
-		}
-		uv = dir + "/uv"
-	}
 	withTools(t, func(c cached) {
-		c.UseProgram(uv)
+		c.UseUV()
 		c.Setenv("UV_PYTHON", "/usr/bin/python3")
 		c.Setenv("UV_LINK_MODE", "copy")
 		c.Write(c.Home+"/.config/uv/uv.toml", "no-index = true\nfind-links = ['"+c.Outside+"']\n")
