@@ -14,6 +14,8 @@ import (
 type guardedView struct {
 	site
 	flags []string
+	// second is the second repository, if the flags name one.
+	second *guardedView
 	// daemon is nil until status has named it.
 	daemon *os.Process
 }
@@ -61,7 +63,9 @@ func (v *guardedView) close(ctx context.Context) error {
 	_, _ = v.status(ctx)
 	_, err := output(v.guardfs(ctx, "unmount", "--force", v.backing))
 	daemon := v.daemon
-	v.daemon = nil
+	if v.daemon = nil; v.second != nil {
+		err = errors.Join(err, v.second.close(ctx))
+	}
 	if daemon != nil && !await(ctx, 10*time.Second, func() bool { return exited(daemon.Pid) }) {
 		return errors.Join(err, errors.New("the daemon outlived guardfs unmount"), daemon.Kill())
 	}

@@ -236,7 +236,7 @@ func cacheScenarios() []scenario {
 
 func startScenarios(scale float64) []scenario {
 	tree := sourceTree(scale)
-	sandboxes := []target{disk, bubblewrap, guardfs}
+	sandboxes := []target{disk, bubblewrap, twoRepos, guardfs}
 	return []scenario{
 		{input: tree, targets: sandboxes, fixedTargets: true, steps: []step{{name: "start", kind: warmStart}}},
 		{input: tree, targets: sandboxes, fixedTargets: true, steps: []step{{name: "cold-start", kind: coldStart}}},

@@ -28,6 +28,8 @@ const (
 	noHistory target = "no-history"
 	// realCaches is guardfs with the caches writable, to show what keeping them apart costs.
 	realCaches target = "real-caches"
+	// twoRepos is guardfs with a second repository.
+	twoRepos target = "two-repositories"
 	// drafted is guardfs with --draft.
 	drafted target = "draft"
 	// bubblewrap mirrors nothing. It is the yardstick for starting a sandbox.
@@ -114,6 +116,11 @@ func (t target) open(ctx context.Context, s site) (view, error) {
 		return &guardedView{site: s}, nil
 	case realCaches:
 		return &guardedView{site: s, flags: []string{"--writable", s.path("home")}}, nil
+	case twoRepos:
+		second := &guardedView{site: s}
+		second.backing = s.path("lower")
+		_, err := second.script(ctx, "git init -q")
+		return &guardedView{site: s, flags: []string{"--writable", second.backing}, second: second}, err
 	case drafted:
 		return &guardedView{site: s, flags: []string{"--draft", "bench"}}, nil
 	case noHistory:
