@@ -47,6 +47,7 @@ func (s script) compare(w *harness.World) {
 
 	s.play(w, "guarded", func(a actor) harness.Session { return w.Session("--session", string(a)) })
 	expectNoRefusal(w)
+	w.Guardfs("held", "apply").Exits(0)
 	if differences := bare.differences(describeTree(w)); len(differences) > 0 {
 		w.Errorf("the trees differ in %d places:\n%s", len(differences), strings.Join(differences[:min(len(differences), 30)], "\n"))
 	}

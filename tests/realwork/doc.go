@@ -13,5 +13,6 @@
 //	[exit 1]                the status, if it is not 0
 //
 // Each script is played twice at the same path: bare, then with a run for each session. Both
-// times each command must do as the script says, and both must leave the same tree.
+// times each command must do as the script says, and both must leave the same tree, once held
+// changes are applied.
 package realwork
