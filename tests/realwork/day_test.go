@@ -1,6 +1,7 @@
 package realwork
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -9,12 +10,20 @@ import (
 )
 
 func TestTheScriptsAreADaysWork(t *testing.T) {
-	total := 0
+	total, unused := 0, strings.Fields("go npm pnpm pip uv cargo make git pre-commit")
 	for _, s := range readScripts(t) {
 		commands, handovers := s.count()
 		if total += commands; handovers < 3 {
 			t.Errorf("in %s the sessions take turns %d times, want 3 or more", s.name, handovers)
 		}
+		for _, step := range s.steps {
+			unused = slices.DeleteFunc(unused, func(tool string) bool {
+				return step.actor != user && strings.Contains(strings.ReplaceAll(" "+step.command, "/", " "), " "+tool+" ")
+			})
+		}
+	}
+	if len(unused) > 0 {
+		t.Errorf("no session runs %v", unused)
 	}
 	if t.Logf("the sessions type %d commands", total); total < 200 {
 		t.Error("want 200 or more")
