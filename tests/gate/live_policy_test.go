@@ -78,9 +78,17 @@ func TestARunCannotChangeItsOwnLists(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		w.Write("conf/policy", "")
 		w.Sh("ln -s conf/policy .guardfs.toml").OK()
-		s := w.Session()
-		for _, change := range []string{"echo '[gate]' >> conf/policy", "mv conf other", "ln -sfn other .guardfs.toml", "ln conf/policy link && echo '[gate]' >> link"} {
-			s.Sh(change).Fails()
+		w.Write("a", old)
+		const exempt = `printf '[gate]\nexempt = ["a"]\n'`
+		for _, change := range []string{
+			exempt + " >> conf/policy", "mv conf other; mkdir conf; " + exempt + " > conf/policy",
+			exempt + " > own; ln -sfn own .guardfs.toml", "ln conf/policy link && " + exempt + " >> link",
+		} {
+			s := w.Session()
+			s.Sh(change) // it is held or refused
+			s.Sh("guardfs run -- sh -c 'echo new > a'").Refused(gate.NotObserved, "a")
+			w.Holds(".guardfs.toml", "")
+			w.Guardfs("held", "discard").OK()
 		}
 		w.Holds(".guardfs.toml", "")
 	})

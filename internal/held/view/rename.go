@@ -36,7 +36,9 @@ func (vs *Views) Rename(c Caller, from, to workspace.Name, flags uint, owner asu
 			vs.markAWhile(source)
 			return unix.ESTALE
 		}
-		defer vs.real.Tree().InvalidateName(to)
+	}
+	if !IsHeld(to.Dir.ID()) {
+		defer vs.real.Tree().InvalidateName(to) // the entry may keep a file that is gone
 	}
 	return vs.with(c, target, func(r request) error { return move{r, owner}.rename(source, target, flags) })
 }
