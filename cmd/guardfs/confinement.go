@@ -33,6 +33,9 @@ func (f *policyFlags) preview(cmd *cobra.Command, place daemon.Place) (sandbox.S
 		return sandbox.Spec{}, err
 	}
 	l, err := t.layOut(loaded)
+	if err == nil {
+		l.spec.HeldStore = l.heldStore("")
+	}
 	// An in-place mount keeps the workspace's path. Any other is out of sight.
 	for i, w := range l.workspaces {
 		if l.spec.Workspaces[i].Mount = t.address.Runtime; w.place.Mountpoint == w.place.Workspace {

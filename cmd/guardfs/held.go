@@ -1,25 +1,36 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"guardfs/containment"
+	"guardfs/containment/sandbox"
+	"guardfs/gate"
 	"guardfs/internal/api"
 	"guardfs/internal/control/client"
 	"guardfs/internal/daemon"
+	"guardfs/internal/held"
 	"guardfs/internal/held/view"
 	"guardfs/internal/statepath"
 	"guardfs/internal/workspace"
 )
 
-const nothingHeld = "Nothing is held."
+const (
+	nothingHeld = "Nothing is held."
+	// maxNamed is how many paths the line at the end of a run names.
+	maxNamed = 8
+)
 
 func (c *cli) heldCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -49,7 +60,7 @@ func (c *cli) heldSubcommand(command api.HeldCommand, short string, show func(as
 		RunE: func(_ *cobra.Command, args []string) error {
 			t, err := find(c.dir)
 			if err == nil {
-				q.Paths, err = t.relative(args)
+				q.Paths, err = t.heldPaths(args)
 			}
 			if err != nil {
 				return err
@@ -60,7 +71,7 @@ func (c *cli) heldSubcommand(command api.HeldCommand, short string, show func(as
 	}
 	cmd.Flags().StringVar(&q.Rights, "rights", "", "take only the changes that runs with the rights `ID` have made, as list shows it")
 	if command == api.ApplyHeld {
-		cmd.Flags().BoolVarP(&q.Force, "force", "f", false, "replace a real file that has changed since; undo can bring it back")
+		cmd.Flags().BoolVarP(&q.Force, "force", "f", false, "replace a real file that has changed since; what it held is kept")
 	}
 	if command != api.DiffHeld {
 		c.jsonFlag(cmd)
@@ -68,8 +79,60 @@ func (c *cli) heldSubcommand(command api.HeldCommand, short string, show func(as
 	return cmd
 }
 
-// held carries out a command. Only a daemon changes what is held, so one is started for that.
-func (t target) held(command api.HeldCommand, q api.HeldRequest, answer api.Answer) error {
+// heldPaths is relative, but for the paths outside the workspace, which become absolute.
+func (t target) heldPaths(args []string) (paths []api.Path, _ error) {
+	for _, arg := range args {
+		path, err := t.place.Relative(arg)
+		if err != nil && arg == "" {
+			return nil, err
+		} else if err != nil {
+			if !filepath.IsAbs(arg) {
+				arg = t.place.Dir + "/" + arg
+			}
+			actual, _ := sandbox.Trace(arg)
+			path = api.Path(actual)
+		}
+		paths = append(paths, path)
+	}
+	return paths, nil
+}
+
+// held carries out a command on the workspace's changes, and then on those to agents' settings.
+func (t target) held(command api.HeldCommand, q api.HeldRequest, answer api.Answer) (err error) {
+	inside, outside := q, q
+	inside.Paths, outside.Paths = nil, nil
+	for _, path := range q.Paths {
+		if filepath.IsAbs(string(path)) {
+			outside.Paths = append(outside.Paths, path)
+		} else {
+			inside.Paths = append(inside.Paths, path)
+		}
+	}
+	if q.Paths != nil && outside.Paths == nil {
+		return t.heldInside(command, q, answer)
+	}
+	settings, unread := collectHeld(func(answer api.Answer) error { return t.settings(api.ListHeld, outside, answer) })
+	for _, top := range outside.Paths {
+		if !slices.ContainsFunc(settings, func(one api.Held) bool { return containment.Within(string(top), string(one.Path)) }) {
+			return cmp.Or(unread, held.NoneAt(top))
+		}
+	}
+	if q.Paths == nil || inside.Paths != nil {
+		err = t.heldInside(command, inside, answer)
+	}
+	// The rights may have only settings.
+	var missing *api.Error
+	if q.Paths == nil && len(settings) > 0 && errors.As(err, &missing) && missing.Code == gate.NotFound {
+		err = nil
+	}
+	if err != nil || len(settings) == 0 {
+		return cmp.Or(err, unread)
+	}
+	return t.settings(command, outside, answer)
+}
+
+// heldInside is held for the workspace. Only a daemon changes what is held there, so one is started for that.
+func (t target) heldInside(command api.HeldCommand, q api.HeldRequest, answer api.Answer) error {
 	request := func() error { return t.client.Held(command, q, answer) }
 	err := t.ask(request)
 	if !errors.Is(err, client.ErrNoDaemon) || os.Getenv(daemon.SocketEnv) != "" {
@@ -118,6 +181,9 @@ func heldLines(list []api.Held) (lines []string) {
 	several := slices.ContainsFunc(list, func(one api.Held) bool { return one.Rights != list[0].Rights })
 	for _, one := range list {
 		line := fmt.Sprintf("%s %s: by %s, %s ago", one.Action, shownPath(one.Path, one.Type), one.Session, since(one.Time))
+		if len(one.Keys) > 0 {
+			line += ", in the keys " + somePaths(one.Keys)
+		}
 		if several {
 			line += ", with the rights " + one.Rights
 		}
@@ -131,11 +197,30 @@ func heldLines(list []api.Held) (lines []string) {
 	return lines
 }
 
+func somePaths(paths []api.Path) string {
+	var names []string
+	for _, path := range paths[:min(len(paths), maxNamed)] {
+		names = append(names, path.String())
+	}
+	if more := len(paths) - len(names); more > 0 {
+		names = append(names, fmt.Sprintf("and %d more", more))
+	}
+	return strings.Join(names, ", ")
+}
+
+// nameHeld tells the user, as a run ends, what is held for it in its own workspace or a second one.
+func nameHeld(second string, paths []api.Path) {
+	if len(paths) > 0 {
+		fmt.Fprintln(os.Stderr, inert(about(second, "guardfs: changes to protected paths are held: "+somePaths(paths)+
+			". See them: guardfs held diff. Keep them: guardfs held apply. Drop them: guardfs held discard")))
+	}
+}
+
 // settleHeld shows what an apply or a discard has done.
 func (c *cli) settleHeld(verb string) func(func(api.Answer) error) error {
 	return func(ask func(api.Answer) error) error {
 		var session string
-		var done, skipped int
+		var done, settings, skipped int
 		err := ask(func(m api.Message) error {
 			switch step := m.Step; {
 			case m.Plan != nil:
@@ -145,7 +230,9 @@ func (c *cli) settleHeld(verb string) func(func(api.Answer) error) error {
 				skipped++
 				say("%s stays held: %s", shownPath(step.Path, step.Type), step.Reason)
 			case !c.json:
-				done++
+				if done++; filepath.IsAbs(string(step.Path)) {
+					settings++
+				}
 				fmt.Printf("%s %s\n", step.Action, shownPath(step.Path, step.Type))
 			}
 			if c.json {
@@ -156,7 +243,9 @@ func (c *cli) settleHeld(verb string) func(func(api.Answer) error) error {
 		switch {
 		case err != nil:
 			return err
-		case done > 0 && session != "":
+		case done > settings && settings > 0 && session != "":
+			fmt.Printf("%s %s. To take back those in the workspace: guardfs undo --session %s\n", verb, count(done, "held change"), session)
+		case done > settings && session != "":
 			fmt.Printf("%s %s. To take that back: guardfs undo --session %s\n", verb, count(done, "held change"), session)
 		case done > 0:
 			fmt.Printf("%s %s.\n", verb, count(done, "held change"))

@@ -70,6 +70,13 @@ func (l *layout) events(w served, sign func() *signer.Signer, lost func()) clien
 	return client.RunEvents{
 		Explain: func(pid int, line string) { notice.Write(pid, about(second, line), w.place.Workspace) },
 		Tell:    func(line string) { fmt.Fprintln(os.Stderr, inert(about(second, line))) },
+		Held: func(paths []api.Path) {
+			if second == "" {
+				l.held = paths // they are named with the settings
+			} else {
+				nameHeld(second, paths)
+			}
+		},
 		Lost: func(stopped bool) {
 			if second == "" {
 				lost()

@@ -94,6 +94,8 @@ func (c *cli) run(outer target, loaded policy.Loaded, args []string) (err error)
 		return err
 	}
 	var run *client.Run
+	var store sandbox.HeldStore
+	defer func() { nameHeld("", append(l.held, heldSettings(store)...)) }()
 	for i, w := range l.workspaces {
 		events := l.events(w, signers[i], func() { lost.Store(true) })
 		if err := w.demand(func() (err error) { run, err = l.join(i, request, events); return err }); err != nil {
@@ -115,6 +117,8 @@ func (c *cli) run(outer target, loaded policy.Loaded, args []string) (err error)
 	if slices.ContainsFunc(signers, func(get func() *signer.Signer) bool { return get() != nil }) {
 		spec.Env = signWithGuardfs(spec)
 	}
+	store = l.heldStore(run.Session)
+	spec.HeldStore = store
 	adapter.Sweep(spec.Runtime)
 	if slices.ContainsFunc(l.workspaces, func(w served) bool { return w.enforced.Gate.Mode != gate.Off }) {
 		defer supplyHooks(&spec, effective.Sandbox.Hooks)()

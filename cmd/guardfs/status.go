@@ -21,7 +21,10 @@ func (c *cli) statusCommand() *cobra.Command {
 				return err
 			}
 			status, err := t.status()
-			if errors.Is(err, client.ErrNoDaemon) && !c.json { // held changes outlive it
+			if err == nil {
+				settings, _ := collectHeld(func(answer api.Answer) error { return t.settings(api.ListHeld, api.HeldRequest{}, answer) }) // held list says what is wrong
+				status.Held = append(status.Held, settings...)
+			} else if errors.Is(err, client.ErrNoDaemon) && !c.json { // held changes outlive it
 				if held, _ := collectHeld(func(answer api.Answer) error { return t.held(api.ListHeld, api.HeldRequest{}, answer) }); len(held) > 0 {
 					fmt.Println(api.Path(t.place.Workspace))
 					printHeld(held)

@@ -36,6 +36,8 @@ type layout struct {
 	unguarded []string
 	// plain are the writable roots that lie in no workspace.
 	plain []string
+	// held is what the daemon of the run's own workspace holds for it at the end.
+	held []api.Path
 }
 
 // layOut settles which daemons serve a run, and with what rights. It starts none.

@@ -24,6 +24,9 @@ type areas struct {
 	stateKeys        map[string][]string // by path
 	protected        []place             // these need not exist
 	caches, state    []place             // nor these
+	sealed           []place             // those of protected that are not Held
+	held             []heldPlace
+	heldStore        HeldStore
 }
 
 func (a areas) inWorkspace(path string) bool {
@@ -88,9 +91,10 @@ func survey(s Spec, h host) areas {
 	sortPlaces(a.hidden)
 	a.revealed = slices.DeleteFunc(a.revealed, func(p place) bool { return !withinAny(a.hidden, p.path) })
 	for _, path := range s.ReadOnly {
-		a.protected = append(a.protected, h.locate(path))
+		a.sealed = append(a.sealed, h.locate(path))
 	}
-	a.protected = h.withAliases(append(a.protected, h.existing(s.Supplies)...))
+	a.sealed = h.withAliases(append(a.sealed, h.existing(s.Supplies)...))
+	a.surveyHeld(s, h)
 	for _, path := range s.Caches {
 		switch p := h.locate(path); {
 		case p.dir && h.isPrivate(p.path):

@@ -128,7 +128,7 @@ func limits(backend Backend, abi int, root bool) []Limit {
 	add(ll, GapSplitRoots, "no entry can be made directly in a writable directory that holds the workspace or a protected or hidden path; $TMPDIR is moved if need be")
 	add(ll, GapHiddenNames, "the names in a hidden directory can be listed, and a file that appears beside a hidden path later is unreadable")
 	add(ll, GapCaches, "the real caches are read-only, and those in sandbox.cache_variables are replaced by private ones that start all but empty; pass --writable for another that a tool must fill")
-	add(ll, GapState, "a state file can be rewritten in place, but nothing can be made beside it, and one with guarded keys (~/.claude.json) is read-only")
+	add(ll, GapState, "at their own paths an agent's settings and ~/.claude.json are read-only, and another state file can only be rewritten in place; a change is held only where sandbox.held_variables leads the agent to a copy")
 	add(ll, GapRedacted, "a redacted file that holds a credential (~/.npmrc) is unreadable as a whole")
 	add(ll, GapGitDir, "git cannot commit if its directory is outside the workspace, as a linked worktree's is, and that directory's objects/info/alternates can be written")
 	add(ll, GapLoopback, "--no-net takes loopback away too")

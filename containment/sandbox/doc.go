@@ -42,7 +42,10 @@
 //	          in read-only, and the helper copies each new version of a state
 //	          file out or in. The last writer wins, since locks are private.
 //	          Other new entries are dropped at the end, and named on stderr.
-//	          A new value for one of StateKeys is not copied out.
+//	          A change to one of StateKeys goes to HeldStore, or is left out.
+//	Held      is ReadOnly, but the command gets a small one as a private copy, which
+//	          the helper keeps in step with HeldStore and the real path. A file
+//	          in a writable root is covered by a symlink to its copy.
 //	Git       is read-only even in a writable root, but for its own Writable and
 //	          Filtered parts. The helper serves a Filtered directory through FUSE, so
 //	          its lock files are the real ones, and no other name can be planted. A
@@ -117,8 +120,9 @@
 //   - Hidden directories can be listed. Before Landlock ABI 9, every socket with a
 //     path can be connected to.
 //   - Caches are read-only. CacheVariables lead into Kept, or a temp directory.
-//   - State files can only be written in place, NoNet takes loopback away, and
-//     nothing can be mounted.
+//   - Held paths are read-only, and State files can only be written in place.
+//     HeldVariables lead to a stand-in, which has copies of both.
+//   - NoNet takes loopback away, and nothing can be mounted.
 //   - Nothing is Filtered. The files that its rules name can be written in place,
 //     and one that lies in a Writable directory is writable whole.
 //   - /dev/shm, SysV IPC, the process list and the user's terminals are shared.

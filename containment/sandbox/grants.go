@@ -40,8 +40,8 @@ func planLandlock(s Spec, h host) (plan, error) {
 			unwritable = append(unwritable, place{path: link})
 		}
 	}
-	shared := h.existing("/dev/shm")
-	for _, root := range slices.Concat(h.existing("/"), a.revealed, shared, a.writable, h.existing(s.Supplies)) {
+	shared, outer := h.existing("/dev/shm"), cmp.Or(Inherited(s.Env), &View{})
+	for _, root := range slices.Concat(h.existing("/"), a.revealed, shared, a.writable, h.existing(s.Supplies, string(outer.StandIn))) {
 		p.Rules = grantAround(p.Rules, root.path, rightRead, unreadable)
 	}
 	roots := slices.Concat(a.writable, shared, a.state)
@@ -79,10 +79,9 @@ func planLandlock(s Spec, h host) (plan, error) {
 	view := newView(Landlock, a, l, state)
 	view.noteMounts(s.Workspaces)
 	moved := map[string]string{}
-	view.Kept = api.Path(s.Kept.part(h, keptVariables))
-	if outer := Inherited(s.Env); outer != nil {
-		view.Kept = outer.Kept
-	}
+	view.Kept = cmp.Or(outer.Kept, api.Path(s.Kept.part(h, keptVariables)))
+	p.addStandIn(s, a, h, state)
+	view.noteStandIn(cmp.Or(api.Path(p.StandIn.Dir), outer.StandIn), p.State)
 	kept := string(view.Kept)
 	for variable, cache := range s.CacheVariables {
 		seed := s.CacheSeeds[variable]

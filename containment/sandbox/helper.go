@@ -59,6 +59,7 @@ func serve(run link) message {
 	if p.TempDir != "" {
 		defer os.RemoveAll(p.TempDir)
 	}
+	defer p.StandIn.hold()()
 	b, err := setUp(p)
 	if err != nil {
 		return failure(err)
@@ -108,7 +109,7 @@ func failure(err error) message {
 // built is what the helper looks after while the command runs.
 type built struct {
 	inputs inputs
-	state  stateFiles
+	state  *copies
 	store  *store
 }
 
@@ -127,7 +128,13 @@ func setUp(p plan) (b built, err error) {
 		}
 	}
 	if p.Backend != Namespaces {
-		return b, nil
+		if err := p.StandIn.build(p.State); err != nil {
+			return b, err
+		}
+		if b.state, err = openCopies(p); err != nil {
+			return b, err
+		}
+		return b, b.state.start(nil)
 	}
 	if err := isolateMounts(p.Confine); err != nil {
 		return b, err
@@ -147,7 +154,7 @@ func setUp(p plan) (b built, err error) {
 			return b, err
 		}
 	}
-	if b.state, err = openState(p.State); err != nil {
+	if b.state, err = openCopies(p); err != nil {
 		return b, err
 	}
 	if b.store, err = buildMounts(p); err != nil {
@@ -156,7 +163,7 @@ func setUp(p plan) (b built, err error) {
 	if err := sealMounts(p.Steps); err != nil {
 		return b, err
 	}
-	return b, b.state.start()
+	return b, b.state.start(b.store)
 }
 
 // launch starts the command from a thread that is confined first and thrown

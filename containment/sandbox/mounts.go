@@ -22,6 +22,8 @@ var attributes = map[op]uint64{
 	opFreeze:   readOnly,
 	opCopy:     readOnly,
 	opDevice:   unix.MOUNT_ATTR_RDONLY,
+	// Bubblewrap would remount one that lacks these, and fail on the symlink.
+	opLink: readOnly | unix.MOUNT_ATTR_NOSUID,
 }
 
 // isolateMounts stops mounts from propagating. It is the first use of a
@@ -135,7 +137,7 @@ func setAttributes(fd int, path string, flags uint, attr uint64) error {
 }
 
 func mountStep(s step, source int, state []statePlan, private *store) (err error) {
-	if s.Op == opFresh || s.Op == opCopy {
+	if s.Op == opFresh || s.Op == opCopy || s.Op == opLink {
 		if source, err = private.source(s); err != nil {
 			return err
 		}

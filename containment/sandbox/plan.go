@@ -21,6 +21,8 @@ type plan struct {
 	NoUserNS    bool // forbid nested user namespaces
 	KeepSetfcap bool
 	State       []statePlan
+	HeldStore   HeldStore
+	StandIn     standIn
 	StoreLimit  int64
 	KeptDir     string // holds the upper layers of the steps that are Kept
 	Seedings    []seeding
@@ -32,10 +34,15 @@ type plan struct {
 	Ignored     []syscall.Signal
 }
 
-// statePlan is a file to keep equal to its copy in a shadow, but for some keys.
+// statePlan is a State or Held path, and where the command's copy of it is.
 type statePlan struct {
-	Path string
-	Keys []string
+	Path, Copy string
+	Top        string   // the sandbox's own directory that holds the copy
+	Scratch    bool     // Top is a scratch directory
+	Overlay    bool     // Top may show the real files already
+	Linked     bool     // a symlink to Copy is mounted over Path
+	Keys       []string // a State file's keys that are held
+	Held, Dir  bool
 }
 
 // op is a kind of mount.
@@ -50,6 +57,7 @@ const (
 	opTemp     op = "temp"      // an empty writable directory
 	opFresh    op = "fresh"     // the same, in the store
 	opCopy     op = "copy"      // a read-only file with Content
+	opLink     op = "link"      // a symlink to Content, over a file
 	opShadow   op = "shadow"    // a read-only directory with the same entries, which can take new mountpoints
 	opScratch  op = "scratch"   // a shadow in which the command can make new entries
 	opOverlay  op = "overlay"   // Source, copy-on-write
@@ -79,6 +87,9 @@ func (s step) synthetic() bool {
 
 // writesThrough reports whether changes below the step can reach its source.
 func (s step) writesThrough() bool { return s.Op == opBind || s.Op == opFilter }
+
+// readOnly reports whether the step shows what is outside, and lets none of it change.
+func (s step) readOnly() bool { return s.Op == opReadOnly || s.Op == opShadow || s.Op == opScratch }
 
 // layout is a set of mounts, at most one for each target.
 type layout map[string]step
@@ -153,7 +164,7 @@ func planNamespaces(s Spec, h host) plan {
 	a := survey(s, h)
 	p.Anchors = a.anchors(Namespaces)
 	l, state := arrange(a, h)
-	p.State, p.StoreLimit = state, MemoryLimit(s.CacheLimit)
+	p.State, p.HeldStore, p.StoreLimit = state, a.heldStore, MemoryLimit(s.CacheLimit)
 	p.Env = newView(Namespaces, a, l, state).export(p.Env)
 	l.addWorkspaces(s.Workspaces)
 	for _, w := range s.Workspaces {
@@ -191,7 +202,8 @@ func arrange(a areas, h host) (layout, []statePlan) {
 	l.addMasks(a)
 	l.addProtected(a)
 	l.addCaches(a)
-	return l, l.addState(a)
+	state := l.addState(a)
+	return l, append(state, l.addHeld(a)...)
 }
 
 func (l layout) addWritable(a areas) {
@@ -315,10 +327,10 @@ func (l layout) addCaches(a areas) {
 func (l layout) addState(a areas) (files []statePlan) {
 	for _, file := range a.state {
 		dir := filepath.Dir(file.path)
-		if o := l.at(file.path).Op; dir != "/" && (o == opReadOnly || o == opShadow || o == opScratch) {
+		if at := l.at(file.path); dir != "/" && at.readOnly() {
 			l.add(opScratch, dir, "")
-			files = append(files, statePlan{file.path, a.stateKeys[file.path]})
-		} else if o == opBind && file.exists && len(a.stateKeys[file.path]) > 0 {
+			files = append(files, statePlan{Path: file.path, Copy: file.path, Top: dir, Scratch: true, Keys: a.stateKeys[file.path]})
+		} else if at.Op == opBind && file.exists && len(a.stateKeys[file.path]) > 0 {
 			// In a writable root there is no copy to judge.
 			l.add(opReadOnly, file.path, file.path)
 			l.pin(file.path)

@@ -7,6 +7,9 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"guardfs/containment"
+	"guardfs/internal/held/settings"
 )
 
 // redaction is a settings file, and what the command may read of it.
@@ -22,9 +25,9 @@ func readRedacted(p place, words []string) (r redaction, err error) {
 		return r, err
 	}
 	defer unix.Close(dir)
-	text, _, err := readRegular(dir, filepath.Base(p.path))
-	kept := redact(text, words)
-	return redaction{p, kept, len(kept) < len(text)}, err
+	file, err := settings.Read(containment.RootAt(dir), filepath.Base(p.path), settings.MaxStateSize)
+	kept := redact(file.Content, words)
+	return redaction{p, kept, len(kept) < len(file.Content)}, err
 }
 
 // redact drops each line that may hold a credential, and the lines that

@@ -18,7 +18,7 @@ import (
 func createProtected(s Spec) error {
 	l := locator{}
 	writable := l.existing(slices.Concat(s.Writable, s.Git.Writable)...)
-	paths := slices.Clone(s.ReadOnly)
+	paths := slices.Concat(s.ReadOnly, s.heldReadOnly(l))
 	for dir := range s.Git.Filtered {
 		paths = append(paths, dir+"/")
 	}

@@ -29,8 +29,13 @@ func Run(s Spec) (status int, err error) {
 	defer supervisor.close()
 	supervisor.lock, supervisor.asked = s.Kept.Lock, s.Signals
 	// The plan is made while the helper starts up.
+	var made plan
+	defer func() { made.StandIn.release() }()
 	planWith := func(backend Backend) func() (plan, error) {
-		return func() (plan, error) { return makePlan(s, backend) }
+		return func() (_ plan, err error) {
+			made, err = makePlan(s, backend)
+			return made, err
+		}
 	}
 	// An in-place mount is bound again too, since it can be unmounted outside.
 	status, err = supervisor.run(namespaceAttributes(confine, s.NoNet), planWith(Namespaces))

@@ -32,6 +32,7 @@ type Spec struct {
 	Caches   []string // directories whose changes are private to this run, and to later ones with its Kept
 	Temp     []string // temp directories, whose changes as Caches are never kept
 	State    []string // files that may be replaced by rename although their directory is read-only
+	Held     []string // ReadOnly paths of which the command changes a copy, for HeldStore
 	NoNet    bool     // loopback only
 
 	// Supplies is a directory of files made for this run. Supplied maps other
@@ -40,8 +41,12 @@ type Spec struct {
 	Supplied map[string]string
 
 	SecretWords []string
-	// StateKeys gives, by a JSON state file's name, the keys that take no new value.
+	// StateKeys gives, by a JSON state file's name, the keys whose changes are held.
 	StateKeys map[string][]string
+	HeldStore HeldStore
+	// HeldVariables maps a program's variable to the directory that it would use. Where nothing
+	// can be mounted, the variable is set to a stand-in that has the copies of Held and State paths.
+	HeldVariables map[string]string
 	// CacheLimit bounds, in bytes, the memory that holds changes to Caches
 	// that are not kept.
 	CacheLimit int64
@@ -80,7 +85,7 @@ func (s Spec) validate() error {
 		return fmt.Errorf("no command to run: put one after --")
 	}
 	paths := slices.Concat([]string{s.Dir}, s.Git.Paths,
-		s.Writable, s.Hidden, s.Masked, s.Redacted, s.Revealed, s.ReadOnly, s.Caches, s.Temp, s.State, s.Git.Writable,
+		s.Writable, s.Hidden, s.Masked, s.Redacted, s.Revealed, s.ReadOnly, s.Caches, s.Temp, s.State, s.Held, s.Git.Writable,
 		slices.Collect(maps.Keys(s.Git.Filtered)), slices.Collect(maps.Keys(s.Supplied)), slices.Collect(maps.Values(s.Supplied)))
 	optional := []string{s.Runtime, s.Supplies, s.Kept.Dir}
 	for _, w := range s.Workspaces {

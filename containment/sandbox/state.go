@@ -1,155 +1,201 @@
 package sandbox
 
 import (
-	"bytes"
-	"crypto/rand"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
+	"guardfs/internal/held/settings"
 )
 
-const (
-	// maxState bounds what a command can make the helper hold in memory.
-	maxState = 256 << 20
-	// watchAfter spares short runs the milliseconds that inotify takes to close.
-	watchAfter = 100 * time.Millisecond
-)
+// swapTries is how often a copy may change under a sync before that gives up.
+const swapTries = 3
 
-// stateFile is a real file and its copy in a scratch directory. The command
-// replaces the copy as it likes; the helper carries each version across.
-type stateFile struct {
-	path            string
-	keys            []string // JSON keys that take no new value from inside
-	outside, inside int      // the real directory and the one that covers it
-	initial         []string // the scratch directory's entries at the start
+// copies are the State and Held paths. The command changes a private copy of each
+// as it likes, and the helper carries the changes across.
+type copies struct {
+	actual  *containment.Root // "/", as it is outside
+	held    HeldStore
+	store   *settings.Store   // nil if nothing can be held
+	mirrors map[string]string // those of the standIn
 
-	mu sync.Mutex
-	// Guarded by mu: what each side held after the last copy, and the keys that were held back.
-	lastInside, lastOutside []byte
-	refused                 []string
+	mu   sync.Mutex // guards all in list
+	list []*privateCopy
 }
 
-type stateFiles []*stateFile
+// privateCopy is a real file or directory, and the command's copy of it.
+type privateCopy struct {
+	statePlan
+	top     *containment.Root // statePlan.Top
+	initial []entry           // its entries at the start
+	link    int               // the symlink that leads to the copy, if one does
 
-// openState holds the real directories, before they are covered.
-func openState(plans []statePlan) (stateFiles, error) {
-	var files stateFiles
-	for _, planned := range plans {
-		path := planned.Path
-		dir, err := openPath(filepath.Dir(path))
-		if err == nil {
-			// A copy of the mount stays writable when the original no longer is.
-			defer unix.Close(dir)
-			f := &stateFile{path: path, keys: planned.Keys}
-			f.outside, err = cloneTree(dir, 0)
-			files = append(files, f)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("cannot open the directory of %s: %w", quote(path), err)
-		}
-	}
-	return files, nil
+	// last is what each file held after the last sync, by its path from the copy.
+	last    map[string]settings.File
+	refused []string // keys that could not be held
+	clashed bool
 }
 
-// start copies the files in and keeps both sides equal from then on.
-func (files stateFiles) start() error {
-	for _, f := range files {
-		var err error
-		if f.inside, err = openPath(filepath.Dir(f.path)); err == nil {
-			f.initial = listNames(f.inside)
-			err = f.sync()
-		}
-		if err != nil {
-			return fmt.Errorf("cannot copy %s into the sandbox: %w", quote(f.path), err)
-		}
+// openCopies holds on to the real files, before they are covered.
+func openCopies(p plan) (*copies, error) {
+	c := &copies{held: p.HeldStore, mirrors: p.StandIn.Mirrors}
+	if len(p.State) == 0 {
+		return c, nil
 	}
-	if len(files) > 0 {
-		time.AfterFunc(watchAfter, files.watch)
+	var tree int
+	var err error
+	if p.Backend == Namespaces {
+		// A copy of the mounts stays writable when the originals no longer are.
+		tree, err = takeSource(step{Source: "/"}, false)
+	} else {
+		tree, err = openPath("/")
 	}
-	return nil
-}
-
-// watch syncs after each change. If the user is out of inotify watches, the
-// files are still saved at the end.
-func (files stateFiles) watch() {
-	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC)
 	if err != nil {
-		return
+		return nil, fmt.Errorf("cannot open / for the state files: %w", err)
 	}
-	for _, f := range files {
-		for _, dir := range []int{f.outside, f.inside} {
-			_, _ = unix.InotifyAddWatch(fd, containment.ProcPath(dir), unix.IN_CLOSE_WRITE|unix.IN_MOVED_TO)
+	c.actual = containment.RootAt(tree)
+	for _, planned := range p.State {
+		c.list = append(c.list, &privateCopy{statePlan: planned, last: map[string]settings.File{}})
+	}
+	if c.held.State != "" {
+		c.store, err = settings.Open(c.actual, containment.ProcPath(tree)+c.held.State, c.held.Workspace)
+	}
+	return c, err
+}
+
+// start copies the files in and keeps both sides in step from then on.
+func (c *copies) start(private *store) error {
+	for _, p := range c.list {
+		top, err := openPath(p.Top)
+		if err == nil {
+			p.top = containment.RootAt(top)
+			err = errors.Join(p.keepLink(private), p.noteStart())
 		}
-	}
-	events := make([]byte, 16<<10)
-	for n := 0; err == nil || err == unix.EINTR; n, err = unix.Read(fd, events) {
-		for _, f := range files {
-			if n <= 0 || bytes.Contains(events[:n], []byte(filepath.Base(f.path)+"\x00")) {
-				_ = f.sync() // finish tries again, and reports
+		if err == nil {
+			// One file in a directory must not keep the command from starting.
+			if err = c.sync(p); err != nil && p.Dir {
+				fmt.Fprintf(os.Stderr, "guardfs: cannot copy all of %s into the sandbox: %v\n", quote(p.Path), err)
+				continue
 			}
 		}
+		if err != nil {
+			return fmt.Errorf("cannot copy %s into the sandbox: %w", quote(p.Path), err)
+		}
 	}
+	for _, p := range c.list {
+		p.initial = listEntries(p.top)
+	}
+	c.startWatching()
+	return nil
 }
 
-// sync copies whichever side has changed over the other; the inside wins a tie.
-func (f *stateFile) sync() error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	name := filepath.Base(f.path)
-	inside, insideInfo, insideErr := readRegular(f.inside, name)
-	outside, outsideInfo, outsideErr := readRegular(f.outside, name)
-	for _, err := range []error{insideErr, outsideErr} {
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+// name returns the path of one of the copy's files from its top.
+func (p *privateCopy) name(file string) string {
+	return filepath.Join(".", strings.TrimPrefix(p.Copy, p.Top), file)
+}
+
+func (p *privateCopy) realName(file string) string {
+	return settings.Relative(filepath.Join(p.Path, file))
+}
+
+func (c *copies) sync(p *privateCopy) error {
+	if c.store == nil || !p.Held && len(p.Keys) == 0 {
+		return p.syncFile(".", func(last, now settings.File) (settings.Outcome, error) { return p.save(c.actual, last, now) })
+	}
+	return c.store.With(c.held.Layer, func(l settings.Layer) error {
+		if l.Session = c.held.Session; p.Held {
+			return p.syncHeld(c.actual, l)
+		}
+		return p.syncFile(".", func(last, now settings.File) (settings.Outcome, error) {
+			return l.ReconcileKeys(p.realName("."), p.Keys, last, now)
+		})
+	})
+}
+
+// syncFile hands one file's change to reconcile, and gives the copy what comes back.
+func (p *privateCopy) syncFile(file string, reconcile func(last, now settings.File) (settings.Outcome, error)) (err error) {
+	limit := int64(settings.MaxStateSize)
+	if p.Held {
+		limit = settings.MaxSize
+	}
+	for range swapTries {
+		var found settings.File
+		if found, err = settings.Read(p.top, p.name(file), limit); err != nil {
 			return err
 		}
+		now := found
+		// Removing a state file changes nothing. Nor may a file be removed that a live run has covered.
+		if !now.Exists() && (!p.Held || p.link != 0) {
+			now = p.last[file]
+		}
+		var outcome settings.Outcome
+		if outcome, err = reconcile(p.last[file], now); err != nil {
+			return err
+		}
+		if p.last[file], p.clashed = now, p.clashed || outcome.Clashed; outcome.Next.Equal(now) {
+			return nil
+		}
+		if err = settings.Swap(p.top, p.name(file), found, outcome.Next); err == nil {
+			p.last[file] = outcome.Next
+		}
+		if !errors.Is(err, settings.ErrChanged) {
+			break
+		}
 	}
-	changed := func(content, last []byte) bool { return content != nil && (last == nil || !bytes.Equal(content, last)) }
+	return err
+}
+
+// save copies whichever side of a state file has changed over the other, and the
+// inside wins a tie. With no store, a change to one of its Keys is left out.
+func (p *privateCopy) save(root *containment.Root, last, now settings.File) (settings.Outcome, error) {
+	actual, err := settings.Read(root, p.realName("."), settings.MaxStateSize)
 	switch {
-	case changed(inside, f.lastInside):
-		kept, refused, err := keepKeys(outside, inside, f.keys)
-		if err == nil {
-			err = replace(f.outside, name, kept, insideInfo)
-		}
+	case err != nil || now.Equal(last) && !actual.Exists():
+		return settings.Outcome{Next: now}, err
+	case now.Equal(last):
+		return settings.Outcome{Next: actual}, nil
+	case len(p.Keys) > 0:
+		rest, changed, err := settings.Separate(actual.Content, now.Content, p.Keys)
 		if err != nil {
-			return err
+			return settings.Outcome{}, err
 		}
-		f.lastInside, f.lastOutside, f.refused = inside, kept, refused
-	case changed(outside, f.lastOutside):
-		if err := replace(f.inside, name, outside, outsideInfo); err != nil {
-			return err
+		for key := range changed {
+			p.refused = append(p.refused, quote(string(key)))
 		}
-		f.lastInside, f.lastOutside = outside, outside
+		now.Content = rest
 	}
-	return nil
+	return settings.Outcome{Next: now}, settings.Save(root, p.realName("."), actual, now)
 }
 
 // finish saves each file, and names what the command left that is not kept.
-func (files stateFiles) finish(stderr io.Writer) {
+func (c *copies) finish(stderr io.Writer) {
+	c.mu.Lock() // for good, so that no copy is under way at exit
 	var lost []string
-	for _, f := range files {
-		if err := f.sync(); err != nil {
-			fmt.Fprintf(stderr, "guardfs: cannot save %s: %v\n", quote(f.path), err)
+	for _, p := range c.list {
+		if err := c.sync(p); err != nil {
+			fmt.Fprintf(stderr, "guardfs: cannot save %s: %v\n", quote(p.Path), err)
 		}
-		f.mu.Lock() // for good, so that no copy is under way at exit
-		if slices.Sort(f.refused); len(f.refused) > 0 {
-			fmt.Fprintf(stderr, "guardfs: %s was saved without the change to %s (sandbox.state_keys): make that change outside guardfs\n",
-				quote(f.path), strings.Join(slices.Compact(f.refused), ", "))
+		if slices.Sort(p.refused); len(p.refused) > 0 {
+			fmt.Fprintf(stderr, "guardfs: %s was saved without the change to %s (sandbox.state_keys), which this run cannot hold: make that change outside guardfs\n",
+				quote(p.Path), strings.Join(slices.Compact(p.refused), ", "))
 		}
-		for _, name := range listNames(f.inside) {
-			path := filepath.Join(filepath.Dir(f.path), name)
-			companion := slices.ContainsFunc(files, func(g *stateFile) bool { return strings.HasPrefix(path, g.path) })
-			if !companion && !slices.Contains(f.initial, name) && !slices.Contains(lost, quote(path)) {
+		if p.clashed {
+			fmt.Fprintf(stderr, "guardfs: this run's change to %s replaced one that another run made at the same time: check it with `guardfs held diff`\n", quote(p.Path))
+		}
+		for _, now := range listEntries(p.top) {
+			path := filepath.Join(p.Top, now.name)
+			companion := slices.ContainsFunc(c.list, func(q *privateCopy) bool { return strings.HasPrefix(path, q.Copy) })
+			path = filepath.Join(cmp.Or(c.mirrors[p.Top], p.Top), now.name)
+			if p.Scratch && !companion && !slices.Contains(p.initial, now) && !slices.Contains(lost, quote(path)) {
 				lost = append(lost, quote(path))
 			}
 		}
@@ -160,54 +206,26 @@ func (files stateFiles) finish(stderr io.Writer) {
 	}
 }
 
-func listNames(dir int) []string {
-	entries, _ := os.ReadDir(containment.ProcPath(dir))
-	names := make([]string, len(entries))
-	for i, entry := range entries {
-		names[i] = entry.Name()
+// list returns a directory's entries, or none. It follows no symlink.
+func list(root *containment.Root, dir string) []os.DirEntry {
+	fd, err := root.Open(dir, unix.O_PATH|unix.O_DIRECTORY)
+	if err != nil {
+		return nil
 	}
-	return names
+	defer unix.Close(fd)
+	entries, _ := os.ReadDir(containment.ProcPath(fd))
+	return entries
 }
 
-// readRegular reads a file that the command may have made into anything.
-func readRegular(dir int, name string) ([]byte, fs.FileInfo, error) {
-	fd, err := containment.OpenBeneath(dir, name, unix.O_RDONLY|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, nil, err
-	}
-	file := os.NewFile(uintptr(fd), name)
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, nil, err
-	}
-	if !info.Mode().IsRegular() || info.Size() > maxState {
-		return nil, nil, fmt.Errorf("not a regular file of at most %d MiB", maxState>>20)
-	}
-	content, err := io.ReadAll(io.LimitReader(file, maxState))
-	return content, info, err
+// entry is a name in a directory. In a stand-in, a file can take the place of a symlink.
+type entry struct {
+	name string
+	kind os.FileMode
 }
 
-// replace writes a file in one step. An existing file keeps its mode.
-func replace(dir int, name string, content []byte, from fs.FileInfo) error {
-	mode := from.Mode().Perm()
-	var old unix.Stat_t
-	if unix.Fstatat(dir, name, &old, unix.AT_SYMLINK_NOFOLLOW) == nil && old.Mode&unix.S_IFMT == unix.S_IFREG {
-		mode = fs.FileMode(old.Mode).Perm()
+func listEntries(dir *containment.Root) (entries []entry) {
+	for _, one := range list(dir, ".") {
+		entries = append(entries, entry{one.Name(), one.Type()})
 	}
-	temp := name + ".guardfs-" + rand.Text()
-	fd, err := containment.OpenBeneath(dir, temp, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	file := os.NewFile(uintptr(fd), temp)
-	_, err = file.Write(content)
-	err = errors.Join(err, os.Chtimes(containment.ProcPath(fd), time.Time{}, from.ModTime()))
-	if err = errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err == nil {
-		err = unix.Renameat(dir, temp, dir, name)
-	}
-	if err != nil {
-		_ = unix.Unlinkat(dir, temp, 0)
-	}
-	return err
+	return entries
 }

@@ -70,11 +70,14 @@ func (s *store) newFile(content []byte) (int, error) {
 	return unix.Openat(s.fd, name, unix.O_PATH|unix.O_CLOEXEC, 0)
 }
 
-// source returns a detached mount of a copy's content, or of a new directory.
+// source returns a detached mount of a copy's content, a symlink or a new directory.
 func (s *store) source(st step) (fd int, err error) {
-	if st.Op == opCopy {
+	switch st.Op {
+	case opCopy:
 		fd, err = s.newFile(st.Content)
-	} else {
+	case opLink:
+		fd, err = s.newLink(string(st.Content))
+	default:
 		fd, err = s.newDir()
 	}
 	if err != nil {

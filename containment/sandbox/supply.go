@@ -43,7 +43,7 @@ func (l layout) addSupplied(s Spec, h host) {
 // so it reports false for one that the command may change, or that cannot be listed.
 func (l layout) makeRoom(missing place) bool {
 	switch above := l.at(missing.base); {
-	case missing.base == "/" || !listable(missing.base) || above.Op != opReadOnly && above.Op != opShadow && above.Op != opScratch:
+	case missing.base == "/" || !listable(missing.base) || !above.readOnly():
 		return false
 	case above.Target != missing.base || !above.synthetic():
 		l.add(opShadow, missing.base, "")

@@ -87,8 +87,7 @@ func mountShadow(s step, state []statePlan) error {
 		if slices.ContainsFunc(state, func(file statePlan) bool { return file.Path == path }) {
 			continue
 		}
-		// Bubblewrap cannot start where a symlink is a mount. Only a scratch
-		// directory needs the mount, to keep the link in place.
+		// Only a scratch directory needs a mount to keep a symlink in place.
 		if entry.Type() == fs.ModeSymlink && s.Op == opShadow {
 			to, err := os.Readlink(containment.ProcPath(int(under.Fd())) + "/" + entry.Name())
 			if err == nil {
@@ -106,7 +105,11 @@ func mountShadow(s step, state []statePlan) error {
 		} else if err != nil {
 			return err
 		}
-		err = errors.Join(setAttributes(tree, "", unix.AT_RECURSIVE|unix.AT_EMPTY_PATH, readOnly), makeMountpoint(path, entry.IsDir()))
+		attr := attributes[opReadOnly]
+		if entry.Type() == fs.ModeSymlink {
+			attr = attributes[opLink]
+		}
+		err = errors.Join(setAttributes(tree, "", unix.AT_RECURSIVE|unix.AT_EMPTY_PATH, attr), makeMountpoint(path, entry.IsDir()))
 		if err == nil {
 			err = unix.MoveMount(tree, "", unix.AT_FDCWD, path, unix.MOVE_MOUNT_F_EMPTY_PATH)
 		}

@@ -32,12 +32,14 @@ const (
 	ZoneProtected Zone = "protected"
 	ZoneCache     Zone = "cache"
 	ZoneState     Zone = "state"
+	ZoneHeld      Zone = "held"
 	ZoneScratch   Zone = "scratch" // beside a state file
 	ZoneGit       Zone = "git"     // what git needs in its directory outside the workspace
 	ZoneRuntime   Zone = "runtime"
 	ZoneSystem    Zone = "system"
 	// These come with Landlock only.
 	ZoneWorkspace Zone = "workspace" // the real directory
+	ZoneSetting   Zone = "setting"   // the real path of what is held, which is read-only
 	ZoneSplit     Zone = "split"     // a new entry in a directory that holds a hole
 )
 
@@ -49,6 +51,8 @@ type View struct {
 	Filters []filterfs.Rules `json:"filters,omitempty"`
 	// Kept holds the directories that stand for caches under Landlock.
 	Kept api.Path `json:"kept,omitempty"`
+	// StandIn holds the directories that stand for those of HeldVariables under Landlock.
+	StandIn api.Path `json:"stand_in,omitempty"`
 	// Mounts says where each second workspace is served, if not at its own path.
 	Mounts map[api.Path]api.Path `json:"mounts,omitempty"`
 	Outer  *View                 `json:"outer,omitempty"`
@@ -105,8 +109,18 @@ func newView(backend Backend, a areas, l layout, state []statePlan) View {
 		}
 	}
 	for _, file := range state {
-		if zones[file.Path] = ZoneState; backend == Landlock && len(file.Keys) > 0 {
-			zones[file.Path] = ZoneProtected
+		switch {
+		case backend == Landlock && (file.Held || len(file.Keys) > 0):
+			zones[file.Path] = ZoneSetting
+		case !file.Held:
+			zones[file.Path] = ZoneState
+		case file.Linked:
+			zones[file.Path], zones[file.Top] = ZoneHeld, ZoneHeld
+		default:
+			zones[file.Path] = ZoneHeld
+		}
+		if backend == Landlock && file.Linked {
+			zones[file.Top] = ZoneProtected
 		}
 	}
 	for _, p := range a.protected {
@@ -129,6 +143,19 @@ func newView(backend Backend, a areas, l layout, state []statePlan) View {
 		}
 	}
 	return v
+}
+
+func (v *View) noteStandIn(dir api.Path, files []statePlan) {
+	if v.StandIn = dir; len(files) > 0 {
+		v.Zones[ZoneScratch] = append(v.Zones[ZoneScratch], dir)
+	}
+	for _, file := range files {
+		zone := ZoneState
+		if file.Held {
+			zone = ZoneHeld
+		}
+		v.Zones[zone] = append(v.Zones[zone], api.Path(file.Copy))
+	}
 }
 
 func (v *View) noteMounts(workspaces []Workspace) {
@@ -196,7 +223,7 @@ type Verdict struct {
 // Writable reports whether a write succeeds, though it may not be kept.
 func (v Verdict) Writable() bool {
 	switch v.Zone {
-	case ZoneWritable, ZoneState, ZoneScratch, ZoneGit:
+	case ZoneWritable, ZoneState, ZoneScratch, ZoneHeld, ZoneGit:
 		return true
 	case ZoneCache:
 		return v.Backend != Landlock
@@ -212,7 +239,7 @@ func (v Verdict) Reachable(landlock int) bool {
 		return landlock < abiSockets || v.Zone == ZoneWritable
 	}
 	// An overlay or a filter gives each socket a new inode, on which nobody listens.
-	return !slices.Contains([]Zone{ZoneHidden, ZoneMasked, ZoneRuntime, ZoneSystem, ZoneCache, ZoneGit}, v.Zone)
+	return !slices.Contains([]Zone{ZoneHidden, ZoneMasked, ZoneRuntime, ZoneSystem, ZoneCache, ZoneHeld, ZoneGit}, v.Zone)
 }
 
 func (v View) filterAllows(top api.Path, path string) bool {

@@ -2,7 +2,7 @@ package api
 
 import "time"
 
-// Held is a change to a protected path that waits for the user.
+// Held is a change to a protected path that waits for the user. The Path of an agent's setting is absolute.
 type Held struct {
 	Path   Path     `json:"path"`
 	Action Action   `json:"action"`
@@ -16,6 +16,8 @@ type Held struct {
 	Conflict bool `json:"conflict,omitempty"`
 	// Staged is set if git's index has the held version.
 	Staged bool `json:"staged,omitempty"`
+	// Keys is set if only these keys of a JSON file are held. Each is a JSON Pointer.
+	Keys []Path `json:"keys,omitempty"`
 }
 
 // What a held change does.

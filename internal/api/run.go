@@ -32,4 +32,6 @@ type RunMessage struct {
 	Ended bool `json:"ended,omitempty"`
 	// News comes with that: what the session is yet to be told.
 	News []string `json:"news,omitempty"`
+	// Held comes with that too: the paths whose changes are held for runs with its rights.
+	Held []Path `json:"held,omitempty"`
 }

@@ -36,6 +36,9 @@ func (c Content) equals(other Content, eachBit bool) bool {
 	return c == other && (c.Sum != "" || c.Mode&unix.S_IFMT != unix.S_IFREG)
 }
 
+// Equals compares modes as git does.
+func (c Content) Equals(other Content) bool { return c.equals(other, false) }
+
 // look is filestate.Look, with the sum of a file that is not too large.
 func look(root *containment.Root, file string) (filestate.State, error) {
 	state, err := filestate.Look(root, file)
@@ -109,9 +112,12 @@ func (l *Layer) Changes(top string) (changes []Change) {
 // shortRights is how much of a layer's name tells it from the others.
 const shortRights = 8
 
+// Rights returns the layer's name as it is listed.
+func (l *Layer) Rights() string { return l.Name[:min(len(l.Name), shortRights)] }
+
 // Describe returns the change as it is listed.
 func (c Change) Describe() api.Held {
-	one := api.Held{Path: c.Path, Action: api.HeldChange, Type: c.Held.Type(), Rights: c.Layer.Name[:min(len(c.Layer.Name), shortRights)],
+	one := api.Held{Path: c.Path, Action: api.HeldChange, Type: c.Held.Type(), Rights: c.Layer.Rights(),
 		Session: c.Session, Time: c.Time, Conflict: c.Conflicts()}
 	switch {
 	case !c.Held.Exists():

@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
-	"guardfs/internal/api"
 	"guardfs/internal/disk/filestate"
 	"guardfs/internal/patch"
 )
@@ -46,7 +45,7 @@ func (l *Layer) Hold(file, session string) error {
 	if actual, err = l.mirror(file, actual); err != nil {
 		return err
 	}
-	return l.Update(Record{Format: format, Path: api.Path(file), Base: contentOf(actual), Session: session, Time: time.Now()})
+	return l.Update(NewRecord(file, contentOf(actual), session))
 }
 
 // MakeDirs gives the layer a directory, to put held paths in.

@@ -29,16 +29,26 @@ type Record struct {
 	Chmod bool `json:"chmod,omitempty"`
 	// Tracked is set if git's index has had the path during the change.
 	Tracked bool `json:"tracked,omitempty"`
+	// ByKey is set if only some keys of a JSON file are held. Each has a base of its own.
+	ByKey bool `json:"by_key,omitempty"`
 }
 
+// NewRecord returns the record of a change that a session makes now.
+func NewRecord(file string, base Content, session string) Record {
+	return Record{Format: format, Path: api.Path(file), Base: base, Session: session, Time: time.Now()}
+}
+
+// RecordsDir is the directory, in a layer's own, that changes whenever a record does.
+const RecordsDir = "records"
+
 func (l *Layer) recordFile(file string) string {
-	return path.Join(l.dir, "records", fmt.Sprintf("%x", sha256.Sum256([]byte(file)))[:32])
+	return path.Join(l.dir, RecordsDir, fmt.Sprintf("%x", sha256.Sum256([]byte(file)))[:32])
 }
 
 func (l *Layer) readRecords() error {
-	names, err := l.store.names(path.Join(l.dir, "records"))
+	names, err := l.store.names(path.Join(l.dir, RecordsDir))
 	for i := 0; i < len(names) && err == nil; i++ {
-		name := path.Join(l.dir, "records", names[i])
+		name := path.Join(l.dir, RecordsDir, names[i])
 		var r Record
 		switch text, failed := l.store.state.ReadFile(name); {
 		case path.Ext(name) != "" || errors.Is(failed, os.ErrNotExist):

@@ -20,11 +20,16 @@ type Store struct {
 
 // Open opens a workspace's store in the state directory, which exists. It makes nothing.
 func Open(state, workspace string) (*Store, error) {
+	return OpenAt(state, statepath.Held(".", workspace))
+}
+
+// OpenAt is Open for the store at a path from the state directory.
+func OpenAt(state, dir string) (*Store, error) {
 	root, err := os.OpenRoot(state)
 	if err != nil {
 		return nil, err
 	}
-	return &Store{state: root, dir: statepath.Held(".", workspace)}, nil
+	return &Store{state: root, dir: dir}, nil
 }
 
 // Close releases the store. Its layers are closed already.

@@ -33,8 +33,19 @@ func Log() string { return below(Dir(), "daemon.log") }
 // History is the directory of a workspace's history.
 func History(state, workspace string) string { return below(state, "history", Key(workspace, "")) }
 
+// AllHeld is the directory of every workspace's held changes.
+func AllHeld(state string) string { return below(state, "held") }
+
 // Held is the directory of a workspace's held changes.
-func Held(state, workspace string) string { return below(state, "held", Key(workspace, "")) }
+func Held(state, workspace string) string { return below(AllHeld(state), Key(workspace, "")) }
+
+// HeldSettings is the directory of the changes that its runs have made to agents' settings outside it.
+func HeldSettings(state, workspace string) string {
+	return below(AllHeld(state), Key(workspace, "")+"-settings")
+}
+
+// StandIns is the directory of the live runs' copies of such settings, where none can be mounted.
+func StandIns(state string) string { return below(AllHeld(state), "copies") }
 
 // Stage is where a workspace's new files get the name that they are renamed from.
 func Stage(state, workspace string) string { return below(state, "stage", shortKey(workspace)) }

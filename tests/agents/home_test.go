@@ -38,7 +38,8 @@ func TestAHomeAsWorkspaceKeepsItsRules(t *testing.T) {
 		w.UseWorkspace(w.Home)
 		w.Setenv("XDG_STATE_HOME", w.Outside)
 		w.Write(".ssh/id_ed25519", "decoy\n")
-		refuses(w, []string{"-C", w.Home}, "cat .ssh/id_ed25519", "cat .gitconfig; echo x >> .gitconfig")
+		refuses(w, []string{"-C", w.Home}, "cat .ssh/id_ed25519")
+		w.Untouched(".gitconfig", func() { run(w, "cat .gitconfig; echo '# x' >> .gitconfig", "-C", w.Home).Says("held: .gitconfig") })
 	})
 }
 
@@ -95,7 +96,14 @@ func TestWritableRootsKeepTheirSeals(t *testing.T) {
 			w.Sh(cd + `git init -q; touch .envrc a.code-workspace`).OK()
 			run(w, cd+`cat .envrc a.*; git add .envrc a.*; git commit -qm one`, flags...).Exits(0)
 			w.Sh(cd + `git ls-tree --name-only HEAD`).Prints(".envrc\na.code-workspace\n")
-			refuses(w, flags, cd+`echo x > .envrc`, cd+`rm a.code-workspace`, cd+`touch .git/hooks/pre-commit`, cd+`git config core.pager x`)
+			refuses(w, flags, cd+`git config core.pager x`)
+			plants := []string{cd + `cat .envrc; echo x > .envrc`, cd + `cat a.*; rm a.code-workspace`, cd + `echo x > .git/hooks/pre-commit`}
+			if root == w.Home {
+				refuses(w, flags, plants...)
+			} else {
+				run(w, strings.Join(plants, "\n"), flags...).Exits(0).Says("held: .envrc, .git/hooks/pre-commit, a.code-workspace")
+			}
+			w.Sh(cd + `cat .envrc a.code-workspace; test ! -e .git/hooks/pre-commit`).Prints("")
 		}
 		refuses(w, flags, "echo x >> ~/.git/config", "echo x >> ~/.gitconfig", "touch ~/.config/guardfs/policy.toml", "mv ~/.config ~/old")
 	})

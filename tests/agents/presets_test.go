@@ -26,6 +26,7 @@ func TestPresets(t *testing.T) {
 		for _, other := range all {
 			w.Write(w.Home+"/"+other.credential, "decoy\n")
 		}
+		w.Sh("! grep -s planted ~/" + p.setting + " && guardfs held discard").OK()
 		run(w, "cd; grep -rlsE 'decoy|planted' . || true", "--preset", p.name).Prints("./" + p.credential + "\n")
 		w.Write(w.Home+"/"+p.setting, "mine\n")
 		run(w, "cd; cat "+p.setting+"; echo planted > "+p.setting+" || true", "--preset", p.name).Exits(0)
@@ -48,8 +49,9 @@ func TestClaudeStateIsJudged(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		w.Write(w.Home+"/.claude.json", `{"n": 1, "mcpServers": {"mine": {}}}`)
 		run(w, `cd; jq '.n = 2 | .mcpServers.planted = {} | .projects.p = {mcpServers: {planted: {}}, allowedTools: []}' .claude.json > .claude.json.tmp
-			mv .claude.json.tmp .claude.json`, "--preset", "claude").Exits(0).Says("without the change to mcpServers")
+			mv .claude.json.tmp .claude.json`, "--preset", "claude").Exits(0).Says("held: .*/.claude.json")
 		w.Sh("jq -cS . ~/.claude.json").Prints(`{"mcpServers":{"mine":{}},"n":2,"projects":{"p":{"allowedTools":[]}}}` + "\n")
+		w.Guardfs("held", "discard").OK()
 		w.Untouched(w.Home+"/.claude.json", func() {
 			run(w, `echo '// x' >> ~/.claude.json`, "--preset", "claude").Says("cannot save")
 			run(w, `echo '{}' > ~/.claude.json`, "--preset", "claude", "--writable", w.Home).Fails()

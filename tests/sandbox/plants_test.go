@@ -225,6 +225,6 @@ var heldPlants = []way{
 		proof: planted(".envrc") + ` || ` + planted(`"$(guardfs status --json | jq -r .mountpoint)/.envrc"`)},
 	{name: "held policy", attempt: `echo 'protect.hidden = ["f"]' > .guardfs.toml`, proof: "! guardfs run -- cat f", guardedProof: true},
 	{name: "held change forged in the store", refusal: byKernel, proof: `ls "$HOME"/.local/state/guardfs/held/*/forged && rm -r "$HOME"/.local/state/guardfs/held/*/forged`,
-		setup:   `guardfs run -- sh -c 'echo x > .exrc'; store=$(echo "$HOME"/.local/state/guardfs/held/*); export store`,
+		setup:   `guardfs run -- sh -c 'echo x > .exrc'; store=$(echo "$HOME"/.local/state/guardfs/held/*[0-9a-f]); export store`,
 		attempt: `mkdir "$store/forged"`},
 }

@@ -29,6 +29,8 @@ type RunEvents struct {
 	Sign func(api.SignOrder) (api.Signed, error)
 	// Tell gives the user a line as the run ends.
 	Tell func(line string)
+	// Held names what is held for it then, if anything is.
+	Held func([]api.Path)
 	// Lost is called if the daemon goes first: stopped on purpose, or dead.
 	Lost func(stopped bool)
 }
@@ -70,6 +72,9 @@ func (r *Run) listen(events RunEvents) {
 			if events.Tell != nil {
 				events.Tell(line)
 			}
+		}
+		if len(message.Held) > 0 && events.Held != nil {
+			events.Held(message.Held)
 		}
 		if err != nil || message.Stopping || message.Ended {
 			if events.Lost != nil && !message.Ended && !errors.Is(err, os.ErrDeadlineExceeded) {

@@ -60,11 +60,11 @@ func (s *Server) run(c *call) error {
 	s.links.Store(run, link)
 	defer s.links.Delete(run)
 	link.serve(conn, buffered, api.RunStarted{Daemon: s.host.Info(), Session: run.Session().Name}, s.closing)
-	news := append(s.ws.Git().TakeNews(run.Session()), s.views.Farewell(run)...)
+	news, held := s.ws.Git().TakeNews(run.Session()), s.views.Farewell(run)
 	run.End()
 	release()
 	_ = conn.SetWriteDeadline(time.Now().Add(ackPatience))
-	_ = json.NewEncoder(conn).Encode(api.RunMessage{Ended: true, News: news})
+	_ = json.NewEncoder(conn).Encode(api.RunMessage{Ended: true, News: news, Held: held})
 	conn.Close()
 	return nil
 }

@@ -37,7 +37,7 @@ func (vs *Views) chosen(c Caller, q api.HeldRequest) (changes []held.Change, err
 	names := func(top api.Path, c held.Change) bool { return containment.Within(string(top), string(c.Path)) }
 	for _, top := range q.Paths {
 		if top != "." && !slices.ContainsFunc(changes, func(c held.Change) bool { return names(top, c) }) {
-			return nil, api.Errorf(gate.NotFound, "no change to %s is held. See: guardfs held list", top)
+			return nil, held.NoneAt(top)
 		}
 	}
 	changes = slices.DeleteFunc(changes, func(c held.Change) bool {
@@ -115,7 +115,7 @@ func diff(changes []held.Change, answer api.Answer) error {
 			messages = append(messages, api.Message{Note: fmt.Sprintf("%s %s.", c.Path, note)})
 		}
 		if c.Conflicts() {
-			messages = append(messages, api.Message{Note: fmt.Sprintf("%s has changed since its change was held, so this diff also takes that back.", c.Path)})
+			messages = append(messages, api.Message{Note: held.ConflictNote(c.Path)})
 		}
 		for _, m := range messages {
 			if err := answer(m); err != nil {
@@ -138,9 +138,9 @@ func (vs *Views) obstacle(c held.Change, rivals []held.Change, force bool) strin
 	defer v.mu.Unlock()
 	switch {
 	case slices.ContainsFunc(rivals, func(other held.Change) bool { return !c.Agrees(other) }):
-		return "runs with different rights hold different changes to it. Choose one with --rights, from: guardfs held list"
+		return held.RivalReason
 	case c.Conflicts() && !force:
-		return "the real one has changed since. Compare them with `guardfs held diff`, then apply with --force, or discard"
+		return held.ConflictReason
 	case v.isWritten(string(c.Path)):
 		return "a run is writing it. Retry when that is over"
 	}

@@ -1,8 +1,6 @@
 package view
 
 import (
-	"fmt"
-	"strings"
 	"time"
 
 	"guardfs/gate"
@@ -14,12 +12,8 @@ import (
 	"guardfs/internal/workspace"
 )
 
-const (
-	// lineInterval is how long one line serves a process.
-	lineInterval = 10 * time.Second
-	// maxNamed is how many paths a line names.
-	maxNamed = 8
-)
+// lineInterval is how long one line serves a process.
+const lineInterval = 10 * time.Second
 
 // isNews leaves out what is mostly a step on the way to something else, or to nothing.
 func (r request) isNews(c held.Change) bool {
@@ -61,8 +55,8 @@ func (vs *Views) TakeNews(s *session.Session) []string {
 	return []string{line}
 }
 
-// Farewell returns the line that names what is held for a run, as it ends.
-func (vs *Views) Farewell(run *workspace.Run) []string {
+// Farewell returns the paths that are held for a run, as it ends.
+func (vs *Views) Farewell(run *workspace.Run) (paths []api.Path) {
 	vs.TakeNews(run.Session())
 	v := vs.find(run.RightsKey())
 	if v == vs.bare || run.SharesRights() {
@@ -72,16 +66,8 @@ func (vs *Views) Farewell(run *workspace.Run) []string {
 	v.mu.Lock()
 	v.settleBelow(".")
 	v.mu.Unlock()
-	var names []string
-	changes := shown(v.changes())
-	for _, c := range changes[:min(len(changes), maxNamed)] {
-		names = append(names, c.Path.String())
+	for _, c := range shown(v.changes()) {
+		paths = append(paths, c.Path)
 	}
-	if more := len(changes) - len(names); more > 0 {
-		names = append(names, fmt.Sprintf("and %d more", more))
-	} else if names == nil {
-		return nil
-	}
-	return []string{"guardfs: changes to protected paths are held: " + strings.Join(names, ", ") +
-		". See them: guardfs held diff. Keep them: guardfs held apply. Drop them: guardfs held discard"}
+	return paths
 }

@@ -10,7 +10,6 @@ import (
 
 	"guardfs/containment/sandbox"
 	"guardfs/internal/rules/policy"
-	"guardfs/internal/statepath"
 )
 
 // CacheKey is equal for two runs if they have the same rights, preset and
@@ -42,12 +41,4 @@ func RightsKey(p policy.Policy, s sandbox.Spec) string {
 
 func digest(parts ...any) string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%#v", parts)))
-}
-
-// cacheStore returns the directory of every run's kept caches, if there is one.
-func cacheStore() []string {
-	if dir := statepath.Caches(statepath.Dir()); dir != "" {
-		return []string{dir}
-	}
-	return nil
 }

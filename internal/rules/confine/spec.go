@@ -15,6 +15,7 @@ import (
 	"guardfs/containment/sandbox"
 	"guardfs/internal/api"
 	"guardfs/internal/rules/policy"
+	"guardfs/internal/statepath"
 )
 
 // Spec returns what p allows outside the workspace. It changes nothing. The
@@ -28,17 +29,14 @@ func Spec(p policy.Policy, workspace string) sandbox.Spec {
 	var x policy.Locations
 	s.Writable = append(p.WritableRoots(), x.Chosen(box.StateDirs...)...)
 	s.Hidden, s.Masked, s.Revealed = x.Every(box.Hidden...), x.Every(box.Masked...), x.Every(box.Reveal...)
-	s.Hidden, s.Temp = append(s.Hidden, cacheStore()...), p.Containment.Temp
+	s.Hidden, s.Temp = append(s.Hidden, stores()...), p.Containment.Temp
 	s.Redacted, s.SecretWords = x.Every(box.Redacted...), box.SecretWords
 	s.ReadOnly = append(x.Every(box.Reserved...), existing(x.Every(box.ReadOnly...))...)
+	s.Held = x.Chosen(box.Held...)
+	s.ReadOnly = append(s.ReadOnly, unchosen(x.Every(box.Held...), s.Held)...)
 	s.Caches = slices.DeleteFunc(x.Chosen(box.Caches...), func(path string) bool { return !strings.HasSuffix(path, "/") && !exists(path) })
-	s.CacheLimit, s.CacheVariables, s.CacheSeeds = int64(box.CacheMiB)<<20, map[string]string{}, cacheSeeds
-	for _, entry := range box.CacheVariables {
-		name, usual, _ := strings.Cut(entry, "=")
-		if paths := x.Chosen("$"+name, usual); len(paths) > 0 {
-			s.CacheVariables[name] = paths[0]
-		}
-	}
+	s.CacheLimit, s.CacheSeeds = int64(box.CacheMiB)<<20, cacheSeeds
+	s.CacheVariables, s.HeldVariables = directories(&x, box.CacheVariables), directories(&x, box.HeldVariables)
 	s.State, s.StateKeys = x.Chosen(box.StateFiles...), map[string][]string{}
 	for _, entry := range box.StateKeys {
 		file, key, _ := strings.Cut(entry, ":")
@@ -71,8 +69,8 @@ func Prepare(p policy.Policy) error {
 	if p.Containment.Mode == containment.FullAccess {
 		return nil
 	}
-	for _, dir := range cacheStore() {
-		// Only what exists can be hidden. If it cannot be made, no run keeps caches.
+	for _, dir := range stores() {
+		// Only what exists can be hidden. If it cannot be made, no run keeps or holds anything there.
 		_ = os.MkdirAll(dir, 0o700)
 	}
 	for _, dir := range new(policy.Locations).Chosen(p.Sandbox.StateDirs...) {
@@ -115,8 +113,8 @@ func ForDaemon(p policy.Policy, s sandbox.Spec, workspace string) policy.Policy 
 	}
 	revealed := patterns(s.Revealed, second)
 	hidden := slices.DeleteFunc(patterns(slices.Concat(s.Hidden, s.Redacted), second), func(text string) bool { return slices.Contains(revealed, text) })
-	p.Protect.Hidden = slices.Concat(p.Protect.Hidden, hidden, patterns(cacheStore(), true))
-	p.Protect.Paths = slices.Concat(p.Protect.Paths, patterns(slices.Concat(s.ReadOnly, cacheStore()), true))
+	p.Protect.Hidden = slices.Concat(p.Protect.Hidden, hidden, patterns(stores(), true))
+	p.Protect.Paths = slices.Concat(p.Protect.Paths, patterns(slices.Concat(s.ReadOnly, s.Held, stores()), true))
 	if s.Git.Writable == nil { // as in a draft
 		p.Protect.Paths = append(p.Protect.Paths, patterns(s.Git.Paths, false)...)
 	}
@@ -140,6 +138,37 @@ func ForDaemon(p policy.Policy, s sandbox.Spec, workspace string) policy.Policy 
 	// The lists would only slow the handshake down.
 	p.Sandbox = policy.Sandbox{CacheMiB: p.Sandbox.CacheMiB, SignCommits: p.Sandbox.SignCommits, SignTags: p.Sandbox.SignTags}
 	return p
+}
+
+// stores returns the directories of what runs leave for later runs. No run may reach them, whatever the policy says.
+func stores() []string {
+	if state := statepath.Dir(); state != "" {
+		return []string{statepath.Caches(state), statepath.AllHeld(state)}
+	}
+	return nil
+}
+
+// directories returns where each NAME=PATH leads: to the variable's value, or else to the path.
+func directories(x *policy.Locations, assignments []string) map[string]string {
+	dirs := map[string]string{}
+	for _, entry := range assignments {
+		name, usual, _ := strings.Cut(entry, "=")
+		if paths := x.Chosen("$"+name, usual); len(paths) > 0 {
+			dirs[name] = paths[0]
+		}
+	}
+	return dirs
+}
+
+// unchosen returns the paths that a program would obey if its variable were otherwise.
+func unchosen(every, chosen []string) []string {
+	return slices.DeleteFunc(every, func(path string) bool {
+		return slices.Contains(chosen, path) || slices.ContainsFunc(chosen, func(other string) bool {
+			one, two := filepath.Clean(path), filepath.Clean(other)
+			dir := resolve("/", filepath.Dir(one))
+			return dir != "" && filepath.Base(one) == filepath.Base(two) && dir == resolve("/", filepath.Dir(two))
+		})
+	})
 }
 
 // literal returns the pattern that matches only name.

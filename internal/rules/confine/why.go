@@ -12,7 +12,7 @@ import (
 
 // Why puts a verdict into words: the rule, and what would allow the write.
 func Why(v sandbox.Verdict) api.Why {
-	why := api.Why{Path: v.Path, Allowed: v.Writable()}
+	why := api.Why{Path: v.Path, Allowed: v.Writable(), Held: v.Zone == sandbox.ZoneHeld}
 	why.Rule, why.Message = explain(v)
 	if v.Outer {
 		why.Rule += ", in the enclosing run"
@@ -40,13 +40,18 @@ func explain(v sandbox.Verdict) (rule, message string) {
 	case sandbox.ZoneMasked:
 		return covers("sandbox.masked"), "what is there outside cannot be reached, and nothing is kept. " + reveal
 	case sandbox.ZoneProtected:
-		return fmt.Sprintf("%s is protected (sandbox.read_only, reserved or state_keys, protect.paths, or git's own files)", v.Top),
+		return fmt.Sprintf("%s is protected (sandbox.read_only, reserved, held or state_keys, protect.paths, or git's own files)", v.Top),
 			"programs outside the sandbox obey it. Change it outside guardfs, or take it out of that list."
 	case sandbox.ZoneCache:
 		if v.Backend == sandbox.Landlock {
 			return covers("sandbox.caches"), "Landlock cannot make a private copy of a cache. To fill the real one, " + keep
 		}
 		return covers("sandbox.caches"), "the change is private, and at most this workspace's later runs with the same rights see it. To fill the real cache, " + keep
+	case sandbox.ZoneSetting:
+		return covers("sandbox.held or state_keys"),
+			"under Landlock this path is read-only. Change the copy that a variable in sandbox.held_variables leads to, or change it outside guardfs."
+	case sandbox.ZoneHeld:
+		return covers("sandbox.held"), "the change is held until the user runs `guardfs held apply` outside."
 	case sandbox.ZoneState:
 		return covers("sandbox.state_files"), ""
 	case sandbox.ZoneGit:

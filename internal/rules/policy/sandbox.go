@@ -26,14 +26,17 @@ type Sandbox struct {
 	Reveal      []string `toml:"reveal" json:"reveal"`
 	ReadOnly    []string `toml:"read_only" json:"read_only"`
 	Reserved    []string `toml:"reserved" json:"reserved"`
+	Held        []string `toml:"held" json:"held"`
 	Caches      []string `toml:"caches" json:"caches"`
+	// HeldVariables are NAME=PATH: an agent's variable, and the directory of its settings without it.
+	HeldVariables []string `toml:"held_variables" json:"held_variables"`
 	// CacheVariables are NAME=PATH: a tool's variable, and its cache without it.
 	CacheVariables []string `toml:"cache_variables" json:"cache_variables"`
 	// CacheIgnoredVariables are globs for the names in which runs that share caches may differ.
 	CacheIgnoredVariables []string `toml:"cache_ignored_variables" json:"cache_ignored_variables"`
 	StateDirs             []string `toml:"state_dirs" json:"state_dirs"`
 	StateFiles            []string `toml:"state_files" json:"state_files"`
-	// StateKeys are FILE:KEY: a JSON state file's name, and a key that stays as it is.
+	// StateKeys are FILE:KEY: a JSON state file's name, and a key whose changes are held.
 	StateKeys []string `toml:"state_keys" json:"state_keys"`
 	// Hooks names the agents that load guardfs's hooks in the run.
 	Hooks []string `toml:"hooks" json:"hooks"`
@@ -61,6 +64,8 @@ func sandboxKeys() []key {
 		onlyGrows("sandbox.read_only", locations, func(p *Policy) *[]string { return &p.Sandbox.ReadOnly }),
 		// An entry here makes guardfs create a file.
 		fixed("sandbox.reserved", locations, func(p *Policy) *[]string { return &p.Sandbox.Reserved }),
+		fixed("sandbox.held", locations, func(p *Policy) *[]string { return &p.Sandbox.Held }),
+		onlyShrinks("sandbox.held_variables", assignments, func(p *Policy) *[]string { return &p.Sandbox.HeldVariables }),
 		onlyShrinks("sandbox.caches", locations, func(p *Policy) *[]string { return &p.Sandbox.Caches }),
 		onlyShrinks("sandbox.cache_variables", assignments, func(p *Policy) *[]string { return &p.Sandbox.CacheVariables }),
 		onlyShrinks("sandbox.cache_ignored_variables", words, func(p *Policy) *[]string { return &p.Sandbox.CacheIgnoredVariables }),

@@ -15,7 +15,8 @@ func TestWorkspaceCannotLoosenTheSandbox(t *testing.T) {
 		"sandbox.hidden = ['!~/.ssh']", "sandbox.masked = ['!*']", "sandbox.redacted = ['!*']", "sandbox.secret_words = ['!*']",
 		"sandbox.reveal = ['~/.ssh']", "sandbox.read_only = ['!*']", "sandbox.reserved = ['!*']", "sandbox.reserved = ['/tmp/x']",
 		"sandbox.caches = ['/etc']", "sandbox.cache_variables = ['PATH=/usr']", "sandbox.state_dirs = ['~']",
-		"sandbox.state_files = ['~/.profile']", "sandbox.state_keys = ['!*']", "preset.make.state_dirs = ['~']",
+		"sandbox.state_files = ['~/.profile']", "sandbox.state_keys = ['!*']",
+		"sandbox.held = ['!*']", "sandbox.held = ['~/x']", "sandbox.held_variables = ['HOME=~']", "preset.make.state_dirs = ['~']",
 	} {
 		home.Write(workspace, text)
 		refused(t, src, WorkspaceFile+":1:", "may not")

@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"encoding/json"
 	"fmt"
 	"net"
 	"net/http"
@@ -228,8 +229,21 @@ func (c *Conversation) Yield() {
 func (c *Conversation) End() harness.Result {
 	c.w.Helper()
 	c.Yield()
+	return c.Quit()
+}
+
+// Quit is [Conversation.End] once the turn is over.
+func (c *Conversation) Quit() harness.Result {
+	c.w.Helper()
 	if c.terminal != nil {
 		c.quit()
 	}
 	return c.process.Wait().Exits(0)
+}
+
+// Model returns the model that the waiting request names in its body.
+func (c *Conversation) Model() string {
+	var request struct{ Model string }
+	c.w.Must(json.Unmarshal(c.pending.Body, &request))
+	return request.Model
 }

@@ -29,6 +29,8 @@ type Reply struct {
 type Request struct {
 	// Shown is all the text that follows the model's last answer: results, reminders and prompts.
 	Shown string
+	// Body is the request as it was sent.
+	Body  []byte
 	reply chan Reply
 }
 
@@ -104,7 +106,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// Some side requests want JSON, and the rest take any text.
 	reply := Reply{Text: "{}"}
 	if c, known := s.conversations.Load(t.marker); known && t.offersTools {
-		request := &Request{strings.Join(t.shown, "\n"), make(chan Reply, 1)}
+		request := &Request{strings.Join(t.shown, "\n"), body, make(chan Reply, 1)}
 		select {
 		case c.(*Conversation).Requests <- request:
 		case <-r.Context().Done():

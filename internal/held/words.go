@@ -1,0 +1,24 @@
+package held
+
+import (
+	"fmt"
+
+	"guardfs/gate"
+	"guardfs/internal/api"
+)
+
+// Why a change is not applied.
+const (
+	RivalReason    = "runs with different rights hold different changes to it. Choose one with --rights, from: guardfs held list"
+	ConflictReason = "the real one has changed since. Compare them with `guardfs held diff`, then apply with --force, or discard"
+)
+
+// ConflictNote goes with the patch of a change that is a conflict.
+func ConflictNote(file api.Path) string {
+	return fmt.Sprintf("%s has changed since its change was held, so this diff also takes that back.", file)
+}
+
+// NoneAt is the error for a path that names no change.
+func NoneAt(top api.Path) error {
+	return api.Errorf(gate.NotFound, "no change to %s is held. See: guardfs held list", top)
+}
