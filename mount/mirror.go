@@ -101,7 +101,7 @@ func (m *mirror) inode(file filestate.ID) uint64 {
 // fillAttr fills in attr, and returns how long the kernel may keep it.
 func (m *mirror) fillAttr(attr *fuse.Attr, n *workspace.Node, st *unix.Stat_t) time.Duration {
 	*attr = fuse.Attr{
-		Ino: m.inode(filestate.ID{Dev: n.File().Dev, Ino: st.Ino}), Size: uint64(st.Size), Blocks: uint64(st.Blocks),
+		Ino: m.inode(m.views.ShownID(n, filestate.ID{Dev: n.File().Dev, Ino: st.Ino})), Size: uint64(st.Size), Blocks: uint64(st.Blocks),
 		Atime: uint64(st.Atim.Sec), Atimensec: uint32(st.Atim.Nsec),
 		Mtime: uint64(st.Mtim.Sec), Mtimensec: uint32(st.Mtim.Nsec),
 		Ctime: uint64(st.Ctim.Sec), Ctimensec: uint32(st.Ctim.Nsec),

@@ -1,6 +1,7 @@
 package held
 
 import (
+	"cmp"
 	"fmt"
 
 	"golang.org/x/sys/unix"
@@ -59,6 +60,8 @@ type Change struct {
 	Record
 	Real, Held filestate.State
 	Layer      *Layer
+	// Err is why one of the sides cannot be read.
+	Err error
 }
 
 // Change looks at a held path on both sides. One that cannot be read equals nothing.
@@ -67,15 +70,23 @@ func (l *Layer) Change(file string) Change { return l.Look(l.records[file]) }
 // Look is Change for a copy of a record. It may run beside any other call.
 func (l *Layer) Look(r Record) Change {
 	c := Change{Record: r, Layer: l}
-	c.Real, _ = look(l.real, string(r.Path))
-	c.Held, _ = look(l.files, string(r.Path))
+	var inReal, inLayer error
+	c.Real, inReal = look(l.real, string(r.Path))
+	c.Held, inLayer = look(l.files, string(r.Path))
+	c.Err = cmp.Or(inLayer, inReal)
 	return c
 }
 
 // Void reports whether nothing would change: the path is as it was, or as the real one is now.
 func (c Change) Void() bool {
 	held := contentOf(c.Held)
-	return held.equals(c.Base, c.Chmod) || held.equals(contentOf(c.Real), c.Chmod)
+	return c.Err == nil && (held.equals(c.Base, c.Chmod) || held.equals(contentOf(c.Real), c.Chmod))
+}
+
+// Copies reports whether the path is to hold what another does in the real directory.
+func (c Change) Copies(other string) bool {
+	actual, err := look(c.Layer.real, other)
+	return err == nil && contentOf(c.Held).equals(contentOf(actual), false)
 }
 
 // Conflicts reports whether the real path has changed since the change began.
@@ -130,6 +141,9 @@ func (c Change) Describe() api.Held {
 
 // Patch returns the change from the real path as it is now, or nil if no patch can show it.
 func (c Change) Patch() ([]byte, error) {
+	if c.Err != nil {
+		return nil, c.Err
+	}
 	before, err := patchSide(c.Layer.real, string(c.Path), c.Real)
 	if err != nil {
 		return nil, err

@@ -65,6 +65,15 @@ func (l *Layer) MakeDirs(dir string) error {
 	return l.tree.Mkdir(dir, 0o755)
 }
 
+// KeepOpen gives a held directory its owner's permissions back. Without them, what is in it could be neither read nor dropped.
+func (l *Layer) KeepOpen(dir string) error {
+	own, err := filestate.Look(l.files, dir)
+	if !own.IsDir() || own.Mode&0o700 == 0o700 {
+		return err
+	}
+	return l.tree.Chmod(dir, os.FileMode(contentOf(own).Mode).Perm())
+}
+
 // mirror makes the layer's path as the real one is, and returns what that was.
 func (l *Layer) mirror(file string, actual filestate.State) (filestate.State, error) {
 	own, err := look(l.files, file)

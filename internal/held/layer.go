@@ -3,6 +3,7 @@ package held
 import (
 	"errors"
 	"io/fs"
+	"iter"
 	"maps"
 	"os"
 	"path"
@@ -95,7 +96,10 @@ func (l *Layer) Has(file string) bool {
 func (l *Layer) Leads(dir string) bool { return l.children[dir] != nil }
 
 // Children returns the names in a directory that are held or lead to one that is, in order.
-func (l *Layer) Children(dir string) []string { return slices.Sorted(maps.Keys(l.children[dir])) }
+func (l *Layer) Children(dir string) []string { return slices.Sorted(l.EachChild(dir)) }
+
+// EachChild is Children in no order.
+func (l *Layer) EachChild(dir string) iter.Seq[string] { return maps.Keys(l.children[dir]) }
 
 // Paths returns the held paths at and below one, each before those below it.
 func (l *Layer) Paths(top string) (paths []string) {

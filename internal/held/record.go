@@ -68,17 +68,7 @@ func (l *Layer) readRecords() error {
 
 // Update stores a path's record, in one step.
 func (l *Layer) Update(r Record) error {
-	name := l.recordFile(string(r.Path))
-	text, err := json.Marshal(r)
-	if err == nil {
-		err = l.store.state.MkdirAll(path.Dir(name), 0o700)
-	}
-	if err != nil {
-		return err
-	}
-	if err = l.store.state.WriteFile(name+".new", text, 0o600); err == nil {
-		err = l.store.state.Rename(name+".new", name)
-	}
+	err := l.store.write(l.recordFile(string(r.Path)), r)
 	if err == nil {
 		l.enter(r)
 	}

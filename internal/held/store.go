@@ -1,6 +1,7 @@
 package held
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -47,6 +48,21 @@ func (s *Store) names(dir string) (names []string, _ error) {
 		names = append(names, entry.Name())
 	}
 	return names, nil
+}
+
+// write replaces a file with a value as JSON, in one step.
+func (s *Store) write(name string, value any) error {
+	text, err := json.Marshal(value)
+	if err == nil {
+		err = s.state.MkdirAll(path.Dir(name), 0o700)
+	}
+	if err == nil {
+		err = s.state.WriteFile(name+".new", text, 0o600)
+	}
+	if err != nil {
+		return err
+	}
+	return s.state.Rename(name+".new", name)
 }
 
 func (s *Store) unreadable(name string, err error) error {

@@ -39,6 +39,13 @@ func (w *Workspace) Holds(c Caller, path string, kind uint32) bool {
 	return holdable && r.holds()
 }
 
+// MayRemove is Remove for a file, as far as the checks.
+func (w *Workspace) MayRemove(c Caller, parent *Node, name string) error {
+	r := w.changing(c, fromPath)
+	r.dry = true
+	return r.remove(parent, name, 0)
+}
+
 // LandRemoval is Remove for a file whose removal has been held, if it need not be.
 func (w *Workspace) LandRemoval(c Caller, parent *Node, name string) error {
 	r := w.changing(c, fromPath)

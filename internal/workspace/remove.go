@@ -43,7 +43,9 @@ func (r *Request) remove(parent *Node, name string, flags int) error {
 		if flags != 0 {
 			in.File = nil // rmdir removes no file, so the gate has no say
 		}
-		if err := r.permit(&in); err != nil {
+		if r.dry {
+			return r.check(&in)
+		} else if err := r.permit(&in); err != nil {
 			return err
 		}
 		r.built = s.File != nil && s.Version.Output

@@ -60,6 +60,8 @@ type Request struct {
 	built, committed bool
 	// lands is set if it makes a held change in the real directory.
 	lands bool
+	// dry is set if a removal ends once it has been checked.
+	dry bool
 	// others have work in the file that was last ruled on, if that was asked.
 	others []gate.Owner
 

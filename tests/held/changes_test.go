@@ -22,6 +22,10 @@ var changes = map[string]change{
 	"truncate":           {script: `cat .envrc; python3 -c 'import os; os.truncate(".envrc", 1)'`, held: []string{"change .envrc"}},
 	"mapping": {script: `cat .envrc; python3 -c 'import mmap; f = open(".envrc", "r+b"); f.read(); m = mmap.mmap(f.fileno(), 0); m[:1] = b"E"; m.close()'`,
 		held: []string{"change .envrc"}},
+	// Vim gives up if the file that it has opened is not the one that it has looked at.
+	"the same inode": {script: `cat .envrc; before=$(stat -c %i .envrc); echo new > .envrc; test $before = $(stat -c %i .envrc)
+		python3 -c 'import os; assert all(e.inode() == os.lstat(e).st_ino for e in os.scandir())'`, held: []string{"change .envrc"}},
+	"rename keeps the time":    {script: `echo x > t; touch -d @86400 t; mv t .mcp.json; mv .mcp.json u; mv u .exrc; stat -c %Y .exrc`, held: []string{"create .exrc"}},
 	"copy":                     {script: `cp main.txt .mcp.json; cp .mcp.json out.txt`, held: []string{"create .mcp.json"}, real: `cp main.txt out.txt`},
 	"chmod":                    {script: `chmod +x .envrc && ./.envrc > /dev/null; chmod 600 .vscode/settings.json`, held: []string{"change .envrc", "change .vscode/settings.json"}},
 	"fchmod":                   {script: `python3 -c 'import os; os.fchmod(os.open(".envrc", os.O_RDONLY), 0o700); assert os.access(".envrc", os.X_OK)'`, held: []string{"change .envrc"}},

@@ -211,3 +211,51 @@ func TestWhatCannotBeHeldIsRefused(t *testing.T) {
 		s.Sh("cat .mcp.json").Prints("one\n")
 	})
 }
+
+func TestApplyTakesOnlyWhatTheDiffShowed(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		seed(w)
+		succeeds(w, w.Guardfs("run", "--", "sh", "-c", edit+"; echo x > .exrc"))
+		w.Guardfs("unmount").Exits(0)
+		w.Guardfs("held", "diff").OK()
+		s := w.Session()
+		succeeds(w, s.Sh("cat .envrc; echo late >> .envrc; echo late > .mcp.json; guardfs held diff"))
+		w.Guardfs("held", "apply", "--force").Exits(1).Says(".mcp.json stays held: a run has changed it since the last `guardfs held diff`")
+		holds(w, "change .envrc", "create .mcp.json")
+		w.Guardfs("held", "diff", ".envrc").OK()
+		w.Guardfs("held", "apply").Exits(1)
+		holds(w, "create .mcp.json")
+		w.Holds(".envrc", "held\nlate\n")
+
+		// Once nothing is held, an apply needs no diff.
+		w.Guardfs("held", "discard").OK()
+		succeeds(w, s.Sh("echo x > .nvimrc"))
+		w.Guardfs("held", "apply").OK()
+	})
+}
+
+func TestModesLoseNoHeldChange(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		seed(w)
+		s := w.Session()
+		succeeds(w, s.Sh(`mkdir .claude/hooks; echo h > .claude/hooks/h; sed -i s/a/z/ .claude/commands/a.md; rm pkg/.envrc
+			chmod 644 .claude/hooks .claude/commands pkg`))
+		list(w)
+		succeeds(w, s.Sh("chmod 755 .claude/commands pkg; chmod 555 .claude/hooks"))
+		holds(w, "change .claude/commands/a.md", "create .claude/hooks/h", "remove pkg/.envrc")
+		w.Guardfs("held", "discard").OK()
+		holds(w)
+	})
+}
+
+func TestARefusedRenameChangesNeitherName(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		seed(w)
+		a, b := w.Session(), w.Session()
+		succeeds(w, a.Sh("echo a > a.txt; echo a > .exrc"))
+		b.Sh("mv a.txt .mcp.json").Refused(gate.NotObserved, "a.txt")
+		b.Sh("cat main.txt; mv .exrc main.txt").Refused(gate.NotObserved, ".exrc")
+		holds(w, "create .exrc")
+		w.Holds("main.txt", "main\n")
+	})
+}

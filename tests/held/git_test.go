@@ -65,7 +65,7 @@ func TestGitCommandsOverProtectedFiles(t *testing.T) {
 		"clean":    `echo x > .mcp.json; mkdir .zed; echo x > .zed/tasks.json; git clean -qfd`,
 		"clone":    `git clone -q -b team . sub; git -C sub status --porcelain; git -C sub switch -q main`,
 		"worktree": `git worktree add -q wt team; git -C wt status --porcelain; git worktree add -q gone; git worktree remove gone`,
-		"hook":     `printf '#!/bin/sh\necho ran\n' > .git/hooks/post-commit; chmod +x .git/hooks/post-commit; git commit -q --allow-empty -m x 2>&1`,
+		"hook":     `mkdir -p .git/hooks; printf '#!/bin/sh\necho ran\n' > .git/hooks/post-commit; chmod +x .git/hooks/post-commit; git commit -q --allow-empty -m x 2>&1`,
 	}
 	harness.Each(t, scripts, func(w *harness.World, script string) {
 		teammate(w)
@@ -117,5 +117,37 @@ func TestAppliedWorkIsCommittedByItsWriter(t *testing.T) {
 		succeeds(w, s.Sh("cat .envrc; echo a >> .envrc"))
 		w.Guardfs("held", "apply").OK()
 		s.Sh("git commit -qam mine").Exits(0)
+	})
+}
+
+func TestThePrefixOfATwinIsHeld(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		seed(w)
+		w.Sh("git switch -qc team; : > pkg/.envrc; git commit -qam empty; git switch -q -").OK()
+		succeeds(w, w.Guardfs("run", "--", "git", "switch", "-q", "team"))
+		holds(w, "change pkg/.envrc")
+		w.Holds("pkg/.envrc", "nested\n")
+	})
+}
+
+// Git tries to remove the directory after each file.
+func TestATryAtRemovingAFullDirectoryIsQuick(t *testing.T) {
+	const tries = `
+import os, time
+def cost(dir):
+    best = 1
+    for _ in range(30):
+        start = time.perf_counter()
+        try: os.rmdir(dir)
+        except OSError: best = min(best, time.perf_counter() - start)
+    return best
+for i in range(500): os.unlink(".claude/commands/%d" % i)
+os.unlink(".claude/commands/deep/b.md")
+many, few = cost(".claude/commands"), cost(".claude/commands/deep")
+assert many < 8 * few < 1, (many, few)`
+	harness.Run(t, func(w *harness.World) {
+		seed(w)
+		w.Sh("cd .claude/commands; seq 0 1999 | xargs touch deep/c.md").OK()
+		succeeds(w, w.Session().Sh("python3 -c "+harness.Quote(tries)))
 	})
 }

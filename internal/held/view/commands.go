@@ -95,8 +95,13 @@ func (vs *Views) Do(ctx context.Context, c Caller, command api.HeldCommand, q ap
 	case err != nil:
 		return err
 	case command == api.DiffHeld:
-		return diff(shown(changes), answer)
-	case command == api.ApplyHeld:
+		if err := diff(shown(changes), answer); err != nil || c.Run != nil {
+			return err
+		}
+		return vs.noteShown(q, changes)
+	}
+	defer vs.endReview()
+	if command == api.ApplyHeld {
 		return vs.apply(ctx, c, changes, q.Force, answer)
 	}
 	return vs.discard(changes, answer)
@@ -132,11 +137,15 @@ func step(c held.Change) *api.Step {
 }
 
 // obstacle returns why a change cannot be applied, or "". Rivals are the others at its path.
-func (vs *Views) obstacle(c held.Change, rivals []held.Change, force bool) string {
+func (vs *Views) obstacle(c held.Change, rivals []held.Change, review held.Review, force bool) string {
 	v := vs.find(c.Layer.Name)
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	switch {
+	case c.Err != nil:
+		return fmt.Sprintf("it cannot be read: %v. Mend that, or discard", api.Cause(c.Err))
+	case review.Missed(c):
+		return "a run has changed it since the last `guardfs held diff`. Look at that again, then retry"
 	case slices.ContainsFunc(rivals, func(other held.Change) bool { return !c.Agrees(other) }):
 		return held.RivalReason
 	case c.Conflicts() && !force:
@@ -148,6 +157,10 @@ func (vs *Views) obstacle(c held.Change, rivals []held.Change, force bool) strin
 }
 
 func (vs *Views) apply(ctx context.Context, c Caller, changes []held.Change, force bool, answer api.Answer) error {
+	review, err := vs.review()
+	if err != nil {
+		return err
+	}
 	reasons := map[api.Path]string{}
 	var ready []held.Change
 	for start, end := 0, 0; start < len(changes); start = end {
@@ -155,12 +168,12 @@ func (vs *Views) apply(ctx context.Context, c Caller, changes []held.Change, for
 			end++
 		}
 		change := changes[start]
-		if reasons[change.Path] = vs.obstacle(change, changes[start+1:end], force); reasons[change.Path] == "" {
+		if reasons[change.Path] = vs.obstacle(change, changes[start+1:end], review, force); reasons[change.Path] == "" {
 			ready = append(ready, change)
 		}
 	}
 	as := "held@" + journal.NewTag()
-	err := vs.real.Apply(ctx, c, workspace.Batch{As: as, Changes: held.Plan(vs.real.Root(), ready), Report: func(made *replace.Change, err error) error {
+	err = vs.real.Apply(ctx, c, workspace.Batch{As: as, Changes: held.Plan(vs.real.Root(), ready), Report: func(made *replace.Change, err error) error {
 		if errors.Is(err, replace.ErrChanged) {
 			reasons[api.Path(made.Path)] = "it, or a directory above it, has changed meanwhile. See `guardfs held diff`, then retry"
 		} else if err != nil {
@@ -220,7 +233,7 @@ func (v *view) discard(file string) error {
 	defer v.mu.Unlock()
 	err := v.drop(file)
 	for dir := path.Dir(file); dir != "." && err == nil; dir = path.Dir(dir) {
-		if v.layer.Has(dir) && (!v.heldState(dir).IsDir() || !v.realState(dir).Exists() && !v.layer.Leads(dir)) {
+		if v.layer.Has(dir) && (!v.heldState(dir).IsDir() || !v.realState(dir).IsDir() && !v.layer.Leads(dir)) {
 			err = v.drop(dir)
 		}
 	}

@@ -14,5 +14,6 @@
 //
 //	view.mu     held for a whole change; nothing under it waits for the kernel
 //	(the workspaces' locks)
+//	Views.reviewing
 //	Views.mu    the views, and copies of their records
 package view

@@ -46,7 +46,7 @@ func (vs *Views) OpenFile(c Caller, n *Node, flags workspace.Flags, dropSetID bo
 // redirect holds a real file, and has the kernel look its name up again.
 func (r request) redirect(n *Node) error {
 	file, thread := r.real.Path(n), r.c.Thread
-	w, err := r.hold(file)
+	w, err := r.holdInPlace(n, file)
 	if err != nil {
 		return err
 	}
@@ -106,6 +106,9 @@ func (vs *Views) Alter(c Caller, n *Node, chmod bool, change func(*workspace.Wor
 	file, stays := vs.path(n), false
 	err = vs.with(c, file, func(r request) error {
 		defer func() { stays = r.layer.Has(file) }()
+		if _, err := r.holdInPlace(n, file); err != nil {
+			return err
+		}
 		return in(r, file, func(w *workspace.Workspace) error {
 			return within(w, file, func(held *Node) error { return change(w, held) })
 		})

@@ -104,7 +104,8 @@ func (g *gitView) Staged(c Caller) (files []string) {
 }
 
 // landTwin gives the real directory a file that git has checked out further down, as in
-// a worktree, if the checks allow that now that its content is known.
+// a worktree, if it equals its twin and the checks allow that. They alone would pass the
+// twin's first part too, as a write that is under way.
 func (v *view) landTwin(c Caller, file string) {
 	v.mu.Lock()
 	change, isHeld := v.layer.Change(file), v.layer.Has(file) && !v.covers(path.Dir(file))
@@ -113,6 +114,9 @@ func (v *view) landTwin(c Caller, file string) {
 		return
 	}
 	actual := v.all.real
+	if twin := (request{v, c, actual}).guard(file).Twin; twin == "" || !change.Copies(twin) {
+		return
+	}
 	asker := actual.Begin(c, workspace.FromDraft)
 	allowed := func(*workspace.Request) error {
 		return asker.MayChange(protect.Change{Path: file, Was: change.Real.Kind(), Will: unix.S_IFREG, Open: func() (*os.File, error) { return change.Open() }},

@@ -67,6 +67,14 @@ func isGuardfs(c Caller) bool {
 	return c.Identified() && c.Author.Program == "guardfs" || os.SameFile(theirs, ours)
 }
 
+// ShownID returns what a node with that identity goes by.
+func (vs *Views) ShownID(n *Node, id filestate.ID) filestate.ID {
+	if !IsHeld(n.ID()) {
+		return id
+	}
+	return vs.holder(n.ID()).shownID(vs.path(n), id)
+}
+
 // heldOffset marks a place among the names that only a layer has. They come
 // first, in the order of their hashes, so that each keeps its place.
 const heldOffset = 1 << 63
@@ -96,12 +104,17 @@ func (v *view) list(dir string, offset uint64, size int, each func(fuse.DirEntry
 	if !isReal {
 		return nil
 	}
+	return v.listReal(dir, offset, size, each)
+}
+
+// listReal lists the names that the real directory has, and the view too.
+func (v *view) listReal(dir string, offset uint64, size int, each func(fuse.DirEntry, filestate.ID) bool) error {
 	return within(v.all.real, dir, func(n *Node) error {
 		return v.all.real.List(n, offset, size, func(in tree.Dir, entry fuse.DirEntry) bool {
 			file, id := in.Join(entry.Name), in.Listed(entry.Ino)
 			if v.covers(file) {
 				state := v.heldState(file)
-				if entry.Mode, id = state.Kind(), state.ID; !state.Exists() {
+				if entry.Mode, id = state.Kind(), v.shownID(file, state.ID); !state.Exists() {
 					return true
 				}
 			}
@@ -127,11 +140,27 @@ func (v *view) listHeld(dir string, isReal bool, offset uint64, each func(fuse.D
 			continue
 		}
 		state := v.state(file)
-		if entry.Mode = state.Kind(); state.Exists() && !each(entry, state.ID) {
+		if entry.Mode = state.Kind(); state.Exists() && !each(entry, v.shownID(file, state.ID)) {
 			return false
 		}
 	}
 	return true
+}
+
+// isEmpty stops at the first name that it finds: git tries to remove a directory after each file in it.
+func (v *view) isEmpty(dir string) (empty bool, err error) {
+	if empty = true; v.realState(dir).IsDir() {
+		err = v.listReal(dir, 0, 0, func(entry fuse.DirEntry, _ filestate.ID) bool {
+			empty = entry.Name == "." || entry.Name == ".."
+			return empty
+		})
+	}
+	for name := range v.layer.EachChild(dir) {
+		if !empty || v.state(path.Join(dir, name)).Exists() {
+			return false, err
+		}
+	}
+	return empty, err
 }
 
 // names returns what the view has in a directory.

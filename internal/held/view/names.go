@@ -105,12 +105,30 @@ func (r request) remove(file string) error {
 	return r.change(file, func(w *workspace.Workspace) error { return r.unlink(w, file, 0) })
 }
 
+// mayRemove returns the refusal that remove would meet.
+func (r request) mayRemove(file string) error {
+	ask := func(w *workspace.Workspace) error {
+		return at(w, file, func(at workspace.Name) error { return w.MayRemove(r.c, at.Dir, at.Name) })
+	}
+	if !r.covers(file) {
+		if err := ask(r.real); holdable(err) == nil {
+			return err
+		}
+	}
+	w, err := r.hold(file)
+	if err != nil {
+		return err
+	}
+	defer r.settle(file)
+	return ask(w)
+}
+
 // removeDir also makes the held removals in it that the checks allow, so that a
 // nested project or repository can be removed whole.
 func (r request) removeDir(dir string) error {
-	if names, err := r.names(dir); err != nil {
+	if empty, err := r.isEmpty(dir); err != nil {
 		return err
-	} else if len(names) > 0 {
+	} else if !empty {
 		return unix.ENOTEMPTY
 	}
 	for _, name := range r.layer.Children(dir) {

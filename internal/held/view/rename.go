@@ -157,6 +157,9 @@ func (m move) carry(source string, what filestate.State, duplicate func() error)
 	if err := m.mayRead(w, source); err != nil {
 		return err
 	}
+	if err := m.mayRemove(source); err != nil {
+		return err
+	}
 	if err := duplicate(); err != nil {
 		return err
 	}
@@ -191,6 +194,12 @@ func (m move) copy(source string, what filestate.State, to *workspace.Workspace,
 		defer h.Release()
 		return m.fill(h, source)
 	})
+	if err == nil {
+		err = within(to, temp, func(n *Node) error {
+			return to.SetAttr(m.c, n, asuser.Attrs{By: m.owner.UID, Mode: asuser.Unchanged, UID: asuser.Unchanged, GID: asuser.Unchanged,
+				Times: [2]unix.Timespec{{Nsec: unix.UTIME_OMIT}, unix.NsecToTimespec(what.Mtime)}}, new(unix.Stat_t))
+		})
+	}
 	if err == nil {
 		err = m.renameIn(to, temp, target, 0)
 	}

@@ -85,6 +85,17 @@ func (r request) hold(file string) (*workspace.Workspace, error) {
 	return r.workspaceLocked()
 }
 
+// holdInPlace is hold for a real node that is about to change. The copy keeps its inode number.
+func (r request) holdInPlace(n *Node, file string) (*workspace.Workspace, error) {
+	fresh := !r.layer.Has(file)
+	w, err := r.hold(file)
+	if err == nil && fresh {
+		standIn := standIn{r.heldState(file).ID, n.File()}
+		r.amend(file, func(p *published) { p.standIn = standIn })
+	}
+	return w, err
+}
+
 // change makes a change of a path in the layer.
 func (r request) change(file string, step func(*workspace.Workspace) error) error {
 	w, err := r.hold(file)
@@ -92,6 +103,7 @@ func (r request) change(file string, step func(*workspace.Workspace) error) erro
 		err = step(w)
 	}
 	if err == nil {
+		err = r.layer.KeepOpen(file)
 		r.changed(file)
 	}
 	r.settle(file)

@@ -45,6 +45,20 @@ type published struct {
 	differs [2]filestate.Stamp
 	// announced is set once a caller has heard that git's index has this version.
 	announced bool
+	standIn   standIn
+}
+
+// standIn is a copy that goes by the inode number of the real file.
+type standIn struct{ held, real filestate.ID }
+
+// shownID returns what a held file goes by.
+func (v *view) shownID(file string, id filestate.ID) filestate.ID {
+	v.all.mu.RLock()
+	defer v.all.mu.RUnlock()
+	if s := v.records[file].standIn; s.held == id {
+		return s.real
+	}
+	return id
 }
 
 // workspaceLocked returns the workspace of the held files.
@@ -83,11 +97,11 @@ func (v *view) publish(file string) {
 }
 
 func (v *view) publishLocked(file string) (cleared []string) {
-	_, was := v.records[file]
+	old, was := v.records[file]
 	record, is := v.layer.Record(file)
 	switch {
 	case is:
-		if v.records[file] = (published{Record: record}); !was {
+		if v.records[file] = (published{Record: record, standIn: old.standIn}); !was {
 			v.all.countLocked(file, 1)
 		}
 	case was:

@@ -41,6 +41,9 @@ type Views struct {
 	// marked is len(marks), for those who need no lock while it is 0.
 	marked atomic.Int32
 
+	// reviewing guards the store's review.
+	reviewing sync.Mutex
+
 	mu    sync.RWMutex // guards the rest
 	views []*view      // each at its nodes' layer, less one
 	// unread is why some held changes are missing.
@@ -82,6 +85,7 @@ func (vs *Views) Serve() {
 	}
 	vs.real.HoldChanges()
 	vs.real.Git().Held = (*gitView)(vs)
+	vs.endReview()
 	for _, v := range vs.list() {
 		v.layer.Sweep()
 	}

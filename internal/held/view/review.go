@@ -1,0 +1,42 @@
+package view
+
+import (
+	"fmt"
+
+	"guardfs/internal/api"
+	"guardfs/internal/held"
+)
+
+// noteShown follows a diff that the user has asked for.
+func (vs *Views) noteShown(q api.HeldRequest, changes []held.Change) error {
+	if len(changes) == 0 {
+		return nil
+	}
+	vs.reviewing.Lock()
+	defer vs.reviewing.Unlock()
+	if err := vs.store.NoteShown(q, changes); err != nil {
+		return fmt.Errorf("cannot note what the diff has shown: %w", api.Cause(err))
+	}
+	return nil
+}
+
+func (vs *Views) review() (held.Review, error) {
+	if vs.store == nil {
+		return held.Review{}, nil
+	}
+	return vs.store.Review()
+}
+
+// endReview forgets what the user was shown, if nothing is held any more.
+func (vs *Views) endReview() {
+	vs.reviewing.Lock()
+	defer vs.reviewing.Unlock()
+	for _, v := range vs.list() {
+		if len(v.snapshot()) > 0 {
+			return
+		}
+	}
+	if vs.store != nil {
+		vs.store.EndReview()
+	}
+}
