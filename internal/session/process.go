@@ -157,7 +157,7 @@ func (t *Table) watchLocked(p *process) (err error) {
 func (t *Table) reap(reaped func()) {
 	ready := []unix.PollFd{{Fd: int32(t.epoll), Events: unix.POLLIN}, {Fd: int32(t.stop), Events: unix.POLLIN}}
 	for ready[1].Revents == 0 {
-		if n, _ := unix.Poll(ready, -1); n > 0 {
+		if n, _ := unix.Poll(ready, -1); n > 0 && ready[1].Revents == 0 {
 			t.mu.Lock()
 			t.reapLocked()
 			t.mu.Unlock()
