@@ -144,7 +144,7 @@ func (p *privateCopy) syncFile(file string, reconcile func(last, now settings.Fi
 		if p.last[file], p.clashed = now, p.clashed || outcome.Clashed; outcome.Next.Equal(now) {
 			return nil
 		}
-		if err = settings.Swap(p.top, p.name(file), found, outcome.Next); err == nil {
+		if err = settings.Swap(p.top, p.name(file), found, outcome.Next, settings.Volatile); err == nil {
 			p.last[file] = outcome.Next
 		}
 		if !errors.Is(err, settings.ErrChanged) {

@@ -105,7 +105,7 @@ func (c change) apply() (err error) {
 		return c.unreadable
 	case c.values != nil:
 		// Its owner saves it all the time, and must lose nothing.
-		err = Swap(c.layer.actual, c.name, c.actual, next)
+		err = Swap(c.layer.actual, c.name, c.actual, next, Durable)
 	case c.actual.Exists() && next.Exists():
 		// It gets no wider than it was. In place, because a rename would take off
 		// the mounts that keep live runs from the real file.

@@ -77,9 +77,18 @@ func Read(root *containment.Root, name string, limit int64) (File, error) {
 	return File{patch.File{Mode: unix.S_IFREG | uint32(info.Mode().Perm()), Content: content.Bytes()}, info.ModTime()}, err
 }
 
+// Durability says whether a write must outlast a power failure.
+type Durability bool
+
+// A run's copy is Volatile, since it ends with the run.
+const (
+	Durable  Durability = true
+	Volatile Durability = false
+)
+
 // Swap puts next in the place of old, in one step. It gives ErrChanged if something else is there.
-func Swap(root *containment.Root, name string, old, next File) error {
-	return stage(root, name, next, func(dir int, temp, name string) error {
+func Swap(root *containment.Root, name string, old, next File, d Durability) error {
+	return stage(root, name, next, d, func(dir int, temp, name string) error {
 		if !old.Exists() {
 			if err := unix.Renameat2(dir, temp, dir, name, unix.RENAME_NOREPLACE); err != unix.EEXIST {
 				return err
@@ -100,11 +109,11 @@ func Swap(root *containment.Root, name string, old, next File) error {
 
 // Replace writes a file in one step.
 func Replace(root *containment.Root, name string, next File) error {
-	return stage(root, name, next, func(dir int, temp, name string) error { return unix.Renameat(dir, temp, dir, name) })
+	return stage(root, name, next, Durable, func(dir int, temp, name string) error { return unix.Renameat(dir, temp, dir, name) })
 }
 
 // stage writes next beside name, for move to put in place. If next is no file, name is removed.
-func stage(root *containment.Root, name string, next File, move func(dir int, temp, name string) error) error {
+func stage(root *containment.Root, name string, next File, d Durability, move func(dir int, temp, name string) error) error {
 	dir, err := makeDirs(root, path.Dir(name))
 	if err != nil {
 		return err
@@ -118,7 +127,7 @@ func stage(root *containment.Root, name string, next File, move func(dir int, te
 	}
 	temp := ".guardfs-" + rand.Text()
 	defer func() { _ = unix.Unlinkat(dir, temp, 0) }() // it may have been renamed
-	if err := write(dir, temp, unix.O_CREAT|unix.O_EXCL, next); err != nil {
+	if err := write(dir, temp, unix.O_CREAT|unix.O_EXCL, next, d); err != nil {
 		return err
 	}
 	return move(dir, temp, name)
@@ -131,10 +140,10 @@ func overwrite(root *containment.Root, name string, next File) error {
 		return err
 	}
 	defer unix.Close(dir)
-	return write(dir, path.Base(name), 0, next)
+	return write(dir, path.Base(name), 0, next, Durable)
 }
 
-func write(dir int, name string, flags int, f File) error {
+func write(dir int, name string, flags int, f File, d Durability) error {
 	var mode uint32
 	if flags&unix.O_CREAT != 0 {
 		mode = 0o600
@@ -146,7 +155,10 @@ func write(dir int, name string, flags int, f File) error {
 	file := os.NewFile(uintptr(fd), name)
 	if _, err = file.Write(f.Content); err == nil {
 		err = errors.Join(file.Truncate(int64(len(f.Content))), file.Chmod(fs.FileMode(f.Mode).Perm()),
-			os.Chtimes(containment.ProcPath(fd), time.Time{}, f.Mtime), file.Sync())
+			os.Chtimes(containment.ProcPath(fd), time.Time{}, f.Mtime))
+	}
+	if err == nil && d == Durable {
+		err = file.Sync()
 	}
 	return errors.Join(err, file.Close())
 }
