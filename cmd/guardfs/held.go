@@ -117,15 +117,16 @@ func (t target) held(command api.HeldCommand, q api.HeldRequest, answer api.Answ
 			return cmp.Or(unread, held.NoneAt(top))
 		}
 	}
+	found := len(settings) > 0
 	if q.Paths == nil || inside.Paths != nil {
-		err = t.heldInside(command, inside, answer)
+		err = t.heldInside(command, inside, func(m api.Message) error { found = true; return answer(m) })
 	}
 	// The rights may have only settings.
 	var missing *api.Error
 	if q.Paths == nil && len(settings) > 0 && errors.As(err, &missing) && missing.Code == gate.NotFound {
 		err = nil
 	}
-	if err != nil || len(settings) == 0 {
+	if err != nil || unread != nil || !found {
 		return cmp.Or(err, unread)
 	}
 	return t.settings(command, outside, answer)

@@ -22,35 +22,44 @@ type Review struct {
 	Shown map[string]string `json:"shown"`
 }
 
+const reviewName = "review.json"
+
 type scope struct {
 	Rights string   `json:"rights,omitempty"`
 	Path   api.Path `json:"path"`
 }
 
-func (s scope) covers(c Change) bool {
+// Sight is a change as a diff shows it. Its Version differs whenever that would.
+type Sight struct {
+	Layer   *Layer
+	Path    api.Path
+	Version string
+}
+
+func (s scope) covers(c Sight) bool {
 	return strings.HasPrefix(c.Layer.Name, s.Rights) && containment.Within(string(s.Path), string(c.Path))
 }
 
-func (c Change) reviewKey() string {
+func (c Sight) reviewKey() string {
 	return path.Join(c.Layer.Name, path.Base(c.Layer.recordFile(string(c.Path))))
 }
 
-// version has a file's change time too, since a run could aim at a sum.
-func (c Change) version() string {
+// Sight has a file's change time too, since a run could aim at a sum.
+func (c Change) Sight() Sight {
 	content := contentOf(c.Held)
 	version := fmt.Sprintf("%o %s %q", c.mode(), content.Sum, string(content.Target))
 	if c.Held.IsFile() {
 		version += fmt.Sprint(" ", c.Held.Ctime)
 	}
-	return version
+	return Sight{c.Layer, c.Path, version}
 }
 
 // Missed reports whether a diff has covered the change's path, and showed something else there.
-func (r Review) Missed(c Change) bool {
-	return r.Shown[c.reviewKey()] != c.version() && slices.ContainsFunc(r.Asked, func(s scope) bool { return s.covers(c) })
+func (r Review) Missed(c Sight) bool {
+	return r.Shown[c.reviewKey()] != c.Version && slices.ContainsFunc(r.Asked, func(s scope) bool { return s.covers(c) })
 }
 
-func (s *Store) reviewFile() string { return path.Join(s.dir, "review.json") }
+func (s *Store) reviewFile() string { return path.Join(s.dir, reviewName) }
 
 // Review reads the review, which need not exist.
 func (s *Store) Review() (r Review, _ error) {
@@ -66,7 +75,7 @@ func (s *Store) Review() (r Review, _ error) {
 }
 
 // NoteShown adds a diff to the review: what was asked for, and the changes that were found.
-func (s *Store) NoteShown(q api.HeldRequest, changes []Change) error {
+func (s *Store) NoteShown(q api.HeldRequest, changes []Sight) error {
 	old, err := s.Review()
 	if err != nil {
 		return err
@@ -84,7 +93,7 @@ func (s *Store) NoteShown(q api.HeldRequest, changes []Change) error {
 		maps.Copy(r.Shown, old.Shown)
 	}
 	for _, c := range changes {
-		r.Shown[c.reviewKey()] = c.version()
+		r.Shown[c.reviewKey()] = c.Version
 	}
 	return s.write(s.reviewFile(), r)
 }

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
+	"strings"
 
 	"guardfs/internal/api"
 	"guardfs/internal/statepath"
@@ -37,7 +39,10 @@ func OpenAt(state, dir string) (*Store, error) {
 func (s *Store) Close() { s.state.Close() }
 
 // Layers returns the names of the layers on the disk.
-func (s *Store) Layers() ([]string, error) { return s.names(s.dir) }
+func (s *Store) Layers() ([]string, error) {
+	names, err := s.names(s.dir)
+	return slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(name, reviewName) }), err
+}
 
 func (s *Store) names(dir string) (names []string, _ error) {
 	entries, err := fs.ReadDir(s.state.FS(), dir)

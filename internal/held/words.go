@@ -10,6 +10,7 @@ import (
 // Why a change is not applied.
 const (
 	RivalReason    = "runs with different rights hold different changes to it. Choose one with --rights, from: guardfs held list"
+	UnseenReason   = "a run has changed it since the last `guardfs held diff`. Look at that again, then retry"
 	ConflictReason = "the real one has changed since. Compare them with `guardfs held diff`, then apply with --force, or discard"
 )
 

@@ -257,6 +257,27 @@ func TestSettingsShareTheCommandsWithTheWorkspace(t *testing.T) {
 	})
 }
 
+func TestOnlyTheSettingsThatTheDiffShowedAreApplied(t *testing.T) {
+	withHome(t, func(h agentHome) {
+		h.run(asClaude, `echo shown > .envrc`)
+		h.Guardfs("held", "diff").OK()
+		h.run(asClaude, `echo unseen > $claude/hooks/start`)
+		h.Guardfs("held", "apply").Exits(1).Says("hooks/start stays held: a run has changed it since")
+
+		h.run(asClaude, `echo '{"mcpServers": {"shown": {}}}' | save $state`)
+		h.Guardfs("held", "diff", h.Home+"/.claude.json", h.Home+"/.claude").OK()
+		h.run(asClaude, `edit $state '.n = 1'; echo changed > $claude/hooks/start`)
+		h.Guardfs("held", "apply", "--force").Exits(1)
+		h.holds("create .claude/hooks/start")
+		h.Guardfs("held", "diff").OK()
+		h.Guardfs("held", "apply").OK()
+		h.Holds(h.Home+"/.claude/hooks/start", "changed\n")
+
+		h.run(asClaude, `echo later > $claude/hooks/start`)
+		h.Guardfs("held", "apply").OK()
+	})
+}
+
 func TestWhatCannotBeHeldIsNamed(t *testing.T) {
 	withHome(t, func(h agentHome) {
 		h.Write(h.Home+"/.ssh/key", "decoy\n")

@@ -2,7 +2,9 @@ package settings
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -12,6 +14,7 @@ import (
 
 	"guardfs/containment"
 	"guardfs/internal/api"
+	"guardfs/internal/held"
 	"guardfs/internal/held/keys"
 	"guardfs/internal/patch"
 )
@@ -80,6 +83,15 @@ func (l Layer) change(name string) (c change, void bool, err error) {
 		c.Action = api.HeldCreate
 	}
 	return c, c.unreadable == nil && c.next.Equal(c.actual) || c.next.summary().Equals(record.Base), err
+}
+
+// sight leaves out the rest of a state file, which changes all the time.
+func (c change) sight() held.Sight {
+	content := c.next.Content
+	if c.values != nil {
+		content = fmt.Appendf(nil, "%q", c.values)
+	}
+	return held.Sight{Layer: c.layer.held, Path: api.Path(c.name), Version: fmt.Sprintf("%o %x", c.next.Mode, sha256.Sum256(content))}
 }
 
 // patch returns the change from the real file as it is now. Of a state file it

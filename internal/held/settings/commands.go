@@ -16,7 +16,8 @@ import (
 
 // Do carries out a command on a workspace's held settings. Its paths are absolute.
 func Do(state, workspace string, command api.HeldCommand, q api.HeldRequest, answer api.Answer) error {
-	if _, err := os.Stat(statepath.HeldSettings(state, workspace)); errors.Is(err, fs.ErrNotExist) {
+	// A diff that shows no setting is noted too.
+	if _, err := os.Stat(statepath.HeldSettings(state, workspace)); errors.Is(err, fs.ErrNotExist) && command != api.DiffHeld {
 		return nil
 	}
 	actual, err := containment.OpenRoot("/")
@@ -30,24 +31,30 @@ func Do(state, workspace string, command api.HeldCommand, q api.HeldRequest, ans
 	}
 	defer s.Close()
 	var rivals []change
+	var review held.Review
 	if command == api.ApplyHeld {
+		if review, err = s.store.Review(); err != nil {
+			return err
+		}
 		if err := s.each(q, func(c change) error { rivals = append(rivals, c); return nil }); err != nil {
 			return err
 		}
 	}
 	// The answers wait, since a pager must not keep the store from live runs.
 	var messages []api.Message
+	var shown []held.Sight
 	err = s.each(q, func(c change) error {
 		step := &api.Step{Action: c.Action, Path: c.Path, Type: c.Type}
 		switch command {
 		case api.ListHeld:
 			messages = append(messages, api.Message{Held: &c.Held})
 		case api.DiffHeld:
+			shown = append(shown, c.sight())
 			if messages = append(messages, api.Message{Patch: c.patch()}); c.Conflict {
 				messages = append(messages, api.Message{Note: held.ConflictNote(c.Path)})
 			}
 		case api.ApplyHeld:
-			note, err := s.apply(c, rivals, q.Force)
+			note, err := s.apply(c, rivals, review, q.Force)
 			if err != nil {
 				step.Action, step.Reason, step.Conflict = api.Skip, api.Cause(err).Error(), c.Conflict
 			}
@@ -67,12 +74,33 @@ func Do(state, workspace string, command api.HeldCommand, q api.HeldRequest, ans
 			return cmp.Or(err, failed)
 		}
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return s.review(command, q, shown)
+}
+
+// review notes what a diff has shown, and forgets that once nothing is held.
+func (s *Store) review(command api.HeldCommand, q api.HeldRequest, shown []held.Sight) error {
+	if command == api.DiffHeld {
+		tops := q.Paths
+		q.Paths = nil
+		for _, top := range tops {
+			q.Paths = append(q.Paths, api.Path(Relative(string(top))))
+		}
+		return s.store.NoteShown(q, shown)
+	}
+	if layers, err := s.store.Layers(); command.Changes() && err == nil && len(layers) == 0 {
+		s.store.EndReview()
+	}
+	return nil
 }
 
 // apply judges a change and makes it. No history has these files, so what force replaces is set aside.
-func (s *Store) apply(c change, rivals []change, force bool) (note string, _ error) {
+func (s *Store) apply(c change, rivals []change, review held.Review, force bool) (note string, _ error) {
 	switch {
+	case review.Missed(c.sight()):
+		return "", errors.New(held.UnseenReason)
 	case slices.ContainsFunc(rivals, func(other change) bool { return other.layer.held.Name != c.layer.held.Name && c.disagrees(other) }):
 		return "", errors.New(held.RivalReason)
 	case c.Conflict && !force:

@@ -144,8 +144,8 @@ func (vs *Views) obstacle(c held.Change, rivals []held.Change, review held.Revie
 	switch {
 	case c.Err != nil:
 		return fmt.Sprintf("it cannot be read: %v. Mend that, or discard", api.Cause(c.Err))
-	case review.Missed(c):
-		return "a run has changed it since the last `guardfs held diff`. Look at that again, then retry"
+	case review.Missed(c.Sight()):
+		return held.UnseenReason
 	case slices.ContainsFunc(rivals, func(other held.Change) bool { return !c.Agrees(other) }):
 		return held.RivalReason
 	case c.Conflicts() && !force:

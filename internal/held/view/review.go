@@ -12,9 +12,13 @@ func (vs *Views) noteShown(q api.HeldRequest, changes []held.Change) error {
 	if len(changes) == 0 {
 		return nil
 	}
+	var sights []held.Sight
+	for _, c := range changes {
+		sights = append(sights, c.Sight())
+	}
 	vs.reviewing.Lock()
 	defer vs.reviewing.Unlock()
-	if err := vs.store.NoteShown(q, changes); err != nil {
+	if err := vs.store.NoteShown(q, sights); err != nil {
 		return fmt.Errorf("cannot note what the diff has shown: %w", api.Cause(err))
 	}
 	return nil
