@@ -58,6 +58,11 @@ func (r *Root) Open(path string, flags int) (int, error) {
 	return OpenBeneath(dir, path, flags, 0)
 }
 
+// Lstat is a quick look at a path whose directories are known to be no symlinks.
+func (r *Root) Lstat(path string, st *unix.Stat_t) error {
+	return unix.Fstatat(r.fd, path, st, unix.AT_SYMLINK_NOFOLLOW)
+}
+
 // OpenFile opens path for reading. It does not wait if a FIFO has taken the file's place.
 func (r *Root) OpenFile(path string) (*os.File, error) {
 	fd, err := r.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)

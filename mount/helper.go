@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -17,24 +16,10 @@ import (
 // helper mounts and unmounts for an ordinary user.
 const helper = "fusermount3"
 
-// SearchPath returns the directories of $PATH that are outside a workspace and
-// its mountpoint. The helper runs unconfined, so no session may have put it there.
-func SearchPath(source, point string) []string {
-	inside := func(dir string) bool {
-		return containment.Within(source, dir) || point != "" && containment.Within(point, dir)
-	}
-	return slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
-		if !filepath.IsAbs(dir) || inside(dir) {
-			return true
-		}
-		resolved, err := filepath.EvalSymlinks(dir)
-		return err != nil || inside(resolved)
-	})
-}
-
 // helperCommand returns the helper's command for the mount of source at point.
+// The helper runs unconfined, so no session may have put it there.
 func helperCommand(source, point string, flags ...string) *exec.Cmd {
-	for _, dir := range SearchPath(source, point) {
+	for _, dir := range containment.SearchPath(os.Getenv("PATH"), source, point) {
 		program, err := filepath.EvalSymlinks(filepath.Join(dir, helper))
 		if err == nil && filepath.Base(program) == helper && installed(program) {
 			return exec.Command(program, append(flags, "--", point)...)

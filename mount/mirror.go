@@ -100,10 +100,11 @@ func (m *mirror) inode(file filestate.ID) uint64 {
 
 // fillAttr fills in attr, and returns how long the kernel may keep it.
 func (m *mirror) fillAttr(attr *fuse.Attr, n *workspace.Node, st *unix.Stat_t) time.Duration {
+	mtime := m.ws.Tree().ShownTime(n, st)
 	*attr = fuse.Attr{
 		Ino: m.inode(m.views.ShownID(n, filestate.ID{Dev: n.File().Dev, Ino: st.Ino})), Size: uint64(st.Size), Blocks: uint64(st.Blocks),
 		Atime: uint64(st.Atim.Sec), Atimensec: uint32(st.Atim.Nsec),
-		Mtime: uint64(st.Mtim.Sec), Mtimensec: uint32(st.Mtim.Nsec),
+		Mtime: uint64(mtime.Sec), Mtimensec: uint32(mtime.Nsec),
 		Ctime: uint64(st.Ctim.Sec), Ctimensec: uint32(st.Ctim.Nsec),
 		Mode: st.Mode, Nlink: uint32(st.Nlink), Owner: fuse.Owner{Uid: st.Uid, Gid: st.Gid},
 		Rdev: uint32(st.Rdev), Blksize: uint32(st.Blksize),

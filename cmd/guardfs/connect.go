@@ -46,7 +46,7 @@ func findOrGone(dir string) (target, error) {
 		return t, nil
 	}
 	if gone, ok := daemon.Vanished(dir); ok {
-		if t, _ := targetAt(gone); t.client.Listening() || len(t.address.Mountpoints()) > 0 {
+		if t, _ := targetAt(gone); t.client.Listening() || len(t.address.Mountpoints()) > 0 || len(daemon.Roster(gone.Workspace).List()) > 0 {
 			return t, nil
 		}
 	}

@@ -110,7 +110,7 @@ func (t target) sayLost(stopped bool, second string) {
 		fate = "was stopped"
 	}
 	if t.address.Draft != "" {
-		work = "The draft went with it. End the command, then see: guardfs draft list"
+		work = "A draft keeps its finished writes, unless it was in memory. End the command, then see: guardfs draft list"
 	}
 	say("the daemon%s %s, so this run can no longer reach %s. %s", whose, fate, what, work)
 }

@@ -27,10 +27,11 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 
 // cli holds the flags that several commands share.
 type cli struct {
-	dir     string
-	json    bool
-	session string
-	draft   string
+	dir      string
+	json     bool
+	session  string
+	draft    string
+	inMemory bool
 }
 
 func main() {
@@ -73,7 +74,7 @@ func (c *cli) root() *cobra.Command {
 	root.SetFlagErrorFunc(usageError)
 	// An unset variable in a script must not fall back on a default.
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		for _, name := range []string{"directory", "draft", "policy", "preset", "session"} {
+		for _, name := range []string{"branch", "directory", "draft", "policy", "preset", "session"} {
 			if flag := cmd.Flag(name); flag != nil && flag.Changed && flag.Value.String() == "" {
 				return fmt.Errorf("--%s is empty. Give it a value, or leave it out", name)
 			}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -58,6 +59,9 @@ func (c *cli) runCommand() *cobra.Command {
 
 func (c *cli) run(outer target, loaded policy.Loaded, args []string) (err error) {
 	effective := loaded.Policy
+	if c.inMemory && c.draft == "" {
+		return errors.New("--in-memory is for a draft. Add --draft NAME")
+	}
 	// Inside a draft, a run stays in it without being asked.
 	t, starts := outer, c.draft != "" && c.draft != string(outer.address.Draft)
 	if starts {
@@ -73,16 +77,17 @@ func (c *cli) run(outer target, loaded policy.Loaded, args []string) (err error)
 	}
 	signers, warnings := l.startSigners(), l.warnings()
 	var lost atomic.Bool
+	var in api.Draft
 	opened := false // the draft stays even if the run then fails to start
 	defer func() {
 		if opened && !lost.Load() {
-			say("the draft %s is in memory only. See it: guardfs draft diff %[1]s. Keep it: guardfs draft apply %[1]s. Drop it: guardfs draft discard %[1]s", t.address.Draft)
+			say("the draft %s is %s. See it: guardfs draft diff %[1]s. Keep it: guardfs draft apply %[1]s. Drop it: guardfs draft discard %[1]s",
+				t.address.Draft, map[bool]string{true: "in memory only", false: "not applied yet"}[in.InMemory])
 		}
 	}()
-	var in api.Draft
 	if starts {
 		err = outer.demand(func() (err error) {
-			in, err = outer.client.OpenDraft(api.DraftName(t.address.Draft), l.workspaces[0].enforced)
+			in, err = outer.client.OpenDraft(api.DraftName(t.address.Draft), l.workspaces[0].enforced, c.inMemory)
 			return err
 		})
 		if opened = err == nil; !opened {

@@ -68,6 +68,7 @@ func (c *cli) revert(command api.HistoryCommand, q api.HistoryRequest, args []st
 	var plan api.Plan
 	var steps, skipped, forcible int
 	var restorable []api.Path
+	var moved []string
 	var doubtful bool
 	changed, spoke := map[api.Path]bool{}, time.Now()
 	err := c.consult(command, q, args, func(m api.Message) error {
@@ -90,6 +91,8 @@ func (c *cli) revert(command api.HistoryCommand, q api.HistoryRequest, args []st
 			if skipped++; skipped <= listedSkips || q.DryRun {
 				say("%s is left as it is: %s", step.Path, step.Reason)
 			}
+		} else if step.Action == api.Branch {
+			moved = append(moved, string(step.Ref))
 		} else if step.Action != api.Leave {
 			if changed[step.Path] = true; step.Reason != "" {
 				doubtful = true
@@ -99,6 +102,8 @@ func (c *cli) revert(command api.HistoryCommand, q api.HistoryRequest, args []st
 		switch {
 		case c.json:
 			return json.NewEncoder(os.Stdout).Encode(step)
+		case step.Action == api.Branch && q.DryRun:
+			fmt.Println(inert(fmt.Sprintf("%-8s %s", step.Action, string(step.Ref))))
 		case step.From != "" && q.DryRun:
 			fmt.Printf("%-8s %s to %s\n", step.Action, shownPath(step.From, step.Type), shownPath(step.Path, step.Type))
 		case step.Action == api.Leave:
@@ -112,7 +117,10 @@ func (c *cli) revert(command api.HistoryCommand, q api.HistoryRequest, args []st
 		plan.Session = ""
 	}
 	switch {
-	case c.json || plan.As == "" || q.DryRun && len(changed) > 0:
+	case c.json || plan.As == "" || q.DryRun && len(changed)+len(moved) > 0:
+	case len(moved) > 0:
+		fmt.Println(inert(fmt.Sprintf("Put back %s%s, and moved %s. To reverse this: guardfs undo --session %s",
+			count(len(changed), "path"), origin(plan, len(changed)), strings.Join(moved, ", "), plan.As)))
 	case len(changed) > 0:
 		fmt.Printf("Put back %s%s. To reverse this: guardfs undo --session %s\n", count(len(changed), "path"), origin(plan, len(changed)), plan.As)
 	case skipped == 0 && err == nil:

@@ -16,7 +16,7 @@ func (c *cli) unmountCommand() *cobra.Command {
 		Short: "Stop the workspace's daemon, if one is running",
 		Long: "Stop the workspace's daemon, if one is running, and wait until it is gone.\n\n" +
 			"Live runs are not killed, but they can no longer reach the workspace.\n" +
-			"While the daemon holds an unapplied draft, it stops only with --force.",
+			"While the daemon holds a draft in memory, it stops only with --force.",
 		Args: arguments(0, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			dir := c.dir
@@ -33,7 +33,7 @@ func (c *cli) unmountCommand() *cobra.Command {
 			return t.unmount(force)
 		},
 	}
-	cmd.Flags().BoolVar(&force, "force", false, "drop the drafts that the daemon holds, for good")
+	cmd.Flags().BoolVar(&force, "force", false, "drop the drafts that the daemon holds in memory, for good")
 	return cmd
 }
 

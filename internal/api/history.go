@@ -95,6 +95,8 @@ const (
 	Move    Action = "rename"
 	Chmod   Action = "chmod"
 	Skip    Action = "skip"
+	// Branch is a move of a repository's refs and index.
+	Branch Action = "branch"
 	// LateSave, in the log, is a save outside that went to a file which a session had just replaced.
 	LateSave Action = "save"
 	Leave    Action = "leave" // a directory that the session made has other files
@@ -121,6 +123,9 @@ type Step struct {
 	Reason string `json:"reason,omitempty"`
 	// Conflict is set if someone else's work is in the way.
 	Conflict bool `json:"conflict,omitempty"`
+	// Commits counts those that go on the branch Ref. For any other step about git, Ref says what moves.
+	Commits int  `json:"commits,omitempty"`
+	Ref     Path `json:"ref,omitempty"`
 	// Forcible is set if a forced undo would get past the conflict.
 	Forcible bool `json:"forcible,omitempty"`
 	// Restorable is set if the session's version was lost outside, and a restore would bring it back.

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"guardfs/internal/disk/subtree"
 )
 
 const (
@@ -175,5 +177,5 @@ func (s Store) room() (free int64, nearlyFull bool) {
 func writtenByChildren() int64 {
 	var usage unix.Rusage
 	_ = unix.Getrusage(unix.RUSAGE_CHILDREN, &usage) // it fails only on a bad argument
-	return int64(usage.Oublock) * blockSize          //nolint:unconvert // narrower on some machines
+	return int64(usage.Oublock) * subtree.BlockSize  //nolint:unconvert // narrower on some machines
 }

@@ -9,13 +9,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"guardfs/internal/api"
+	"guardfs/internal/disk/subtree"
 )
 
 const (
@@ -73,17 +72,12 @@ func readEntry(dir string) entry {
 // Dir is the directory for a run's caches.
 func (e entry) Dir() string { return filepath.Join(e.dir, dataName) }
 
-var thisBoot = sync.OnceValue(func() string {
-	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without it, no restart is noticed
-	return strings.TrimSpace(string(id))
-})
-
 // dead reports whether no run can take the set again.
 func (e entry) dead() bool {
 	if e.Key == "" || e.Draft != "" && missing(e.Draft) {
 		return true
 	}
-	if e.Boot == thisBoot() {
+	if e.Boot == subtree.Boot() {
 		return false
 	}
 	closed, _ := os.ReadFile(filepath.Join(e.dir, closedName))
@@ -143,7 +137,7 @@ func (s *set) save() error {
 
 // open records that a run is about to change the set.
 func (s *set) open(owner Owner) error {
-	s.Owner, s.Used, s.Boot = owner, time.Now(), thisBoot()
+	s.Owner, s.Used, s.Boot = owner, time.Now(), subtree.Boot()
 	return errors.Join(os.RemoveAll(filepath.Join(s.dir, closedName)), os.MkdirAll(s.Dir(), 0o700), s.save())
 }
 
@@ -153,7 +147,7 @@ func (s *set) close() error {
 }
 
 func (s *set) measure(ctx context.Context) error {
-	size, err := measureTree(ctx, s.Dir())
+	size, err := subtree.Measure(ctx, s.Dir())
 	if err != nil {
 		return err
 	}
@@ -166,7 +160,7 @@ func (s *set) remove() error {
 	if err := s.lock.Truncate(0); err != nil {
 		return err
 	}
-	if err := errors.Join(removeTree(s.Dir()), os.RemoveAll(filepath.Join(s.dir, closedName))); err != nil {
+	if err := errors.Join(subtree.Remove(s.Dir()), os.RemoveAll(filepath.Join(s.dir, closedName))); err != nil {
 		return err
 	}
 	if err := os.Remove(s.lock.Name()); err != nil {

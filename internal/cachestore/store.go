@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"guardfs/internal/api"
+	"guardfs/internal/disk/subtree"
 )
 
 // maxTries allows for a sweep that takes a new set for a half-made one.
@@ -88,7 +89,7 @@ func (s Store) Prune(workspace string, q api.PruneRequest) (pruned Pruned, faile
 			continue
 		}
 		err := e.withLock(func(locked *set) error {
-			size, _ := measureTree(context.Background(), locked.Dir()) // removing meets the same error
+			size, _ := subtree.Measure(context.Background(), locked.Dir()) // removing meets the same error
 			if !q.DryRun {
 				if err := locked.remove(); err != nil {
 					return err

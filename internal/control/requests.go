@@ -11,6 +11,10 @@ type DraftRequest struct {
 	Policy *policy.Packed `json:"policy,omitempty"`
 	Skip   []api.Path     `json:"skip,omitempty"`
 	DryRun bool           `json:"dry_run,omitempty"`
+	// InMemory is for a new draft.
+	InMemory bool `json:"in_memory,omitempty"`
+	// Branch names a new one, which gets the commits in place of the real directory.
+	Branch string `json:"branch,omitempty"`
 }
 
 // RunRequest is the body of POST /v1/runs.

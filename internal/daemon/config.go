@@ -30,6 +30,8 @@ type Config struct {
 
 	// draft, if set, is served in place of the real directory.
 	draft *draft.Draft
+	// countRun is told as each of its runs starts and ends.
+	countRun func(delta int)
 }
 
 // Check reports what keeps a daemon from starting with c, and makes the
@@ -59,7 +61,7 @@ func (c Config) address() Address {
 	return a
 }
 
-// open opens the directory or the draft. A draft keeps nothing on the disk.
+// open opens the directory or the draft. A draft keeps no history and no sessions.
 func (c Config) open(logger *logrus.Entry) (ws *workspace.Workspace, err error) {
 	dir, state := string(c.Workspace), statepath.Dir()
 	if c.draft != nil {
@@ -93,10 +95,14 @@ func (c Config) open(logger *logrus.Entry) (ws *workspace.Workspace, err error) 
 	return ws, nil
 }
 
-// views returns what the runs see of the workspace. In a draft, a protected path takes no change.
+// views returns what the runs see of the workspace.
 func (c Config) views(ws *workspace.Workspace, logger *logrus.Entry) *view.Views {
 	views := view.New(ws)
-	if state := statepath.Dir(); state != "" && c.draft == nil {
+	state := statepath.Dir()
+	if c.draft != nil {
+		state = c.draft.StateDir()
+	}
+	if state != "" {
 		if err := views.Load(state); err != nil {
 			logger.WithError(err).Warn("held changes are missing")
 		}

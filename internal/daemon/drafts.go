@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"guardfs/containment"
 	"guardfs/gate"
@@ -21,7 +22,7 @@ import (
 // instances, of which there are 128 by default.
 const maxDrafts = 32
 
-// held is a draft that a daemon holds.
+// held is a draft that a daemon has open.
 type held struct {
 	// turn is held to start, apply or drop the draft, and shared to read it.
 	turn  sync.RWMutex
@@ -29,6 +30,10 @@ type held struct {
 	// site serves it, at an address of its own. Another follows one that has ended.
 	site  *daemon
 	users sync.WaitGroup // the sites that still have its root
+	// inMemory is set before it is entered in the daemon's drafts.
+	inMemory bool
+	// settling is set to have it on the disk, a while after it began or a run ended.
+	settling *time.Timer
 }
 
 // keeper implements server.Drafts for the real directory's daemon.
@@ -43,7 +48,7 @@ func Roster(workspace string) draft.Roster {
 
 func (k keeper) List() []api.Draft {
 	all := map[string]api.Draft{}
-	for _, one := range k.roster.Lost() {
+	for _, one := range k.roster.List() {
 		all[one.Name] = one
 	}
 	for name, h := range k.holdings() {
@@ -63,8 +68,7 @@ func (d *daemon) holdings() map[draft.Name]*held {
 }
 
 func (h *held) describe() api.Draft {
-	one := api.Draft{Name: string(h.draft.Name), Started: h.draft.Started}
-	one.Bytes, one.Limit = h.draft.Usage()
+	one := h.draft.Describe()
 	var now phase
 	if now, one.Runs = h.state(); now == serving {
 		one.Socket, one.Mountpoint = h.site.info.Socket, h.site.info.Mountpoint
@@ -83,6 +87,11 @@ func (h *held) state() (now phase, runs int) {
 
 // with runs work on a draft that exists, with its turn taken by lock.
 func (k keeper) with(name draft.Name, lock func(*sync.RWMutex) sync.Locker, work func(*held) error) error {
+	if stored, _, _ := k.roster.Stored(name); stored {
+		if err := k.load(name, nil, false); err != nil {
+			return err
+		}
+	}
 	if h := k.holdings()[name]; h != nil {
 		turn := lock(&h.turn)
 		turn.Lock()
@@ -91,21 +100,23 @@ func (k keeper) with(name draft.Name, lock func(*sync.RWMutex) sync.Locker, work
 			return work(h)
 		}
 	}
-	_, err := k.roster.Missing(name)
-	return err
+	_, _, err := k.roster.Stored(name)
+	return cmp.Or[error](err, api.Errorf(gate.Aborted, "the draft %s has just been replaced. Retry.", name))
 }
 
 func alone(turn *sync.RWMutex) sync.Locker { return turn }
 
-func (k keeper) Open(name draft.Name, limit int64) (opened api.Draft, err error) {
+func (k keeper) Open(name draft.Name, p policy.Policy, inMemory bool) (opened api.Draft, err error) {
 	// It may be applied or discarded between the two steps.
 	for found := false; !found; {
-		if err := k.create(name, limit); err != nil {
+		if err := k.load(name, &p, inMemory); err != nil {
 			return opened, err
 		}
 		err = k.with(name, alone, func(h *held) error {
-			found = true
-			err := k.ready(h, limit)
+			if found = true; inMemory && !h.inMemory {
+				return api.Errorf(api.BadRequest, "the draft %s is on the disk. Leave --in-memory out, or choose another name.", name)
+			}
+			err := cmp.Or(k.ready(h), h.draft.Grow(int64(p.Draft.MaxMiB)<<20))
 			opened = h.describe()
 			return err
 		})
@@ -113,31 +124,41 @@ func (k keeper) Open(name draft.Name, limit int64) (opened api.Draft, err error)
 	return opened, err
 }
 
-// ready has a draft served, with room for at least limit bytes.
-func (k keeper) ready(h *held, limit int64) error {
+// ready has a draft served.
+func (k keeper) ready(h *held) error {
 	switch now, _ := h.state(); now {
 	case aside:
 		return api.Errorf(gate.IOError, "the mount of the draft %s was removed under its live runs. End them, then retry.", h.draft.Name)
 	case exiting:
-		if err := k.serveDraft(h); err != nil {
-			return err
-		}
+		return k.serveDraft(h)
+	default:
+		return nil
 	}
-	return h.draft.Grow(limit)
 }
 
-// create starts a draft, unless the daemon holds one of that name.
-func (k keeper) create(name draft.Name, limit int64) (err error) {
-	h := &held{}
+// load opens a draft, unless the daemon holds one of that name. With a policy it starts one that is missing.
+func (k keeper) load(name draft.Name, p *policy.Policy, inMemory bool) (err error) {
+	if k.holdings()[name] != nil && p == nil {
+		return nil
+	}
+	stored, lost, _ := k.roster.Stored(name)
+	h := &held{inMemory: inMemory && !stored}
 	h.turn.Lock()
 	defer h.turn.Unlock()
+	names := map[string]bool{}
+	for _, one := range k.roster.List() {
+		names[one.Name] = true
+	}
 	k.mu.Lock()
 	_, exists := k.drafts[name]
+	for other := range k.drafts {
+		names[string(other)] = true
+	}
 	switch {
 	case k.phase != serving:
 		err = server.ErrLeaving()
 	case exists:
-	case len(k.drafts) >= maxDrafts:
+	case !stored && !lost && len(names) >= maxDrafts:
 		err = api.Errorf(gate.TooLarge, "the workspace has %d drafts already. Apply or discard one. See: guardfs draft list", maxDrafts)
 	default:
 		k.drafts[name] = h
@@ -152,26 +173,59 @@ func (k keeper) create(name draft.Name, limit int64) (err error) {
 		}
 	}()
 	// Starting afresh would pass for carrying on.
-	if lost, err := k.roster.Missing(name); lost {
+	stored, lost, missing := k.roster.Stored(name)
+	if lost || !stored && p == nil {
+		return missing
+	} else if err := k.address.checkLayer(); err != nil {
 		return err
 	}
-	if err := k.address.checkLayer(); err != nil {
-		return err
+	origin := draft.Origin{Dir: k.ws.Dir(), Root: k.ws.Root(), Repos: k.ws.Ledger().Repos, Roster: k.roster, Runtime: k.address.Runtime}
+	if stored {
+		h.draft, err = origin.Open(name)
+	} else {
+		h.draft, err = origin.Start(name, *p, inMemory)
 	}
-	fresh, err := k.ws.NewDraft(name, limit)
 	if err != nil {
+		h.draft = nil
 		return api.Errorf(gate.IOError, "%v.", err)
 	}
-	if err := k.roster.Enter(name); err != nil {
-		fresh.Close()
-		return api.Errorf(gate.IOError, "%v.", err)
-	}
-	h.draft = fresh
-	if err := k.serveDraft(h); err != nil {
+	if h.settling = time.AfterFunc(settleDelay, func() { k.settle(h) }); stored {
+		return nil
+	} else if err = k.serveDraft(h); err != nil {
 		k.drop(h, "could not be mounted")
-		return err
 	}
-	return nil
+	return err
+}
+
+// settleDelay keeps the sync of a new draft out of the way of its first command.
+const settleDelay = 3 * time.Second
+
+func (k keeper) settle(h *held) {
+	h.turn.RLock()
+	d := h.draft
+	if d != nil {
+		h.users.Add(1)
+		defer h.users.Done()
+	}
+	if h.turn.RUnlock(); d != nil {
+		if err := d.Settle(); err != nil && k.holdings()[d.Name] == h {
+			k.log.WithError(err).WithField("draft", string(d.Name)).Warn("a draft may not be on the disk")
+		}
+	}
+}
+
+// countRun keeps the daemon for a run in a draft.
+func (k keeper) countRun(h *held, delta int) {
+	k.mu.Lock()
+	k.draftRuns += delta
+	k.usedLocked()
+	unmounted := k.unmounted
+	k.mu.Unlock()
+	if delta < 0 {
+		if h.settling.Reset(settleDelay); unmounted {
+			go k.stepAside("the last run in its drafts has ended")
+		}
+	}
 }
 
 func (k keeper) forget(name draft.Name) {
@@ -188,6 +242,7 @@ func (k keeper) forget(name draft.Name) {
 // serveDraft gives a draft a mount and a socket, as the real directory has.
 func (k keeper) serveDraft(h *held) error {
 	config := Config{Workspace: k.info.Workspace, Runtime: api.Path(k.address.Runtime), draft: h.draft, Plain: k.plain}
+	config.countRun = func(delta int) { k.countRun(h, delta) }
 	// Whoever finds the mount without being under a run may only read.
 	plain := config.Plain.Unpack()
 	plain.Containment = policy.Containment{Mode: containment.ReadOnly}
@@ -206,7 +261,7 @@ func (k keeper) serveDraft(h *held) error {
 		k.sites = slices.DeleteFunc(k.sites, func(other *daemon) bool { return other == site })
 		k.mu.Unlock()
 		site.server.Drain()
-		site.mount.Close(site.ws.Close)
+		site.mount.Close(site.closeWorkspace)
 	})
 	return nil
 }
@@ -233,7 +288,7 @@ func (k keeper) Apply(c workspace.Caller, name draft.Name, q apply.Request) (lan
 		}
 		// A draft that cannot land keeps its sessions, and what they have read.
 		frozen := false
-		landed, err = apply.Draft(k.ws, c, h.draft, q, func() error {
+		landed, err = apply.Draft(k.views, c, h.draft, q, func() error {
 			err := h.quiet()
 			frozen = err == nil
 			return err
@@ -243,7 +298,7 @@ func (k keeper) Apply(c workspace.Caller, name draft.Name, q apply.Request) (lan
 		}
 		if err == nil && landed.Whole {
 			k.drop(h, "applied")
-		} else if failed := k.ready(h, 0); failed != nil {
+		} else if failed := k.ready(h); failed != nil {
 			k.log.WithError(failed).Warn("the draft stays without a mount until its next run")
 		}
 		return err
@@ -251,19 +306,32 @@ func (k keeper) Apply(c workspace.Caller, name draft.Name, q apply.Request) (lan
 	return landed, err
 }
 
-func (k keeper) Discard(name draft.Name) (discarded api.Draft, err error) {
-	found := false
-	err = k.with(name, alone, func(h *held) error {
-		found = true
-		if err := h.quiet(); err != nil {
-			return err
+func (k keeper) Update(c workspace.Caller, name draft.Name) (steps []api.Step, err error) {
+	err = k.with(name, alone, func(h *held) (err error) {
+		if err = k.ready(h); err == nil {
+			steps, err = apply.Update(k.ws, h.site.ws, c, h.draft)
 		}
-		discarded = h.describe()
-		k.drop(h, "discarded")
-		return nil
+		return err
 	})
-	if !found && k.roster.Strike(name) {
-		return api.Draft{Name: string(name), Lost: true}, nil
+	return steps, err
+}
+
+func (k keeper) Discard(name draft.Name) (discarded api.Draft, err error) {
+	if h := k.holdings()[name]; h != nil {
+		h.turn.Lock()
+		defer h.turn.Unlock()
+		if h.draft != nil {
+			if err = h.quiet(); err == nil {
+				discarded = h.describe()
+				k.drop(h, "discarded")
+			}
+			return discarded, err
+		}
+	}
+	// It need not be opened, and perhaps cannot be.
+	discarded, _ = k.roster.Describe(name)
+	if err = k.roster.Discard(name); err == nil {
+		go k.roster.Sweep()
 	}
 	return discarded, err
 }
@@ -275,6 +343,9 @@ func errLive(name draft.Name, runs int) error {
 // quiet ends the draft's site, so that nothing changes the draft any more.
 func (h *held) quiet() error {
 	site := h.site
+	if site == nil {
+		return nil
+	}
 	site.end("its draft is applied or discarded", func() bool { return site.runs == 0 })
 	if now, runs := h.state(); now != exiting {
 		return errLive(h.draft.Name, runs)
@@ -286,6 +357,7 @@ func (h *held) quiet() error {
 func (k keeper) drop(h *held, why string) {
 	gone := h.draft
 	h.draft = nil
+	h.settling.Stop()
 	k.roster.Strike(gone.Name)
 	k.forget(gone.Name)
 	k.log.WithField("draft", string(gone.Name)).Info(why)
@@ -293,5 +365,6 @@ func (k keeper) drop(h *held, why string) {
 	go func() {
 		h.users.Wait()
 		gone.Close()
+		k.roster.Sweep()
 	}()
 }

@@ -50,6 +50,8 @@ type daemon struct {
 
 	plain  policy.Packed
 	roster draft.Roster
+	// countRun is set in a draft's.
+	countRun func(delta int)
 	// forced is set once the user has given up the drafts.
 	forced atomic.Bool
 
@@ -60,7 +62,8 @@ type daemon struct {
 	phase    phase     // guarded by mu
 	runs     int       // guarded by mu; live runs, and commands that hold the daemon
 	lastUsed time.Time // guarded by mu
-	// While it holds a draft, a daemon leaves only by force or by a signal.
+	// While it has a draft in memory, a daemon leaves only by force or by a signal.
+	draftRuns int                  // guarded by mu
 	drafts    map[draft.Name]*held // guarded by mu
 	sites     []*daemon            // guarded by mu; those that serve its drafts
 	unmounted bool                 // guarded by mu
@@ -86,15 +89,37 @@ func (d *daemon) Standing() server.Standing {
 }
 
 func (d *daemon) Hold() (release func(), ok bool) {
+	if d.countRun == nil {
+		return d.release, d.hold()
+	}
+	release = func() {
+		d.release()
+		d.countRun(-1)
+	}
+	if d.countRun(1); !d.hold() {
+		d.countRun(-1)
+		return nil, false
+	}
+	return release, true
+}
+
+func (d *daemon) hold() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.phase == exiting {
-		return nil, false
+		return false
 	}
 	d.runs++
 	d.usedLocked()
-	return d.release, true
+	return true
 }
+
+// inMemoryLocked returns the drafts that would end with the daemon.
+func (d *daemon) inMemoryLocked() []draft.Name {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(d.drafts)), func(name draft.Name) bool { return !d.drafts[name].inMemory })
+}
+
+func (d *daemon) keptByDraftsLocked() bool { return d.draftRuns > 0 || len(d.inMemoryLocked()) > 0 }
 
 func (d *daemon) release() {
 	d.mu.Lock()
@@ -108,8 +133,8 @@ func (d *daemon) release() {
 
 func (d *daemon) Stop(how api.StopRequest) (result api.Stopped) {
 	d.end("asked to stop", func() bool {
-		result = api.Stopped{Runs: d.runs, Drafts: api.Convert[api.DraftName](slices.Sorted(maps.Keys(d.drafts)))}
-		result.Stopped = (!how.IfIdle || d.runs == 0 && d.info.Private) && (how.Force || len(d.drafts) == 0)
+		result = api.Stopped{Runs: d.runs + d.draftRuns, Drafts: api.Convert[api.DraftName](d.inMemoryLocked())}
+		result.Stopped = (!how.IfIdle || result.Runs == 0 && d.info.Private) && (how.Force || len(result.Drafts) == 0)
 		d.forced.Store(result.Stopped)
 		return result.Stopped
 	})
@@ -137,7 +162,7 @@ func (d *daemon) usedLocked() {
 }
 
 func (d *daemon) expire() {
-	d.end("idle", func() bool { return d.runs == 0 && len(d.drafts) == 0 && time.Since(d.lastUsed) >= d.idle })
+	d.end("idle", func() bool { return d.runs == 0 && !d.keptByDraftsLocked() && time.Since(d.lastUsed) >= d.idle })
 }
 
 func (d *daemon) checkMounts() {
@@ -180,7 +205,7 @@ func (d *daemon) end(reason string, wantedLocked func() bool) {
 func (d *daemon) stepAside(reason string) {
 	d.advance(reason, func() phase {
 		switch {
-		case len(d.drafts) > 0:
+		case d.keptByDraftsLocked():
 			return serving
 		case d.runs == 0:
 			return exiting

@@ -24,8 +24,8 @@ func (a Address) repairDrafts() {
 	if a.Draft != "" {
 		return
 	}
-	for _, lost := range Roster(a.Workspace).Lost() {
-		a.Draft = draft.Name(lost.Name)
+	for _, one := range Roster(a.Workspace).List() {
+		a.Draft = draft.Name(one.Name)
 		_ = a.Repair() // a dead mount in the runtime directory is in nobody's way
 	}
 }

@@ -12,8 +12,9 @@ import (
 )
 
 // abandonDrafts is the daemon's last act. Unless the user has given the drafts
-// up, each stays on the roster, with its patch.
+// up, each that is in memory stays on the roster, with its patch.
 func (d *daemon) abandonDrafts() {
+	defer d.roster.Sweep()
 	for name, h := range d.holdings() {
 		h.turn.Lock() // for good
 		if h.site != nil {
@@ -22,6 +23,10 @@ func (d *daemon) abandonDrafts() {
 		}
 		switch log := d.log.WithField("draft", string(name)); {
 		case h.draft == nil:
+		case !h.inMemory:
+			if err := h.draft.Settle(); err != nil {
+				log.WithError(err).Warn("a draft may not be on the disk")
+			}
 		case d.forced.Load():
 			d.roster.Strike(name)
 			log.Info("discarded")

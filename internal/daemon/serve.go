@@ -7,7 +7,7 @@ import (
 	"os/signal"
 	"strings"
 
-	"guardfs/mount"
+	"guardfs/containment"
 
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
@@ -59,6 +59,6 @@ func settle(config Config) error {
 		_ = unix.Setrlimit(unix.RLIMIT_NOFILE, &limit)
 	}
 	// Narrowed now, so that no later search leads through the daemon's own mount.
-	path := mount.SearchPath(string(config.Workspace), string(config.Mountpoint))
+	path := containment.SearchPath(os.Getenv("PATH"), string(config.Workspace), string(config.Mountpoint))
 	return errors.Join(os.Setenv("PATH", strings.Join(path, ":")), os.Chdir("/"))
 }

@@ -45,6 +45,7 @@ func start(config Config, logger *logrus.Entry) (*daemon, error) {
 		Private:    config.Mountpoint == "",
 		Started:    time.Now(),
 	}}
+	d.countRun = config.countRun
 	d.plain, d.roster, d.drafts = config.Plain, Roster(a.Workspace), map[draft.Name]*held{}
 	if d.ws, err = config.open(logger); err != nil {
 		return nil, err
@@ -73,7 +74,7 @@ func start(config Config, logger *logrus.Entry) (*daemon, error) {
 		// After stepping aside this is just the last sandbox going; its run ends next.
 		d.end("the kernel closed the mount", func() bool {
 			d.unmounted = true
-			return d.phase == serving && len(d.drafts) == 0
+			return d.phase == serving && !d.keptByDraftsLocked()
 		})
 	}()
 	logger.WithField("mountpoint", string(d.info.Mountpoint)).Info("mounted")
@@ -83,10 +84,15 @@ func start(config Config, logger *logrus.Entry) (*daemon, error) {
 // closeDraft releases a draft's workspace, once the kernel has let go of any mount.
 func (d *daemon) closeDraft() {
 	if d.mount == nil {
-		d.ws.Close()
+		d.closeWorkspace()
 	} else {
-		go d.mount.Close(d.ws.Close)
+		go d.mount.Close(d.closeWorkspace)
 	}
+}
+
+func (d *daemon) closeWorkspace() {
+	d.views.Close()
+	d.ws.Close()
 }
 
 // publishLocked makes the mount, then the socket. It needs the runtime lock.

@@ -26,6 +26,8 @@ type Backing interface {
 	// WillDiscardUnread follows WillChange if the gate would have refused the
 	// change, had it applied.
 	WillDiscardUnread(s versions.Locked)
+	// WouldFreeze reports whether to open a file for writing would stop it from showing the real one.
+	WouldFreeze(paths []string) bool
 	// WillOpen comes before a node is opened for writing, with no file locked.
 	WillOpen(r Request, n *tree.Node, paths []string) error
 	// WillAlter comes before a file's attributes or its name change.
@@ -75,6 +77,7 @@ func (direct) WritesThrough() bool                                  { return tru
 func (direct) Refresh()                                             {}
 func (direct) WillChange(Request, string)                           {}
 func (direct) WillDiscardUnread(versions.Locked)                    {}
+func (direct) WouldFreeze([]string) bool                            { return false }
 func (direct) WillOpen(Request, *tree.Node, []string) error         { return nil }
 func (direct) WillAlter(Request, versions.Locked, *tree.Node) error { return nil }
 func (direct) WillLink(Request, versions.Locked, *tree.Node) error  { return nil }

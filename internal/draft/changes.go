@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
@@ -16,59 +17,86 @@ import (
 	"guardfs/internal/disk/filestate"
 	"guardfs/internal/disk/replace"
 	"guardfs/internal/disk/tree"
-	"guardfs/internal/gitrepo"
 )
 
-// Change is one path at which the draft differs from its base, and from the
-// real directory.
+// Opener opens a regular file.
+type Opener func() (*os.File, error)
+
+// Change is one path at which one side differs from the base, and from the other side.
 type Change struct {
 	replace.Change
-	// Conflict says why it cannot land, and continues a sentence about the path.
+	// Conflict says why it cannot be made as it is, and continues a sentence about the path.
 	Conflict string
+	// Mergeable is set if only the content is in conflict, and that of the base is at hand.
+	Mergeable bool
+	// Open opens the wanted file.
+	Open Opener
 
-	base base
+	base     base
+	openBase Opener
 }
 
-// Changes lists the draft's changes by path. A time or an extended attribute
-// alone is no change, and neither is a socket or a device. If a path cannot be
-// read, it returns the rest along with the error.
-func (d *Draft) Changes() (changes []Change, failed error) {
-	bases := map[string]base{}
-	d.mu.Lock()
-	for file, b := range d.bases {
-		bases[file] = *b
-	}
-	d.mu.Unlock()
-	maps.DeleteFunc(bases, func(file string, _ base) bool { return !d.conceals(file) })
-	unlisted := tree.Walk(d.upper, ".", func(file string, _ fuse.DirEntry) bool {
-		if _, ok := bases[file]; !ok {
-			bases[file] = base{}
-		}
-		return true
-	})
+// Base returns what both sides started from.
+func (c Change) Base() filestate.State { return c.base.side }
 
-	conflicts := map[string]string{} // of the directories that are to be made
-	for _, file := range slices.Sorted(maps.Keys(bases)) {
-		c, changed, err := d.compare(file, bases[file])
-		if failed = cmp.Or(failed, err); !changed {
-			continue
-		}
-		if c.Conflict == "" && !c.SameContent {
-			c.Conflict = cmp.Or(d.lockedByGit(c), d.splitDatabase(c, bases))
-		}
-		if c.Want.Exists() && c.Found.Mode == 0 {
-			above, made := conflicts[path.Dir(file)]
-			if !made && !hasDir(d.real, path.Dir(file)) || above != "" {
-				c.Conflict = cmp.Or(c.Conflict, "lies in a directory that has been removed or replaced")
-			}
-		}
-		if c.Want.IsDir() {
-			conflicts[file] = c.Conflict
-		}
-		if changes = append(changes, c); c.Conflict == "" && c.base.IsDir() && !c.Want.IsDir() {
-			changes = append(changes, d.newcomers(file, bases)...)
-		}
+// OpenBase opens that file.
+func (c Change) OpenBase() (*os.File, error) {
+	if c.openBase == nil {
+		return nil, errNotKept
 	}
+	return c.openBase()
+}
+
+// Built reports whether a build tool made the change, to a path that shows through.
+func (c Change) Built() bool { return c.base.built }
+
+// FromFile returns a change that puts a file of guardfs's own at a path.
+func FromFile(file string, found, want filestate.State, source string) Change {
+	return Change{Change: replace.Change{Path: file, Found: found, Want: want}, Open: func() (*os.File, error) { return os.Open(source) }}
+}
+
+// With returns the change with another result: a file with that content, or a symlink to it.
+func (c Change) With(mode uint32, content []byte) Change {
+	like := cmp.Or(c.Found, c.Want)
+	c.Want = side{Mode: mode, UID: like.UID, GID: like.GID, Stamp: filestate.Stamp{Size: int64(len(content))}}
+	if c.Want.Kind() == unix.S_IFLNK {
+		c.Want.Target = string(content)
+	}
+	c.Conflict, c.SameContent, c.Open = "", false, func() (*os.File, error) { return inMemory(content) }
+	return c
+}
+
+// flow takes one side's changes to the other.
+type flow struct {
+	*Draft
+	from, to *containment.Root
+}
+
+// Changes lists the draft's changes by path. A time or an extended attribute alone is
+// no change, and neither is a socket or a device. Of the git directories that the draft
+// began with, it has only the settings, the hooks, and new submodules and worktrees. If a
+// path cannot be read, it returns the rest along with the error.
+func (d *Draft) Changes() ([]Change, error) {
+	files := map[string]bool{".": true}
+	add := func(file string, _ fuse.DirEntry) bool {
+		_, name, inGit := d.InGitDir(file)
+		if inGit && !isPlainInGit(name) {
+			return name == "" || name == "info"
+		}
+		files[file] = true
+		return true
+	}
+	unlisted := tree.Walk(d.upper, ".", func(file string, entry fuse.DirEntry) bool {
+		enter := add(file, entry)
+		if was, _ := look(d.base, file); enter && was.IsDir() && (entry.Mode != unix.S_IFDIR || isOpaque(d.upper, file)) {
+			_ = tree.Walk(d.base, file, add) // it could be read when it was copied
+		}
+		return enter
+	})
+	for _, file := range d.notedPaths() {
+		add(file, fuse.DirEntry{})
+	}
+	changes, failed := flow{d, d.upper, d.real}.list(slices.Sorted(maps.Keys(files)))
 	// A live run may have just removed a directory.
 	if unlisted != nil && !filestate.Missing(unlisted) {
 		failed = cmp.Or(failed, fmt.Errorf("part of the draft cannot be listed (%w). Retry", unlisted))
@@ -76,9 +104,73 @@ func (d *Draft) Changes() (changes []Change, failed error) {
 	return changes, failed
 }
 
-func hasDir(root *containment.Root, dir string) bool {
-	now, _ := look(root, dir)
-	return now.IsDir()
+// isPlainInGit reports whether a name in a git directory is no part of the repository's state.
+func isPlainInGit(name string) bool {
+	top, _, _ := strings.Cut(name, "/")
+	return name == "config" || name == "info/exclude" || top == "hooks" || top == "modules" || top == "worktrees"
+}
+
+// notedPaths returns those that no longer show through.
+func (d *Draft) notedPaths() []string {
+	d.mu.Lock()
+	files := slices.Collect(maps.Keys(d.bases))
+	d.mu.Unlock()
+	return slices.DeleteFunc(files, func(file string) bool { return !d.conceals(file) })
+}
+
+// list compares the paths, which are in order.
+func (f flow) list(files []string) (changes []Change, failed error) {
+	conflicts := map[string]string{} // of the directories that are to be made
+	var makeDir func(dir string) (conflict string)
+	makeDir = func(dir string) string {
+		const replaced = "lies in a directory that has been replaced"
+		now, _ := look(f.to, dir)
+		switch conflict, made := conflicts[dir]; {
+		case conflict != "" || !made && now.Exists() && !now.IsDir():
+			return replaced
+		case made || now.IsDir():
+			return ""
+		}
+		if conflicts[dir] = makeDir(path.Dir(dir)); conflicts[dir] == "" {
+			want, _ := look(f.from, dir)
+			changes = append(changes, Change{Change: replace.Change{Path: dir, Want: want}})
+		}
+		return conflicts[dir]
+	}
+	for _, file := range files {
+		c, changed, err := f.compare(file)
+		if failed = cmp.Or(failed, err); !changed {
+			continue
+		}
+		if reason := f.obstacle(c, files, makeDir); reason != "" {
+			c.Conflict, c.Mergeable = reason, false
+		}
+		if c.Want.IsDir() && (!c.Found.IsDir() || c.Conflict != "") {
+			conflicts[file] = c.Conflict
+		}
+		changes = append(changes, c)
+	}
+	return changes, failed
+}
+
+// obstacle returns a conflict that lies in another path, or "".
+func (f flow) obstacle(c Change, files []string, makeDir func(string) string) (conflict string) {
+	switch {
+	case c.SameContent:
+	case !c.Found.Exists() && c.Conflict == "":
+		conflict = makeDir(path.Dir(c.Path))
+	case c.Found.IsDir() && c.Want.Exists() && !c.Want.IsDir():
+		_ = tree.Walk(f.to, c.Path, func(file string, _ fuse.DirEntry) bool {
+			if _, listed := slices.BinarySearch(files, file); !listed || !f.baseOf(file).Exists() {
+				conflict = "is a directory with new files in it, and would be replaced"
+			}
+			return true
+		})
+	}
+	if conflict == "" && !c.SameContent && f.to == f.real {
+		return f.splitDatabase(c)
+	}
+	return conflict
 }
 
 func (d *Draft) unreadable(file string, err error) error {
@@ -86,42 +178,51 @@ func (d *Draft) unreadable(file string, err error) error {
 }
 
 // compare judges one path.
-func (d *Draft) compare(file string, b base) (c Change, changed bool, err error) {
-	want, err := d.own(file, b)
-	if err != nil || want.IsSpecial() && b.IsSpecial() {
-		return c, false, err
+func (f flow) compare(file string) (c Change, changed bool, err error) {
+	want, err := look(f.from, file)
+	needs := map[uint32]uint32{unix.S_IFREG: unix.S_IRUSR, unix.S_IFDIR: unix.S_IRUSR | unix.S_IXUSR}[want.Kind()]
+	if want.Mode&needs != needs && os.Geteuid() != 0 {
+		err = unix.EACCES
+	}
+	now, unseen := look(f.to, file)
+	b := f.baseOf(file, want, now)
+	if err == nil && (b.Sum.Known() && mayEqual(want, b.side) || mayEqual(now, want)) {
+		err = hash(&want, f.from, file)
+	}
+	if err != nil {
+		return c, false, f.unreadable(file, err)
+	} else if want.IsSpecial() && b.IsSpecial() {
+		return c, false, nil
 	} else if want.IsSpecial() {
 		want = side{} // only what it took the place of goes
-	}
-	now, unseen := look(d.real, file)
-	// One side's git gc cannot know which objects the other side has come to need.
-	if store := gitrepo.ObjectStore(file); store != "" && !want.Exists() && hasDir(d.view, store) {
-		return c, false, nil
-	} else if store != "" && !now.Exists() {
-		b = base{}
 	}
 	if sameContent(want, b.side) && want.SameRights(b.side) {
 		return c, false, nil
 	}
-	if mayEqual(now, want, file) {
-		if err := hash(&want, d.upper, file); err != nil {
-			return c, false, d.unreadable(file, err)
-		}
+	if mayEqual(now, want) || b.Sum.Known() && mayEqual(now, b.side) {
+		_ = hash(&now, f.to, file) // one that cannot be read is like no other
 	}
-	if mayEqual(now, want, file) || b.Sum.Known() && mayEqual(now, b.side, file) {
-		_ = hash(&now, d.real, file) // one that cannot be read is like no other
-	}
-	// What the draft left as it was, the real directory decides.
+	// What one side left as it was, the other decides.
 	if want.Kind() == now.Kind() && (want.SameRights(b.side) || want.IsDir() && !b.IsDir()) {
 		want.Mode, want.UID, want.GID = now.Mode, now.UID, now.GID
 	} else if want.Kind() == now.Kind() && want.Kind() == b.Kind() {
 		flipped := want.Mode ^ b.Mode
-		want.Mode = want.Mode&flipped | now.Mode&^flipped
+		if want.Mode = want.Mode&flipped | now.Mode&^flipped; want.UID == b.UID && want.GID == b.GID {
+			want.UID, want.GID = now.UID, now.GID
+		}
 	}
-	c = Change{Change: replace.Change{Path: file, Found: now, Want: want}, base: b}
+	c = Change{Change: replace.Change{Path: file, Found: now, Want: want}, Open: opener(f.from, file), base: b}
 	c.SameContent, c.Conflict = sameContent(want, now), b.conflict(now)
+	if b.IsFile() {
+		c.openBase = f.opener(file, b)
+	}
+	if c.SameContent {
+		c.Conflict = ""
+	}
+	c.Mergeable = c.Conflict != "" && !b.blind && (!b.IsFile() || c.openBase != nil) &&
+		!slices.ContainsFunc([]side{b.side, want, now}, func(s side) bool { return s.Exists() && !s.IsFile() && s.Kind() != unix.S_IFLNK })
 	if unseen != nil {
-		c.SameContent, c.Conflict = false, "cannot be looked at in the real directory: "+unseen.Error()
+		c.SameContent, c.Mergeable, c.Conflict = false, false, "cannot be looked at in the real directory: "+unseen.Error()
 	}
 	changed = !c.SameContent || !want.SameRights(now)
 	// A chmod would reach the file's other names, even outside the workspace.
@@ -129,55 +230,13 @@ func (d *Draft) compare(file string, b base) (c Change, changed bool, err error)
 	return c, changed, nil
 }
 
-// own returns what the draft has at a path that it covers, ready to be compared with the base.
-func (d *Draft) own(file string, b base) (side, error) {
-	want, err := look(d.upper, file)
-	needs := map[uint32]uint32{unix.S_IFREG: unix.S_IRUSR, unix.S_IFDIR: unix.S_IRUSR | unix.S_IXUSR}[want.Kind()]
-	if want.Mode&needs != needs && os.Geteuid() != 0 {
-		err = unix.EACCES
-	} else if err == nil && b.Sum.Known() && mayEqual(want, b.side, file) {
-		err = hash(&want, d.upper, file)
-	}
-	if err != nil {
-		return want, d.unreadable(file, err)
-	}
-	return want, nil
-}
-
-// conflict says how the real path differs from the base, or returns "".
-func (b base) conflict(now side) string {
-	sameStamp := now.IsFile() && b.IsFile() && now.Size == b.Size && now.Mtime == b.Mtime && now.Ctime == b.Ctime
-	switch same := sameContent(now, b.side) || sameStamp && (!b.Sum.Known() || !now.Sum.Known()); {
-	case same && b.blind:
-		return "was changed after the draft began, and the draft replaced it unread"
-	case same:
-		return ""
-	case !b.Exists():
-		return "has been created in the real directory too"
-	case !now.Exists():
-		return "has been removed from the real directory"
-	}
-	return "has been changed in the real directory"
-}
-
-// newcomers returns a conflict for each name that a directory has gained, and
-// that removing it would destroy.
-func (d *Draft) newcomers(dir string, bases map[string]base) (found []Change) {
-	_ = tree.Walk(d.real, dir, func(file string, _ fuse.DirEntry) bool {
-		if !bases[file].Exists() {
-			now, _ := look(d.real, file)
-			found = append(found, Change{Change: replace.Change{Path: file, Found: now}, Conflict: "is new, in a directory that the draft removes"})
+// Copies lists the sources of which the draft has its own copy, changed or not.
+func (d *Draft) Copies() (files []string) {
+	_ = tree.Walk(d.upper, ".", func(file string, entry fuse.DirEntry) bool { // Changes has reported that
+		if entry.Mode == unix.S_IFREG && has(d.base, file) {
+			files = append(files, file)
 		}
-		return false
+		return entry.Name != ".git" && has(d.base, file)
 	})
-	return found
-}
-
-// Open opens the draft's file at a changed path.
-func (d *Draft) Open(file string) (*os.File, error) {
-	f, err := d.upper.OpenFile(file)
-	if err != nil {
-		return nil, d.unreadable(file, err)
-	}
-	return f, nil
+	return files
 }

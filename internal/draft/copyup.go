@@ -1,19 +1,18 @@
 package draft
 
 import (
-	"strings"
-
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
 	"guardfs/gate"
 	"guardfs/internal/disk/filestate"
 	"guardfs/internal/disk/tree"
+	"guardfs/internal/gitrepo"
 	"guardfs/internal/versions"
 )
 
 // backing is a draft's Backing. It notes each path's base, and keeps a copy into
-// memory from looking like a change made outside.
+// the upper layer from looking like a change made outside.
 type backing struct {
 	*Draft
 	tree  *tree.Tree
@@ -32,7 +31,13 @@ func (b *backing) Refresh()            { b.Draft.Refresh(nil) }
 // EmptyCopy makes the kernel copy by reading, since the overlay has an old length.
 func (b *backing) EmptyCopy() error { return unix.EXDEV }
 
-func (b *backing) WillChange(r Request, file string) { b.noteBase(file, r.Rules.IsScratch) }
+func (b *backing) WillChange(r Request, file string) {
+	b.changes.Add(1)
+	b.hideAt(file)
+	b.noteBase(file, r.Rules.IsScratch, r.Caller.Actor(0).Role&gate.Builder != 0)
+}
+
+func (b *backing) WouldFreeze(paths []string) bool { return len(paths) > 0 && !b.Owns(paths[0]) }
 
 // WillDiscardUnread makes applying the draft the gate again, whatever the file's
 // class and the gate's mode.
@@ -42,12 +47,12 @@ func (b *backing) WillDiscardUnread(s versions.Locked) {
 	}
 }
 
-// isReal reports whether the file is one that still shows from the real directory.
-func (b *backing) isReal(paths []string) bool { return !b.Covers(paths[0]) }
+// isLower reports whether the file is one that still shows from a lower layer.
+func (b *backing) isLower(paths []string) bool { return !b.Covers(paths[0]) }
 
 // WillAlter brings a real file into the draft, ahead of the change that would.
 func (b *backing) WillAlter(r Request, s versions.Locked, n *tree.Node) error {
-	if s.File == nil || !b.isReal(s.Paths) {
+	if s.File == nil || !b.isLower(s.Paths) {
 		return nil
 	}
 	if s.Stat.Nlink > 1 {
@@ -93,7 +98,7 @@ func (b *backing) copyUpAllNames(r Request, s versions.Locked) error {
 
 // WillOpen copies a real file up, as the open itself would.
 func (b *backing) WillOpen(r Request, n *tree.Node, paths []string) error {
-	if !b.isReal(paths) {
+	if !b.isLower(paths) {
 		return nil
 	}
 	for _, file := range paths {
@@ -136,24 +141,23 @@ func (b *backing) WillLink(r Request, s versions.Locked, n *tree.Node) error {
 // FirstSeen dates a file that the draft has under a new inode number. Nobody
 // outside can have changed it, so its change time is only that of the copying.
 func (b *backing) FirstSeen(s versions.Locked) {
-	if s.Stamp.Ctime > b.Started.UnixNano() && len(s.Paths) > 0 && !b.isReal(s.Paths) {
+	if s.Stamp.Ctime > b.Started.UnixNano() && len(s.Paths) > 0 && !b.isLower(s.Paths) {
 		s.Version.Made = gate.Time(min(s.Stamp.Mtime, s.Stamp.Ctime))
 	}
 }
 
-// Touched gives back the memory of a copy that has lost its last name.
+// Touched gives back the room of a copy that has lost its last name.
 func (b *backing) Touched(s versions.Locked) {
 	if s.File != nil && s.Stat.Nlink == 0 {
 		b.unpin(s.ID)
 	}
 }
 
-// MayGitTouch spares the real repository's packs. Git touches one instead of
-// writing an object that exists, which would copy the whole pack into memory.
-// Where the touch fails, git writes the one object.
+// MayGitTouch spares the objects that the draft began with. Git touches one, or its
+// pack, instead of writing it again, which would copy that. Where the touch fails, git writes the one object.
 func (b *backing) MayGitTouch(n *tree.Node) bool {
 	paths := b.tree.Paths(n)
-	return !strings.Contains("/"+paths[0], "/objects/pack/") || !b.isReal(paths)
+	return gitrepo.ObjectStore(paths[0]) == "" || !b.isLower(paths)
 }
 
 // MakeMovable makes a real directory one that the overlay can rename.
@@ -179,7 +183,7 @@ func (b *backing) MakeMovable(r Request, e *tree.Entry) error {
 // copyUpNow copies a real file up for a request that cannot start again.
 func (b *backing) copyUpNow(r Request, s versions.Locked) error {
 	switch {
-	case s.File == nil || !b.isReal(s.Paths):
+	case s.File == nil || !b.isLower(s.Paths):
 		return nil
 	case s.Stat.Nlink == 1:
 		return b.copyUp(s.Paths[0], s)

@@ -1,16 +1,20 @@
-// Package draft is a backing store whose changes stay in memory: the kernel's
-// overlayfs, with the real directory below and a tmpfs above. No path leads to
-// it. A workspace opens its Root as it would the real directory's, and
-// tells its Backing of each change beforehand (backing.go, copyup.go).
+// Package draft is a backing store that keeps a workspace's changes apart: the kernel's
+// overlayfs, in three layers.
 //
-// The real directory goes on changing, and the draft shows that wherever it has
-// no change of its own. So each path has a base: what the draft showed there just
-// before its first change (base.go). Changes compares the base, the draft and
-// the real directory (changes.go), which gives both the patch and the conflicts.
+//	upper   what the draft has changed
+//	base    the sources and repositories, as they were when it began or was last updated
+//	real    the real directory, for what git ignores and scratch
 //
-// Overlayfs does not promise what it shows while its lower directory changes.
-// Refresh keeps that current (follow.go), but nothing rests on it: an old view
-// gives an old base, and so a conflict.
+// No path leads to the overlay. A workspace opens its Root as it would the real directory's,
+// and tells its Backing of each change beforehand (backing.go, copyup.go).
+//
+// A source that the real directory gains later would show through, so it gets a whiteout
+// in the base as soon as it is met (still.go). What does show through has its base noted
+// at its first change (base.go). A flow compares the base with both sides, to find what
+// an apply or an update is to do (changes.go, update.go).
+//
+// Overlayfs does not promise what it shows while a lower layer changes. So the base changes
+// only at paths that the upper layer covers, and Refresh drops what the overlay has looked up.
 //
 // The overlay hides which btrfs subvolume a file is in, so the draft says (identity.go).
 //

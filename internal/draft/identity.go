@@ -19,42 +19,54 @@ const (
 	standIn = 2
 )
 
-// volumes has the devices of the top directory, if there may be others below it.
-type volumes struct{ real, view uint64 }
+// volumes has the device of the view, which stands for the layers too.
+type volumes struct {
+	view uint64
+	// marked is set if only the real directory's numbers can be alike. Otherwise the layers are on btrfs too.
+	marked bool
+}
+
+func onBtrfs(dir int) bool {
+	var fs unix.Statfs_t
+	return unix.Fstatfs(dir, &fs) == nil && uint32(fs.Type) == unix.BTRFS_SUPER_MAGIC
+}
 
 // volumesBelow returns nil if all that is below the real directory has one device.
-func volumesBelow(realDir, view int) *volumes {
-	var fs unix.Statfs_t
-	var below, above unix.Stat_t
-	if unix.Fstatfs(realDir, &fs) != nil || uint32(fs.Type) != unix.BTRFS_SUPER_MAGIC ||
-		unix.Fstat(realDir, &below) != nil || unix.Fstat(view, &above) != nil {
+func volumesBelow(realDir int, o overlay) *volumes {
+	var above unix.Stat_t
+	if !onBtrfs(realDir) || unix.Fstat(o[viewFD], &above) != nil {
 		return nil
 	}
-	return &volumes{below.Dev, above.Dev}
+	return &volumes{above.Dev, !onBtrfs(o[storageFD])}
 }
 
 // Ambiguous reports whether two files may have this inode number.
-func (d *Draft) Ambiguous(ino uint64) bool { return d.volumes != nil && ino&realNumber != 0 }
+func (d *Draft) Ambiguous(ino uint64) bool {
+	return d.volumes != nil && (ino&realNumber != 0 || !d.volumes.marked)
+}
 
 // Device returns the device of the subvolume that an ambiguous number at a path
 // comes from. If that is no longer known, it makes one up.
 func (d *Draft) Device(file string, ino uint64) (dev uint64, known bool) {
+	own, _ := look(d.upper, file)
 	// A copy may have been moved, even to where the real file has the same number.
-	if own, _ := look(d.upper, file); own.Exists() && !own.IsDir() {
+	if own.Exists() && !own.IsDir() {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		if origin, ok := d.origins[own.Ino]; ok {
 			return origin, true
+		} else if own.Ino != ino {
+			return madeUp | own.Ino, false
 		}
-		return madeUp | own.Ino, false
 	}
+	base, _ := look(d.base, file)
 	switch now, _ := look(d.real, file); {
+	case ino&realNumber == 0 && (own.Ino == ino || base.Ino == ino):
+		return d.volumes.view, true
 	case now.Ino != ino&^realNumber: // the overlay still shows what was there
 		return madeUp | xxh3.HashString(file), false
 	case now.Ino == standIn:
 		return madeUp | xxh3.HashString(file), true
-	case now.Dev == d.volumes.real:
-		return d.volumes.view, true
 	default:
 		return now.Dev, true
 	}

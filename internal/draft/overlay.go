@@ -13,6 +13,7 @@ import (
 
 	"guardfs/containment"
 	"guardfs/containment/sandbox"
+	"guardfs/internal/draft/snapshot"
 )
 
 // An ordinary user may mount only in a user namespace, which a process with
@@ -32,13 +33,23 @@ type overlay [4]int
 
 const (
 	viewFD    = iota // the merged directory
-	upperFD          // the changes
+	storageFD        // what holds the layers
 	viewTap          // the overlayfs's context, for fsconfig(2)
-	memoryTap        // the tmpfs's
+	memoryTap        // the tmpfs's, if there is one
 )
 
-// mountOverlay returns an overlay on the directory at path, which must be lower.
-func mountOverlay(path string, lower int, limit int64) (o overlay, err error) {
+// The directories in a draft's storage.
+const baseDir, upperDir, workDir = "base", "upper", "work"
+
+// unfitStatus is the helper's if the storage is to blame.
+const unfitStatus = 3
+
+// unfit is a failure that another storage may not have.
+type unfit struct{ error }
+
+// mountOverlay returns an overlay on the directory at path, which must be lower. The
+// layers are in the directory storage, or for "" in a new tmpfs of that size.
+func mountOverlay(path string, lower int, storage string, limit int64) (o overlay, err error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return o, err
@@ -48,7 +59,7 @@ func mountOverlay(path string, lower int, limit int64) (o overlay, err error) {
 	var st unix.Stat_t
 	err = unix.Fstat(lower, &st)
 	cmd := exec.Cmd{
-		Path: "/proc/self/exe", Args: []string{helperName, path, identity(&st), strconv.FormatInt(limit, 10)},
+		Path: "/proc/self/exe", Args: []string{helperName, path, identity(&st), storage, strconv.FormatInt(limit, 10)},
 		ExtraFiles: []*os.File{theirs}, SysProcAttr: sandbox.MountingAttributes(),
 	}
 	var said []byte
@@ -56,9 +67,12 @@ func mountOverlay(path string, lower int, limit int64) (o overlay, err error) {
 		said, err = cmd.CombinedOutput()
 	}
 	theirs.Close()
-	if len(said) > 0 {
-		return o, errors.New(strings.TrimSpace(string(said)))
-	} else if err != nil {
+	switch complaint := errors.New(strings.TrimSpace(string(said))); {
+	case cmd.ProcessState.ExitCode() == unfitStatus:
+		return o, unfit{complaint}
+	case len(said) > 0:
+		return o, complaint
+	case err != nil:
 		return o, fmt.Errorf("no user namespace can be made (%w)", err)
 	}
 	fds, err := containment.Receive(pair[0], len(o))
@@ -70,24 +84,26 @@ func identity(st *unix.Stat_t) string { return fmt.Sprint(st.Dev, ":", st.Ino) }
 
 // Main never returns if this process is the helper. Call it first in main.
 func Main() {
-	if os.Args[0] != helperName || len(os.Args) != 4 {
+	if os.Args[0] != helperName || len(os.Args) != 5 {
 		return
 	}
 	runtime.LockOSThread()
-	limit, _ := strconv.ParseInt(os.Args[3], 10, 64)
-	o, err := assemble(os.Args[1], os.Args[2], limit)
+	limit, _ := strconv.ParseInt(os.Args[4], 10, 64)
+	o, err := assemble(os.Args[1], os.Args[2], os.Args[3], limit)
 	if err == nil {
 		err = unix.Sendmsg(helperSocket, []byte{0}, unix.UnixRights(o[:]...), nil, 0)
 	}
 	if err != nil {
-		fmt.Println(err)
+		if fmt.Println(err); errors.As(err, new(unfit)) {
+			os.Exit(unfitStatus)
+		}
 		os.Exit(1)
 	}
 	os.Exit(0)
 }
 
 // assemble runs in the helper's own mount namespace.
-func assemble(path, want string, limit int64) (o overlay, err error) {
+func assemble(path, want, storage string, limit int64) (o overlay, err error) {
 	lower, err := unix.Open(path, unix.O_PATH|unix.O_DIRECTORY, 0)
 	var top unix.Stat_t
 	if err != nil || unix.Fstat(lower, &top) != nil || identity(&top) != want {
@@ -101,32 +117,52 @@ func assemble(path, want string, limit int64) (o overlay, err error) {
 		return o, err
 	}
 
-	var memory int
-	if o[memoryTap], memory, err = mountFS("tmpfs", append(sized(limit), "mode=700")...); err != nil {
-		return o, err
+	if storage == "" {
+		var memory int
+		if o[memoryTap], memory, err = mountFS("tmpfs", append(sized(limit, limit/bytesPerFile), "mode=700")...); err != nil {
+			return o, err
+		}
+		// Before Linux 6.15 a layer must be attached somewhere.
+		storage = "/dev"
+		if err := unix.MoveMount(memory, "", unix.AT_FDCWD, storage, unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
+			return o, fmt.Errorf("a tmpfs cannot be attached (%w)", err)
+		}
 	}
-	// Before Linux 6.15 a layer must be attached somewhere.
-	if err := unix.MoveMount(memory, "", unix.AT_FDCWD, "/dev", unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
-		return o, fmt.Errorf("a tmpfs cannot be attached (%w)", err)
+	if o[storageFD], err = unix.Open(storage, unix.O_PATH|unix.O_DIRECTORY, 0); err == nil {
+		err = errors.Join(unix.Fchdir(o[storageFD]), makeLayers(lower))
 	}
-	const upper, work = "/dev/upper", "/dev/work"
-	if err := errors.Join(unix.Mkdir(upper, 0o700), unix.Mkdir(work, 0o700), unix.Setxattr(work, "user.guardfs", nil, 0)); err != nil {
-		return o, fmt.Errorf("tmpfs takes no extended attributes, as before Linux 6.6 (%w)", err)
+	if err == nil {
+		// xino keeps the inode numbers, so that git's index holds in the draft.
+		o[viewTap], o[viewFD], err = mountFS("overlay", "userxattr", "xino=on", "index=off",
+			"lowerdir="+baseDir+":"+containment.ProcPath(lower), "upperdir="+upperDir, "workdir="+workDir)
 	}
-	if o[upperFD], err = unix.Open(upper, unix.O_PATH|unix.O_DIRECTORY, 0); err != nil {
-		return o, err
+	if err != nil {
+		return o, unfit{err}
 	}
-	// The top of an overlay has the attributes of the upper directory.
-	if err := imitate(o[upperFD], lower, &top); err != nil {
-		return o, err
-	}
-	// xino keeps the real inode numbers, so that git's index holds in the draft.
-	o[viewTap], o[viewFD], err = mountFS("overlay", "userxattr", "xino=on", "lowerdir="+containment.ProcPath(lower), "upperdir="+upper, "workdir="+work)
-	return o, err
+	_ = unix.Chmod(workDir+"/work", 0o700) // the kernel's mode would stop its owner's rm -r
+	return o, nil
 }
 
-func sized(limit int64) []string {
-	return []string{fmt.Sprint("size=", limit), fmt.Sprint("nr_inodes=", limit/bytesPerFile)}
+// makeLayers makes them in the current directory, unless they are there.
+func makeLayers(lower int) error {
+	if err := unix.Mkdir(upperDir, 0o700); err == unix.EEXIST {
+		return nil
+	} else if err := errors.Join(err, unix.Mkdir(baseDir, 0o700), unix.Mkdir(workDir, 0o700)); err != nil {
+		return err
+	}
+	if err := unix.Setxattr(workDir, "user.guardfs", nil, 0); err != nil {
+		return fmt.Errorf("it takes no extended attributes (%w)", err)
+	}
+	upper, err := unix.Open(upperDir, unix.O_PATH|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return err
+	}
+	// The top of an overlay has the attributes of the upper directory.
+	return snapshot.Resemble(upper, lower)
+}
+
+func sized(bytes, files int64) []string {
+	return []string{fmt.Sprint("size=", bytes), fmt.Sprint("nr_inodes=", files)}
 }
 
 func mountFS(kind string, options ...string) (context, mount int, err error) {
@@ -157,13 +193,4 @@ func configure(context int, options []string) (err error) {
 		}
 	}
 	return nil
-}
-
-// imitate gives a new directory the attributes of another.
-func imitate(dir, model int, st *unix.Stat_t) error {
-	_ = unix.Fchownat(dir, "", int(st.Uid), int(st.Gid), unix.AT_EMPTY_PATH) // only root may
-	containment.CopyAttributes(dir, model)
-	return errors.Join(
-		unix.Chmod(containment.ProcPath(dir), st.Mode&^unix.S_IFMT),
-		unix.UtimesNano(containment.ProcPath(dir), []unix.Timespec{st.Atim, st.Mtim}))
 }

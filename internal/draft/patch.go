@@ -1,26 +1,20 @@
 package draft
 
 import (
-	"errors"
-
 	"golang.org/x/sys/unix"
 
-	"guardfs/containment"
 	"guardfs/internal/disk/filestate"
 	"guardfs/internal/patch"
 )
 
 // Patch returns what the draft did to a path, as a patch on its base. It is nil
 // for what git would not see.
-func (d *Draft) Patch(c Change) ([]byte, error) {
-	if c.base.IsFile() && c.base.content == nil && c.Conflict != "" && !c.base.blind {
-		return nil, errors.New("the real file has changed, and the version that the draft started from was not kept")
-	}
-	before, err := load(d.real, c.Path, c.base.side, c.base.content)
+func (c Change) Patch() ([]byte, error) {
+	before, err := load(c.base.side, c.OpenBase)
 	if err != nil {
 		return nil, err
 	}
-	after, err := load(d.upper, c.Path, c.Want, nil)
+	after, err := load(c.Want, c.Open)
 	if err != nil {
 		return nil, err
 	}
@@ -46,16 +40,25 @@ func (c Change) BeyondPatch() bool {
 	}
 }
 
-func load(root *containment.Root, file string, s side, content []byte) (_ patch.File, err error) {
-	switch {
-	case s.Kind() == unix.S_IFLNK:
-		content = []byte(s.Target)
-	case !s.IsFile():
-		return patch.File{}, nil
-	case s.Size > patch.MaxSize:
-		err = patch.ErrTooLarge
-	case content == nil:
-		content, err = filestate.ReadPath(root, file, s.Size)
+func load(s side, open Opener) (patch.File, error) {
+	content, err := ReadAll(s, open)
+	if err != nil || !s.IsFile() && s.Kind() != unix.S_IFLNK {
+		return patch.File{}, err
 	}
-	return patch.File{Mode: s.Mode, Content: content}, err
+	return patch.File{Mode: s.Mode, Content: content}, nil
+}
+
+// ReadAll returns a file's content or a symlink's target, if a patch could show that.
+func ReadAll(s filestate.State, open Opener) ([]byte, error) {
+	if !s.IsFile() {
+		return []byte(s.Target), nil
+	} else if s.Size > patch.MaxSize {
+		return nil, patch.ErrTooLarge
+	}
+	f, err := open()
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return filestate.Read(int(f.Fd()), s.Size)
 }

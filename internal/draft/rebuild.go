@@ -16,7 +16,7 @@ import (
 // carrier surrounds the move of one name, from the path that it has in the draft.
 type carrier func(from string, isDir bool, move func() error) error
 
-// rebuild replaces a directory by an equal one that is wholly in memory. An
+// rebuild replaces a directory by an equal one that is wholly in the upper layer. An
 // ordinary user's overlay renames no other, and only mv copes with its EXDEV.
 // Nothing else uses the draft meanwhile.
 func (d *Draft) rebuild(dir string, carry carrier) error {
@@ -61,8 +61,10 @@ func (d *Draft) pour(from, to string, carry carrier) error {
 	}
 
 	var entries []fuse.DirEntry
-	err = tree.Walk(d.view, from, func(_ string, entry fuse.DirEntry) bool {
-		entries = append(entries, entry)
+	err = tree.Walk(d.view, from, func(file string, entry fuse.DirEntry) bool {
+		if !d.Hides(file) {
+			entries = append(entries, entry)
+		}
 		return false
 	})
 	for _, entry := range entries {
@@ -122,3 +124,12 @@ func (d *Draft) copyUpLinked(names []string, s versions.Locked) error {
 }
 
 func tempName() string { return ".guardfs-" + rand.Text() }
+
+// imitate gives a new directory the attributes of another.
+func imitate(dir, model int, st *unix.Stat_t) error {
+	_ = unix.Fchownat(dir, "", int(st.Uid), int(st.Gid), unix.AT_EMPTY_PATH) // only root may
+	containment.CopyAttributes(dir, model)
+	return errors.Join(
+		unix.Chmod(containment.ProcPath(dir), st.Mode&^unix.S_IFMT),
+		unix.UtimesNano(containment.ProcPath(dir), []unix.Timespec{st.Atim, st.Mtim}))
+}

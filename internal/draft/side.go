@@ -5,7 +5,6 @@ import (
 
 	"guardfs/containment"
 	"guardfs/internal/disk/filestate"
-	"guardfs/internal/gitrepo"
 )
 
 // A side is what is at a path: in the draft, in the real directory, or as the base.
@@ -17,9 +16,7 @@ func sameContent(a, b side) bool {
 }
 
 // mayEqual reports whether two files are worth reading to compare.
-func mayEqual(a, b side, file string) bool {
-	return a.IsFile() && b.IsFile() && (a.Size == b.Size || gitrepo.IsIndex(file, a.Size))
-}
+func mayEqual(a, b side) bool { return a.IsFile() && b.IsFile() && a.Size == b.Size }
 
 // look takes a whiteout, by which the overlay records a removal, for nothing. It is
 // a character device with no permissions.
@@ -41,11 +38,7 @@ func hash(s *side, root *containment.Root, file string) error {
 		return err
 	}
 	defer f.Close()
-	sumOf := filestate.Hash
-	if gitrepo.IsIndex(file, s.Size) {
-		sumOf = gitrepo.StagedSum
-	}
-	sum, err := sumOf(int(f.Fd()), s.Size)
+	sum, err := filestate.Hash(int(f.Fd()), s.Size)
 	if err == nil {
 		s.Sum = sum
 	}

@@ -26,6 +26,11 @@ type indexFile struct {
 
 // parseIndex returns nil for a file that it does not fully understand.
 func parseIndex(data []byte, hashSize int) (*indexFile, int) {
+	return scanIndex(data, hashSize, func(entry, int) {})
+}
+
+// scanIndex is parseIndex, and calls each with every entry and its offset in data.
+func scanIndex(data []byte, hashSize int, each func(e entry, offset int)) (*indexFile, int) {
 	if len(data) < 12+hashSize || string(data[:4]) != "DIRC" {
 		return nil, 0
 	}
@@ -58,6 +63,7 @@ func parseIndex(data []byte, hashSize int) (*indexFile, int) {
 			return nil, 0
 		}
 		f.entries[i] = entry{name, fields}
+		each(f.entries[i], len(data)-hashSize-start)
 	}
 	for c.rest != "" {
 		signature := c.take(4)

@@ -26,8 +26,8 @@ func markUnfinished(store *journal.Store, session, outcome string) (unmark func(
 
 // AllOrNone makes a batch's changes as one step among the sessions, in the name of
 // a new session, which it returns. After a failure or a kill they are rolled back.
-// What names the batch in the line that tells of that.
-func AllOrNone(w *workspace.Workspace, c workspace.Caller, stem, what string, batch workspace.Batch) (session string, err error) {
+// What names the batch in the line that tells of that. The moves come last.
+func AllOrNone(w *workspace.Workspace, c workspace.Caller, stem, what string, batch workspace.Batch, moves []Move) (session string, err error) {
 	store, err := w.Recorder().Store()
 	if err != nil {
 		return "", err
@@ -39,10 +39,13 @@ func AllOrNone(w *workspace.Workspace, c workspace.Caller, stem, what string, ba
 	}
 	defer unmark()
 	if err = w.Apply(context.Background(), c, batch); err == nil {
-		return batch.As, nil
+		if err = commit(store, batch.As, moves); err == nil {
+			return batch.As, nil
+		}
 	} else if _, begun := errors.AsType[*workspace.ChangeError](err); !begun {
 		return "", err
 	}
+	release(moves)
 	outcome := "Nothing was applied, and the draft is kept. Correct that, then retry."
 	if whole, _ := undoFully(w, c, batch.As); !whole {
 		outcome = "The draft is kept, but part of it has landed. Correct that, then apply it again, or run: guardfs undo --session " + batch.As

@@ -23,7 +23,7 @@ const (
 var actions = [...]api.Action{
 	journal.Create: "create", journal.Write: "write", journal.Remove: api.Delete, journal.Replace: "replace", journal.Alter: api.Chmod,
 	journal.Rename: api.Move, journal.Exchange: "exchange", journal.Refuse: "refuse", journal.Undo: "undo",
-	journal.Snapshot: "write", journal.Missing: "missing", journal.SetAside: "set-aside",
+	journal.Snapshot: "write", journal.Missing: "missing", journal.SetAside: "set-aside", journal.Branch: api.Branch,
 }
 
 func entryOf(r *journal.Record) *api.LogEntry {
@@ -36,7 +36,7 @@ func entryOf(r *journal.Record) *api.LogEntry {
 		e.Type = r.After.Type()
 	case journal.Rename, journal.Exchange:
 		e.To = api.Path(r.To)
-	case journal.Refuse, journal.Undo, journal.Missing, journal.SetAside:
+	case journal.Refuse, journal.Undo, journal.Missing, journal.SetAside, journal.Branch:
 		e.Detail = r.To
 	case journal.Alter:
 		if e.Detail = fmt.Sprintf("%04o to %04o", r.Before.Mode&0o7777, r.After.Mode&0o7777); r.Before.Mode == r.After.Mode {

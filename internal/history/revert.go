@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -27,6 +29,14 @@ func (x *execution) revert(ctx context.Context, command api.HistoryCommand, q ap
 	if err != nil {
 		return err
 	}
+	var moves []Move
+	if command == api.UndoCommand {
+		if moves, err = x.lockWayBack(plan.Session, q.Force); err != nil {
+			return err
+		}
+		defer release(moves)
+		moves = slices.DeleteFunc(slices.Clone(moves), func(m Move) bool { return m.Locked.IsMade() })
+	}
 	as := plan.Resumes
 	if as == "" {
 		as = cmp.Or(x.stem, string(command)) + "@" + journal.NewTag()
@@ -37,6 +47,9 @@ func (x *execution) revert(ctx context.Context, command api.HistoryCommand, q ap
 	}
 	for i := range plan.Left {
 		messages = append(messages, api.Message{Step: &plan.Left[i]})
+	}
+	for _, m := range moves {
+		messages = append(messages, api.Message{Step: &api.Step{Action: api.Branch, Path: api.Path(path.Join(m.Top, ".git")), Type: api.Directory, Ref: api.Path(m.String())}})
 	}
 	for _, m := range messages {
 		if err := x.answer(m); err != nil {
@@ -52,7 +65,7 @@ func (x *execution) revert(ctx context.Context, command api.HistoryCommand, q ap
 		}
 		return err
 	}
-	if len(plan.Changes) == 0 && plan.Resumes == "" {
+	if len(plan.Changes)+len(moves) == 0 && plan.Resumes == "" {
 		return nil
 	}
 	batch := workspace.Batch{As: as, Changes: plan.Changes, Report: report.step}
@@ -67,6 +80,9 @@ func (x *execution) revert(ctx context.Context, command api.HistoryCommand, q ap
 		return markUnfinished(x.store, plan.Session, "an undo of session "+api.Path(plan.Session).String()+" was cut short, and has been finished")
 	}
 	if err = x.w.Apply(ctx, x.caller, batch); err == nil {
+		err = commit(x.store, as, moves)
+	}
+	if err == nil {
 		x.store.Commit(begin)
 	}
 	return err

@@ -114,8 +114,11 @@ func (a *applier) publish() error {
 }
 
 func (a *applier) sync() error {
-	store, _ := a.w.recorder.Store()
-	if err := errors.Join(replace.SyncDirs(a.w.root, slices.Collect(maps.Keys(a.dirs))), store.Sync()); err != nil {
+	err := replace.SyncDirs(a.w.root, slices.Collect(maps.Keys(a.dirs)))
+	if store, _ := a.w.recorder.Store(); store != nil { // a draft has none
+		err = errors.Join(err, store.Sync())
+	}
+	if err != nil {
 		return &ChangeError{Path: ".", Err: err}
 	}
 	return nil

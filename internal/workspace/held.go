@@ -46,6 +46,12 @@ func (w *Workspace) MayRemove(c Caller, parent *Node, name string) error {
 	return r.remove(parent, name, 0)
 }
 
+// Holdable reports whether one of a draft's changes may be held, where MayChange refuses it.
+func (r *Request) Holdable(change protect.Change, then protect.Has) bool {
+	_, holdable := errors.AsType[*protect.Holdable](r.checker().Change(change, then))
+	return holdable && r.w.holds && r.Rights.Rules.Allows(change.Path)
+}
+
 // LandRemoval is Remove for a file whose removal has been held, if it need not be.
 func (w *Workspace) LandRemoval(c Caller, parent *Node, name string) error {
 	r := w.changing(c, fromPath)

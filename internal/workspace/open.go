@@ -69,6 +69,11 @@ func (r *Request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 		if err := r.Contain(paths); err != nil {
 			return nil, err
 		}
+		if r.w.backing.WouldFreeze(paths) {
+			if err := r.checkAhead(n, flags); err != nil {
+				return nil, err
+			}
+		}
 		if err := r.w.backing.WillOpen(r.forBacking(), n, paths); err != nil {
 			return nil, err
 		}
@@ -155,6 +160,25 @@ func (r *Request) open(n *Node, flags Flags, dropSetID bool) (h *Handle, err err
 		}
 	}
 	return opened, nil
+}
+
+// checkAhead gives the verdict on an open for writing before the file is opened so.
+func (r *Request) checkAhead(n *Node, flags Flags) error {
+	st := new(unix.Stat_t)
+	fd, paths, err := r.w.tree.Open(n, unix.O_RDONLY, st)
+	if err != nil {
+		return nil //nolint:nilerr // The open itself deals with that.
+	}
+	defer unix.Close(fd)
+	s, err := r.w.files.Lock(n.File(), fd, st, paths)
+	if err != nil {
+		return err
+	}
+	defer r.w.files.Unlock(s)
+	if r.Rights.Policy.Gate.Mode == gate.Warn { // which would warn twice
+		return nil
+	}
+	return r.check(&intent{op: opWrite, subject: s, handle: r.newHandle(s, n, flags)})
 }
 
 // openToWrite checks an open for writing, and makes or defers its truncation.

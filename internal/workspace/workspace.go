@@ -101,11 +101,6 @@ func OpenDraft(d *draft.Draft, dir string, plain policy.Policy) (*Workspace, err
 	return start(root, dir, d, true, plain, d.Backing)
 }
 
-// NewDraft starts a draft of the real directory.
-func (w *Workspace) NewDraft(name draft.Name, limit int64) (*draft.Draft, error) {
-	return draft.Open(name, w.root, w.dir, limit)
-}
-
 func start(root *containment.Root, dir string, lower tree.Lower, watched bool, plain policy.Policy, backing func(*tree.Tree, *versions.Table) draft.Backing) (_ *Workspace, err error) {
 	w := &Workspace{dir: dir, root: root, repos: gitrepo.New(root, dir), seen: new(seen.Cache), events: new(events.Bus)}
 	if w.sessions, err = session.NewTable(dir, plain, w.equip, w.Quiet); err == nil {

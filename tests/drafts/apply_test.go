@@ -15,23 +15,17 @@ import (
 func TestEachKindOfConflictLandsNothing(t *testing.T) {
 	type clash struct{ draft, real, says string }
 	harness.Each(t, map[string]clash{
-		"both edit":             {"sed -i s/old/draft/ f", "echo real > f", "f has been changed"},
-		"same size and time":    {"sed -i s/old/one/ f", "touch -r f $TMPDIR/t; echo two > f; touch -r $TMPDIR/t f", "f has been changed"},
-		"a large file":          {"head -c1 big > /dev/null; echo x >> big", "touch -r big $TMPDIR/t; printf x | dd of=big conv=notrunc status=none; touch -r $TMPDIR/t big", "big has been changed"},
-		"edit and remove":       {"sed -i s/old/draft/ f", "rm f", "f has been removed"},
-		"remove and edit":       {"rm f", "echo real > f", "f has been changed"},
-		"rename and edit":       {"mv f g", "echo real > f", "f has been changed"},
-		"both create":           {"echo draft > n", "echo real > n", "n has been created"},
-		"a file and a dir":      {"echo draft > n", "mkdir n", "n has been created"},
-		"a new file in a dir":   {"rm -r d", "echo real > d/n", "d/n is new, in a directory"},
-		"an edit in a dir":      {"mv d e", "echo real > d/g", "d/g has been changed"},
-		"a dir made again":      {"rm -r d; mkdir d", "echo real > d/g", "d/g has been changed"},
-		"the dir is gone":       {"echo draft > d/n", "rm -r d", "d/n lies in a directory"},
-		"the dir is a symlink":  {"echo draft > d/n", `rm -r d; ln -s "$OUTSIDE" d`, "d/n lies in a directory"},
-		"both move a symlink":   {"ln -sfn d link", "ln -sfn big link", "link has been changed"},
-		"a file git ignores":    {"echo draft > out.log", "echo real > out.log", "out.log has been changed"},
-		"git is at work":        {"git rm -q --cached f", "cp .git/index .git/index.lock", ".git/index is locked"},
-		"both stage, not alike": {"git rm -q --cached f", "git rm -q --cached link", ".git/index has been changed"},
+		"both edit":            {"sed -i s/old/draft/ f", "echo real > f", "f has been changed"},
+		"same size and time":   {"sed -i s/old/one/ f", "touch -r f $TMPDIR/t; echo two > f; touch -r $TMPDIR/t f", "f has been changed"},
+		"a large file":         {"head -c1 big > /dev/null; echo x >> big", "touch -r big $TMPDIR/t; printf x | dd of=big conv=notrunc status=none; touch -r $TMPDIR/t big", "big has been changed"},
+		"edit and remove":      {"sed -i s/old/draft/ f", "rm f", "f has been removed"},
+		"remove and edit":      {"rm f", "echo real > f", "f has been changed"},
+		"both create":          {"echo draft > n", "echo real > n", "n has been created"},
+		"a file and a dir":     {"echo draft > n", "mkdir n", "n has been created"},
+		"a dir made again":     {"rm -r d; mkdir d", "echo real > d/g", "d/g has been changed"},
+		"the dir is a symlink": {"echo draft > d/n", `rm -r d; ln -s "$OUTSIDE" d`, "d/n lies in a directory"},
+		"both move a symlink":  {"ln -sfn d link", "ln -sfn big link", "link has been changed"},
+		"a file git ignores":   {"echo draft > out.log", "echo real > out.log", "out.log has been changed"},
 	}, func(w *harness.World, c clash) {
 		w.Sh("mkdir d; echo old | tee f d/g out.log > /dev/null; ln -s f link; printf '*.log\nbig\n' > .gitignore; truncate -s 17M big").OK()
 		w.Commit()
@@ -45,18 +39,21 @@ func TestEachKindOfConflictLandsNothing(t *testing.T) {
 func TestWhatIsNoConflict(t *testing.T) {
 	type pair struct{ draft, real, check, want string }
 	harness.Each(t, map[string]pair{
-		"other files":       {"sed -i s/old/draft/ f", "echo real > d/g", "cat f d/g", "draft\nreal\n"},
-		"the same bytes":    {"sed -i s/old/draft/ f", "touch f; cp f t; mv t f", "cat f", "draft\n"},
-		"a chmod":           {"sed -i s/old/draft/ f", "chmod 700 f", "cat f; stat -c %a f", "draft\n700\n"},
-		"the same change":   {"sed -i s/old/new/ f; rm d/g; mkdir n", "echo new > f; rm d/g; mkdir n", "cat f; ls d", "new\n"},
-		"only touched":      {"touch f; : <> d/g", "echo real > f; rm d/g", "cat f; ls d", "real\n"},
-		"changed and back":  {"cat f; echo x > f; echo old > f", "echo real > f", "cat f", "real\n"},
-		"a refused write":   {"! echo x > f; ! echo x > d/g", "echo real > f; rm -r d", "cat f; ls", "real\nf\n"},
-		"one new directory": {"mkdir n; echo 1 > n/1", "mkdir n; echo 2 > n/2", "cat n/*", "1\n2\n"},
-		"git status twice":  {"touch f; git status --short", "touch d/g; git status --short", "git status --short", ""},
-		"add and status":    {"echo n > n; git add n", "touch f; git status --short", "git status --short", "A  n\n"},
-		"scratch":           {"echo draft > f.o; echo draft > g.o", "echo real > f.o", "cat f.o g.o", "real\ndraft\n"},
-		"scratch in a dir":  {"rm -r d", "echo real > d/f.o", "ls d", "f.o\n"},
+		"other files":            {"sed -i s/old/draft/ f", "echo real > d/g", "cat f d/g", "draft\nreal\n"},
+		"the same bytes":         {"sed -i s/old/draft/ f", "touch f; cp f t; mv t f", "cat f", "draft\n"},
+		"a chmod":                {"sed -i s/old/draft/ f", "chmod 700 f", "cat f; stat -c %a f", "draft\n700\n"},
+		"the same change":        {"sed -i s/old/new/ f; rm d/g; mkdir n", "echo new > f; rm d/g; mkdir n", "cat f; ls d", "new\n"},
+		"only touched":           {"touch f; : <> d/g", "echo real > f; rm d/g", "cat f; ls d", "real\n"},
+		"changed and back":       {"cat f; echo x > f; echo old > f", "echo real > f", "cat f", "real\n"},
+		"a refused write":        {"! echo x > f; ! echo x > d/g", "echo real > f; rm -r d", "cat f; ls", "real\nf\n"},
+		"one new directory":      {"mkdir n; echo 1 > n/1", "mkdir n; echo 2 > n/2", "cat n/*", "1\n2\n"},
+		"git status twice":       {"touch f; git status --short", "touch d/g; git status --short", "git status --short", ""},
+		"add and status":         {"echo n > n; git add n", "touch f; git status --short", "git status --short", "A  n\n"},
+		"rename and edit":        {"mv f g", "echo real > f", "cat g; ls", "real\nd\ng\n"},
+		"an edit in a moved dir": {"mv d e", "echo real > d/g", "cat e/g; ls", "real\ne\nf\n"},
+		"both stage":             {"git rm -q --cached f", "git rm -q --cached d/g", "git ls-files", ""},
+		"scratch":                {"echo draft > f.o; echo draft > g.o", "echo real > f.o", "cat f.o g.o", "real\ndraft\n"},
+		"scratch in a dir":       {"rm -r d", "echo real > d/f.o", "ls d", "f.o\n"},
 	}, func(w *harness.World, c pair) {
 		w.Sh("mkdir d; echo old | tee f d/g > /dev/null").OK()
 		w.Commit()
@@ -68,36 +65,44 @@ func TestWhatIsNoConflict(t *testing.T) {
 	})
 }
 
-func TestAChangeMadeAfterTheDraftBeganMustBeRead(t *testing.T) {
+func TestALaterChangeThatShowsThroughMustBeRead(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
-		w.Write("f", "old\n")
+		project(w)
+		w.Write(".env", "old\n")
 		gated, ungated := w.Session("--draft", "gated"), w.Session("--draft", "ungated", "--gate", "off")
 		for _, s := range []harness.Session{gated, ungated} {
-			s.Sh("cat f").Prints("old\n")
+			s.Sh("cat .env").Prints("old\n")
 		}
-		w.Write("f", "the user's\n")
-		gated.Sh("echo draft > f").Refused(gate.StaleVersion, "f")
-		ungated.Sh("echo draft > f").OK()
+		w.Write(".env", "the user's\n")
+		gated.Sh("echo draft > .env").Refused(gate.StaleVersion, ".env")
+		ungated.Sh("echo draft > .env").OK()
 		ungated.End()
-		conflicts(w, "ungated", "f was changed after the draft began")
-
-		gated.Sh("cat f; echo draft >> f").Prints("the user's\n")
+		gated.Sh("cat .env; echo draft >> .env").Prints("the user's\n")
 		gated.End()
+		w.Guardfs("unmount").OK() // both bases are on the disk
+		conflicts(w, "ungated", ".env was changed after the draft began")
 		apply(w, "gated").OK()
-		w.Holds("f", "the user's\ndraft\n")
+		w.Holds(".env", "the user's\ndraft\n")
 	})
 }
 
-func TestThePatchIsOnTheBaseSoItCanBeMerged(t *testing.T) {
+func TestThePatchIsOnTheBase(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		w.Sh(`seq 20 > f; echo x > gone; echo 'bin/' > .gitignore`).OK()
 		w.Commit()
 		in(w, "a", `sed -i 's/^2$/draft/' f; rm gone; printf 'a\0b' > binary; echo new > 'odd name'; chmod +x 'odd name'; mkdir -p bin node_modules/m; touch bin/app node_modules/m/{1,2}`).OK()
 		w.Sh("sed -i 's/^19$/real/' f").OK()
-		conflicts(w, "a", "f has been changed")
 		w.Sh("guardfs draft diff a | git apply").Exits(0).Says(`also lands .*: bin/ \(1\), node_modules/ \(2\)\.`)
 		w.Sh("grep '[a-z]' f; git status --short").Prints("draft\nreal\n M f\n D gone\n?? binary\n?? \"odd name\"\n")
 		w.Sh("guardfs draft diff a bin | head -1").Prints("diff --git a/bin/app b/bin/app\n")
+	})
+}
+
+func TestAnApplyWaitsForAnotherGit(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		project(w)
+		in(w, "a", "git rm -q f").OK()
+		w.Sh("touch .git/index.lock; (sleep 0.5; test -e f && rm .git/index.lock) & guardfs draft apply a > /dev/null; wait; git status --short").Prints("D  f\n")
 	})
 }
 
@@ -123,22 +128,34 @@ func TestSkippedPathsStayInTheDraft(t *testing.T) {
 }
 
 func TestApplyRespectsProtectedPaths(t *testing.T) {
-	harness.Each(t, map[string]struct{ plant, path string }{
-		"a hook":            {"mkdir -p .git/hooks; echo x > .git/hooks/pre-commit", ".git/hooks/pre-commit"},
-		"a setting":         {"git config core.fsmonitor ./evil", ".git/config"},
-		"a pattern":         {"echo x > sub/.envrc", "sub/.envrc"},
-		"a removal":         {"rm .mcp.json", ".mcp.json"},
-		"a symlink":         {"ln -s sub .vscode", ".vscode"},
-		"a bare repository": {"mkdir -p b/objects b/hooks; touch b/HEAD b/hooks/update", "b/hooks/update"},
-		"half of one":       {"mkdir sub/objects; touch sub/HEAD", "sub/"},
-	}, func(w *harness.World, c struct{ plant, path string }) {
+	type plant struct {
+		script, path string
+		held         bool
+	}
+	harness.Each(t, map[string]plant{
+		"a hook":            {"mkdir -p .git/hooks; echo x > .git/hooks/pre-commit", ".git/hooks/pre-commit", true},
+		"a setting":         {"git config core.fsmonitor ./evil", ".git/config", false},
+		"a pattern":         {"echo x > sub/.envrc", "sub/.envrc", true},
+		"a removal":         {"rm .mcp.json", ".mcp.json", true},
+		"a symlink":         {"ln -s sub .vscode", ".vscode", true},
+		"a bare repository": {"mkdir -p b/objects b/hooks; touch b/HEAD b/hooks/update", "b/hooks/update", true},
+		"half of one":       {"mkdir sub/objects; touch sub/HEAD", "sub/", false},
+	}, func(w *harness.World, c plant) {
 		w.Sh("mkdir -p sub/hooks; touch sub/hooks/update; echo {} > .mcp.json").OK()
 		w.Commit()
-		in(w, "a", "echo harmless > f; "+c.plant, "--mode", "danger-full-access").OK()
-		leftAlone(w, func() {
-			apply(w, "a").Exits(1).Says("guardfs: " + c.path + ".*protected").Says("FS_SANDBOX_DENIED: nothing was applied.*--mode danger-full-access")
-		})
-		apply(w, "a", "--mode", "danger-full-access").OK()
+		look := "ls -d " + c.path + " 2> /dev/null || :"
+		before, after := w.Sh(look).OK().Stdout, in(w, "a", "echo harmless > f; "+c.script+"; "+look, "--mode", "danger-full-access").OK().Stdout
+		if c.held {
+			apply(w, "a").OK()
+			w.Sh(look).Prints(before)
+			w.Guardfs("held", "apply").OK()
+		} else {
+			leftAlone(w, func() {
+				apply(w, "a").Exits(1).Says("guardfs: " + c.path + ".*protected").Says("FS_SANDBOX_DENIED: nothing was applied.*--mode danger-full-access")
+			})
+			apply(w, "a", "--mode", "danger-full-access").OK()
+		}
+		w.Sh(look).Prints(after)
 		w.Holds("f", "harmless\n")
 	})
 }
@@ -159,18 +176,6 @@ func TestApplyGoesIntoHistoryAndCanBeUndone(t *testing.T) {
 		w.Sh("guardfs log f | grep -c 'draft-a@.* replace'").Prints("1\n")
 		w.Guardfs("undo", "--session", "draft-a").OK()
 		w.Sh(state).Prints(before)
-	})
-}
-
-func TestUndoLeavesTheObjectsOfLaterCommits(t *testing.T) {
-	harness.Run(t, func(w *harness.World) {
-		w.Write("f", "old\n")
-		w.Commit()
-		in(w, "a", "echo 1 > g; git add g; git commit -qm draft").OK()
-		apply(w, "a").OK()
-		w.Sh("git commit -q --allow-empty -m later").OK()
-		w.Guardfs("undo").Exits(1)
-		w.Sh("git fsck; git show HEAD:g").Prints("1\n")
 	})
 }
 

@@ -15,10 +15,65 @@ import (
 
 func alive(pid int) bool { return len(harness.Descriptors(pid)) > 0 }
 
-func TestTheDaemonStaysForADraft(t *testing.T) {
+func TestADraftOutlivesItsDaemon(t *testing.T) {
+	harness.Each(t, map[string]func(*harness.World, int){
+		"idle":       func(*harness.World, int) {},
+		"unmounted":  func(w *harness.World, _ int) { w.Guardfs("unmount", "--force").OK() },
+		"killed":     func(w *harness.World, pid int) { w.Must(unix.Kill(pid, unix.SIGKILL)) },
+		"terminated": func(w *harness.World, pid int) { w.Must(unix.Kill(pid, unix.SIGTERM)) },
+	}, func(w *harness.World, end func(*harness.World, int)) {
+		w.Setenv("GUARDFS_IDLE", "700ms")
+		project(w)
+		w.Sh("mkdir out; echo old | tee out/gone out/kept").OK()
+		s := w.Session("--draft", "a")
+		s.Sh("sed -i s/^2$/draft/ f; git commit -qam one; cat d/g out/gone; rm -r d out/gone; echo loose > u").OK()
+		pid := w.Status().PID
+		time.Sleep(time.Second) // a live run keeps it
+		const all = "git log -1 --format=%s; git status --short; ls out"
+		want := s.Sh(all).OK().Stdout
+		s.End()
+		end(w, pid)
+		w.Eventually("the daemon to end", func() bool { return !alive(pid) })
+		w.Write("later", "")
+		if drafts := list(w); len(drafts) != 1 || drafts[0].Lost || drafts[0].InMemory {
+			w.Fatalf("%+v", drafts)
+		}
+		w.Sh("guardfs draft diff a 2> /dev/null | grep -c '^+loose'").Prints("1\n")
+		in(w, "a", all).Prints(want)
+		w.Sh("rm later; guardfs unmount").OK()
+		apply(w, "a").OK()
+		w.Sh(all).Prints(want)
+		w.Sh(`guardfs unmount; find "$HOME/.local/state/guardfs/drafts" -mindepth 2`).Prints("")
+	})
+}
+
+func TestADraftOutlivesAPowerCut(t *testing.T) {
+	harness.RunWithDisks(t, func(w *harness.World) {
+		disk := w.Disk("ext4", 64)
+		w.Setenv("XDG_STATE_HOME", disk+"/state")
+		project(w)
+		in(w, "a", "sed -i s/^2$/draft/ f; git commit -qam one").OK()
+		w.Eventually("the draft to be on the disk", func() bool {
+			return w.Sh(`grep -q unsynced "$XDG_STATE_HOME"/guardfs/drafts/*/a/draft.json`).Status == 1
+		})
+		w.Sh("sync -f " + disk).OK()
+		after := w.AfterPowerCut(disk)
+		w.Guardfs("unmount").OK()
+		w.Setenv("XDG_STATE_HOME", after+"/state")
+		in(w, "a", "git log -1 --format=%s; git status --short; git fsck --no-dangling").Prints("one\n")
+		w.Guardfs("unmount").OK()
+
+		// One that was not on the disk yet must not pass for whole.
+		w.Sh(`sed -i 's/^{/{"unsynced":"an earlier boot",/' "$XDG_STATE_HOME"/guardfs/drafts/*/a/draft.json`).OK()
+		apply(w, "a").Exits(1).Says("the machine went down just as the draft a began")
+		w.Guardfs("draft", "discard", "a").OK()
+	})
+}
+
+func TestTheDaemonStaysForADraftInMemory(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		w.Setenv("GUARDFS_IDLE", "200ms")
-		in(w, "a", "echo a > f").OK()
+		in(w, "a", "echo a > f", "--in-memory").OK()
 		pid := w.Status().PID
 		time.Sleep(time.Second)
 		w.Guardfs("unmount").Exits(1).Says(`1 unapplied draft \(a\).*--force`)
@@ -32,10 +87,10 @@ func TestTheDaemonStaysForADraft(t *testing.T) {
 
 func TestUnmountWithForceSaysWhatItDrops(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
-		in(w, "a", "echo a > f").OK()
-		s := w.Session("--draft", "b")
+		in(w, "a", "echo a > f", "--in-memory").OK()
+		s := w.Session("--draft", "b", "--in-memory")
 		w.Guardfs("unmount", "--force").Exits(0).Says(`dropped 2 unapplied drafts \(a, b\)`)
-		s.End().Says("The draft went with it")
+		s.End().Says("unless it was in memory")
 		holdsDrafts(w, 0)
 		in(w, "a", "ls").Prints("")
 	})
@@ -56,7 +111,7 @@ func TestADraftInUseIsNeitherAppliedNorDiscarded(t *testing.T) {
 func TestALostDraftIsReported(t *testing.T) {
 	harness.Each(t, map[string]unix.Signal{"killed": unix.SIGKILL, "terminated": unix.SIGTERM}, func(w *harness.World, signal unix.Signal) {
 		w.Write("f", "old\n")
-		in(w, "a", "sed -i s/old/new/ f; echo x > x.o").OK()
+		in(w, "a", "sed -i s/old/new/ f; echo x > x.o", "--in-memory").OK()
 		pid := w.Status().PID
 		w.Must(unix.Kill(pid, signal))
 		w.Eventually("the daemon to end", func() bool { return !alive(pid) })
@@ -78,7 +133,7 @@ func TestALostDraftIsReported(t *testing.T) {
 
 func TestADraftOutlastsAnUnmountFromOutside(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
-		in(w, "a", "echo a > f").OK()
+		in(w, "a", "echo a > f", "--in-memory").OK()
 		for _, mountpoint := range w.Mounts() {
 			w.Sh("fusermount3 -uz " + harness.Quote(mountpoint)).OK()
 		}
@@ -94,7 +149,7 @@ func TestADraftOutlastsAMoveOfTheWorkspace(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		in(w, "a", "echo a > f").OK()
 		w.Sh(`cd /; mv "$WORKSPACE" "$WORKSPACE.moved"; trap 'mv "$WORKSPACE.moved" "$WORKSPACE"' EXIT
-			guardfs draft diff a -C "$WORKSPACE" | tail -1; guardfs draft apply a -C "$WORKSPACE"`).Exits(1).Says("moved or deleted. Move it back")
+			guardfs draft list -C "$WORKSPACE"; guardfs draft apply a -C "$WORKSPACE"`).Exits(1).Says("moved or deleted. Move it back")
 		w.Lacks("f")
 		apply(w, "a").OK()
 		w.Holds("f", "a\n")
@@ -153,6 +208,15 @@ func TestWhereNoDraftCanBeHadNothingRuns(t *testing.T) {
 			refused(w, run(w), "inner is another file system")
 		})
 	})
+	t.Run("the state directory inside", func(t *testing.T) {
+		harness.Run(t, func(w *harness.World) {
+			w.Setenv("XDG_STATE_HOME", w.Mkdir(w.Workspace+"/state"))
+			refused(w, run(w), "cannot hold a draft.*--in-memory")
+			in(w, "a", "true", "--in-memory").OK()
+			w.Guardfs("run", "--in-memory", "--", "true").Exits(125).Says("Add --draft")
+			w.Guardfs("unmount", "--force").Exits(0)
+		})
+	})
 	t.Run("no namespaces", func(t *testing.T) {
 		harness.RunAs(t, "user", func(w *harness.World) {
 			// The limits are those of a user namespace of the test's own.
@@ -180,7 +244,7 @@ func TestTheNumberOfDraftsIsBounded(t *testing.T) {
 func TestARemovedCopyGivesItsMemoryBack(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		w.Sh("head -c 4M /dev/zero | tee removed > replaced").OK()
-		in(w, "a", "touch removed replaced; rm removed; : > new; mv new replaced", "--gate", "off").OK()
+		in(w, "a", "touch removed replaced; rm removed; : > new; mv new replaced", "--gate", "off", "--in-memory").OK()
 		w.Eventually("the memory to be free", func() bool { return list(w)[0].Bytes < 1<<20 })
 	})
 }

@@ -33,8 +33,8 @@ func holdsDrafts(w *harness.World, want int) {
 	}
 }
 
-// exactly is every fact about the real directory that a change would move.
-const exactly = `find . -printf '%p %y %m %s %i %T@ %C@ %l\n' | sort; find . -type f -exec cksum {} + | sort`
+// exactly is every fact about the real directory that a change would move. A draft links to git's objects, and git touches them.
+const exactly = `find . -path '*/objects/*' -printf '%p\n' -o -printf '%p %y %m %s %i %T@ %C@ %l\n' | sort; find . -type f -exec cksum {} + | sort`
 
 // leftAlone ends the test if steps change anything in the real directory.
 func leftAlone(w *harness.World, steps func()) {

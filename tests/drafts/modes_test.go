@@ -49,7 +49,7 @@ func TestADirectoryThatMustStayKeepsAFileFromItsName(t *testing.T) {
 		w.Write("d/g", "old\n")
 		in(w, "a", "rm -r d; echo draft > d").OK()
 		w.Write("d/f.o", "real\n")
-		apply(w, "a").Exits(1).Says("d could not be changed: directory not empty. Nothing was applied")
+		apply(w, "a").Exits(1).Says("d is a directory with new files in it").Says("nothing was applied")
 		w.Sh("cat d/*").Prints("real\nold\n")
 	})
 }

@@ -3,7 +3,9 @@ package drafts
 import (
 	_ "embed"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -43,7 +45,7 @@ func TestADraftBehavesLikeACopyAndLandsAsOne(t *testing.T) {
 		changes := fmt.Sprintf("%s%d 60; ", churn, seed)
 		before, want := w.Sh(churn).OK().Stdout, w.Sh(onBare+changes+describe).OK().Stdout
 		// Changes beside it make the draft look at the real directory again.
-		noise := w.Start(w.Command("sh", "-c", "trap 'rm -f noise; exit' TERM; while :; do : > noise; rm noise; sleep 0.005; done"))
+		noise := w.Start(w.Command("sh", "-c", "trap 'rm -f noise.o; exit' TERM; while :; do : > noise.o; rm noise.o; sleep 0.005; done"))
 		errors := in(w, "a", changes, "--gate", "off").OK().Stdout
 		noise.Signal(syscall.SIGTERM)
 		noise.Wait()
@@ -83,7 +85,11 @@ func TestApplyLosesNoChangeOfEitherSide(t *testing.T) {
 		for _, side := range []map[string]string{drafted, byPath(outside)} {
 			for _, paths := range []map[string]string{base, side} {
 				for path := range paths {
-					if side[path] != base[path] && merged[path] != side[path] {
+					// A directory stays for the other side's files, and an edit follows the other side's move.
+					stays := strings.HasPrefix(base[path], "40") && side[path] == "" && merged[path] == base[path]
+					moved := side[path] != "" && (slices.Contains(slices.Collect(maps.Values(merged)), side[path]) ||
+						merged[path] != "" && slices.Contains(slices.Collect(maps.Values(base)), side[path]))
+					if side[path] != base[path] && merged[path] != side[path] && !stays && !moved {
 						w.Fatalf("%s was %q, became %q on one side, and is %q", path, base[path], side[path], merged[path])
 					}
 				}

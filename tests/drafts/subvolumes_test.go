@@ -50,6 +50,22 @@ func TestSubvolumesAreToldApart(t *testing.T) {
 	}
 }
 
+// The layers are then on the same file system, in a subvolume that numbers its inodes alike too.
+func TestSubvolumesAreToldApartFromTheDraftsStorage(t *testing.T) {
+	harness.RunWithDisks(t, func(w *harness.World) {
+		twins(w)
+		w.Sh("btrfs subvolume create ../state; seq 300 | split -l1 - u/x; seq 301 600 | split -l1 - v/x; git init -q; printf 'u\nv\n' > .gitignore").OK()
+		w.Setenv("XDG_STATE_HOME", w.Workspace+"/../state")
+		const work = `cat {.,u,v}/f > /dev/null; for s in . u v; do echo more $s >> $s/f; seq 50 | split -l1 - $s/d/new; done; rm -rf "$TMPDIR/copy"; mkdir "$TMPDIR/copy"
+			cp -a d f linked u v "$TMPDIR/copy"; cd "$TMPDIR/copy"; `
+		s := w.Session("--draft", "a")
+		got := s.Sh("(" + work + survey + "; " + sharing + ")").OK().Stdout
+		s.End()
+		w.Guardfs("draft", "discard", "a").OK()
+		w.Sh(work + survey + "; " + sharing).Prints(got)
+	})
+}
+
 func TestEditsInSubvolumesLandApart(t *testing.T) {
 	harness.RunWithDisks(t, func(w *harness.World) {
 		twins(w)
@@ -87,9 +103,10 @@ func TestFilesMovedBetweenSubvolumesStayApart(t *testing.T) {
 	})
 }
 
-func TestADraftFollowsSubvolumesThatChangePlaces(t *testing.T) {
+func TestSubvolumesThatShowThroughChangePlaces(t *testing.T) {
 	harness.RunWithDisks(t, func(w *harness.World) {
 		twins(w)
+		w.Sh("git init -q; printf 'u\nv\nlater\n' > .gitignore").OK()
 		s := w.Session("--draft", "a")
 		s.Sh("cat u/f v/f").Prints("u\nv\n")
 		w.Sh("mv u x; mv v u; mv x v; btrfs subvolume snapshot u later").OK()

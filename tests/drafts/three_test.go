@@ -45,7 +45,7 @@ func TestThreeDraftsBuildAndTestAtOnce(t *testing.T) {
 			}
 		})
 		apply(w, "first").OK()
-		conflicts(w, "second", "gate/words.go has been changed")
+		conflicts(w, "second", "gate/words.go has been changed.*at line")
 		w.Guardfs("draft", "discard", "third").OK()
 
 		w.Sh(`cd "$TMPDIR/expected"; ` + change("first")).OK()

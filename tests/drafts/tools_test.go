@@ -20,29 +20,16 @@ func TestNeitherSidesGCTakesObjectsFromTheOther(t *testing.T) {
 		in(w, "a", c.draft).OK()
 		w.Sh(c.real).OK()
 		apply(w, "a").OK()
-		w.Sh("git fsck --no-dangling; git show keep:g").Prints("2\n")
+		w.Sh("git fsck --no-dangling; git show $(git for-each-ref --format='%(refname)' | grep keep):g").Prints("2\n")
 	})
 }
 
-func TestARemovedRepositoryTakesItsObjectsAlong(t *testing.T) {
+func TestAnApplyRemovesNoRepository(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
-		w.Write("f", "old\n")
-		w.Commit()
-		in(w, "a", "rm -rf .git", "--mode", "danger-full-access").OK()
-		apply(w, "a", "--mode", "danger-full-access").OK()
-		w.Sh("ls -A").Prints("f\n")
-	})
-}
-
-func TestUndoTakesBackABranchNamedLikeTheObjects(t *testing.T) {
-	harness.Run(t, func(w *harness.World) {
-		w.Write("f", "old\n")
-		w.Commit()
-		w.Sh("git branch objects/first").OK()
-		in(w, "a", "git branch objects/second").OK()
-		apply(w, "a").OK()
-		w.Guardfs("undo").OK()
-		w.Sh("git branch --list 'objects/*'").Prints("  objects/first\n")
+		project(w)
+		in(w, "a", "rm -rf .git f", "--mode", "danger-full-access").OK()
+		apply(w, "a").Exits(0).Says("no apply removes a repository")
+		w.Sh("git status --short").Prints(" D f\n")
 	})
 }
 
@@ -93,13 +80,10 @@ func TestABuildFromSourcesThatDoNotLandIsOutOfDate(t *testing.T) {
 	})
 }
 
-func TestADraftMayClearALockThatGitLeftBehind(t *testing.T) {
+func TestALockThatGitLeftBehindIsNotInTheDraft(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
-		w.Write("f", "old\n")
-		w.Commit()
-		w.Write(".git/index.lock", "")
-		in(w, "a", "rm .git/index.lock; git rm -q f").OK()
-		apply(w, "a").OK()
-		w.Sh("git commit -qm gone; git ls-files").Prints("")
+		project(w)
+		w.Sh("touch -d yesterday .git/index.lock").OK()
+		in(w, "a", "git rm -q f").OK()
 	})
 }

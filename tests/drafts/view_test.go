@@ -10,14 +10,14 @@ import (
 	"guardfs/tests/harness"
 )
 
-func TestDraftsSeeNeitherEachOtherNorTouchTheDisk(t *testing.T) {
+func TestDraftsInMemorySeeNeitherEachOtherNorTouchTheDisk(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		w.Write("f", "real\n")
 		w.Write("dir/g", "real\n")
 		w.Commit()
 		plain := w.Session()
 		leftAlone(w, func() {
-			a, b := w.Session("--draft", "a"), w.Session("--draft", "b")
+			a, b := w.Session("--draft", "a", "--in-memory"), w.Session("--draft", "b")
 			a.Sh("cat f; echo a > f; rm -r dir; echo secret-of-a > new; git add -A; git commit -qm a").Prints("real\n")
 			b.Sh("cat f dir/g; ls; git log --oneline | wc -l").Prints("real\nreal\ndir\nf\n1\n")
 			b.Sh(`echo b > "$WORKSPACE/f"`).OK()
@@ -31,20 +31,30 @@ func TestDraftsSeeNeitherEachOtherNorTouchTheDisk(t *testing.T) {
 	})
 }
 
-func TestStartingCopiesNothing(t *testing.T) {
+func TestStartingCopiesTheSourcesAlone(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
-		w.Sh("head -c 8M /dev/urandom > big; mkdir d; cd d; seq 500 | xargs touch").OK()
-		w.Commit()
-		in(w, "a", "cat big d/* | wc -c; git --no-optional-locks status --short").Prints("8388608\n")
-		if d := list(w)[0]; d.Bytes != 0 {
-			w.Fatalf("reading took memory: %+v", d)
-		}
-		const numbers = "stat -c '%n %i %Y %Z' big d/1 | while read -r n i rest; do echo $n $((i & 0xffffffff)) $rest; done"
-		in(w, "a", numbers).Prints(w.Sh(numbers).OK().Stdout) // so git's index holds
+		w.Sh("head -c 4M /dev/urandom > big; mkdir -p d node_modules; head -c 8M /dev/urandom > node_modules/m; cd d; seq 500 | xargs touch -d 2001-01-01; touch -d 2001-01-01 ../big").OK()
+		w.Sh("git init -q; git add big d; git commit -qm one").OK()
+		const times = "stat -c '%n %a %y' big d d/1 node_modules/m"
+		// Git's index holds, so that git reads no file.
+		in(w, "a", "git diff-files --quiet; "+times).Prints(w.Sh(times).OK().Stdout)
+		w.Sh(`cd "$HOME"/.local/state/guardfs/drafts; find . -type f -links 1 -size +1M -printf '%f\n'`).Prints("big\n")
 	})
 }
 
-func TestAnEmptyDirectoryIsAWorkspaceInMemory(t *testing.T) {
+func TestNoRunReachesADraftsStorage(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		in(w, "a", "echo drafted > f").OK()
+		upper := strings.TrimSpace(w.Sh(`echo "$HOME"/.local/state/guardfs/drafts/*/a/upper`).OK().Stdout)
+		w.Holds(upper+"/f", "drafted\n")
+		for _, script := range []string{"cat " + upper + "/f", "echo x > " + upper + "/g"} {
+			w.Session().Sh(script).Fails()
+			in(w, "b", script).Fails()
+		}
+	})
+}
+
+func TestADraftOfAnEmptyDirectory(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		in(w, "a", "git init -q; echo 1 > f; git add f; git commit -qm first; sqlite3 db 'pragma journal_mode=wal; create table t(x); insert into t values(7)' > /dev/null").OK()
 		w.Sh("ls -A").Prints("")
@@ -67,7 +77,7 @@ func TestTheGateAndTheSocketWorkInADraft(t *testing.T) {
 			a.Sh("echo a > f").Refused(gate.StaleVersion, "f")
 			a.Sh("guardfs diff f | tail -2").Prints("-old\n+b\n")
 			a.Sh("env -u GUARDFS_SOCKET guardfs observe f > /dev/null; echo a > f").OK()
-			a.Sh("mkdir -p .git/hooks; echo x > .git/hooks/pre-commit").Refused(gate.SandboxDenied, "pre-commit")
+			a.Sh("mkdir -p .git/hooks; echo x > .git/hooks/pre-commit; rm -r .git").Says("pre-commit is protected, so its change is held")
 
 			const curl = `curl -sf --unix-socket "$GUARDFS_SOCKET" `
 			a.Sh(curl + "-X PUT -d blind http://guardfs/v1/files/g").Fails()
@@ -107,28 +117,14 @@ func TestFullAccessStaysInTheDraft(t *testing.T) {
 	})
 }
 
-func TestALinkedWorktreesRepositoryIsNotChanged(t *testing.T) {
+func TestWhatIsScratchShowsThroughAsItChanges(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
-		w.Write("f", "old\n")
-		w.Commit()
-		w.Sh(`git worktree add -q "$OUTSIDE/linked"`).OK()
-		leftAlone(w, func() {
-			r := in(w, "a", "echo new > g; git status --short; git add g", "-C", w.Outside+"/linked").FailsWith(syscall.EROFS)
-			if r.Stdout != "?? g\n" {
-				w.Fatal(r)
-			}
-		})
-		w.Guardfs("unmount", "--force", w.Outside+"/linked").Exits(0)
-	})
-}
-
-func TestADraftFollowsTheRealDirectory(t *testing.T) {
-	harness.Run(t, func(w *harness.World) {
-		w.Sh("mkdir d gone redone; for f in edited saved removed held d/mine gone/f redone/f redone/mine; do echo old > $f; done; : > grown").OK()
+		w.Sh("mkdir node_modules; cd node_modules; mkdir d gone redone; for f in edited saved removed held d/mine gone/f redone/f redone/mine; do echo old > $f; done; : > grown").OK()
 		s := w.Session("--draft", "a")
+		s.Eval("cd node_modules").OK()
 		s.Sh("cat edited saved removed grown */* > /dev/null; ! test -e added; ! test -e d/added; echo mine | tee d/mine redone/mine > /dev/null").OK()
 		s.Eval("exec 7< held").OK()
-		w.Sh(`echo newer > edited; echo grown > grown; for f in saved held; do echo new > t; mv t $f; done; rm -r removed gone redone
+		w.Sh(`cd node_modules; echo newer > edited; echo grown > grown; for f in saved held; do echo new > t; mv t $f; done; rm -r removed gone redone
 			mkdir redone; for f in added d/added redone/g; do echo new > $f; done`).OK()
 		const want = "added:new d/added:new d/mine:mine edited:newer grown:grown redone/g:new redone/mine:mine saved:new"
 		w.Eventually("the draft to follow", func() bool {
@@ -147,9 +143,9 @@ func TestOwnWorkNeverLooksLikeSomeoneElses(t *testing.T) {
 		s := w.Session("--draft", "a")
 		s.Sh(`touch touched; : <> opened; chmod +x chmodded; mv moved moved2; ln linked linked2; python3 -c 'import os; os.rename("dir", "dir2")'
 			python3 -c 'text = open("formatted").read(); open("formatted", "w").write(text + "more")'; head -c1 big > /dev/null; echo 1 >> big`).OK()
-		w.Write("news", "")
-		w.Eventually("the draft to follow", func() bool { return s.Sh("test -e news").Status == 0 })
-		s.Sh("echo 2 >> big; rm -r touched opened chmodded moved2 linked linked2 formatted dir2; ls").Prints("big\nnews\n")
+		w.Write("news.o", "")
+		w.Eventually("the draft to follow", func() bool { return s.Sh("test -e news.o").Status == 0 })
+		s.Sh("echo 2 >> big; rm -r touched opened chmodded moved2 linked linked2 formatted dir2; ls").Prints("big\nnews.o\n")
 	})
 }
 
@@ -181,7 +177,7 @@ func TestAFullDraftSaysSoAndCanGrow(t *testing.T) {
 		w.Sh("mkdir dir; echo a > dir/a; head -c 3M /dev/urandom > dir/big; echo z > dir/z").OK()
 		limit := func(mib int) []string {
 			w.Write(w.Dir+"/policy.toml", fmt.Sprintf("[draft]\nmax_mib = %d\n", mib))
-			return []string{"--policy", w.Dir + "/policy.toml"}
+			return []string{"--policy", w.Dir + "/policy.toml", "--in-memory"}
 		}
 		const full = "guardfs: the draft a is full: it holds up to 2 MiB.*draft.max_mib"
 		in(w, "a", "head -c 3M /dev/zero > f", limit(2)...).FailsWith(syscall.ENOSPC).Says(full)
@@ -201,7 +197,7 @@ func TestGitDoesNotCopyAPackToTouchIt(t *testing.T) {
 		w.Sh("head -c 4M /dev/urandom > big; echo same > f").OK()
 		w.Commit()
 		w.Sh("git gc -q").OK()
-		in(w, "a", "echo same > g; git add g; git commit -qm g; git fsck").OK()
+		in(w, "a", "echo same > g; git add g; git commit -qm g; git fsck", "--in-memory").OK()
 		if d := list(w)[0]; d.Bytes > 1<<20 {
 			w.Fatalf("%+v", d)
 		}
@@ -210,11 +206,11 @@ func TestGitDoesNotCopyAPackToTouchIt(t *testing.T) {
 
 func TestSomeoneElsesFileIsExplained(t *testing.T) {
 	harness.RunAs(t, "user", func(w *harness.World) {
-		w.Write("shared", "old\n")
-		if syscall.Chown(w.Workspace+"/shared", w.UID, w.GID-1) != nil {
+		w.Write("shared.o", "old\n")
+		if syscall.Chown(w.Workspace+"/shared.o", w.UID, w.GID-1) != nil {
 			return // only root can set this up
 		}
-		r := in(w, "a", "cat shared; echo new > shared").FailsWith(syscall.EOVERFLOW)
+		r := in(w, "a", "cat shared.o; echo new > shared.o").FailsWith(syscall.EOVERFLOW)
 		if !strings.Contains(r.Stderr, "your own user and primary group") {
 			w.Fatal(r)
 		}

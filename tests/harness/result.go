@@ -100,7 +100,7 @@ func (r Result) Refused(code gate.Code, path string) Result {
 // the result without that line.
 func (r Result) Reminded(draft string) Result {
 	r.w.Helper()
-	reminder := regexp.MustCompile(`guardfs: the draft ` + draft + ` is in memory only.*guardfs draft apply ` + draft + `.*\n$`)
+	reminder := regexp.MustCompile(`guardfs: the draft ` + draft + ` is (in memory only|not applied yet).*guardfs draft apply ` + draft + `.*\n$`)
 	r.require(reminder.MatchString(r.Stderr), "a reminder of the draft")
 	r.Stderr = reminder.ReplaceAllString(r.Stderr, "")
 	return r

@@ -15,9 +15,9 @@ func draftURL(name api.DraftName) string { return control.DraftsPath + "/" + str
 func (c Client) Drafts() ([]api.Draft, error) { return get[[]api.Draft](c, control.DraftsPath) }
 
 // OpenDraft starts a draft unless it exists, and returns where it is served.
-func (c Client) OpenDraft(name api.DraftName, p policy.Policy) (api.Draft, error) {
+func (c Client) OpenDraft(name api.DraftName, p policy.Policy, inMemory bool) (api.Draft, error) {
 	packed := policy.Pack(p)
-	return finish[api.Draft](sendJSON(c, http.MethodPut, draftURL(name), control.DraftRequest{Policy: &packed}))
+	return finish[api.Draft](sendJSON(c, http.MethodPut, draftURL(name), control.DraftRequest{Policy: &packed, InMemory: inMemory}))
 }
 
 // DiffDraft passes on a draft's patch.
@@ -32,6 +32,15 @@ func (c Client) DiffDraft(name api.DraftName, paths []api.Path, answer api.Answe
 // ApplyDraft lands a draft, and passes on what became of each path.
 func (c Client) ApplyDraft(name api.DraftName, q control.DraftRequest, answer api.Answer) error {
 	x, err := post(c, draftURL(name), q)
+	if err != nil {
+		return err
+	}
+	return x.messages(answer)
+}
+
+// UpdateDraft merges the real directory into a draft, and passes on what became of each path.
+func (c Client) UpdateDraft(name api.DraftName, answer api.Answer) error {
+	x, err := c.send(http.MethodPatch, draftURL(name), nil)
 	if err != nil {
 		return err
 	}

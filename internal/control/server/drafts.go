@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 
@@ -16,10 +17,11 @@ import (
 // Drafts is the drafts that a daemon holds.
 type Drafts interface {
 	List() []api.Draft
-	// Open starts the draft if need be, and has it served. Limit is in bytes.
-	Open(name draft.Name, limit int64) (api.Draft, error)
+	// Open starts the draft if need be, and has it served.
+	Open(name draft.Name, p policy.Policy, inMemory bool) (api.Draft, error)
 	Diff(c workspace.Caller, name draft.Name, paths []api.Path, answer api.Answer) error
 	Apply(c workspace.Caller, name draft.Name, q apply.Request) (apply.Result, error)
+	Update(c workspace.Caller, name draft.Name) ([]api.Step, error)
 	Discard(name draft.Name) (api.Draft, error)
 }
 
@@ -71,11 +73,11 @@ func (s *Server) draftRequest(c *call) (q control.DraftRequest, p policy.Policy,
 }
 
 func (s *Server) openDraft(c *call, name draft.Name) error {
-	_, p, err := s.draftRequest(c)
+	q, p, err := s.draftRequest(c)
 	if err != nil {
 		return err
 	}
-	opened, err := s.host.Drafts().Open(name, int64(p.Draft.MaxMiB)<<20)
+	opened, err := s.host.Drafts().Open(name, p, q.InMemory)
 	if err != nil {
 		return err
 	}
@@ -101,16 +103,32 @@ func (s *Server) applyDraft(c *call, name draft.Name) error {
 		return err
 	}
 	return s.stream(c, false, func(_ context.Context, answer api.Answer) error {
-		landed, err := s.host.Drafts().Apply(c.caller, name, apply.Request{Policy: p, Skip: q.Skip, DryRun: q.DryRun})
+		landed, err := s.host.Drafts().Apply(c.caller, name, apply.Request{Policy: p, Skip: q.Skip, Branch: q.Branch, DryRun: q.DryRun})
 		if err == nil {
 			err = answer(api.Message{Plan: &api.Plan{Session: string(name), As: landed.Session, Steps: len(landed.Steps)}})
 		}
-		for _, step := range landed.Steps {
-			if lost := answer(api.Message{Step: &step}); lost != nil {
-				return lost
-			}
-		}
+		return cmp.Or(answerSteps(answer, landed.Steps), err)
+	})
+}
+
+func answerSteps(answer api.Answer, steps []api.Step) (err error) {
+	for i := 0; i < len(steps) && err == nil; i++ {
+		err = answer(api.Message{Step: &steps[i]})
+	}
+	return err
+}
+
+func (s *Server) updateDraft(c *call, name draft.Name) error {
+	_, p, err := s.draftRequest(c)
+	if err != nil {
 		return err
+	}
+	return s.stream(c, false, func(_ context.Context, answer api.Answer) error {
+		steps, err := s.host.Drafts().Update(c.caller.Under(p), name)
+		if err != nil {
+			return err
+		}
+		return answerSteps(answer, steps)
 	})
 }
 

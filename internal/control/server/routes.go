@@ -54,6 +54,7 @@ var routes = []struct {
 	{http.MethodPut, control.DraftsPath + "/", onDraft("start a draft", (*Server).openDraft), false},
 	{http.MethodGet, control.DraftsPath + "/", onDraft("show a draft", (*Server).diffDraft), false},
 	{http.MethodPost, control.DraftsPath + "/", onDraft("apply a draft", (*Server).applyDraft), false},
+	{http.MethodPatch, control.DraftsPath + "/", onDraft("update a draft", (*Server).updateDraft), false},
 	{http.MethodDelete, control.DraftsPath + "/", onDraft("discard a draft", (*Server).discardDraft), false},
 	{http.MethodPost, control.RunsPath, (*Server).run, false},
 	{http.MethodPost, control.NumbersPath, (*Server).reserveNumber, false},

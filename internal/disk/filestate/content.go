@@ -43,19 +43,24 @@ func Copy(to, from int, size int64) error {
 		if _, err := unix.Seek(to, at, io.SeekStart); err != nil {
 			return err
 		}
-		for at < end {
-			if n, err := unix.Sendfile(to, from, &at, int(end-at)); err != nil && err != unix.EINTR {
-				return err
-			} else if n == 0 {
-				return io.ErrUnexpectedEOF
-			}
-		}
-		return nil
+		return Send(to, from, at, end)
 	})
 	if err != nil {
 		return err
 	}
 	return unix.Ftruncate(to, size)
+}
+
+// Send writes a stretch of one file to another, at that one's offset.
+func Send(to, from int, at, end int64) error {
+	for at < end {
+		if n, err := unix.Sendfile(to, from, &at, int(end-at)); err != nil && err != unix.EINTR {
+			return err
+		} else if n == 0 {
+			return io.ErrUnexpectedEOF
+		}
+	}
+	return nil
 }
 
 // SetMtime sets the modification time of the file behind fd, in Unix nanoseconds.

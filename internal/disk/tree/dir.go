@@ -75,6 +75,9 @@ func (d Dir) stat(name string, st *unix.Stat_t) error {
 		d.t.lower.Refresh(nil)
 		err = unix.Fstatat(d.FD, name, st, unix.AT_SYMLINK_NOFOLLOW)
 	}
+	if err == nil && d.t.lower != nil && name != "." && name != ".." && d.t.lower.Hides(d.Join(name)) {
+		err = unix.ENOENT
+	}
 	if err == unix.ENOENT {
 		d.t.mu.Lock()
 		defer d.t.mu.Unlock()

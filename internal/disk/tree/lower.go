@@ -8,10 +8,16 @@ import (
 	"guardfs/containment"
 )
 
-// Lower is a real directory that shows through the root, as an overlay's lower
+// Lower is a real directory, part of which shows through the root, as an overlay's lower
 // one does. The root has no events for its changes, and is slow to show them.
 type Lower interface {
 	Real() *containment.Root
+	// Hides reports whether the real directory has something at a path that is not to show.
+	Hides(path string) bool
+	// Owns reports whether the real directory has no say on what is at a path.
+	Owns(path string) bool
+	// ShownTime returns the time that a regular file is to show.
+	ShownTime(mtime unix.Timespec, path func() string) unix.Timespec
 	// Refresh makes the root show the real directory as it is now.
 	Refresh(changed map[string]bool)
 	// RefreshSince is Refresh, unless there has been one since that time.
@@ -56,22 +62,53 @@ func (t *Tree) followUnwatched(path string) {
 	}
 }
 
-// followLower has the root show what the events report.
+// followLower has the root show what the events report, and drops those about what does not show through.
 func (t *Tree) followLower(changed changes) {
 	paths := map[string]bool{}
-	t.mu.Lock()
 	for dir, names := range changed {
-		for name := range names {
+		for name, c := range names {
+			t.mu.Lock()
 			path, _ := Name{dir, name}.pathLocked()
-			paths[path] = true
+			n := dir.dir.children[name]
+			t.mu.Unlock()
+			if name == "." || !t.lower.Owns(path) && !t.lower.Hides(path) {
+				paths[path] = true
+				continue
+			}
+			// The directory stays, but another may show through it now.
+			if delete(names, name); n != nil && n.IsDir() && c.Ops&Renaming != 0 {
+				paths[path] = true
+				defer t.rewatch(n)
+			}
+		}
+		if len(names) == 0 {
+			delete(changed, dir)
 		}
 	}
-	t.mu.Unlock()
+	if len(paths) == 0 {
+		return
+	}
 	// A request under way would keep what it has looked up.
 	_ = t.WithPathsExclusive(func() error {
 		t.lower.Refresh(paths)
 		return nil
 	})
+}
+
+// rewatch is FollowNewInodes for a directory that has kept its own.
+func (t *Tree) rewatch(n *Node) {
+	_ = t.WithPathsExclusive(func() error {
+		t.FollowNewInodes(n)
+		return nil
+	})
+}
+
+// ShownTime returns the time that a node is to show, given that of its file.
+func (t *Tree) ShownTime(n *Node, st *unix.Stat_t) unix.Timespec {
+	if t.lower == nil || st.Mode&unix.S_IFMT != unix.S_IFREG || n.layer != t.layer {
+		return st.Mtim
+	}
+	return t.lower.ShownTime(st.Mtim, func() string { return t.Paths(n)[0] })
 }
 
 // isUnlinkedLower reports whether st, found by name, is of a real file that was replaced
@@ -95,7 +132,7 @@ func (t *Tree) FollowNewInodes(n *Node) {
 		return // the node is found to be gone, as after a change outside
 	}
 	var st unix.Stat_t
-	if parent.stat(name.Name, &st) == nil {
+	if parent.stat(name.Name, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR {
 		watch, id := parent.addWatch(name.Name, &st), parent.identify(name.Name, &st)
 		t.mu.Lock()
 		t.byFile.Delete(n.file, n)

@@ -39,8 +39,9 @@ func (l *listings) after(d Dir, offset uint64, buf []byte) ([]fuse.DirEntry, err
 	if !ok || offset == 0 {
 		entries = nil
 		if err := list(d.FD, buf, func(entry fuse.DirEntry) bool {
-			entry.Off = offsetOf(entry.Name)
-			entries = append(entries, entry)
+			if entry.Off = offsetOf(entry.Name); entry.Name == "." || entry.Name == ".." || !d.t.lower.Hides(d.Join(entry.Name)) {
+				entries = append(entries, entry)
+			}
 			return true
 		}); err != nil {
 			return nil, err

@@ -252,7 +252,9 @@ func (t *Tree) noteEventLocked(changed changes, dir *Node, mask uint32, name []b
 	case mask&unix.IN_IGNORED != 0:
 		// Deleted or unmounted. Its inode number may come back at the same name.
 		t.watches.Delete(dir.dir.watch.Swap(0), dir)
-		t.retireLocked(dir)
+		if path, _ := dir.first.pathLocked(); t.lower == nil || !t.lower.Owns(path) {
+			t.retireLocked(dir)
+		}
 		t.staleNodeLocked(dir)
 	case len(name) == 0:
 		dir.ACLChanged()

@@ -9,24 +9,28 @@ import (
 
 	"guardfs/gate"
 	"guardfs/internal/api"
-	"guardfs/internal/disk/replace"
+	"guardfs/internal/disk/filestate"
 	"guardfs/internal/draft"
+	"guardfs/internal/git/plumbing"
+	"guardfs/internal/held/view"
 	"guardfs/internal/history"
 	"guardfs/internal/rules/policy"
 	"guardfs/internal/workspace"
 )
 
-// attempts is how often the changes are planned anew because the real directory has moved on.
+// attempts is how often the changes are planned anew because the other side has moved on.
 const attempts = 8
 
-var errOvertaken = errors.New("nothing was applied, because the real directory keeps changing where the draft does. Wait until it is calm, then retry")
+var errOvertaken = errors.New("nothing was changed, because the same paths or the branch keep changing. Wait until it is calm, then retry")
 
 // Request is a request to apply a draft.
 type Request struct {
 	// Policy says what may be changed.
 	Policy policy.Policy
 	// Skip has paths that are left out, with all below them.
-	Skip   []api.Path
+	Skip []api.Path
+	// Branch, if set, is a new one that gets the commits. No file changes then.
+	Branch string
 	DryRun bool
 }
 
@@ -40,81 +44,96 @@ type Result struct {
 }
 
 // Draft makes a draft's changes in the real directory: all of them, or none. No
-// session changes anything between the check and the last of them, and they are
+// session changes a file between the last check and the last of them, and they are
 // on the disk when it returns. Freeze is called once they are known to be
 // allowed, and keeps the draft as it is from then on.
-func Draft(w *workspace.Workspace, c workspace.Caller, d *draft.Draft, q Request, freeze func() error) (Result, error) {
+func Draft(views *view.Views, c workspace.Caller, d *draft.Draft, q Request, freeze func() error) (result Result, err error) {
+	w := views.Real()
 	if _, err := w.Recorder().Store(); err != nil {
-		return Result{}, fmt.Errorf("a draft lands through the history, and %w. Or take the changes from: guardfs draft diff %s", err, d.Name)
+		return result, fmt.Errorf("a draft lands through the history, and %w. Or take the changes from: guardfs draft diff %s", err, d.Name)
 	}
-	c = c.Under(q.Policy)
-	j := &judge{w: w, draft: d, skip: q.Skip, classes: classesFor(w, c)}
-	judgeNow := func() error {
-		r := w.Begin(c, workspace.FromDraft)
-		return r.WithPathsLocked(func() error { return j.admit(r) })
-	}
-	if err := judgeNow(); err != nil {
-		return j.Result, err
-	}
-	if err := j.haveRoom(); err != nil || q.DryRun {
-		return j.Result, err
-	}
-	if err := freeze(); err != nil {
-		return Result{}, err
-	}
-	// It may have got its first change just now.
-	if len(j.admitted) == 0 {
-		if err := judgeNow(); err != nil {
-			return j.Result, err
-		}
-	}
-	err := errOvertaken
-	for attempt := 0; attempt < attempts && err == errOvertaken; attempt++ {
-		if len(j.admitted) == 0 {
-			return j.Result, nil
-		}
-		err = j.land(c)
-	}
-	if _, refused := errors.AsType[*api.Error](err); err != nil && (!refused || !j.refused) {
-		return Result{}, err
-	}
-	return j.Result, err
-}
-
-// land makes the admitted changes, if a last look with the paths locked gives the same.
-func (j *judge) land(c workspace.Caller) (err error) {
-	changes := j.plan()
-	j.Session, err = history.AllOrNone(j.w, c, "draft-"+string(j.draft.Name), "the apply of the draft "+string(j.draft.Name), workspace.Batch{
-		Changes: changes,
-		Check: func(r *workspace.Request) error {
-			if err := j.admit(r); err != nil {
+	frozen := false
+	attempt := func() error {
+		j := &judge{sides: newSides(w, c.Under(q.Policy), d), Request: q}
+		defer j.close()
+		generation := d.Generation()
+		err := j.judge()
+		if result = j.Result; err != nil || q.DryRun {
+			return err
+		} else if !frozen {
+			if err := freeze(); err != nil {
 				return err
-			}
-			fresh := j.plan()
-			if !slices.EqualFunc(changes, fresh, sameChange) {
+			} else if frozen = true; d.Generation() != generation {
 				return errOvertaken
 			}
-			copy(changes, fresh)
-			return nil
-		},
-		After: func(sync func() error) error {
-			if j.outdateBuild(c); j.Whole {
-				return nil
-			}
-			// A draft that stays moves on only once nothing can be rolled back.
-			err := sync()
-			for i := 0; i < len(j.admitted) && err == nil; i++ {
-				j.draft.Applied(j.admitted[i].Path)
-			}
-			return err
-		},
-	})
-	return err
+		}
+		err = j.land(views)
+		result = j.Result
+		return err
+	}
+	err = errOvertaken
+	for i := 0; i < attempts && (err == errOvertaken || errors.Is(err, plumbing.ErrMoved)); i++ {
+		err = attempt()
+	}
+	if refusal, ok := errors.AsType[*api.Error](err); err != nil && (!ok || refusal.Path == "") {
+		result = Result{}
+	}
+	return result, err
 }
 
-// sameChange reports whether what was staged for one will do for the other.
-func sameChange(a, b replace.Change) bool {
-	return a.Path == b.Path && a.LinkTo == b.LinkTo && a.SameContent == b.SameContent && a.Want.SameRights(b.Want) && a.Want.Stamp == b.Want.Stamp
+// land makes what has been judged, if a last look with the paths locked finds all as it was.
+func (j *judge) land(views *view.Views) (err error) {
+	name := string(j.draft.Name)
+	why := "guardfs: apply the draft " + name
+	var moves []history.Move
+	for i, l := range j.landings {
+		repo := j.repos[i]
+		if err := repo.Import(l); err != nil {
+			return err
+		} else if err := repo.Git.Make(l.Kept, why); err != nil {
+			return err
+		} else if l.Move.IsEmpty() {
+			continue
+		}
+		locked, err := repo.Git.Lock(l.Move, why)
+		if err != nil {
+			return fmt.Errorf("nothing was applied: %w", err)
+		}
+		defer locked.Release()
+		moves = append(moves, history.Move{Top: string(repo.Top), Move: l.Move, Locked: locked})
+	}
+	if changes := plan(withDirs(j.admitted, j.w.Root(), j.caller.Umask())); len(changes)+len(moves) > 0 {
+		j.Session, err = history.AllOrNone(j.w, j.caller, "draft-"+name, "the apply of the draft "+name, workspace.Batch{
+			Changes: changes,
+			Check:   j.recheck,
+			After: func(func() error) error {
+				j.outdateBuild()
+				return nil
+			},
+		}, moves)
+	}
+	if err == nil {
+		err = j.hold(views, "draft-"+name, j.held)
+	}
+	if err != nil || j.Whole || j.Branch != "" {
+		return err
+	}
+	// A draft that stays moves on only once nothing can be rolled back.
+	starts := map[api.Path]draft.GitState{}
+	for _, repo := range j.repos {
+		starts[repo.Top] = repo.Draft
+	}
+	return errors.Join(j.draft.Applied(j.taken), j.draft.SetStarts(starts))
+}
+
+func (j *judge) recheck(r *workspace.Request) error {
+	has := j.then()
+	for _, c := range j.admitted {
+		if now, _ := filestate.Look(j.w.Root(), c.Path); !c.Finds(now) || c.Found.IsFile() && inUse(j.w, c) != "" || j.mayLand(r, c, has) != nil {
+			return errOvertaken
+		}
+	}
+	return nil
 }
 
 // haveRoom refuses beforehand what would fill the disk: taking it back needs room too.
@@ -140,7 +159,7 @@ func (j *judge) haveRoom() error {
 
 // outdateBuild touches the sources whose copy in the draft did not land: it was
 // left out, or changed and changed back. A build that landed may have used it.
-func (j *judge) outdateBuild(c workspace.Caller) {
+func (j *judge) outdateBuild() {
 	if !slices.ContainsFunc(j.admitted, func(c draft.Change) bool { return c.KeepTime }) {
 		return
 	}
@@ -149,7 +168,7 @@ func (j *judge) outdateBuild(c workspace.Caller) {
 		written[c.Path] = !c.SameContent
 	}
 	for _, file := range j.draft.Copies() {
-		if written[file] || j.survey.Regenerable(file) || !c.Rights.Rules.Allows(file) {
+		if written[file] || !j.caller.Rights.Rules.Allows(file) {
 			continue
 		}
 		if fd, err := j.w.Root().Open(file, unix.O_PATH); err == nil {

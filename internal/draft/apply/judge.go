@@ -3,15 +3,16 @@ package apply
 import (
 	"cmp"
 	"errors"
-	"os"
+	"fmt"
+	"path"
 	"slices"
 	"strings"
 
-	"guardfs/containment"
 	"guardfs/gate"
 	"guardfs/internal/api"
 	"guardfs/internal/disk/filestate"
 	"guardfs/internal/draft"
+	"guardfs/internal/draft/commits"
 	"guardfs/internal/refusal"
 	"guardfs/internal/rules/classify"
 	"guardfs/internal/rules/protect"
@@ -19,100 +20,270 @@ import (
 	"guardfs/internal/workspace"
 )
 
-// classes goes by the real directory's lists, which a draft cannot change.
-type classes struct {
-	scratch func(file string, isDir bool) bool
-	survey  *classify.Classifier
-}
-
-func classesFor(w *workspace.Workspace, c workspace.Caller) classes {
-	return classes{func(file string, isDir bool) bool { return w.Recorder().IsScratch(c.Rights, file, isDir) }, c.Rights.Classifier.Survey()}
-}
-
-func (cl classes) isScratch(c draft.Change) bool {
-	return cl.scratch(c.Path, c.Type() == api.Directory)
-}
-
-func (cl classes) regenerable(c draft.Change) bool {
-	return cl.isScratch(c) || cl.survey.Regenerable(c.Path)
-}
-
 // judge decides which of a draft's changes land.
 type judge struct {
-	classes
-	w     *workspace.Workspace
-	draft *draft.Draft
-	skip  []api.Path
-
-	// As of the last admit.
+	*sides
+	Request
 	Result
+
 	admitted []draft.Change
-	refused  bool // the steps say which changes, and why
+	held     []heldChange
+	// landings has one for each of the repos.
+	landings []commits.Landing
+	// taken are the paths whose changes need not land again.
+	taken    []string
+	refused  []api.Step
+	code     gate.Code
+	doneHeld func()
+}
+
+func (j *judge) close() {
+	if j.sides.close(); j.doneHeld != nil {
+		j.doneHeld()
+	}
 }
 
 func (j *judge) exists(file string) bool { return protect.Checker{Root: j.w.Root()}.Has(file) }
 
-// admit judges each change. If any is refused, none lands.
-func (j *judge) admit(r *workspace.Request) error {
-	j.Result, j.admitted, j.refused = Result{Whole: true}, nil, false
-	changes, err := j.draft.Changes()
+// refuse names each path once.
+func (j *judge) refuse(step api.Step, as gate.Code) {
+	if !slices.ContainsFunc(j.refused, func(other api.Step) bool { return other.Path == step.Path }) {
+		step.Action, step.Conflict = api.Skip, as == gate.StaleVersion
+		j.refused, j.code = append(j.refused, step), cmp.Or(j.code, as)
+	}
+}
+
+func stepOf(c draft.Change, action api.Action, reason string) api.Step {
+	return api.Step{Action: action, Path: api.Path(c.Path), Type: c.Type(), Reason: reason}
+}
+
+// judge plans the apply. If any change is refused, none lands.
+func (j *judge) judge() (err error) {
+	j.Whole = true
+	changes, left, err := j.changes()
+	if err == nil {
+		j.held, j.doneHeld, err = j.heldInDraft()
+	}
+	if err == nil {
+		err = j.open(func(repo draft.Repo) bool { return j.isUsed(repo) && !within(j.Skip, dotGit(repo)) }, true)
+	}
+	if err == nil {
+		err = j.checkSkips(changes)
+	}
 	if err != nil {
 		return err
 	}
-	for _, dir := range j.skip {
-		// After a typing error, what was to be left out would land.
-		if !j.exists(string(dir)) && !slices.ContainsFunc(changes, func(c draft.Change) bool { return containment.Within(string(dir), c.Path) }) {
-			return refusal.At(gate.NotFound, string(dir), "is neither in the real directory nor among the draft's changes, so nothing was applied. Correct --skip, then retry.")
+	if j.Branch != "" {
+		return j.judgeBranch(changes)
+	}
+	for _, c := range left {
+		j.Steps = append(j.Steps, stepOf(c, api.Leave, c.Conflict))
+		// Settings can be made again, but a repository's commits cannot.
+		_, name, _ := j.draft.InGitDir(c.Path)
+		j.Whole = j.Whole && !isNested(name)
+	}
+	for _, known := range j.draft.Repos() {
+		if !commits.Live(j.draft, known) && j.exists(string(known.GitDir)) {
+			j.Steps = append(j.Steps, api.Step{Action: api.Leave, Path: known.GitDir, Type: api.Directory, Reason: "is gone in the draft, but no apply removes a repository"})
 		}
 	}
-	var refused []api.Step
-	var code gate.Code
-	refuse := func(c draft.Change, as gate.Code, reason string) {
-		code = cmp.Or(code, as)
-		refused = append(refused, api.Step{Action: api.Skip, Path: api.Path(c.Path), Type: c.Type(), Reason: reason, Conflict: as == gate.StaleVersion})
+	j.checkResolved()
+	if err := j.judgeFiles(changes); err != nil {
+		return err
+	} else if err := j.judgeCommits(); err != nil {
+		return err
+	} else if len(j.refused) == 0 {
+		return j.haveRoom()
 	}
-	then := map[string]bool{}
+	j.Result = Result{Steps: j.refused}
+	advice := "To get conflict markers in the draft, where they can be resolved, run: guardfs draft update"
+	if j.code == gate.SandboxDenied {
+		advice = "Leave those paths out with --skip PATH, or land them with --mode danger-full-access, once you have read them in: guardfs draft diff"
+	}
+	failure := api.Errorf(j.code, "nothing was applied, and the draft is kept. %s %s", advice, j.draft.Name)
+	if len(j.draft.Unresolved()) > 0 && strings.HasPrefix(j.refused[0].Reason, unresolved) {
+		failure = api.Errorf(j.code, "nothing was applied, and the draft is kept. Resolve that in a run with --draft %s, then retry.", j.draft.Name)
+	}
+	failure.Path = j.refused[0].Path
+	return failure
+}
+
+func (j *judge) checkSkips(changes []draft.Change) error {
+	for _, dir := range api.Convert[string](j.Skip) {
+		named := func(c draft.Change) bool { return within([]api.Path{api.Path(dir)}, c.Path) }
+		switch {
+		case classify.InGit(path.Dir(dir)):
+			return refusal.At(api.BadRequest, dir, "is a part of .git, which is no use without the rest, so nothing was applied. Skip all of .git, or none.")
+		// After a typing error, what was to be left out would land.
+		case !j.exists(dir) && !slices.ContainsFunc(changes, named) && !slices.ContainsFunc(j.held, func(c heldChange) bool { return named(c.Change) }):
+			return refusal.At(gate.NotFound, dir, "is neither in the real directory nor among the draft's changes, so nothing was applied. Correct --skip, then retry.")
+		}
+	}
+	for _, known := range j.draft.Repos() {
+		if j.isUsed(known) && within(j.Skip, dotGit(known)) {
+			j.Steps, j.Whole = append(j.Steps, api.Step{Action: api.Leave, Path: api.Path(dotGit(known)), Type: api.Directory}), false
+		}
+	}
+	for i := 0; i < len(j.repos) && len(j.Skip) > 0; i++ {
+		files, err := j.repos[i].Touches()
+		if at := slices.IndexFunc(files, func(file string) bool { return within(j.Skip, file) }); at >= 0 {
+			return refusal.At(api.BadRequest, files[at], "is committed or staged in the draft, so nothing was applied: without it the real file would "+
+				"take that back. To land the other files uncommitted, add: --skip "+api.Path(j.repos[i].Path(".git")).String())
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const unresolved = "is not resolved yet: "
+
+// checkResolved refuses the conflicts that an update has left.
+func (j *judge) checkResolved() {
+	for _, file := range j.draft.Unresolved() {
+		if reason := openConflict(j.draft, string(file)); reason != "" && !within(j.Skip, string(file)) {
+			j.refuse(api.Step{Path: file, Type: api.Regular, Reason: unresolved + reason}, gate.StaleVersion)
+		}
+	}
+}
+
+func (j *judge) judgeFiles(changes []draft.Change) error {
+	skips := func(c draft.Change) bool {
+		skipped := within(j.Skip, c.Path)
+		if skipped {
+			j.Steps, j.Whole = append(j.Steps, stepOf(c, api.Leave, "")), false
+		}
+		return skipped
+	}
+	changes = slices.DeleteFunc(changes, skips)
+	j.held = slices.DeleteFunc(j.held, func(c heldChange) bool { return skips(c.Change) })
+	for _, c := range changes {
+		j.taken = append(j.taken, c.Path)
+	}
+	m := merger{sides: j.sides, to: j.w.Root(), gains: func() []string { return j.draft.Additions(j.realRepos()) }}
+	changes, err := m.merge(changes)
+	if err != nil {
+		return err
+	}
 	for _, c := range changes {
 		if c.Conflict == "" && c.Found.IsFile() {
-			c.Conflict = j.inUse(c)
+			c.Conflict = inUse(j.w, c)
 		}
-		left := api.Step{Action: api.Leave, Path: api.Path(c.Path), Type: c.Type()}
 		switch {
-		case slices.ContainsFunc(j.skip, func(dir api.Path) bool { return containment.Within(string(dir), c.Path) }):
-			j.Steps, j.Whole = append(j.Steps, left), false
 		case c.Conflict == "":
-			c.KeepTime = c.Want.IsFile() && j.regenerable(c)
-			j.admitted, then[c.Path] = append(j.admitted, c), c.Want.Exists()
-		case j.isScratch(c):
-			left.Reason = "is scratch, and " + c.Conflict
-			j.Steps = append(j.Steps, left)
+			// What it was built from is as old as the base, and the real directory may have newer.
+			if c.KeepTime = c.Want.IsFile() && c.Want.Mtime != 0 && j.regenerable(c); c.KeepTime {
+				c.Want.Mtime = min(c.Want.Mtime, j.draft.Based().UnixNano())
+			}
+			j.admitted = append(j.admitted, c)
+		case j.isOutput(c):
+			j.Steps = append(j.Steps, stepOf(c, api.Leave, api.LeftOutput))
 		default:
-			refuse(c, gate.StaleVersion, c.Conflict)
+			j.refuse(stepOf(c, "", c.Conflict), gate.StaleVersion)
 		}
 	}
-	has := func(file string) bool {
+	r := j.w.Begin(j.caller, workspace.FromDraft)
+	return r.WithPathsLocked(func() error {
+		j.checkRights(r)
+		return nil
+	})
+}
+
+// checkRights holds the changes to protected paths, and refuses what cannot be held.
+func (j *judge) checkRights(r *workspace.Request) {
+	has := j.then()
+	j.admitted = slices.DeleteFunc(j.admitted, func(c draft.Change) bool {
+		denial := j.mayLand(r, c, has)
+		if denial == nil {
+			j.Steps = append(j.Steps, stepOf(c, actionOf(c), ""))
+		} else if r.Holdable(protected(c), has) {
+			j.held = append(j.held, heldChange{Change: c, was: c.Found})
+		} else {
+			j.refuse(stepOf(c, "", strings.TrimPrefix(denial.Message, api.Path(c.Path).String()+" ")), denial.Code)
+		}
+		return denial != nil
+	})
+	for i, c := range j.held {
+		if j.held[i].tracked = j.realRepos().Find(c.Path).Tracked(c.Path); c.Type() != api.Directory {
+			j.Steps = append(j.Steps, stepOf(c.Change, api.Hold, ""))
+		}
+	}
+}
+
+// then says what exists once the admitted changes are made.
+func (j *judge) then() protect.Has {
+	then := map[string]bool{}
+	for _, c := range j.admitted {
+		then[c.Path] = c.Want.Exists()
+	}
+	return func(file string) bool {
 		if exists, changed := then[file]; changed {
 			return exists
 		}
 		return j.exists(file)
 	}
-	for _, c := range j.admitted {
-		if denial := j.mayLand(r, c, has); denial != nil {
-			refuse(c, denial.Code, strings.TrimPrefix(denial.Message, api.Path(c.Path).String()+" "))
+}
+
+func (j *judge) judgeCommits() error {
+	for _, repo := range j.repos {
+		l, err := repo.Land(!j.DryRun && len(j.refused) == 0)
+		if err != nil {
+			return err
 		}
-		j.Steps = append(j.Steps, api.Step{Action: actionOf(c), Path: api.Path(c.Path), Type: c.Type()})
+		for _, conflict := range l.Conflicts {
+			j.refuse(conflict, gate.StaleVersion)
+		}
+		j.add(repo, l, commits.BranchName(repo.Real.Branch))
 	}
-	if len(refused) == 0 {
-		return nil
+	return nil
+}
+
+func (j *judge) add(repo *commits.Repo, l commits.Landing, branch string) {
+	j.landings = append(j.landings, l)
+	if l.Move.IsEmpty() && l.Kept.IsEmpty() {
+		return
 	}
-	j.Result, j.refused = Result{Steps: refused}, true
-	otherwise := "merge by hand from"
-	if code == gate.SandboxDenied {
-		otherwise = "land them with --mode danger-full-access, once you have read them in"
+	if git := repo.Path(".git"); !j.caller.Rights.Rules.Allows(git) {
+		j.refuse(api.Step{Path: api.Path(git), Type: api.Directory, Reason: "cannot be changed in read-only mode"}, gate.SandboxDenied)
 	}
-	failure := api.Errorf(code, "nothing was applied, and the draft is kept. Leave those paths out with --skip PATH, or %s: guardfs draft diff %s", otherwise, j.draft.Name)
-	failure.Path = refused[0].Path
-	return failure
+	if !l.Move.IsEmpty() {
+		j.Steps = append(j.Steps, api.Step{Action: api.Commit, Path: repo.Top, Type: api.Directory, Commits: l.Commits, Ref: api.Path(branch)})
+	}
+	for _, ref := range l.Kept.Refs {
+		j.Steps = append(j.Steps, api.Step{Action: api.Keep, Path: repo.Top, Type: api.Directory, Ref: ref.Name})
+	}
+}
+
+// judgeBranch plans the commits alone. The draft stays for whatever they do not hold.
+func (j *judge) judgeBranch(changes []draft.Change) error {
+	for _, repo := range j.repos {
+		l, err := repo.LandOn(j.Branch)
+		if err != nil {
+			return err
+		}
+		j.add(repo, l, j.Branch)
+	}
+	if !slices.ContainsFunc(j.landings, func(l commits.Landing) bool { return l.Head != "" }) {
+		return fmt.Errorf("the draft %s has no commits for a branch. Commit in it first, or apply it without --branch", j.draft.Name)
+	} else if len(j.refused) > 0 {
+		return refusal.At(j.code, string(j.refused[0].Path), j.refused[0].Reason+".")
+	}
+	for _, c := range j.held {
+		changes = append(changes, c.Change)
+	}
+	j.held = nil
+	committed, done := j.committed()
+	defer done()
+	for _, c := range changes {
+		if c.Type() != api.Directory && !j.isOutput(c) && !committed(c) {
+			j.Steps, j.Whole = append(j.Steps, stepOf(c, api.Leave, "")), false
+		}
+	}
+	return nil
+}
+
+func protected(c draft.Change) protect.Change {
+	return protect.Change{Path: c.Path, Was: c.Found.Kind(), Will: c.Want.Kind(), Target: c.Want.Target, Open: c.Open}
 }
 
 func actionOf(c draft.Change) api.Action {
@@ -128,8 +299,8 @@ func actionOf(c draft.Change) api.Action {
 }
 
 // inUse returns the conflict if someone is changing a real file, or "".
-func (j *judge) inUse(c draft.Change) (conflict string) {
-	_ = j.w.Files().WithFileAt(c.Path, nil, func(s versions.Locked) error {
+func inUse(w *workspace.Workspace, c draft.Change) (conflict string) {
+	_ = w.Files().WithFileAt(c.Path, nil, func(s versions.Locked) error {
 		if s.File == nil || s.Partial != nil || s.Stat.Size != c.Found.Size || s.Stat.Mtim.Nano() != c.Found.Mtime {
 			conflict = "is being written by a session"
 		} else if !c.SameContent && filestate.HasWriter(s.FD) {
@@ -143,8 +314,7 @@ func (j *judge) inUse(c draft.Change) (conflict string) {
 // mayLand checks one change, in the tree that all will give. The draft's own
 // sessions may have had wider rights, or met another tree.
 func (j *judge) mayLand(r *workspace.Request, c draft.Change, then protect.Has) *api.Error {
-	err := r.MayChange(protect.Change{Path: c.Path, Was: c.Found.Kind(), Will: c.Want.Kind(), Target: c.Want.Target,
-		Open: func() (*os.File, error) { return j.draft.Open(c.Path) }}, then)
+	err := r.MayChange(protected(c), then)
 	denial, ok := errors.AsType[*api.Error](err)
 	if err != nil && !ok {
 		return refusal.At(gate.IOError, c.Path, "cannot be checked: "+err.Error())

@@ -8,23 +8,19 @@ import (
 	"guardfs/containment"
 	"guardfs/internal/disk/filestate"
 	"guardfs/internal/disk/replace"
+	"guardfs/internal/draft"
 	"guardfs/internal/gitrepo"
 )
 
-// plan puts the admitted changes, which are in the order of their paths, into an
-// order in which they can be made.
-func (j *judge) plan() []replace.Change {
+// plan puts changes, which are in the order of their paths, into an order in which they can be made.
+func plan(changes []draft.Change) []replace.Change {
 	var removals, dirs, files, modes []replace.Change
-	made := map[string]bool{}
-	for _, admitted := range j.admitted {
-		c := admitted.Change
+	openers := map[string]draft.Opener{}
+	for _, change := range changes {
+		c := change.Change
+		openers[c.Path] = change.Open
 		if c.Joined = true; c.Found.Links > 1 {
 			c.Found.Ctime = 0 // a change of another name moves it
-		}
-		if !c.Found.Exists() {
-			// Later commits may come to need a git object, so no undo takes it away.
-			store := gitrepo.ObjectStore(c.Path)
-			made[c.Path], c.Unrecorded = true, store != "" && !made[store]
 		}
 		if c.Found.Exists() && (!c.Want.Exists() || c.Found.IsDir() != c.Want.IsDir()) {
 			// A directory that holds what was left out stays, unless a file needs its name.
@@ -53,19 +49,19 @@ func (j *judge) plan() []replace.Change {
 	for i := range files {
 		switch c := &files[i]; {
 		case !c.Want.IsFile():
-		case linked[c.Want.ID] != "":
+		case c.Want.Links > 1 && linked[c.Want.ID] != "":
 			c.LinkTo = linked[c.Want.ID]
 		default:
-			linked[c.Want.ID], c.Content = c.Path, j.contentOf(*c)
+			linked[c.Want.ID], c.Content = c.Path, contentOf(*c, openers[c.Path])
 		}
 	}
 	return slices.Concat(removals, dirs, files, modes)
 }
 
-// contentOf copies the draft's file. Its sum lets an undo know it again after a touch.
-func (j *judge) contentOf(c replace.Change) replace.Content {
+// contentOf copies the wanted file. Its sum lets an undo know it again after a touch.
+func contentOf(c replace.Change, open draft.Opener) replace.Content {
 	return replace.Filled(func(to *os.File) (sum filestate.Sum, err error) {
-		from, err := j.draft.Open(c.Path)
+		from, err := open()
 		if err != nil {
 			return sum, err
 		}

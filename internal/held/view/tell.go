@@ -59,7 +59,7 @@ func (vs *Views) TakeNews(s *session.Session) []string {
 func (vs *Views) Farewell(run *workspace.Run) (paths []api.Path) {
 	vs.TakeNews(run.Session())
 	v := vs.find(run.RightsKey())
-	if v == vs.bare || run.SharesRights() {
+	if v == vs.bare || run.SharesRights() || vs.real.DraftName() != "" { // its apply names them
 		return nil
 	}
 	v.awaitWriters(func(writer Caller) bool { return writer.Run == run })

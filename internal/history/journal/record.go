@@ -41,6 +41,7 @@ const (
 	Snapshot               // Session left Before at Path. With no Session, it was saved outside as a session replaced it.
 	Missing                // Offset of Session's changes are not in the journal any more; To says which, and why
 	SetAside               // Session's git took away others' work that the record Offset has, and did not put it back. To says whose, and After.Target is HEAD then.
+	Branch                 // Session is about to move refs and the index of the repository at Path. To says how, and After.Target has the move as JSON.
 )
 
 // OwnProgram is the Program of what an undo, a restore or a draft changes.

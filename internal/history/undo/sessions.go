@@ -16,7 +16,7 @@ func Session(b *journal.Reader, typed, dir string) (string, error) {
 	var r *journal.Record
 	if typed == "" {
 		r = b.Latest(journal.PathKey(dir), func(r *journal.Record) bool {
-			return (r.Changes() || r.Op == journal.Missing) && Shown(r) && Touches(r, dir)
+			return (r.Changes() || r.Op == journal.Missing || r.Op == journal.Branch) && Shown(r) && Touches(r, dir)
 		})
 	} else if r = b.Latest(journal.SessionKey(typed), func(r *journal.Record) bool { return r.Session == typed }); r == nil {
 		r = b.Latest(journal.StemKey(typed), func(r *journal.Record) bool { return r.HasStem(typed) })

@@ -1,4 +1,5 @@
-package cachestore
+// Package subtree measures and removes directories of guardfs's own, whose content a run has made.
+package subtree
 
 import (
 	"context"
@@ -10,15 +11,22 @@ import (
 	"guardfs/containment"
 )
 
-// blockSize is the unit in which stat and getrusage count.
-const blockSize = 512
+// BlockSize is the unit in which stat and getrusage count.
+const BlockSize = 512
 
-// measureTree returns the disk space that a tree takes. A run may be changing it.
-func measureTree(ctx context.Context, path string) (bytes int64, err error) {
+// Measure returns the disk space that a tree takes. A run may be changing it.
+func Measure(ctx context.Context, path string) (bytes int64, err error) {
+	return measure(ctx, path, unix.S_IRUSR|unix.S_IXUSR)
+}
+
+// Size is Measure for a tree whose modes must stay. It stops at a directory that it may not read.
+func Size(ctx context.Context, path string) (bytes int64, err error) { return measure(ctx, path, 0) }
+
+func measure(ctx context.Context, path string, need uint32) (bytes int64, err error) {
 	linked := map[uint64]bool{}
-	err = walk(unix.AT_FDCWD, path, unix.S_IRUSR|unix.S_IXUSR, func(_ int, _ string, st *unix.Stat_t) error {
+	err = walk(unix.AT_FDCWD, path, need, func(_ int, _ string, st *unix.Stat_t) error {
 		if !linked[st.Ino] {
-			bytes += st.Blocks * blockSize
+			bytes += st.Blocks * BlockSize
 		}
 		if st.Mode&unix.S_IFMT == unix.S_IFREG && st.Nlink > 1 {
 			linked[st.Ino] = true
@@ -28,8 +36,8 @@ func measureTree(ctx context.Context, path string) (bytes int64, err error) {
 	return bytes, err
 }
 
-// removeTree also removes read-only directories, of which Go's module cache is made.
-func removeTree(path string) error {
+// Remove also removes read-only directories, of which Go's module cache is made.
+func Remove(path string) error {
 	return walk(unix.AT_FDCWD, path, unix.S_IRWXU, func(parent int, name string, st *unix.Stat_t) error {
 		if st.Mode&unix.S_IFMT == unix.S_IFDIR {
 			return unix.Unlinkat(parent, name, unix.AT_REMOVEDIR)

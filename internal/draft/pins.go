@@ -1,9 +1,7 @@
 package draft
 
 import (
-	"path"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -12,43 +10,7 @@ import (
 	"guardfs/internal/versions"
 )
 
-// Real returns the directory that shows through the draft.
-func (d *Draft) Real() *containment.Root { return d.real }
-
-// Refresh makes the overlay forget what it has looked up, apart from what is
-// open, so that it shows the real directory as it is now. Changed has the paths
-// known to have changed there.
-func (d *Draft) Refresh(changed map[string]bool) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for id, pin := range d.pins {
-		// A pin would keep the old directories above it in view.
-		for above := pin.path; len(changed) > 0 && above != "."; above = path.Dir(above) {
-			if changed[above] {
-				d.unpinLocked(id)
-				break
-			}
-		}
-	}
-	d.refreshed = time.Now()
-	// A reconfiguration that changes nothing still drops the unused dentries.
-	_ = unix.FsconfigReconfigure(d.overlay[viewTap]) // if it fails, old bases give conflicts
-}
-
-// RefreshSince is Refresh, unless there has been one since that time.
-func (d *Draft) RefreshSince(change time.Time) {
-	d.mu.Lock()
-	old := d.refreshed.Before(change.Add(clockTick))
-	d.mu.Unlock()
-	if old {
-		d.Refresh(nil)
-	}
-}
-
-// clockTick is the most that a file's times lag behind the clock.
-const clockTick = 10 * time.Millisecond
-
-// pin holds a copy in the kernel's cache. Its path is the real file's.
+// pin holds a copy in the kernel's cache. Its path is the original's.
 type pin struct {
 	fd   int
 	path string
@@ -58,7 +20,7 @@ type pin struct {
 // pinned counts the pins of all drafts. They get a quarter of the descriptors.
 var pinned atomic.Int64
 
-// copyUp brings the real file, which is at that path, into memory.
+// copyUp brings the file at that path into the upper layer.
 //
 // The copy keeps its inode number only while the kernel has it cached, so it is
 // pinned there. One that loses its number looks replaced by the same bytes.
@@ -79,7 +41,7 @@ func (d *Draft) copyUp(file string, s versions.Locked) error {
 	return nil
 }
 
-// unpin lets the kernel forget a copy. A removed one takes memory until then.
+// unpin lets the kernel forget a copy. A removed one takes room until then.
 func (d *Draft) unpin(id filestate.ID) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -95,7 +57,7 @@ func (d *Draft) unpinLocked(id filestate.ID) {
 	}
 }
 
-// hasRealInode reports whether the copy at a path still has the real file's inode number.
+// hasRealInode reports whether the copy at a path still has its original's inode number.
 func (d *Draft) hasRealInode(file string, ino uint64) bool {
 	own, _ := look(d.upper, file)
 	return own.IsFile() && own.Ino != ino

@@ -1,0 +1,102 @@
+package apply
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"guardfs/internal/disk/filestate"
+	"guardfs/internal/draft"
+	"guardfs/internal/draft/commits"
+	"guardfs/internal/gitrepo"
+)
+
+// changes returns the draft's, as far as they concern files. In its first git directories those are
+// new settings, hooks, and new submodules and worktrees. Left has those that cannot land, with the reason as their conflict.
+func (s *sides) changes() (changes, left []draft.Change, unread error) {
+	all, unread := s.draft.Changes()
+	clashed := slices.ContainsFunc(all, func(c draft.Change) bool {
+		_, name, _ := s.draft.InGitDir(c.Path)
+		return isNested(name) && c.Conflict != ""
+	})
+	for _, c := range all {
+		repo, name, inGit := s.draft.InGitDir(c.Path)
+		switch {
+		case !inGit:
+			if path.Base(c.Path) == ".git" && c.Base().IsFile() && c.Found.IsFile() && !c.Want.Exists() {
+				c.Conflict = "" // the draft's own pointer leads elsewhere
+			}
+		case !commits.Live(s.draft, repo):
+			continue
+		case name == "config":
+			var changed bool
+			if c, changed = s.newSettings(c, repo); !changed {
+				continue
+			}
+		case isNested(name) && clashed:
+			c.Conflict = "is in the real repository too"
+		}
+		if inGit && !s.isInPlace(repo) {
+			c.Conflict = "belongs outside the workspace"
+		}
+		if inGit && c.Conflict != "" {
+			left = append(left, c)
+		} else {
+			changes = append(changes, c)
+		}
+	}
+	return changes, left, unread
+}
+
+func isNested(name string) bool {
+	top, _, _ := strings.Cut(name, "/")
+	return top == "modules" || top == "worktrees"
+}
+
+// isInPlace reports whether the real git directory has the path that it has in the draft.
+func (s *sides) isInPlace(repo draft.Repo) bool {
+	actual := s.realRepos().WithTop(string(repo.Top))
+	if actual == nil {
+		return false
+	}
+	own, common := actual.Dirs()
+	return own == common && own == path.Join(s.w.Dir(), string(repo.GitDir))
+}
+
+// newSettings turns a change of git's configuration into one that adds the draft's new
+// settings to the real one. Where both have set a key, the real one stands.
+func (s *sides) newSettings(c draft.Change, repo draft.Repo) (_ draft.Change, changed bool) {
+	// What cannot be read sets nothing.
+	before, _ := draft.ReadAll(c.Base(), c.OpenBase)
+	after, _ := draft.ReadAll(c.Want, c.Open)
+	now := before
+	if s.isInPlace(repo) {
+		now, _ = filestate.ReadPath(s.w.Root(), c.Path, c.Found.Size)
+	}
+	had, has := gitrepo.Settings(before), gitrepo.Settings(now)
+	text := string(now)
+	for _, setting := range gitrepo.Settings(after) {
+		sameKey := func(other gitrepo.Setting) bool {
+			return strings.EqualFold(other.Section, setting.Section) && other.Subsection == setting.Subsection && strings.EqualFold(other.Name, setting.Name)
+		}
+		if slices.Contains(had, setting) || slices.Contains(has, setting) ||
+			slices.ContainsFunc(has, func(other gitrepo.Setting) bool { return sameKey(other) && !slices.Contains(had, other) }) {
+			continue
+		}
+		text = strings.TrimSuffix(text, "\n") + "\n" + written(setting)
+	}
+	return c.With(c.Base().Mode, []byte(text)), text != string(now)
+}
+
+func written(s gitrepo.Setting) string {
+	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
+	section, value := s.Section, ""
+	if s.Subsection != "" {
+		section += ` "` + quote(s.Subsection) + `"`
+	}
+	if s.Value != "" {
+		value = ` = "` + quote(s.Value) + `"`
+	}
+	return fmt.Sprintf("[%s]\n\t%s%s\n", section, s.Name, value)
+}
