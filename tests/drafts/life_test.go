@@ -166,6 +166,7 @@ func TestADroppedDraftLeavesNothingBehind(t *testing.T) {
 			w.Write("news", fmt.Sprint(i))
 			w.Guardfs("draft", "discard", "a").OK()
 		}
+		w.Write("news", "") // to ask git about it opens the mount table, for good
 		cycle(0)
 		pid := w.Status().PID
 		// The sessions of the commands that ask come and go.
