@@ -477,6 +477,7 @@ paths:
         - {name: path, in: query, schema: {type: array, items: {type: string}}}
       responses: *history
     post: {operationId: applyDraft, summary: What `guardfs draft apply` asks, requestBody: {$ref: "#/components/requestBodies/Draft"}, responses: *history}
+    patch: {operationId: updateDraft, summary: What `guardfs draft update` asks, responses: *history}
     delete: {operationId: discardDraft, summary: Drop a draft for good, responses: *draft}
   /v1/sign:
     post:
@@ -578,6 +579,8 @@ components:
             properties:
               policy: {type: object, description: "What `guardfs policy --json` prints. By default, the workspace's."}
               skip: {type: array, items: {type: string}, description: Paths that applying leaves out.}
+              branch: {type: string, description: "A new branch that gets the commits, in place of the real directory."}
+              in_memory: {type: boolean, description: Keep a new draft in memory.}
               dry_run: {type: boolean}
     History:
       content:
@@ -723,7 +726,8 @@ components:
         runs: {type: integer}
         socket: {type: string}
         mountpoint: {type: string, description: It shows the draft read-only.}
-        lost: {type: boolean, description: Its daemon has ended.}
+        in_memory: {type: boolean}
+        lost: {type: boolean, description: "It was in memory, and its daemon has ended."}
         patch: {type: string, description: The file with what could be saved of a lost draft.}
     Held:
       type: object

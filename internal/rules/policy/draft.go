@@ -5,7 +5,7 @@ import (
 	"strconv"
 )
 
-// Draft bounds what `run --draft` keeps in memory.
+// Draft bounds what `run --draft --in-memory` keeps in memory.
 type Draft struct {
 	MaxMiB int `toml:"max_mib" json:"max_mib"`
 }
