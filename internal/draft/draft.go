@@ -173,6 +173,13 @@ func (d *Draft) resize(limit int64) error {
 	return errors.Join(configure(tap, sized(limit+d.overhead.bytes, limit/bytesPerFile+d.overhead.files)), unix.FsconfigReconfigure(tap))
 }
 
+// isFull tells a full disk from a file that has no room for another attribute.
+func (d *Draft) isFull() bool {
+	const little = 64 << 20
+	var st unix.Statfs_t
+	return unix.Fstatfs(d.overlay[storageFD], &st) == nil && (int64(st.Bavail)*st.Bsize < little || st.Files > 0 && st.Ffree == 0)
+}
+
 // Explain returns what an errno means in a draft, or "" if nothing special.
 func (d *Draft) Explain(err error) string {
 	switch errno, _ := errors.AsType[unix.Errno](err); {
@@ -180,7 +187,7 @@ func (d *Draft) Explain(err error) string {
 		limit := d.Describe().Limit
 		return fmt.Sprintf("the draft %s is full: it holds up to %d MiB and %d files in memory. Remove files from it, or raise draft.max_mib and run again.",
 			d.Name, limit>>20, limit/bytesPerFile)
-	case errno == unix.ENOSPC:
+	case errno == unix.ENOSPC && d.isFull():
 		return fmt.Sprintf("the disk that holds the draft %s is full. Make room for %s, as with guardfs prune.", d.Name, api.Path(d.storage))
 	case errno == unix.EOVERFLOW:
 		return fmt.Sprintf("the draft %s can change only what has your own user and primary group, in directories that have them too. "+

@@ -146,7 +146,8 @@ const age = 40 * 365 * 24 * 3600
 // newer than the base, may have been built from other sources. It looks old, so a build makes it again.
 func (d *Draft) ShownTime(mtime unix.Timespec, file func() string) unix.Timespec {
 	if mtime.Nano() > d.Based().UnixNano() {
-		if name := file(); !d.Owns(name) && !classify.InGit(name) {
+		var now unix.Stat_t
+		if name := file(); d.real.Lstat(name, &now) == nil && now.Mtim == mtime && !d.Owns(name) && !classify.InGit(name) {
 			mtime.Sec -= age
 		}
 	}

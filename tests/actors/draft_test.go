@@ -76,7 +76,11 @@ func (r *round) apply() {
 		was, want, got := d.base[path], d.view[path], s.after[path]
 		// Where both sides changed a mode, each keeps its bits.
 		modeIsTheDrafts := was.Mode != want.Mode && was.Mode == s.before[path].Mode
-		if was.content != want.content && got.content != want.content || modeIsTheDrafts && got.Mode != want.Mode {
+		// A merge may have joined it with the real side's change, followed a move, or kept a directory for new files.
+		arrived := want.Type == regular && len(want.Tokens.without(d.base.tokens()).without(s.after.tokens())) == 0
+		merged := len(differences(d.base, s.before, node.looksLike)) > 0 &&
+			(arrived && (got.Type == absent || got.content != s.before[path].content) || want.Type == absent && got.Type == directory)
+		if !merged && (was.content != want.content && got.content != want.content || modeIsTheDrafts && got.Mode != want.Mode) {
 			r.fail("apply in part", "exit 0, but %s is %s, want %s", path, got, want)
 		}
 	}

@@ -35,12 +35,9 @@ var onAUsersMount = []difference{
 	{`chmod sleep 0100 : spawn .* want 0, got EACCES`, "the daemon must read a program to serve it"},
 }
 
-// A draft's changes are on a tmpfs, under overlayfs.
+// A draft's changes are under overlayfs.
 var inADraft = []difference{
-	{`FALLOC_FL_ZERO_RANGE.* got ENOTSUP|# fallocate.t, lines (126 37|65 13 38|65 69 45):`, "tmpfs cannot zero a range"},
-	{`want (EFBIG|EMLINK), got 0|# fallocate.t, lines 126 71:`, "tmpfs takes more links and far larger files, which later assertions then shrink"},
 	{`RENAME_WHITEOUT .* got EINVAL|# rename.t, lines 65 (69 106|73 107):`, "overlayfs keeps whiteouts for itself"},
-	{`user.bigger .* want ENOSPC, got 0`, "tmpfs has room for larger attributes"},
 }
 
 func differences(w *harness.World) []difference {

@@ -38,9 +38,6 @@ func TestPosixtest(t *testing.T) {
 		w.Setenv(posixtestVariable, target.dir)
 		argv := []string{installed(w, "conformance.test"), "-test.v", "-test.run=^TestPosixtest$"}
 		want := maps.Clone(notPassedByExt4)
-		if target.draft != "" {
-			want["XAttrLarge"] = "PASS" // tmpfs has room
-		}
 		if len(w.Mounts()) == 0 && target.launcher == nil {
 			// It tells the kernel's following of a symlink from a daemon's by the device.
 			argv, want["OpenSymlinkRace"] = append(argv, "-test.skip=/OpenSymlinkRace"), "absent"

@@ -229,8 +229,8 @@ func TestAnApplyWhoseDaemonIsKilledSaysThatItIsHalfMade(t *testing.T) {
 			w.Must(err)
 		}
 		w.Must(unix.Kill(daemon, unix.SIGKILL))
-		applying.Wait().Exits(1).Says("half made.*guardfs log").Says("the draft big was lost")
+		applying.Wait().Exits(1).Says("half made.*guardfs log")
 		w.Guardfs("log").Says("rolled back")
-		w.Sh("ls").Prints("")
+		w.Sh("ls; guardfs draft list | cut -d: -f1").Prints("big\n")
 	})
 }

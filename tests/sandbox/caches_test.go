@@ -276,7 +276,7 @@ func TestADraftsCachesGoWithIt(t *testing.T) {
 			c.Guardfs("draft", end, "a").OK()
 			c.Sh(stored).Prints("real.x\n")
 		}
-		c.run("--draft c", "touch c.x").Reminded("c").OK()
+		c.run("--draft c --in-memory", "touch c.x").Reminded("c").OK()
 		c.Guardfs("unmount", "--force").Exits(0)
 		c.Sh(stored).Prints("real.x\n")
 		examine(c.World, c.guard)

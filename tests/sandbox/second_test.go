@@ -241,7 +241,7 @@ func TestADraftDoesNotCommitThroughASecondRepository(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		w.Setenv("OTHER", w.AlsoWorkspace(w.Dir+"/other"))
 		w.Sh(`cd "$OTHER"; ` + makeRepository + `git worktree add -q "$WORKSPACE"`).OK()
-		once(w, "--draft try --writable ../other", "touch new ../other/new; git add new; git commit -qm drafted").Fails()
+		once(w, "--draft try --writable ../other", "touch new ../other/new; git add new; git commit -qm drafted; ! touch ../other/.git/refs/heads/x").Exits(0)
 		w.Sh("git status --short; git log --format=%s; ls ../other/new").Prints("one\n../other/new\n")
 	})
 }

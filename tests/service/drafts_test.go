@@ -12,7 +12,7 @@ func TestADraftThroughTheSocketAlone(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		inside, outside := newAgent(w), outsider(w)
 		inside.ask(http.MethodPut, "drafts/a", "").refused(gate.SandboxDenied)
-		outside.ask(http.MethodPut, "drafts/a", "").ok()
+		outside.ask(http.MethodPut, "drafts/a", `{"in_memory": true}`).ok()
 		outside.get("drafts").ok()
 		outside.get("status").ok()
 		w.Sh(`socket=$(guardfs draft list --json | jq -r '.[0].socket')

@@ -80,12 +80,17 @@ func TestTheRemovalOfADirectoryThatIsOpenOutsideIsHeard(t *testing.T) {
 	})
 }
 
-func TestADraftHearsTheRealDirectory(t *testing.T) {
+func TestADraftHearsWhatShowsThroughAndItsUpdate(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		plant(w)
 		l := watchWith(w, []string{"--draft", "d"}, "src")
-		w.Sh("echo x > src/known; echo x > src/new; rm src/f").OK()
-		l.hears("modify src/known", "create src/new", "delete src/f")
+		w.Sh("echo x > src/known; echo x > src/new; rm src/f; echo x > src/new.o").OK()
+		l.hears("create src/new.o")
+		if heard := slices.DeleteFunc(l.drain(), func(event string) bool { return strings.HasSuffix(event, ".o") }); len(heard) > 0 {
+			w.Fatalf("it heard %q", heard)
+		}
+		w.Guardfs("draft", "update", "d").OK()
+		l.hears("moved_to src/known", "moved_to src/new")
 	})
 }
 

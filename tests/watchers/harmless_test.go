@@ -129,7 +129,7 @@ func TestADiscardedDraftDoesNotWaitForItsReplayer(t *testing.T) {
 		l := watchWith(w, []string{"--draft", "d"})
 		l.drain()
 		pid := stopReplayer(w)
-		w.Write("f", "x")
+		w.Write("f.o", "x")
 		awaitCall(w, pid)
 		l.Signal(os.Interrupt)
 		l.Wait()

@@ -85,7 +85,7 @@ func (l *watcher) hears(events ...string) {
 func (l *watcher) drain() []string {
 	l.w.Helper()
 	l.marks++
-	mark := fmt.Sprint("mark", l.marks)
+	mark := fmt.Sprint("mark", l.marks, ".o") // scratch, which a draft shows too
 	l.w.Must(os.Symlink("nowhere", l.w.Workspace+"/"+mark))
 	last := "create " + mark + "\n"
 	output := l.Await(last)
