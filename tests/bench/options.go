@@ -25,7 +25,7 @@ type options struct {
 func parseOptions(args []string) (options, error) {
 	var o options
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
-	suiteNames := flags.String("suites", "core", "comma-separated `names`: core, io, build, caches, start, large, drafts, commands, or all")
+	suiteNames := flags.String("suites", "core", "comma-separated `names`: core, io, build, caches, start, large, drafts, worktrees, commands, or all")
 	targetNames := flags.String("targets", "", "comma-separated `names`: "+joinNames(allTargets)+", or all; the disk always runs (default: see -list)")
 	workloads := flags.String("workloads", "*", "comma-separated `patterns`, such as 'first-*,untar'")
 	rounds := flags.Int("rounds", 0, "timings of each workload on each target (default: see -list)")

@@ -99,7 +99,7 @@ func (b *bench) visit(ctx context.Context, r *results, index int, t target) (err
 	before := reading{settled: settled}
 	for i, st := range sc.steps {
 		got, after, err := b.runStep(ctx, s, v, st, before)
-		if err == nil && st.kind == work {
+		if err == nil && (st.kind == work || st.kind == setUp) {
 			err = r.verify(stepID{index, i}, t, got.output)
 		}
 		if err != nil {
@@ -117,6 +117,10 @@ func (b *bench) runStep(ctx context.Context, s site, v view, st step, before rea
 	switch st.kind {
 	case work:
 		got.wall, got.output, err = runScripts(ctx, s, v, st.scripts)
+	case setUp:
+		began := time.Now()
+		got.wall, got.output, err = runScripts(ctx, s, v, st.scripts)
+		got.wall = time.Since(began) - got.wall
 	case warmStart, coldStart:
 		got.wall, err = timeStarts(ctx, v, st.kind == coldStart)
 	case idle:

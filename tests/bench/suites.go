@@ -57,6 +57,8 @@ const (
 	// warmStart and coldStart time a whole session from outside.
 	warmStart
 	coldStart
+	// setUp times all that comes before and after a script, in a view that is new.
+	setUp
 	// idle runs nothing: only the daemon's CPU is of interest.
 	idle
 )
@@ -95,6 +97,7 @@ func suites(scale float64) []suite {
 			coreScenarios("tenfold-", sourceTree(10*scale), "", few),
 		)},
 		{name: "drafts", rounds: 3, scenarios: draftScenarios(scale)},
+		{name: "worktrees", rounds: 3, scenarios: worktreeScenarios(scale)},
 		{name: "commands", rounds: 5, operations: operations(), sizes: sizes(scale)},
 	}
 }
@@ -149,6 +152,17 @@ func draftScenarios(scale float64) []scenario {
 		}
 	}
 	return all
+}
+
+func worktreeScenarios(scale float64) []scenario {
+	first := func(name string, in input, script string) scenario {
+		return scenario{input: in, targets: []target{worktree, drafted}, fixedTargets: true, steps: []step{{name: name, kind: setUp, scripts: []string{script}}}}
+	}
+	return []scenario{
+		first("new", sourceTree(scale), "git ls-files | wc -l"),
+		first("tenfold-new", sourceTree(10*scale), "git ls-files | wc -l"),
+		first("to-npm-test", nodeProject, `node -e 'require("assert").equal(require("lodash").sum([1, 2]), 3)' && `+tsc+" && echo passed"),
+	}
 }
 
 func ioScenarios(scale float64) []scenario {

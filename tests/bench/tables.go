@@ -77,7 +77,7 @@ func (r *results) axes(kinds ...stepKind) (workloads []string, targets []target)
 			}
 		}
 	}
-	columns := append(slices.Insert(slices.Clone(allTargets), 1, bubblewrap), realCaches, twoRepos, drafted)
+	columns := append(slices.Insert(slices.Clone(allTargets), 1, bubblewrap), realCaches, twoRepos, worktree, drafted)
 	return workloads, slices.DeleteFunc(columns, func(t target) bool { return !ran[t] })
 }
 

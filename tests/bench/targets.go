@@ -32,6 +32,8 @@ const (
 	twoRepos target = "two-repositories"
 	// drafted is guardfs with --draft.
 	drafted target = "draft"
+	// worktree is a new git worktree, with the packages that its lock file names.
+	worktree target = "worktree"
 	// bubblewrap mirrors nothing. It is the yardstick for starting a sandbox.
 	bubblewrap target = "bubblewrap"
 )
@@ -123,6 +125,10 @@ func (t target) open(ctx context.Context, s site) (view, error) {
 		return &guardedView{site: s, flags: []string{"--writable", second.backing}, second: second}, err
 	case drafted:
 		return &guardedView{site: s, flags: []string{"--draft", "bench"}}, nil
+	case worktree:
+		const add = `git worktree add -q --detach "$0" && cd "$0" && { test ! -e package-lock.json || npm ci --cache "$INPUT/cache"` + npmQuiet + `; } && exec "$@"`
+		_, err := s.script(ctx, "git worktree prune") // the last one went with its slot
+		return directView{s, []string{"bash", "-c", add, s.path("worktree")}}, err
 	case noHistory:
 		policy := s.path("policy.toml")
 		return &guardedView{site: s, flags: []string{"--policy", policy}}, os.WriteFile(policy, []byte("[history]\nenabled = false\n"), 0o644)

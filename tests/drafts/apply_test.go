@@ -41,6 +41,7 @@ func TestWhatIsNoConflict(t *testing.T) {
 	harness.Each(t, map[string]pair{
 		"other files":            {"sed -i s/old/draft/ f", "echo real > d/g", "cat f d/g", "draft\nreal\n"},
 		"the same bytes":         {"sed -i s/old/draft/ f", "touch f; cp f t; mv t f", "cat f", "draft\n"},
+		"a chmod, an edit":       {"chmod 600 f", "echo real > f", "cat f; stat -c %a f", "real\n600\n"},
 		"a chmod":                {"sed -i s/old/draft/ f", "chmod 700 f", "cat f; stat -c %a f", "draft\n700\n"},
 		"the same change":        {"sed -i s/old/new/ f; rm d/g; mkdir n", "echo new > f; rm d/g; mkdir n", "cat f; ls d", "new\n"},
 		"only touched":           {"touch f; : <> d/g", "echo real > f; rm d/g", "cat f; ls d", "real\n"},

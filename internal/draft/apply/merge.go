@@ -170,7 +170,7 @@ func (m *merger) mergeFiles(top string, group []draft.Change, bases map[string]p
 		case at >= 0:
 			m.marked[c.Path], err = o.Marked(merge, merge.Conflicts[at])
 			c.Conflict = merge.Conflicts[at].Describe(m.marked[c.Path])
-		case result == entries[found][name]:
+		case result == entries[found][name] && (!c.Want.IsFile() || !c.Found.IsFile() || c.Want.SameRights(c.Found)):
 			delete(m.changes, c.Path)
 			continue
 		case result == entries[want][name]:

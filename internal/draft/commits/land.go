@@ -78,7 +78,7 @@ func clashes(refs map[api.Path]id, name api.Path, value id) bool {
 }
 
 // Others returns the draft's new and changed refs, by their names below refs/. With landed it leaves out its branch.
-func (r *Repo) Others(landed bool) map[string]id {
+func (r *Repo) Others(landed bool) map[string]plumbing.ID {
 	others := map[string]id{}
 	for name, value := range r.Draft.Refs {
 		rest := strings.TrimPrefix(string(name), "refs/")

@@ -20,7 +20,7 @@ type Joined struct {
 }
 
 // Commits returns the draft's own, oldest first. Of a merge it follows the first parent.
-func (r *Repo) Commits() ([]id, error) {
+func (r *Repo) Commits() ([]plumbing.ID, error) {
 	if r.Draft.Head == r.Base.Head || r.Draft.Head == "" {
 		return nil, nil
 	}

@@ -151,7 +151,7 @@ func (r *Repo) RealStands(repos *gitrepo.Repos) bool {
 }
 
 // Stashed returns the draft's new stashes, the latest first.
-func (r *Repo) Stashed() []id {
+func (r *Repo) Stashed() []plumbing.ID {
 	return slices.DeleteFunc(slices.Clone(r.Draft.Stashes), func(one id) bool { return slices.Contains(r.Base.Stashes, one) })
 }
 

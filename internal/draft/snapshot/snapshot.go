@@ -42,6 +42,14 @@ func Take(from Source, to *containment.Root, inMemory bool) ([]Repo, error) {
 	var found []*repository
 	copied := map[string]pair{}
 	sources := Copier{From: from.Root, To: to, Copied: func(file string, original, duplicate filestate.State) { copied[file] = pair{original, duplicate} }}
+	top := from.repository(".")
+	tracks := func(string, bool) bool { return false }
+	if top != nil {
+		top.real.Tracked(".gitignore") // this reads the index, which all can then share
+		tracks = func(file string, isDir bool) bool {
+			return isDir && top.real.TracksBelow(file) || top.real.Tracked(file)
+		}
+	}
 	sources.Choose = func() func(string, uint32) Way {
 		classes := from.Classes.Survey()
 		return func(file string, kind uint32) Way {
@@ -55,13 +63,12 @@ func Take(from Source, to *containment.Root, inMemory bool) ([]Repo, error) {
 			} else if strings.HasPrefix(name, replace.TempPrefix) {
 				return Skip
 			}
-			if classes.IsSource(file, kind == unix.S_IFDIR) {
+			if isDir := kind == unix.S_IFDIR; tracks(file, isDir) || classes.IsSource(file, isDir) {
 				return Copy
 			}
 			return Skip
 		}
 	}
-	top := from.repository(".")
 	if err := sources.Tree(); err != nil {
 		return nil, err
 	}

@@ -12,7 +12,8 @@ import (
 
 // The words after a conflict's markers.
 const (
-	OurLabel, TheirLabel = "real directory", "draft"
+	OurLabel   = "real directory"
+	TheirLabel = "draft"
 )
 
 var errOldGit = errors.New("merging needs git 2.38 or later. Upgrade git")

@@ -11,7 +11,10 @@ import (
 
 // The modes of entries.
 const (
-	File, Executable, Symlink, Gitlink = "100644", "100755", "120000", "160000"
+	File       = "100644"
+	Executable = "100755"
+	Symlink    = "120000"
+	Gitlink    = "160000"
 )
 
 // Entry is what a tree has at a path. With no ID it has nothing.
