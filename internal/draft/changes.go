@@ -55,6 +55,14 @@ func FromFile(file string, found, want filestate.State, source string) Change {
 	return Change{Change: replace.Change{Path: file, Found: found, Want: want}, Open: func() (*os.File, error) { return os.Open(source) }}
 }
 
+// FromBase returns a change that puts a source in the draft back as it is in the base.
+func (d *Draft) FromBase(file string) Change {
+	c := Change{Change: replace.Change{Path: file}, Open: opener(d.base, file)}
+	c.Want, _ = look(d.base, file)
+	c.Found, _ = look(d.view, file)
+	return c
+}
+
 // With returns the change with another result: a file with that content, or a symlink to it.
 func (c Change) With(mode uint32, content []byte) Change {
 	like := cmp.Or(c.Found, c.Want)

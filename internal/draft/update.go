@@ -214,7 +214,7 @@ func (in *Incoming) rebaseSource(file string, next side) error {
 			return unix.Chmod(place, next.Mode&^unix.S_IFMT)
 		}
 		// The overlay may have taken the draft's directory for one with nothing below it.
-		if next.IsDir() && hasDir(d.upper, file) {
+		if next.IsDir() && hasDir(d.upper, file) && !d.showsThrough(file) {
 			if err := makeOpaque(d.upper, file); err != nil {
 				return err
 			}
@@ -234,6 +234,15 @@ func (in *Incoming) rebaseSource(file string, next side) error {
 			return unix.Renameat(from, name, base, name)
 		})
 	})
+}
+
+// showsThrough reports whether the draft shows anything below a directory that is not its own.
+func (d *Draft) showsThrough(dir string) (shows bool) {
+	_ = tree.Walk(d.view, dir, func(file string, _ fuse.DirEntry) bool { // what cannot be listed shows nothing
+		shows = shows || !d.Covers(file)
+		return !shows
+	})
+	return shows
 }
 
 func hasDir(root *containment.Root, dir string) bool {

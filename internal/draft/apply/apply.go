@@ -75,6 +75,9 @@ func Draft(views *view.Views, c workspace.Caller, d *draft.Draft, q Request, fre
 	for i := 0; i < attempts && (err == errOvertaken || errors.Is(err, plumbing.ErrMoved)); i++ {
 		err = attempt()
 	}
+	if errors.Is(err, plumbing.ErrMoved) {
+		err = errOvertaken
+	}
 	if refusal, ok := errors.AsType[*api.Error](err); err != nil && (!ok || refusal.Path == "") {
 		result = Result{}
 	}
@@ -121,7 +124,7 @@ func (j *judge) land(views *view.Views) (err error) {
 	// A draft that stays moves on only once nothing can be rolled back.
 	starts := map[api.Path]draft.GitState{}
 	for _, repo := range j.repos {
-		starts[repo.Top] = repo.Draft
+		starts[repo.Top] = repo.AfterLanding()
 	}
 	return errors.Join(j.draft.Applied(j.taken), j.draft.SetStarts(starts))
 }

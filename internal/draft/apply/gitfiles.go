@@ -6,16 +6,20 @@ import (
 	"slices"
 	"strings"
 
+	"guardfs/containment"
+	"guardfs/internal/api"
 	"guardfs/internal/disk/filestate"
 	"guardfs/internal/draft"
 	"guardfs/internal/draft/commits"
 	"guardfs/internal/gitrepo"
+	"guardfs/internal/patch"
 )
 
 // changes returns the draft's, as far as they concern files. In its first git directories those are
-// new settings, hooks, and new submodules and worktrees. Left has those that cannot land, with the reason as their conflict.
+// new settings, hooks, and new submodules. Left has those that cannot land, with the reason as their conflict.
 func (s *sides) changes() (changes, left []draft.Change, unread error) {
 	all, unread := s.draft.Changes()
+	all, left = s.withoutWorktrees(all)
 	clashed := slices.ContainsFunc(all, func(c draft.Change) bool {
 		_, name, _ := s.draft.InGitDir(c.Path)
 		return isNested(name) && c.Conflict != ""
@@ -47,6 +51,52 @@ func (s *sides) changes() (changes, left []draft.Change, unread error) {
 		}
 	}
 	return changes, left, unread
+}
+
+// withoutWorktrees leaves out the linked worktrees that the draft has added. The real
+// repository would lack their branches and objects, and its git gc would fail.
+func (s *sides) withoutWorktrees(all []draft.Change) (changes, left []draft.Change) {
+	var places []api.Path
+	for _, c := range all {
+		repo, name, _ := s.draft.InGitDir(c.Path)
+		if !containment.Within("worktrees", name) {
+			changes = append(changes, c)
+		} else if path.Dir(path.Dir(name)) == "worktrees" && path.Base(name) == "gitdir" && c.Want.IsFile() && commits.Live(s.draft, repo) {
+			c.Conflict = "belongs to a worktree that the draft added. The draft stays until you run git worktree remove there"
+			left, places = append(left, c), append(places, s.checkoutOf(c)...)
+		}
+	}
+	return slices.DeleteFunc(changes, func(c draft.Change) bool { return within(places, c.Path) }), left
+}
+
+// checkoutOf returns the directory that a worktree's gitdir file names, if that is in the workspace.
+func (s *sides) checkoutOf(c draft.Change) (places []api.Path) {
+	text, _ := draft.ReadAll(c.Want, c.Open) // what cannot be read names nothing
+	dir := path.Dir(strings.TrimSuffix(string(text), "\n"))
+	if !path.IsAbs(dir) {
+		dir = path.Join(s.w.Dir(), path.Dir(c.Path), dir)
+	}
+	if dir, inside := strings.CutPrefix(dir, s.w.Dir()+"/"); inside {
+		if link, _ := filestate.Look(s.draft.Upper(), dir+"/.git"); link.IsFile() {
+			places = append(places, api.Path(dir))
+		}
+	}
+	return places
+}
+
+// isMoved reports whether git mv has given a submodule another work tree in the draft.
+func (s *sides) isMoved(repo draft.Repo) bool {
+	worktree := func(root *containment.Root) string {
+		text, _ := filestate.ReadPath(root, string(repo.GitDir)+"/config", patch.MaxSize) // what cannot be read sets nothing
+		for _, setting := range gitrepo.Settings(text) {
+			if strings.EqualFold(setting.Section+"."+setting.Name, "core.worktree") {
+				return setting.Value
+			}
+		}
+		return ""
+	}
+	now := worktree(s.draft.View())
+	return now != "" && now != worktree(s.draft.Base())
 }
 
 func isNested(name string) bool {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"guardfs/containment"
 	"guardfs/gate"
 	"guardfs/internal/api"
 	"guardfs/internal/disk/filestate"
@@ -73,19 +74,10 @@ func (j *judge) judge() (err error) {
 	if err != nil {
 		return err
 	}
-	if j.Branch != "" {
+	if err := j.judgeLeft(left); err != nil {
+		return err
+	} else if j.Branch != "" {
 		return j.judgeBranch(changes)
-	}
-	for _, c := range left {
-		j.Steps = append(j.Steps, stepOf(c, api.Leave, c.Conflict))
-		// Settings can be made again, but a repository's commits cannot.
-		_, name, _ := j.draft.InGitDir(c.Path)
-		j.Whole = j.Whole && !isNested(name)
-	}
-	for _, known := range j.draft.Repos() {
-		if !commits.Live(j.draft, known) && j.exists(string(known.GitDir)) {
-			j.Steps = append(j.Steps, api.Step{Action: api.Leave, Path: known.GitDir, Type: api.Directory, Reason: "is gone in the draft, but no apply removes a repository"})
-		}
 	}
 	j.checkResolved()
 	if err := j.judgeFiles(changes); err != nil {
@@ -106,6 +98,28 @@ func (j *judge) judge() (err error) {
 	}
 	failure.Path = j.refused[0].Path
 	return failure
+}
+
+// judgeLeft names what cannot land in the git directories. Settings can be made again, but commits cannot, so the draft stays for those.
+func (j *judge) judgeLeft(left []draft.Change) error {
+	for _, c := range left {
+		j.Steps = append(j.Steps, stepOf(c, api.Leave, c.Conflict))
+		_, name, _ := j.draft.InGitDir(c.Path)
+		j.Whole = j.Whole && !isNested(name)
+	}
+	for _, known := range j.draft.Repos() {
+		if commits.Live(j.draft, known) || !j.exists(string(known.GitDir)) {
+			continue
+		} else if j.Branch == "" && j.isMoved(known) {
+			return fmt.Errorf("nothing was applied: the draft has moved the submodule %s, which no apply does. Move it back there, or add: --branch NAME", known.Top)
+		}
+		reason := "is gone in the draft, but no apply removes a repository"
+		if objects, _ := filestate.Look(j.draft.Upper(), string(known.GitDir)+"/objects"); objects.IsDir() && known.Top != "." {
+			reason, j.Whole = "has lost its work tree in the draft, which stays for the commits made there", false
+		}
+		j.Steps = append(j.Steps, api.Step{Action: api.Leave, Path: known.GitDir, Type: api.Directory, Reason: reason})
+	}
+	return nil
 }
 
 func (j *judge) checkSkips(changes []draft.Change) error {
@@ -158,7 +172,10 @@ func (j *judge) judgeFiles(changes []draft.Change) error {
 	changes = slices.DeleteFunc(changes, skips)
 	j.held = slices.DeleteFunc(j.held, func(c heldChange) bool { return skips(c.Change) })
 	for _, c := range changes {
-		j.taken = append(j.taken, c.Path)
+		// A removed directory stays in the base, or a skipped removal in it would be forgotten.
+		if c.Want.Exists() || !slices.ContainsFunc(j.Skip, func(skipped api.Path) bool { return containment.Within(c.Path, string(skipped)) }) {
+			j.taken = append(j.taken, c.Path)
+		}
 	}
 	m := merger{sides: j.sides, to: j.w.Root(), gains: func() []string { return j.draft.Additions(j.realRepos()) }}
 	changes, err := m.merge(changes)

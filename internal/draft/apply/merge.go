@@ -34,16 +34,20 @@ type merger struct {
 	changes map[string]draft.Change
 	// marked has the files with conflict markers.
 	marked map[string]string
+	// firm has the stashed files that the real side has committed since.
+	firm map[string]bool
 }
 
 // merge returns the changes with each conflict that git can merge resolved, in the order of their paths.
 func (m *merger) merge(changes []draft.Change) ([]draft.Change, error) {
-	m.changes, m.marked = map[string]draft.Change{}, map[string]string{}
+	m.changes, m.marked, m.firm = map[string]draft.Change{}, map[string]string{}, map[string]bool{}
 	for _, c := range changes {
 		m.changes[c.Path] = c
 	}
-	if err := m.keepStashed(); err != nil {
-		return nil, err
+	for _, repo := range m.repos {
+		if err := m.keepStashed(repo); err != nil {
+			return nil, err
+		}
 	}
 	groups := map[string][]draft.Change{}
 	for _, c := range m.sorted() {
@@ -88,39 +92,8 @@ func (m *merger) moves(top string, group []draft.Change) (found []draft.Change) 
 	return found
 }
 
-// keepStashed keeps the uncommitted work that a draft began with, where git stash has taken it
-// out there. Such a file is merged from the commit instead, if that can be done.
-func (m *merger) keepStashed() error {
-	for _, repo := range m.repos {
-		if m.toDraft || repo.Base.Head == "" {
-			continue
-		}
-		names, err := repo.StashedNames()
-		if err != nil {
-			return err
-		}
-		var group []draft.Change
-		for _, name := range names {
-			if c, ok := m.changes[repo.Path(name)]; ok && !c.Base().IsDir() && !c.Want.IsDir() && !c.Found.IsDir() && max(c.Want.Size, c.Found.Size) <= patch.MaxSize {
-				group = append(group, c)
-			}
-		}
-		if group == nil {
-			continue
-		}
-		committed, err := repo.Objects.Entries(repo.Base.Head)
-		if err == nil {
-			err = m.mergeFiles(string(repo.Top), group, committed)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // mergeFiles merges some of one repository's files, byte for byte as they are in the work
-// trees. With bases, it starts from those, and changes nothing where it meets a conflict.
+// trees. With bases, it starts from those, and passes over a conflict unless the path is firm.
 func (m *merger) mergeFiles(top string, group []draft.Change, bases map[string]plumbing.Entry) error {
 	o, err := m.objects(top)
 	if err != nil {
@@ -165,11 +138,11 @@ func (m *merger) mergeFiles(top string, group []draft.Change, bases map[string]p
 		c, name := group[i], nameOf(group[i])
 		at := slices.IndexFunc(merge.Conflicts, func(conflict plumbing.Conflict) bool { return conflict.Path == name })
 		switch result := merged[name]; {
-		case at >= 0 && bases != nil:
+		case at >= 0 && bases != nil && !m.firm[c.Path]:
 			continue
 		case at >= 0:
 			m.marked[c.Path], err = o.Marked(merge, merge.Conflicts[at])
-			c.Conflict = merge.Conflicts[at].Describe(m.marked[c.Path])
+			c.Conflict, c.Mergeable = merge.Conflicts[at].Describe(m.marked[c.Path]), false
 		case result == entries[found][name] && (!c.Want.IsFile() || !c.Found.IsFile() || c.Want.SameRights(c.Found)):
 			delete(m.changes, c.Path)
 			continue

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -81,7 +82,7 @@ func (u *updater) update() error {
 		if err != nil {
 			return err
 		}
-		changes, starts[repo.Top] = append(changes, inGit...), repo.Real
+		changes, starts[repo.Top] = append(changes, inGit...), repo.AfterPull()
 	}
 	// It comes first, so that no kill lets a marker pass for work.
 	if err := u.draft.SetUnresolved(u.unresolved); err != nil {
@@ -131,7 +132,7 @@ func (u *updater) files(incoming []draft.Change) (changes []draft.Change, _ erro
 			continue
 		}
 		top := u.conflictTop(c.Path)
-		if marked := m.marked[c.Path] + u.markRemoval(c); marked != "" && top == c.Path {
+		if marked := cmp.Or(m.marked[c.Path], u.markRemoval(c)); marked != "" && top == c.Path {
 			changes = append(changes, c.With(modeOf(plumbing.Entry{Mode: gitMode(c)}, c), []byte(marked)))
 		} else if changes = append(changes, u.beside(c, top)); slices.Contains(u.unresolved, api.Path(top)) {
 			continue

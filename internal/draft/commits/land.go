@@ -17,6 +17,7 @@ import (
 
 	"guardfs/internal/api"
 	"guardfs/internal/disk/tree"
+	"guardfs/internal/draft"
 	"guardfs/internal/git/plumbing"
 )
 
@@ -39,10 +40,23 @@ func (r *Repo) Land(final bool) (l Landing, err error) {
 		return l, err
 	}
 	l.Move = plumbing.Move{Branch: r.Real.Branch, Index: [2]id{now, l.Index}, Refs: []plumbing.RefMove{{Name: cmp.Or(r.Real.Branch, "HEAD"), From: r.Real.Head, To: l.Head}}}
-	if l.Kept = r.keep(r.Draft.Branch == r.Base.Branch); l.Move.IsEmpty() {
+	others := r.Others(r.Draft.Branch == r.Base.Branch)
+	if grows, err := r.isAncestor(r.Real.Head, l.Head); err != nil {
+		return l, err
+	} else if !grows {
+		others["replaced"] = r.Real.Head
+	}
+	if l.Kept = r.keep(others); l.Move.IsEmpty() {
 		return l, nil
 	}
 	return l, r.settledInReal()
+}
+
+// AfterLanding returns what the next merge of a draft that stays starts from. Its other refs are still its own.
+func (r *Repo) AfterLanding() draft.GitState {
+	next := r.Draft
+	next.Branch, next.Refs = r.Base.Branch, r.Base.Refs
+	return next
 }
 
 // LandOn plans a new branch with the draft's commits as they are.
@@ -57,7 +71,7 @@ func (r *Repo) LandOn(branch string) (l Landing, err error) {
 		return l, err
 	}
 	moved := r.Draft.Head != r.Base.Head && r.Draft.Head != ""
-	if l.Kept = r.keep(true); !moved {
+	if l.Kept = r.keep(r.Others(true)); !moved {
 		return l, nil
 	} else if clashes(r.Real.Refs, name, r.Draft.Head) {
 		return l, r.refusal("the branch %s exists, or one in its way. Choose another name", BranchName(name))
@@ -93,8 +107,7 @@ func (r *Repo) Others(landed bool) map[string]plumbing.ID {
 }
 
 // keep puts them below refs/guardfs/NAME/, or NAME-2 and so on where an earlier draft's are in the way.
-func (r *Repo) keep(landed bool) (kept plumbing.Move) {
-	others := r.Others(landed)
+func (r *Repo) keep(others map[string]id) (kept plumbing.Move) {
 	stem := string(r.draft.Name)
 	if strings.Contains(stem, "..") || strings.HasSuffix(stem, ".") || strings.HasSuffix(stem, ".lock") { // as no ref may be
 		stem = strings.ReplaceAll(stem, ".", "_")

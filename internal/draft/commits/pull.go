@@ -51,17 +51,25 @@ func (r *Repo) Pull() (j Joined, changes []draft.Change, err error) {
 	}
 	// What the next merge starts from must be there too.
 	start, err := r.indexTree(r.Real)
-	if err == nil {
-		err = r.moveStand(m, branch, j.Head)
-	}
+	// The files land in the order of their times, and no kill may leave a ref without its objects.
 	if err == nil {
 		err = r.packInStand(append(wanted, r.Real.Head, start))
+	}
+	if err == nil {
+		err = r.moveStand(m, branch, j.Head)
 	}
 	if err != nil {
 		return j, nil, err
 	}
 	changes, err = r.standChanges()
 	return j, changes, err
+}
+
+// AfterPull returns what the next merge starts from. A stash that the draft began with never becomes its own.
+func (r *Repo) AfterPull() draft.GitState {
+	next := r.Real
+	next.Stashes = r.Base.Stashes
+	return next
 }
 
 func (r *Repo) moveStand(m plumbing.Move, branch api.Path, head id) error {

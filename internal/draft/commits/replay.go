@@ -36,7 +36,7 @@ func (r *Repo) Commits() ([]plumbing.ID, error) {
 
 // Extends reports whether the draft's HEAD still has all the commits that it began with.
 func (r *Repo) Extends() (bool, error) {
-	if r.Base.Head == r.Draft.Head || r.Draft.Head == "" {
+	if r.Base.Head == r.Draft.Head {
 		return true, nil
 	}
 	return r.isAncestor(r.Base.Head, r.Draft.Head)

@@ -75,6 +75,7 @@ type Locked struct {
 
 // Lock checks that a move can be made, and keeps that so. A ref that is already where it is to go is left there.
 func (g Git) Lock(m Move, why string) (_ *Locked, err error) {
+	g = g.Set("core.fsync=reference,index") // the draft is dropped next
 	script := "start\n"
 	for _, r := range m.Refs {
 		now, err := g.Resolve(string(r.Name))
@@ -159,7 +160,7 @@ func (l *Locked) moveIndex(flags ...string) error {
 		case err == nil:
 			return nil
 		case strings.Contains(err.Error(), "would be overwritten"):
-			return fmt.Errorf("git's index %w", ErrMoved)
+			return l.replaceIntended(g, len(flags) > 0)
 		case !strings.Contains(err.Error(), "index.lock"):
 			return err
 		case time.Since(start) > lockPatience:
@@ -173,11 +174,31 @@ func (l *Locked) IsMade() bool {
 	if l.pending || l.move.Index[0] == l.move.Index[1] {
 		return !l.pending
 	}
+	_, has, err := l.indexHas(l.move.Index[1])
+	return err == nil && has
+}
+
+// indexHas returns the entries that the move changes, and whether the index is as a tree at all their paths.
+func (l *Locked) indexHas(tree ID) (changed []Entry, has bool, _ error) {
 	changed, err := l.git.Changed("diff-tree", string(l.move.Index[0]), string(l.move.Index[1]))
-	staged, failed := l.git.Changed("diff-index", "--cached", string(l.move.Index[1]))
-	return err == nil && failed == nil && !slices.ContainsFunc(staged, func(e Entry) bool {
-		return slices.ContainsFunc(changed, func(other Entry) bool { return other.Path == e.Path })
-	})
+	staged, failed := l.git.Changed("diff-index", "--cached", "--ita-invisible-in-index", string(tree))
+	differs := map[api.Path]bool{}
+	for _, e := range staged {
+		differs[e.Path] = true
+	}
+	return changed, !slices.ContainsFunc(changed, func(e Entry) bool { return differs[e.Path] }), errors.Join(err, failed)
+}
+
+// replaceIntended moves an index in which only the marks of git add -N are in the way.
+func (l *Locked) replaceIntended(g Git, dryRun bool) error {
+	changed, has, err := l.indexHas(l.move.Index[0])
+	if err == nil && !has {
+		err = fmt.Errorf("git's index %w", ErrMoved)
+	}
+	if err != nil || dryRun {
+		return err
+	}
+	return g.stage(l.move.Index[0], changed)
 }
 
 // Commit makes the move.

@@ -54,6 +54,15 @@ func (o Objects) Edit(tree ID, entries []Entry) (ID, error) {
 	if _, err := g.Ask("read-tree", cmp.Or(string(tree), "--empty")); err != nil {
 		return "", err
 	}
+	if err := g.stage(tree, entries); err != nil {
+		return "", err
+	}
+	id, err := g.Ask("write-tree", "--missing-ok")
+	return ID(id), err
+}
+
+// stage puts entries into an index that is as that tree.
+func (g Git) stage(tree ID, entries []Entry) error {
 	var lines strings.Builder
 	for _, e := range entries {
 		if e.ID != "" {
@@ -62,11 +71,8 @@ func (o Objects) Edit(tree ID, entries []Entry) (ID, error) {
 			fmt.Fprintf(&lines, "0 %s\t%s\x00", tree, string(e.Path))
 		}
 	}
-	if _, err := g.Feed(lines.String(), "update-index", "-z", "--index-info"); err != nil {
-		return "", err
-	}
-	id, err := g.Ask("write-tree", "--missing-ok")
-	return ID(id), err
+	_, err := g.Feed(lines.String(), "update-index", "-z", "--index-info")
+	return err
 }
 
 // Entries returns what a tree has at and below those paths, or all.
