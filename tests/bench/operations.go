@@ -63,6 +63,7 @@ done`
 	inDraft  = `echo old >work/$N; guardfs run --draft d$N -- sed -i s/old/new/ work/$N`
 	dropped  = `guardfs draft discard d$N`
 	noDrafts = `guardfs draft list --json`
+	isHeld   = `mkdir work/$N; guardfs run -- sh -c "echo new >work/$N/.envrc"`
 	stopped  = `; guardfs unmount`
 	noDaemon = `! guardfs status 2>&1`
 	patch    = `(?m)^-old\n\+new$`
@@ -101,6 +102,10 @@ var commandOperations = []operation{
 	{name: "draft apply", before: inDraft, action: cli("draft", "apply", "d$N"), after: content, want: `^Applied .* 1 path.*\nnew\n$`},
 	{name: "draft apply (1000 new files)", before: `guardfs run --draft d$N -- sh -c 'mkdir work/$N; seq 1000 | split -l1 -a3 - work/$N/'`,
 		action: cli("draft", "apply", "d$N"), after: `cat work/$N/* | tail -1; rm -r work/$N`, want: `1001 paths.*\n1000\n$`},
+	{name: "draft update", before: inDraft + `; echo later >work/$N-later`, action: cli("draft", "update", "d$N"), after: dropped, want: `^Updated 1 path`},
+	{name: "held list", before: isHeld, action: cli("held", "list"), after: `guardfs held discard >/dev/null`, want: `^create work/$N/.envrc`},
+	{name: "held diff", before: isHeld, action: cli("held", "diff"), after: `guardfs held discard >/dev/null`, want: `\+new\n$`},
+	{name: "held apply", before: isHeld, action: cli("held", "apply"), after: `cat work/$N/.envrc`, want: `Applied 1 .*\nnew\n$`},
 	{name: "draft discard", before: inDraft, action: cli("draft", "discard", "d$N"), after: noDrafts, want: `^\[\]\n$`},
 	{name: "hook (before and after a read)", before: `echo old >work/$N`, action: hookedRead, after: `guardfs stat work/$N`, want: `current +agent`},
 	{name: "commit (all)", before: made, action: cli("commit", "--session", "s$N", "-m", "new"), after: committed, want: `b/work/$N\n.*\n\+new\n$`},

@@ -156,7 +156,7 @@ func draftScenarios(scale float64) []scenario {
 
 func worktreeScenarios(scale float64) []scenario {
 	first := func(name string, in input, script string) scenario {
-		return scenario{input: in, targets: []target{worktree, drafted}, fixedTargets: true, steps: []step{{name: name, kind: setUp, scripts: []string{script}}}}
+		return scenario{input: in, targets: []target{disk, worktree, drafted}, fixedTargets: true, steps: []step{{name: name, kind: setUp, scripts: []string{script}}}}
 	}
 	return []scenario{
 		first("new", sourceTree(scale), "git ls-files | wc -l"),
