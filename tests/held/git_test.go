@@ -151,3 +151,17 @@ assert many < 8 * few < 1, (many, few)`
 		succeeds(w, w.Session().Sh("python3 -c "+harness.Quote(tries)))
 	})
 }
+
+// Popped after the apply, such a stash would take the teammate's change back.
+func TestTheOldFileIsNotStashed(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		teammate(w)
+		succeeds(w, w.Session().Sh("git switch -q team"))
+		other := w.Session(otherRights...)
+		other.Sh("cat main.txt; echo other >> main.txt").OK()
+		other.Sh("git stash").Fails().Says("Name the other paths.*guardfs held apply")
+		other.Sh("git stash list; git stash push -q -- main.txt; git stash show --name-only").Prints("main.txt\n")
+		w.Guardfs("held", "apply").OK()
+		other.Sh("git stash pop -q; git status --porcelain").Prints(" M main.txt\n")
+	})
+}

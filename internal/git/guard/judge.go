@@ -30,7 +30,7 @@ func (g *Guard) judgeWhole(c session.Caller, r *run, repo *gitrepo.Repo) (*api.E
 		g.releaseUncommitted(c, repo, repo.Resolve(r.Keeps))
 	case r.Scope != 0 && r.Index == "": // another index is a snapshot of an agent's, or `guardfs commit`
 		changes := g.changes(c, repo, r.Scope, r.spec)
-		if behind := g.overtaken(c, changes); len(behind) > 0 && r.Action != command.Stashes {
+		if behind := g.overtaken(c, changes); len(behind) > 0 {
 			return wording.Reverts(r.Verb, behind), nil
 		}
 		switch g.survey(&found, c, repo, changes, gate.Take, r.spec); {
