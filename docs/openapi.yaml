@@ -250,8 +250,8 @@ paths:
                         name: {type: string, description: Relative to the top of the repository.}
                         share:
                           type: string
-                          enum: [whole, lines, tangled, none]
-                          description: With none, it has only changed lines that stay others' work.
+                          enum: [whole, lines, tangled, none, held]
+                          description: With none, it has only changed lines that stay others' work. With held, the change is not in the real directory yet.
                         others: {type: string, description: Words for who else has work in it.}
                         editors: {type: string, description: Words for who else has changed the session's own lines.}
                         stamp: {type: string, description: "Opaque, and changes with the file."}

@@ -55,6 +55,8 @@ const (
 	Tangled Share = "tangled"
 	// NoLines is for a file in which it has only changed lines that stay others' work.
 	NoLines Share = "none"
+	// HeldShare is a change that the real directory does not have yet.
+	HeldShare Share = "held"
 )
 
 // WorkFile is a file that a session has changed.

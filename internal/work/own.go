@@ -1,23 +1,27 @@
 package work
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
 	"slices"
 
+	"guardfs/containment"
 	"guardfs/gate"
 	"guardfs/internal/api"
 	"guardfs/internal/disk/filestate"
 	"guardfs/internal/git/command"
+	"guardfs/internal/gitrepo"
 	"guardfs/internal/history/undo"
 	"guardfs/internal/refusal"
+	"guardfs/internal/rules/classify"
 	"guardfs/internal/session"
 	"guardfs/internal/work/blame"
 )
 
-// Own returns a session's work, for a caller that may ask about that session.
-func (l *Ledger) Own(c session.Caller, q api.WorkRequest) (api.Work, error) {
+// Own returns a session's work, for a caller that may ask about that session. Held is what the caller sees held.
+func (l *Ledger) Own(c session.Caller, q api.WorkRequest, held []api.Held) (api.Work, error) {
 	reading := l.Read(0)
 	defer reading.Done()
 	name := l.Recorder.Lasting(c.Session)
@@ -36,14 +40,16 @@ func (l *Ledger) Own(c session.Caller, q api.WorkRequest) (api.Work, error) {
 	}
 	var paths []string
 	for _, given := range api.Convert[string](q.Paths) {
-		if state, _ := filestate.Look(l.Root, given); !state.Exists() && !repo.InHead(given).Exists() && !repo.TracksBelow(given) {
+		isHeld := slices.ContainsFunc(held, func(one api.Held) bool { return containment.Within(given, string(one.Path)) })
+		if state, _ := filestate.Look(l.Root, given); !state.Exists() && !isHeld && !repo.InHead(given).Exists() && !repo.TracksBelow(given) {
 			return api.Work{}, refusal.At(gate.NotFound, given, "does not exist. Check the path.")
 		}
 		paths = append(paths, path.Join(l.Dir, given))
 	}
 	_, head := repo.Head()
 	own := api.Work{Session: l.Recorder.Shown(name), Head: string(head), Files: []api.WorkFile{}}
-	changes := l.Changes(repo, command.Unstaged|command.Untracked, command.Compile(paths, true, repo.Top(), "/"))
+	spec := command.Compile(paths, true, repo.Top(), "/")
+	changes := l.Changes(repo, command.Unstaged|command.Untracked, spec)
 	for _, file := range slices.Sorted(maps.Keys(changes)) {
 		if !reading.Knows(file) || changes[file] == command.Untracked && c.Rights.Classifier.IsLitter(file) {
 			continue
@@ -53,7 +59,24 @@ func (l *Ledger) Own(c session.Caller, q api.WorkRequest) (api.Work, error) {
 			own.Files = append(own.Files, share)
 		}
 	}
+	for _, one := range held {
+		if name := repo.Name(string(one.Path)); one.Session == cmp.Or(q.Session, c.Session.Name) && spec.Matches(name) && l.isUncommitted(repo, one) {
+			own.Files = append(own.Files, api.WorkFile{Name: api.Path(name), Share: api.HeldShare})
+		}
+	}
 	return own, nil
+}
+
+// isUncommitted reports whether git has a held change left to commit.
+func (l *Ledger) isUncommitted(repo *gitrepo.Repo, one api.Held) bool {
+	file := string(one.Path)
+	if in := l.Repos.Find(file); in == nil || in.Top() != repo.Top() || classify.InGit(file) {
+		return false
+	} else if one.Staged {
+		return repo.InIndex(file) != repo.InHead(file)
+	}
+	_, ignored := repo.Ignored(file)
+	return repo.Tracked(file) || !ignored && one.Action != api.HeldRemove && one.Type != api.Directory
 }
 
 func (l *Ledger) shareOf(f *File, session string) (share api.WorkFile) {

@@ -165,3 +165,18 @@ func TestTheOldFileIsNotStashed(t *testing.T) {
 		other.Sh("git stash pop -q; git status --porcelain").Prints(" M main.txt\n")
 	})
 }
+
+func TestCommitNamesTheHeldChangesThatItLeavesOut(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		seed(w)
+		w.Write(".git/info/exclude", ".exrc\n")
+		a, b := w.Session(), w.Session()
+		succeeds(w, a.Sh(edit+"; echo '{}' > .mcp.json; echo ignored > .exrc; mkdir -p .git/hooks; echo x > .git/hooks/post-merge"))
+		a.Sh("guardfs commit -m x").Exits(1).Says(`left out: \.envrc, \.mcp\.json\. .*git add`).Says("no other uncommitted work")
+		a.Sh("guardfs commit -m x .mcp.json").Exits(1).Says(`left out: \.mcp\.json\. `)
+		b.Sh("echo b > b.txt; guardfs commit -qm b").OK()
+		a.Sh("echo a > a.txt; guardfs commit -qm a").Exits(0).Says(`left out: \.envrc, \.mcp\.json\. `)
+		succeeds(w, a.Sh("git add .envrc .mcp.json; git commit -qm held"))
+		a.Sh("echo more >> a.txt; guardfs commit -qm more").OK()
+	})
+}

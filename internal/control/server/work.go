@@ -21,7 +21,11 @@ func (s *Server) work(c *call) error {
 		return err
 	}
 	s.ws.Recorder().CatchUp()
-	work, err := s.ws.Ledger().Own(c.caller, q)
+	held, err := s.views.Held(c.caller, api.HeldRequest{})
+	if err != nil {
+		return err
+	}
+	work, err := s.ws.Ledger().Own(c.caller, q, held)
 	if err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ type Commit struct {
 
 // Plan returns the files that would be committed.
 func (c Commit) Plan(work api.Work) (files []api.WorkFile, err error) {
-	var tangled []string
+	var tangled, held []string
 	for _, f := range work.Files {
 		switch f.Share {
 		case api.WholeFile, api.SomeLines:
@@ -43,12 +43,19 @@ func (c Commit) Plan(work api.Work) (files []api.WorkFile, err error) {
 			tangled = append(tangled, fmt.Sprintf("%s (%s)", refusal.Quoted(string(f.Name)), f.Others))
 		case api.NoLines:
 			c.Say("note: %s is left out. What you changed there is part of uncommitted work done %s.", f.Name, f.Others)
+		case api.HeldShare:
+			held = append(held, refusal.Quoted(string(f.Name)))
 		}
+	}
+	if held != nil {
+		c.Say("note: held changes are left out: %s. To commit them, use git add and git commit.", strings.Join(held, ", "))
 	}
 	switch {
 	case tangled != nil:
 		return nil, fmt.Errorf("your changes cannot be told apart from other uncommitted work in %s. Nothing was committed. "+
 			"Name the other paths to commit those, and retry this one once that work is committed. To commit both at once, read the file and use git add", strings.Join(tangled, ", "))
+	case files == nil && held != nil:
+		return nil, fmt.Errorf("session %q has no other uncommitted work there. Nothing was committed", work.Session)
 	case files == nil:
 		return nil, fmt.Errorf("session %q has no uncommitted work there. See whose the changes are with: guardfs log", work.Session)
 	}
