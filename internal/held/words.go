@@ -19,6 +19,16 @@ func ConflictNote(file api.Path) string {
 	return fmt.Sprintf("%s has changed since its change was held, so this diff also takes that back.", file)
 }
 
+// StagedNote follows the discard of changes that git's index has.
+func StagedNote(files []api.Path) string {
+	which := files[0].String()
+	if len(files) > 1 {
+		which += fmt.Sprintf(" and %d more", len(files)-1)
+	}
+	return "git's index still has what was discarded in " + which + ". So the real version now looks like your own change, and the next " +
+		"`git commit -a` takes it. See it with `git diff`. Keep it with `git add FILE`, or take the index's after all with `git restore FILE`."
+}
+
 // NoneAt is the error for a path that names no change.
 func NoneAt(top api.Path) error {
 	return api.Errorf(gate.NotFound, "no change to %s is held. See: guardfs held list", top)

@@ -180,3 +180,13 @@ func TestCommitNamesTheHeldChangesThatItLeavesOut(t *testing.T) {
 		a.Sh("echo more >> a.txt; guardfs commit -qm more").OK()
 	})
 }
+
+func TestDiscardSaysWhatTheIndexStillHas(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		teammate(w)
+		succeeds(w, w.Session().Sh("git switch -q team; "+edit))
+		w.Guardfs("held", "discard", ".envrc").OK()
+		w.Guardfs("held", "discard", ".vscode").Exits(0).Says(`index still has what was discarded in \.vscode/settings\.json\. .*git restore`)
+		w.Guardfs("held", "discard").Exits(0).Says(`discarded in \.claude/commands/a\.md and 2 more`)
+	})
+}

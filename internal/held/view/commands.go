@@ -214,6 +214,12 @@ func (v *view) landed(c held.Change) {
 }
 
 func (vs *Views) discard(changes []held.Change, answer api.Answer) error {
+	var staged []api.Path
+	for _, c := range shown(changes) {
+		if vs.isStaged(c) {
+			staged = append(staged, c.Path)
+		}
+	}
 	for _, c := range slices.Backward(changes) {
 		if err := vs.find(c.Layer.Name).discard(string(c.Path)); err != nil {
 			return fmt.Errorf("cannot discard the change to %s: %w", c.Path, api.Cause(err))
@@ -223,6 +229,9 @@ func (vs *Views) discard(changes []held.Change, answer api.Answer) error {
 		if err := answer(api.Message{Step: step(c)}); err != nil {
 			return err
 		}
+	}
+	if staged = slices.Compact(staged); staged != nil {
+		return answer(api.Message{Note: held.StagedNote(staged)})
 	}
 	return nil
 }
