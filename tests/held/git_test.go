@@ -190,3 +190,11 @@ func TestDiscardSaysWhatTheIndexStillHas(t *testing.T) {
 		w.Guardfs("held", "discard").Exits(0).Says(`discarded in \.claude/commands/a\.md and 2 more`)
 	})
 }
+
+func TestAHooksInstallerHearsNothingOfTheIndex(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		seed(w)
+		installed := succeeds(w, w.Session().Sh("/usr/bin/pre-commit install"))
+		installed.Says("pre-commit is protected, so its change is held: this run sees it")
+	})
+}

@@ -7,6 +7,7 @@ import (
 	"guardfs/internal/api"
 	"guardfs/internal/held"
 	"guardfs/internal/refusal"
+	"guardfs/internal/rules/classify"
 	"guardfs/internal/rules/protect"
 	"guardfs/internal/session"
 	"guardfs/internal/workspace"
@@ -33,7 +34,7 @@ func (vs *Views) tell(c Caller, file string) {
 	if !vs.told.Allow(c.PID, 1, lineInterval) {
 		return
 	}
-	line := refusal.Held(api.Path(file), c.Git != nil)
+	line := refusal.Held(api.Path(file), c.Git != nil && !classify.InGit(file))
 	if c.Hooked != nil {
 		vs.mu.Lock()
 		vs.news[c.Session] = line
