@@ -172,13 +172,14 @@ func (c *cli) listHeld(ask func(api.Answer) error) error {
 	} else if c.json {
 		return printJSON(list)
 	}
-	for _, line := range heldLines(list) {
+	for _, line := range heldLines(list, c.dir) {
 		fmt.Println(inert(line))
 	}
 	return nil
 }
 
-func heldLines(list []api.Held) (lines []string) {
+// heldLines describes changes. Dir is the -C that the user gave.
+func heldLines(list []api.Held, dir string) (lines []string) {
 	several := slices.ContainsFunc(list, func(one api.Held) bool { return one.Rights != list[0].Rights })
 	for _, one := range list {
 		line := fmt.Sprintf("%s %s: by %s, %s ago", one.Action, shownPath(one.Path, one.Type), one.Session, since(one.Time))
@@ -191,7 +192,7 @@ func heldLines(list []api.Held) (lines []string) {
 		if one.Conflict {
 			line += "; conflict: the real one has changed since"
 		} else if one.Staged {
-			line += "; git's index has it, so the real one looks modified until: guardfs held apply"
+			line += "; git's index has it, so the real one looks modified until: " + programIn(dir) + " held apply"
 		}
 		lines = append(lines, line)
 	}
@@ -241,13 +242,13 @@ func (c *cli) settleHeld(verb string) func(func(api.Answer) error) error {
 			}
 			return nil
 		})
-		switch {
+		switch undo := programIn(c.dir) + " undo --session " + session; {
 		case err != nil:
 			return err
 		case done > settings && settings > 0 && session != "":
-			fmt.Printf("%s %s. To take back those in the workspace: guardfs undo --session %s\n", verb, count(done, "held change"), session)
+			fmt.Printf("%s %s. To take back those in the workspace: %s\n", verb, count(done, "held change"), undo)
 		case done > settings && session != "":
-			fmt.Printf("%s %s. To take that back: guardfs undo --session %s\n", verb, count(done, "held change"), session)
+			fmt.Printf("%s %s. To take that back: %s\n", verb, count(done, "held change"), undo)
 		case done > 0:
 			fmt.Printf("%s %s.\n", verb, count(done, "held change"))
 		case skipped == 0 && !c.json:

@@ -15,6 +15,7 @@ import (
 	"guardfs/internal/daemon"
 	"guardfs/internal/git/signer"
 	"guardfs/internal/notice"
+	"guardfs/internal/refusal"
 	"guardfs/internal/rules/policy"
 	"guardfs/internal/session"
 )
@@ -93,12 +94,25 @@ func (l *layout) events(w served, sign func() *signer.Signer, lost func()) clien
 }
 
 // about names the second workspace, if any, in each of its daemon's lines. Their paths start there.
+// The commands that they advise are for the user, who is in the first workspace.
 func about(second, lines string) string {
 	const start = "\nguardfs: "
 	if second == "" {
 		return lines
 	}
-	return strings.ReplaceAll("\n"+lines, start, start+"in "+api.Path(second).String()+": ")[1:]
+	words := []string{start, start + "in " + api.Path(second).String() + ": "}
+	for _, command := range []string{"held", "restore", "status"} {
+		words = append(words, " guardfs "+command, " "+programIn(second)+" "+command)
+	}
+	return strings.NewReplacer(words...).Replace("\n" + lines)[1:]
+}
+
+// programIn returns how to start a command for the workspace at dir, or with "" for the current one.
+func programIn(dir string) string {
+	if dir == "" {
+		return "guardfs"
+	}
+	return "guardfs -C " + refusal.Quoted(dir)
 }
 
 func (t target) sayLost(stopped bool, second string) {

@@ -27,7 +27,7 @@ func (c *cli) statusCommand() *cobra.Command {
 			} else if errors.Is(err, client.ErrNoDaemon) && !c.json { // held changes outlive it
 				if held, _ := collectHeld(func(answer api.Answer) error { return t.held(api.ListHeld, api.HeldRequest{}, answer) }); len(held) > 0 {
 					fmt.Println(api.Path(t.place.Workspace))
-					printHeld(held)
+					c.printHeld(held)
 				}
 			}
 			if err != nil {
@@ -36,7 +36,7 @@ func (c *cli) statusCommand() *cobra.Command {
 			if c.json {
 				return printJSON(status)
 			}
-			printStatus(status)
+			c.printStatus(status)
 			return nil
 		},
 	}
@@ -52,7 +52,7 @@ func (t target) status() (status api.Status, err error) {
 	return status, err
 }
 
-func printStatus(status api.Status) {
+func (c *cli) printStatus(status api.Status) {
 	fmt.Println(status.Workspace)
 	field("pid", "%d (up %s)", status.PID, since(status.Started))
 	field("socket", "%s", status.Socket)
@@ -80,14 +80,14 @@ func printStatus(status api.Status) {
 	for _, one := range status.SetAside {
 		field("set aside", "%s ago, %s", since(one.Time), one)
 	}
-	printHeld(status.Held)
+	c.printHeld(status.Held)
 	for _, one := range status.Drafts {
 		field("draft", "%s", draftLine(one))
 	}
 }
 
-func printHeld(held []api.Held) {
-	for _, line := range heldLines(held) {
+func (c *cli) printHeld(held []api.Held) {
+	for _, line := range heldLines(held, c.dir) {
 		field("held", "%s", line)
 	}
 }

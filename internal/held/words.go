@@ -2,6 +2,7 @@ package held
 
 import (
 	"fmt"
+	"path"
 
 	"guardfs/gate"
 	"guardfs/internal/api"
@@ -31,5 +32,8 @@ func StagedNote(files []api.Path) string {
 
 // NoneAt is the error for a path that names no change.
 func NoneAt(top api.Path) error {
+	if path.IsAbs(string(top)) {
+		return api.Errorf(gate.NotFound, "no change to %s is held here. See: guardfs held list. For another workspace, add -C DIR", top)
+	}
 	return api.Errorf(gate.NotFound, "no change to %s is held. See: guardfs held list", top)
 }

@@ -259,3 +259,22 @@ func TestARefusedRenameChangesNeitherName(t *testing.T) {
 		w.Holds("main.txt", "main\n")
 	})
 }
+
+func TestTheAdviceForASecondRepositoryWorksFromTheFirst(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		teammate(w)
+		other := w.AlsoWorkspace(w.Dir + "/other one")
+		w.Sh("cp -a . " + harness.Quote(other)).OK()
+		advice := func(text string) string { return text[strings.LastIndex(text, ": ")+2:] }
+		run := w.Guardfs("run", "--writable", other, "--", "git", "-C", other, "switch", "-q", "team").Exits(0)
+		apply := advice(run.Notices()[0])
+		contains(w, run.Stderr, "Keep them: "+strings.TrimSpace(apply)+". ")
+		contains(w, w.Guardfs("-C", other, "held", "list").OK().Stdout, "until: "+apply)
+		w.Guardfs("held", "apply", other+"/.vscode").Exits(1).Says("add -C DIR")
+
+		undo := advice(w.Sh(apply).OK().Stdout)
+		w.Holds(other+"/.vscode/settings.json", "team\n")
+		w.Sh(undo).OK()
+		w.Holds(other+"/.vscode/settings.json", "settings\n")
+	})
+}
