@@ -8,6 +8,7 @@ import (
 	"guardfs/containment/sandbox"
 	"guardfs/gate"
 	"guardfs/internal/api"
+	"guardfs/internal/refusal"
 )
 
 // Why puts a verdict into words: the rule, and what would allow the write.
@@ -26,7 +27,7 @@ func Why(v sandbox.Verdict) api.Why {
 func explain(v sandbox.Verdict) (rule, message string) {
 	covers := func(key string) string { return fmt.Sprintf("%s covers %s", key, v.Top) }
 	reveal := fmt.Sprintf("Start the run with --reveal %s, or add it to sandbox.reveal.", v.Top)
-	keep := fmt.Sprintf("start the run with --writable %s, or add it to containment.writable.", directoryOf(v.Path))
+	keep := toWrite(string(v.Path))
 	if v.Served != "" {
 		return "under Landlock a second workspace's own path is read-only", fmt.Sprintf("write %s instead, which is the same file.", v.Served)
 	}
@@ -71,11 +72,16 @@ func explain(v sandbox.Verdict) (rule, message string) {
 	return "it is outside the workspace and every writable root", "it is read-only. To allow the write, " + keep
 }
 
-// directoryOf returns the nearest directory that exists, which --writable needs.
-func directoryOf(path api.Path) api.Path {
-	for dir := string(path); ; dir = filepath.Dir(dir) {
-		if info, err := os.Stat(dir); dir == "/" || err == nil && info.IsDir() {
-			return api.Path(dir)
-		}
+// toWrite advises the narrowest writable root for a path. If that is missing, the nearest
+// directory that exists may be the whole home, or hold other repositories.
+func toWrite(path string) string {
+	isDir := func(path string) bool { info, err := os.Stat(path); return err == nil && info.IsDir() }
+	if !isDir(path) {
+		path = filepath.Dir(path)
 	}
+	advice := fmt.Sprintf("start the run with --writable %s, or add it to containment.writable.", refusal.Quoted(path))
+	if !isDir(path) {
+		return fmt.Sprintf("create %s outside the run, and %s", refusal.Quoted(path), advice)
+	}
+	return advice
 }
