@@ -34,6 +34,8 @@ type record struct {
 	Repos   []Repo   `json:"repos,omitempty"`
 	// Unresolved are the paths at which an update has left a conflict.
 	Unresolved []api.Path `json:"unresolved,omitempty"`
+	// Landed are the history's sessions for the applies after which the draft stayed.
+	Landed []string `json:"landed,omitempty"`
 	// Bytes is what the changes took when they were last measured.
 	Bytes int64 `json:"bytes"`
 }
@@ -112,6 +114,17 @@ func (d *Draft) Unresolved() []api.Path { return d.record.Load().Unresolved }
 // SetUnresolved replaces them.
 func (d *Draft) SetUnresolved(files []api.Path) error {
 	return d.amend(func(r *record) { r.Unresolved = files })
+}
+
+// Landed returns the sessions of the applies whose changes are part of the base.
+func (d *Draft) Landed() []string { return d.record.Load().Landed }
+
+// AddLanded adds one, unless it is "".
+func (d *Draft) AddLanded(session string) error {
+	if session == "" {
+		return nil
+	}
+	return d.amend(func(r *record) { r.Landed = append(slices.Clip(r.Landed), session) })
 }
 
 // SetStarts notes what the next merge of some repositories starts from, by their tops.

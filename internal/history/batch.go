@@ -53,6 +53,23 @@ func AllOrNone(w *workspace.Workspace, c workspace.Caller, stem, what string, ba
 	return "", api.Errorf(gate.IOError, "%v. %s", err, outcome)
 }
 
+// StandingUndo returns an undo that has taken back one of the sessions, and stands, or "".
+func StandingUndo(w *workspace.Workspace, sessions []string) (string, error) {
+	if len(sessions) == 0 {
+		return "", nil
+	}
+	store, err := w.Recorder().Store()
+	if err != nil {
+		return "", err
+	}
+	b, err := store.Read()
+	if err != nil {
+		return "", err
+	}
+	defer b.Close()
+	return undo.StandingUndo(b, sessions), nil
+}
+
 // undoFully reports whether it left nothing of a session's changes.
 func undoFully(w *workspace.Workspace, c workspace.Caller, session string) (whole bool, err error) {
 	whole = true

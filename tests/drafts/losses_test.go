@@ -135,3 +135,36 @@ func TestAFileThatBothSidesMeanToAddLands(t *testing.T) {
 		in(w, "b", marks+state).Prints("./n:new\none Agent\n")
 	})
 }
+
+func TestAnUndoneApplyIsNotTakenForLanded(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		project(w)
+		in(w, "a", "sed -i s/^2$/draft/ f; "+byAgent+"am one; echo loose > u").Exits(0)
+		apply(w, "a", "--skip", "u").OK()
+		w.Guardfs("undo").OK()
+		leftAlone(w, func() { apply(w, "a").Exits(1).Says("has been undone") })
+		w.Sh(`guardfs undo --session "$(guardfs draft update a 2>&1 | grep -o 'undo@[a-z0-9]*')"`).OK()
+		apply(w, "a").OK()
+		w.Sh(marks + state).Prints("./f:draft\n./u:loose\none Agent\n?? u\n")
+	})
+}
+
+func TestASparseCheckoutInADraftRemovesNothing(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		project(w)
+		in(w, "a", "sed -i s,^2$,draft, f; git sparse-checkout set --no-cone /f").Exits(0)
+		leftAlone(w, func() { apply(w, "a").Exits(1).Says("git sparse-checkout disable") })
+		in(w, "a", "git sparse-checkout disable").Exits(0)
+		apply(w, "a").OK()
+		w.Sh("git status --short").Prints(" M f\n")
+	})
+}
+
+func TestAnEmptySettingStaysEmpty(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		project(w)
+		in(w, "a", `git config color.ui ''; printf '[color]\n\tdiff\n' >> .git/config`, "--mode", "danger-full-access").Exits(0)
+		apply(w, "a").OK()
+		w.Sh("git config --bool color.ui; git config --bool color.diff").Prints("false\ntrue\n")
+	})
+}

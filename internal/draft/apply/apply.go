@@ -52,6 +52,9 @@ func Draft(views *view.Views, c workspace.Caller, d *draft.Draft, q Request, fre
 	if _, err := w.Recorder().Store(); err != nil {
 		return result, fmt.Errorf("a draft lands through the history, and %w. Or take the changes from: guardfs draft diff %s", err, d.Name)
 	}
+	if err := checkLanded(w, d); err != nil {
+		return result, err
+	}
 	frozen := false
 	attempt := func() error {
 		j := &judge{sides: newSides(w, c.Under(q.Policy), d), Request: q}
@@ -82,6 +85,16 @@ func Draft(views *view.Views, c workspace.Caller, d *draft.Draft, q Request, fre
 		result = Result{}
 	}
 	return result, err
+}
+
+// checkLanded refuses while an undo has taken back what a draft counts as landed. A merge would drop that work.
+func checkLanded(w *workspace.Workspace, d *draft.Draft) error {
+	undo, err := history.StandingUndo(w, d.Landed())
+	if undo == "" {
+		return err
+	}
+	return fmt.Errorf("nothing was changed: an earlier apply of the draft %s has been undone, and that work would be lost. "+
+		"Bring it back first with: guardfs undo --session %s", d.Name, api.Path(undo))
 }
 
 // land makes what has been judged, if a last look with the paths locked finds all as it was.
@@ -126,7 +139,7 @@ func (j *judge) land(views *view.Views) (err error) {
 	for _, repo := range j.repos {
 		starts[repo.Top] = repo.AfterLanding()
 	}
-	return errors.Join(j.draft.Applied(j.taken), j.draft.SetStarts(starts))
+	return errors.Join(j.draft.AddLanded(j.Session), j.draft.Applied(j.taken), j.draft.SetStarts(starts))
 }
 
 func (j *judge) recheck(r *workspace.Request) error {

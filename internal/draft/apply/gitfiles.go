@@ -84,19 +84,29 @@ func (s *sides) checkoutOf(c draft.Change) (places []api.Path) {
 	return places
 }
 
-// isMoved reports whether git mv has given a submodule another work tree in the draft.
-func (s *sides) isMoved(repo draft.Repo) bool {
-	worktree := func(root *containment.Root) string {
-		text, _ := filestate.ReadPath(root, string(repo.GitDir)+"/config", patch.MaxSize) // what cannot be read sets nothing
+// settingIn returns the value of a key with no subsection, in a repository's own settings below a root.
+func settingIn(root *containment.Root, repo draft.Repo, key string) (value string) {
+	for _, name := range []string{"/config", "/config.worktree"} {
+		text, _ := filestate.ReadPath(root, string(repo.GitDir)+name, patch.MaxSize) // what cannot be read sets nothing
 		for _, setting := range gitrepo.Settings(text) {
-			if strings.EqualFold(setting.Section+"."+setting.Name, "core.worktree") {
-				return setting.Value
+			if strings.EqualFold(setting.Section+"."+setting.Name, key) {
+				value = setting.Value
 			}
 		}
-		return ""
 	}
-	now := worktree(s.draft.View())
-	return now != "" && now != worktree(s.draft.Base())
+	return value
+}
+
+// isMoved reports whether git mv has given a submodule another work tree in the draft.
+func (s *sides) isMoved(repo draft.Repo) bool {
+	now := settingIn(s.draft.View(), repo, "core.worktree")
+	return now != "" && now != settingIn(s.draft.Base(), repo, "core.worktree")
+}
+
+// isNarrowed reports whether files may be missing from the draft only because of its own sparse checkout.
+func (s *sides) isNarrowed(repo draft.Repo, changes []draft.Change) bool {
+	return s.draft.Covers(string(repo.GitDir)+"/info/sparse-checkout") && settingIn(s.draft.View(), repo, "core.sparseCheckout") == "true" &&
+		slices.ContainsFunc(changes, func(c draft.Change) bool { return !c.Want.Exists() && containment.Within(string(repo.Top), c.Path) })
 }
 
 func isNested(name string) bool {
@@ -134,18 +144,19 @@ func (s *sides) newSettings(c draft.Change, repo draft.Repo) (_ draft.Change, ch
 			slices.ContainsFunc(has, func(other gitrepo.Setting) bool { return sameKey(other) && !slices.Contains(had, other) }) {
 			continue
 		}
-		text = strings.TrimSuffix(text, "\n") + "\n" + written(setting)
+		text = strings.TrimSuffix(text, "\n") + "\n" + written(setting, after)
 	}
 	return c.With(c.Base().Mode, []byte(text)), text != string(now)
 }
 
-func written(s gitrepo.Setting) string {
+// written returns a setting as text. A key with no value is true, so an empty one must stay as its source has it.
+func written(s gitrepo.Setting, source []byte) string {
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
 	section, value := s.Section, ""
 	if s.Subsection != "" {
 		section += ` "` + quote(s.Subsection) + `"`
 	}
-	if s.Value != "" {
+	if s.Value != "" || !slices.ContainsFunc(strings.Split(string(source), "\n"), func(line string) bool { return strings.TrimSpace(line) == s.Name }) {
 		value = ` = "` + quote(s.Value) + `"`
 	}
 	return fmt.Sprintf("[%s]\n\t%s%s\n", section, s.Name, value)

@@ -78,6 +78,8 @@ func (j *judge) judge() (err error) {
 		return err
 	} else if j.Branch != "" {
 		return j.judgeBranch(changes)
+	} else if slices.ContainsFunc(j.draft.Repos(), func(repo draft.Repo) bool { return j.isNarrowed(repo, changes) }) {
+		return errors.New("nothing was applied: the files that the draft's sparse checkout leaves out would be removed. Run git sparse-checkout disable there, then retry")
 	}
 	j.checkResolved()
 	if err := j.judgeFiles(changes); err != nil {

@@ -134,6 +134,16 @@ func (m *merger) mergeFiles(top string, group []draft.Change, bases map[string]p
 		return err
 	}
 	merged, err := o.Entries(merge.Tree)
+	if err != nil {
+		return err
+	}
+	var mixed []plumbing.ID
+	for name, e := range merged {
+		if e != entries[found][name] && e != entries[want][name] {
+			mixed = append(mixed, e.ID)
+		}
+	}
+	contents, err := o.Read(mixed...)
 	for i := 0; i < len(group) && err == nil; i++ {
 		c, name := group[i], nameOf(group[i])
 		at := slices.IndexFunc(merge.Conflicts, func(conflict plumbing.Conflict) bool { return conflict.Path == name })
@@ -151,9 +161,7 @@ func (m *merger) mergeFiles(top string, group []draft.Change, bases map[string]p
 		case result.ID == "":
 			c.Want, c.Conflict = filestate.State{}, ""
 		default:
-			var content string
-			content, err = o.Read(result.ID)
-			c = c.With(modeOf(result, c), []byte(content))
+			c = c.With(modeOf(result, c), []byte(contents[result.ID]))
 		}
 		m.changes[c.Path] = c
 	}

@@ -38,6 +38,9 @@ func openConflict(d *draft.Draft, file string) string {
 
 // Update merges the real directory's newer state into a draft, which inside serves. Its runs may go on meanwhile.
 func Update(w, inside *workspace.Workspace, c workspace.Caller, d *draft.Draft) (steps []api.Step, err error) {
+	if err := checkLanded(w, d); err != nil {
+		return nil, err
+	}
 	err = errOvertaken
 	for i := 0; i < attempts && err == errOvertaken; i++ {
 		u := updater{sides: newSides(w, c, d), inside: inside}

@@ -87,8 +87,9 @@ func (o Objects) Marked(m Merge, c Conflict) (string, error) {
 	if err != nil || !entries[c.Path].IsFile() {
 		return "", err
 	}
-	text, err := o.Read(entries[c.Path].ID)
-	if text = m.labels.Replace(text); Lines(text) == "" {
+	contents, err := o.Read(entries[c.Path].ID)
+	text := m.labels.Replace(contents[entries[c.Path].ID])
+	if Lines(text) == "" {
 		return "", err
 	}
 	return text, err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 
 	"guardfs/internal/api"
@@ -102,11 +103,24 @@ func (g Git) Changed(verb string, args ...string) (entries []Entry, _ error) {
 	return entries, err
 }
 
-// Read returns a blob's content.
-func (g Git) Read(blob ID) (string, error) {
-	var content strings.Builder
-	err := g.Pipe(nil, &content, "cat-file", "blob", string(blob))
-	return content.String(), err
+// Read returns the content of each blob.
+func (g Git) Read(blobs ...ID) (map[ID]string, error) {
+	var answer strings.Builder
+	if len(blobs) == 0 {
+		return nil, nil
+	} else if err := g.Pipe(strings.NewReader(strings.Join(api.Convert[string](blobs), "\n")+"\n"), &answer, "cat-file", "--batch=%(objectsize)"); err != nil {
+		return nil, err
+	}
+	contents, rest := map[ID]string{}, answer.String()
+	for _, blob := range blobs {
+		head, body, _ := strings.Cut(rest, "\n")
+		size, err := strconv.Atoi(head)
+		if err != nil || size >= len(body) {
+			return nil, fmt.Errorf("git cannot read the object %s. Check the repository with git fsck", blob.Short())
+		}
+		contents[blob], rest = body[:size], body[size+1:]
+	}
+	return contents, nil
 }
 
 // Write makes a blob of each content, as it is.

@@ -66,6 +66,16 @@ func finished(b *journal.Reader, r *journal.Record) bool {
 	return b.FollowUp(r.ID, journal.Done) != nil
 }
 
+// StandingUndo returns an undo of one of the sessions that has not been undone itself, or "".
+func StandingUndo(b *journal.Reader, sessions []string) (undo string) {
+	for name, r := range undos(b) {
+		if slices.Contains(sessions, r.To) {
+			return name
+		}
+	}
+	return ""
+}
+
 // interrupted returns the undo of a session that was cut short, if there is one.
 func interrupted(b *journal.Reader, session string) (undo string) {
 	for name, r := range undos(b) {
