@@ -207,6 +207,8 @@ func inMemory(content []byte) (*os.File, error) {
 	return f, nil
 }
 
+const changedInReal = "has been changed in the real directory"
+
 // conflict says how a path on the other side differs from the base, or returns "".
 func (b base) conflict(now side) string {
 	sameStamp := now.IsFile() && b.IsFile() && now.Stamp == b.Stamp
@@ -220,5 +222,5 @@ func (b base) conflict(now side) string {
 	case !now.Exists():
 		return "has been removed from the real directory"
 	}
-	return "has been changed in the real directory"
+	return changedInReal
 }

@@ -47,6 +47,11 @@ func (c Change) OpenBase() (*os.File, error) {
 	return c.openBase()
 }
 
+// RemovedByBoth reports a source file that neither side has any more. It changes nothing, but a merge must know of it: one side may have moved it.
+func (c Change) RemovedByBoth() bool {
+	return c.base.inLayer && c.base.IsFile() && c.SameContent && !c.Want.Exists()
+}
+
 // Built reports whether a build tool made the change, to a path that shows through.
 func (c Change) Built() bool { return c.base.built }
 
@@ -226,13 +231,15 @@ func (f flow) compare(file string) (c Change, changed bool, err error) {
 	}
 	if c.SameContent {
 		c.Conflict = ""
+	} else if c.Conflict == "" && !want.Exists() && b.inLayer && now.IsFile() && (now.Mode^b.Mode)&unix.S_IXUSR != 0 {
+		c.Conflict = changedInReal // the new mode may have to follow a move
 	}
 	c.Mergeable = c.Conflict != "" && !b.blind && (!b.IsFile() || c.openBase != nil) &&
 		!slices.ContainsFunc([]side{b.side, want, now}, func(s side) bool { return s.Exists() && !s.IsFile() && s.Kind() != unix.S_IFLNK })
 	if unseen != nil {
 		c.SameContent, c.Mergeable, c.Conflict = false, false, "cannot be looked at in the real directory: "+unseen.Error()
 	}
-	changed = !c.SameContent || !want.SameRights(now)
+	changed = !c.SameContent || !want.SameRights(now) || c.RemovedByBoth()
 	// A chmod would reach the file's other names, even outside the workspace.
 	c.SameContent = c.SameContent && (!now.IsFile() || now.Links < 2)
 	return c, changed, nil

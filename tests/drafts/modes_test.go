@@ -53,3 +53,13 @@ func TestADirectoryThatMustStayKeepsAFileFromItsName(t *testing.T) {
 		w.Sh("cat d/*").Prints("real\nold\n")
 	})
 }
+
+func TestARealChmodFollowsAMove(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		project(w)
+		in(w, "a", "mv f moved").OK()
+		w.Sh("chmod +x f").OK()
+		apply(w, "a").OK()
+		w.Sh("test ! -e f; stat -c %a moved").Prints("755\n")
+	})
+}

@@ -28,6 +28,7 @@ func Diff(w *workspace.Workspace, c workspace.Caller, d *draft.Draft, paths []ap
 	s := newSides(w, c, d)
 	defer s.close()
 	changes, _, unread := s.changes()
+	changes = slices.DeleteFunc(changes, draft.Change.RemovedByBoth)
 	held, done, err := s.heldInDraft()
 	if err != nil {
 		return err

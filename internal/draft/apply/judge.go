@@ -166,7 +166,7 @@ func (j *judge) checkResolved() {
 func (j *judge) judgeFiles(changes []draft.Change) error {
 	skips := func(c draft.Change) bool {
 		skipped := within(j.Skip, c.Path)
-		if skipped {
+		if skipped && !c.RemovedByBoth() {
 			j.Steps, j.Whole = append(j.Steps, stepOf(c, api.Leave, "")), false
 		}
 		return skipped
@@ -179,7 +179,7 @@ func (j *judge) judgeFiles(changes []draft.Change) error {
 			j.taken = append(j.taken, c.Path)
 		}
 	}
-	m := merger{sides: j.sides, to: j.w.Root(), gains: func() []string { return j.draft.Additions(j.realRepos()) }}
+	m := merger{sides: j.sides, from: j.draft.Upper(), to: j.w.Root(), gains: func() []string { return j.draft.Additions(j.realRepos()) }}
 	changes, err := m.merge(changes)
 	if err != nil {
 		return err
@@ -294,7 +294,7 @@ func (j *judge) judgeBranch(changes []draft.Change) error {
 	committed, done := j.committed()
 	defer done()
 	for _, c := range changes {
-		if c.Type() != api.Directory && !j.isOutput(c) && !committed(c) {
+		if c.Type() != api.Directory && !c.RemovedByBoth() && !j.isOutput(c) && !committed(c) {
 			j.Steps, j.Whole = append(j.Steps, stepOf(c, api.Leave, "")), false
 		}
 	}

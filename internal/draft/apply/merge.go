@@ -26,8 +26,8 @@ const maxMoves, maxMoved = 2000, 1 << 20
 type merger struct {
 	*sides
 	// toDraft is set for an update.
-	toDraft bool
-	to      *containment.Root
+	toDraft  bool
+	from, to *containment.Root
 	// gains lists the files that the side which is to be changed has added.
 	gains func() []string
 
@@ -51,17 +51,20 @@ func (m *merger) merge(changes []draft.Change) ([]draft.Change, error) {
 	}
 	groups := map[string][]draft.Change{}
 	for _, c := range m.sorted() {
-		if c.Mergeable && c.Conflict != "" && !m.isOutput(c) && max(c.Base().Size, c.Want.Size, c.Found.Size) <= patch.MaxSize {
+		if (c.Mergeable && c.Conflict != "" || c.RemovedByBoth()) && !m.isOutput(c) && max(c.Base().Size, c.Want.Size, c.Found.Size) <= patch.MaxSize {
 			top := m.topOf(c.Path)
 			groups[top] = append(groups[top], c)
 		}
 	}
 	for top, group := range groups {
-		if err := m.mergeFiles(top, append(group, m.moves(top, group)...), nil); err != nil {
+		moves := m.moves(top, group)
+		if len(moves) == 0 && !slices.ContainsFunc(group, func(c draft.Change) bool { return !c.RemovedByBoth() }) {
+			continue
+		} else if err := m.mergeFiles(top, append(group, moves...), nil); err != nil {
 			return nil, err
 		}
 	}
-	return m.sorted(), nil
+	return slices.DeleteFunc(m.sorted(), draft.Change.RemovedByBoth), nil
 }
 
 func (m *merger) sorted() []draft.Change {
@@ -84,7 +87,8 @@ func (m *merger) moves(top string, group []draft.Change) (found []draft.Change) 
 		for _, file := range m.gains() {
 			var c draft.Change
 			c.Path = file
-			if c.Found, _ = filestate.Look(m.to, file); m.changes[file].Path == "" && fits(file, c.Found) {
+			other, _ := filestate.Look(m.from, file) // both may have made the same move
+			if c.Found, _ = filestate.Look(m.to, file); m.changes[file].Path == "" && !other.IsFile() && fits(file, c.Found) {
 				found = append(found, c)
 			}
 		}

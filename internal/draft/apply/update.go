@@ -116,7 +116,7 @@ func (u *updater) pull(repo *commits.Repo) ([]draft.Change, error) {
 
 // files merges the incoming changes, and turns each conflict into something that can be resolved in the draft.
 func (u *updater) files(incoming []draft.Change) (changes []draft.Change, _ error) {
-	m := merger{sides: u.sides, toDraft: true, to: u.draft.View(), gains: func() (files []string) {
+	m := merger{sides: u.sides, toDraft: true, from: u.w.Root(), to: u.draft.View(), gains: func() (files []string) {
 		own, _ := u.draft.Changes() // what cannot be read has not been moved to
 		for _, c := range own {
 			if !c.Base().Exists() {
