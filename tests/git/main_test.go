@@ -1,36 +1,15 @@
 package git
 
 import (
-	"fmt"
 	"maps"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
-	"sync"
 	"testing"
 
 	"guardfs/tests/harness"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
-
-const recentGitPackage = "git=2.56"
-
-var recentGit = sync.OnceValues(func() (string, error) {
-	if dir := os.Getenv("GUARDFS_TEST_GIT"); dir != "" {
-		path, err := exec.LookPath(dir + "/git")
-		if err != nil {
-			return "", fmt.Errorf("GUARDFS_TEST_GIT must name a directory that holds git: %w", err)
-		}
-		return filepath.Abs(path)
-	}
-	dir, err := harness.Conda(recentGitPackage)
-	if err != nil {
-		return "", fmt.Errorf("these tests need a recent git. Install micromamba, or set GUARDFS_TEST_GIT to a directory that holds git 2.45 or later: %w", err)
-	}
-	return dir + "/git", nil
-})
 
 // variant says which git runs, and as whom.
 type variant struct {
@@ -57,9 +36,7 @@ func (v variant) run(t *testing.T, l layout, test func(s *scene)) {
 	t.Run(name, func(t *testing.T) {
 		harness.RunAs(t, v.user, func(w *harness.World) {
 			if v.recent {
-				git, err := recentGit()
-				w.Must(err)
-				w.UseProgram(git)
+				w.UseRecentGit()
 			}
 			test(newScene(w, l))
 		})

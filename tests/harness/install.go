@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"sync"
 	"syscall"
 )
@@ -54,6 +55,31 @@ func (w *World) UseUV() {
 		w.Fatalf("%v\nInstall micromamba, or set GUARDFS_TEST_UV to a directory that has uv.", err)
 	}
 	w.UseProgram(dir + "/uv")
+}
+
+const recentGitPackage = "git=2.56"
+
+var recentGit = sync.OnceValues(func() (string, error) {
+	if dir := os.Getenv("GUARDFS_TEST_GIT"); dir != "" {
+		path, err := exec.LookPath(dir + "/git")
+		if err != nil {
+			return "", fmt.Errorf("GUARDFS_TEST_GIT must name a directory that holds git: %w", err)
+		}
+		return filepath.Abs(path)
+	}
+	dir, err := Conda(recentGitPackage)
+	if err != nil {
+		return "", fmt.Errorf("these tests need a recent git. Install micromamba, or set GUARDFS_TEST_GIT to a directory that holds git 2.45 or later: %w", err)
+	}
+	return dir + "/git", nil
+})
+
+// UseRecentGit puts a git on the world's PATH that is newer than the system's.
+func (w *World) UseRecentGit() {
+	w.Helper()
+	git, err := recentGit()
+	w.Must(err)
+	w.UseProgram(git)
 }
 
 // install returns the cached directory for these pins, and has create make it
