@@ -144,6 +144,25 @@ func (in *Incoming) Landed() error {
 	return in.d.amend(func(r *record) { r.Based = in.taken })
 }
 
+// Unhide takes the whiteouts out of the base that hide no source, by what git ignores there now. It returns their paths.
+func (d *Draft) Unhide() (files []string) {
+	classes := d.sources.Survey()
+	_ = tree.Walk(d.base, ".", func(file string, entry fuse.DirEntry) bool { // it could be read when it was copied
+		if entry.Mode == unix.S_IFCHR && !d.Covers(file) {
+			if now, _ := look(d.real, file); now.Exists() && !classes.IsSource(file, now.IsDir()) && within(d.base, path.Dir(file), func(dir int) error {
+				defer replace.OpenUp(dir)()
+				return unix.Unlinkat(dir, entry.Name, 0)
+			}) == nil {
+				files = append(files, file)
+			}
+		}
+		return entry.Name != ".git"
+	})
+	d.sourceDirs.Clear()
+	d.Refresh(nil)
+	return files
+}
+
 // Applied moves the base on at paths that have just been applied, for a draft that stays.
 func (d *Draft) Applied(files []string) error {
 	files = slices.Sorted(slices.Values(files))

@@ -168,3 +168,57 @@ func TestAnEmptySettingStaysEmpty(t *testing.T) {
 		w.Sh("git config --bool color.ui; git config --bool color.diff").Prints("false\ntrue\n")
 	})
 }
+
+func TestStashedLinesThatTheDraftChangesConflict(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		project(w)
+		w.Sh("sed -i s/^5$/early/ f").OK()
+		in(w, "a", "git stash -q; sed -i s/^5$/draft/ f").Exits(0)
+		conflicts(w, "a", "f has been changed.*line 5")
+		update(w, "a").Exits(1)
+		in(w, "a", `sed -i '/^[<=>]/d' f`).Exits(0)
+		apply(w, "a").OK()
+		w.Sh(marks + state).Prints("./f:draft\n./f:early\n M f\n")
+	})
+}
+
+func TestABranchDoesNotDropWhatIsOnlyStaged(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		project(w)
+		in(w, "a", "git commit -q --allow-empty -m one; sed -i s/^5$/staged/ f; git add f; sed -i s/staged/5/ f").Exits(0)
+		apply(w, "a", "--branch", "try").OK()
+		in(w, "a", "git show :f | grep -c staged").Prints("1\n")
+	})
+}
+
+func TestAnUpdateShowsWhatTheRealSideNowIgnores(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		project(w)
+		s := w.Session("--draft", "a")
+		w.Write("data/set", "rows\n")
+		s.Sh("ls; test ! -e data").Prints("d\nf\n")
+		w.Sh("echo data/ >> .gitignore").OK()
+		update(w, "a").OK()
+		s.Sh("ls; cat data/set").Prints("d\ndata\nf\nrows\n")
+	})
+}
+
+// Git would prefer any pack to the real object, and believe its index.
+func TestADraftsPackStandsForNoRealObject(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		project(w)
+		w.Sh("git switch -qc next; sed -i s/^29$/real/ f; git commit -qam theirs; git switch -q main").OK()
+		in(w, "a", `sed -i s/^2$/draft/ f; git commit -qam one
+			forged=$(git show next:f | sed s/^15$/forged/ | git hash-object -w --stdin)
+			pack=.git/objects/pack/pack-$(echo $forged | git pack-objects -q .git/objects/pack/pack).idx
+			python3 -c 'import sys
+old, new = (bytes.fromhex(id) for id in sys.argv[2:])
+data = open(sys.argv[1], "rb").read()
+fanout = b"".join(int(i >= new[0]).to_bytes(4, "big") for i in range(256))
+open(sys.argv[1] + ".new", "wb").write(data[:8] + fanout + data[1032:].replace(old, new, 1))' $pack $forged $(git rev-parse next:f)
+			mv -f $pack.new $pack`).Exits(0)
+		w.Sh("git merge -q next").OK()
+		apply(w, "a").OK()
+		w.Sh("git show HEAD:f | grep '[a-z]'").Prints("draft\nreal\n")
+	})
+}

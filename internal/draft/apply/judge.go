@@ -14,6 +14,7 @@ import (
 	"guardfs/internal/disk/filestate"
 	"guardfs/internal/draft"
 	"guardfs/internal/draft/commits"
+	"guardfs/internal/git/plumbing"
 	"guardfs/internal/refusal"
 	"guardfs/internal/rules/classify"
 	"guardfs/internal/rules/protect"
@@ -281,6 +282,9 @@ func (j *judge) judgeBranch(changes []draft.Change) error {
 			return err
 		}
 		j.add(repo, l, j.Branch)
+		if slices.ContainsFunc(repo.Draft.Staged, func(e plumbing.Entry) bool { return !slices.Contains(repo.Base.Staged, e) }) {
+			j.Steps, j.Whole = append(j.Steps, api.Step{Action: api.Leave, Path: api.Path(repo.Path(".git")), Type: api.Directory}), false
+		}
 	}
 	if !slices.ContainsFunc(j.landings, func(l commits.Landing) bool { return l.Head != "" }) {
 		return fmt.Errorf("the draft %s has no commits for a branch. Commit in it first, or apply it without --branch", j.draft.Name)

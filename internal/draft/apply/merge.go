@@ -34,13 +34,12 @@ type merger struct {
 	changes map[string]draft.Change
 	// marked has the files with conflict markers.
 	marked map[string]string
-	// firm has the stashed files that the real side has committed since.
-	firm map[string]bool
+	takes  map[string]taking
 }
 
 // merge returns the changes with each conflict that git can merge resolved, in the order of their paths.
 func (m *merger) merge(changes []draft.Change) ([]draft.Change, error) {
-	m.changes, m.marked, m.firm = map[string]draft.Change{}, map[string]string{}, map[string]bool{}
+	m.changes, m.marked, m.takes = map[string]draft.Change{}, map[string]string{}, map[string]taking{}
 	for _, c := range changes {
 		m.changes[c.Path] = c
 	}
@@ -97,7 +96,7 @@ func (m *merger) moves(top string, group []draft.Change) (found []draft.Change) 
 }
 
 // mergeFiles merges some of one repository's files, byte for byte as they are in the work
-// trees. With bases, it starts from those, and passes over a conflict unless the path is firm.
+// trees. With bases, it starts from those, and passes over what takes leaves out.
 func (m *merger) mergeFiles(top string, group []draft.Change, bases map[string]plumbing.Entry) error {
 	o, err := m.objects(top)
 	if err != nil {
@@ -152,7 +151,7 @@ func (m *merger) mergeFiles(top string, group []draft.Change, bases map[string]p
 		c, name := group[i], nameOf(group[i])
 		at := slices.IndexFunc(merge.Conflicts, func(conflict plumbing.Conflict) bool { return conflict.Path == name })
 		switch result := merged[name]; {
-		case at >= 0 && bases != nil && !m.firm[c.Path]:
+		case bases != nil && (at >= 0 && !m.takes[c.Path].conflict || at < 0 && !m.takes[c.Path].clean):
 			continue
 		case at >= 0:
 			m.marked[c.Path], err = o.Marked(merge, merge.Conflicts[at])

@@ -93,7 +93,14 @@ func (u *updater) update() error {
 	} else if err := u.land(withDirs(changes, u.draft.View(), u.caller.Umask())); err != nil {
 		return err
 	}
-	return errors.Join(in.Landed(), u.draft.SetStarts(starts))
+	if err := errors.Join(in.Landed(), u.draft.SetStarts(starts)); err != nil {
+		return err
+	}
+	for _, file := range u.draft.Unhide() {
+		u.inside.Tree().InvalidatePath(file, true)
+	}
+	u.inside.Tree().FlushInvalidations()
+	return nil
 }
 
 func (u *updater) pull(repo *commits.Repo) ([]draft.Change, error) {

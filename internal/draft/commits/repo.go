@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"path"
@@ -75,7 +76,8 @@ func Open(g plumbing.Git, d *draft.Draft, repos *gitrepo.Repos, known draft.Repo
 	return r, err
 }
 
-// gatherObjects makes the temporary store. The draft's own objects come last, so that they can stand for no other.
+// gatherObjects makes the temporary store. The draft's own objects can stand for no
+// other: the loose ones come last, and its packs get new indexes.
 func (r *Repo) gatherObjects() error {
 	temp, err := os.OpenRoot(r.Objects.Temp)
 	if err != nil {
@@ -89,10 +91,16 @@ func (r *Repo) gatherObjects() error {
 	if drafted, err := snapshot.Below(r.draft.Upper(), string(r.GitDir)+"/objects"); err == nil {
 		defer drafted.Close()
 		isObject := func(file string) bool {
-			return gitrepo.ObjectStore("/.git/objects/"+file) != "" && !slices.Contains([]string{".promisor", ".bitmap"}, path.Ext(file)) && !strings.Contains(file, "multi-pack")
+			return gitrepo.ObjectStore("/.git/objects/"+file) != "" && (path.Ext(file) == ".pack" || path.Dir(file) != "pack")
 		}
 		if err := snapshot.Into(temp, "drafted", drafted, snapshot.Regular(snapshot.Link, isObject)); err != nil {
 			return err
+		}
+		packs, _ := fs.Glob(temp.FS(), "drafted/pack/*.pack") // the pattern is sound
+		for _, pack := range packs {
+			if _, err := r.Git.Ask("index-pack", r.Objects.Temp+"/"+pack); err != nil {
+				return fmt.Errorf("the draft's repository cannot be read: %w", err)
+			}
 		}
 		stores = append(stores, r.Objects.Temp+"/drafted")
 	}
