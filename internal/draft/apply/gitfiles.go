@@ -50,7 +50,29 @@ func (s *sides) changes() (changes, left []draft.Change, unread error) {
 			changes = append(changes, c)
 		}
 	}
+	changes, left = s.withoutCheckouts(changes, left)
 	return changes, left, unread
+}
+
+// withoutCheckouts leaves out the files of each new submodule whose git directory is left.
+// Their .git file would lead nowhere, and every git status in the real directory would fail.
+func (s *sides) withoutCheckouts(changes, left []draft.Change) (_, _ []draft.Change) {
+	var places []api.Path
+	for _, c := range changes {
+		if path.Base(c.Path) != ".git" || !c.Want.IsFile() || c.Found.Exists() {
+			continue
+		}
+		text, _ := draft.ReadAll(c.Want, c.Open) // what cannot be read names nothing
+		dir := path.Dir(c.Path)
+		gitDir := path.Join(dir, strings.TrimSpace(strings.TrimPrefix(string(text), "gitdir:")))
+		if at := slices.IndexFunc(left, func(other draft.Change) bool { return other.Path == gitDir }); at >= 0 {
+			checkout := left[at]
+			checkout.Path, checkout.Conflict = dir, "is a submodule whose git directory cannot land. To check it out here, run git submodule update --init"
+			left, places = append(left, checkout), append(places, api.Path(dir))
+		}
+	}
+	// The directory itself lands, as that of a submodule that is not checked out.
+	return slices.DeleteFunc(changes, func(c draft.Change) bool { return within(places, path.Dir(c.Path)) }), left
 }
 
 // withoutWorktrees leaves out the linked worktrees that the draft has added. The real

@@ -105,10 +105,16 @@ func (j *judge) judge() (err error) {
 
 // judgeLeft names what cannot land in the git directories. Settings can be made again, but commits cannot, so the draft stays for those.
 func (j *judge) judgeLeft(left []draft.Change) error {
+	var named []api.Path
 	for _, c := range left {
-		j.Steps = append(j.Steps, stepOf(c, api.Leave, c.Conflict))
-		_, name, _ := j.draft.InGitDir(c.Path)
-		j.Whole = j.Whole && !isNested(name)
+		if within(named, c.Path) {
+			continue
+		} else if _, name, _ := j.draft.InGitDir(c.Path); isNested(name) {
+			if j.Whole = false; c.Type() == api.Directory {
+				c.Conflict += ". The draft stays, for any commits made there"
+			}
+		}
+		j.Steps, named = append(j.Steps, stepOf(c, api.Leave, c.Conflict)), append(named, api.Path(c.Path))
 	}
 	for _, known := range j.draft.Repos() {
 		if commits.Live(j.draft, known) || !j.exists(string(known.GitDir)) {

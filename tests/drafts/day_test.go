@@ -1,0 +1,24 @@
+package drafts
+
+import (
+	"testing"
+
+	"guardfs/tests/harness"
+)
+
+func TestASubmoduleThatCannotLandLeavesGitWorking(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		project(w)
+		w.Sh(`git config --global protocol.file.allow always; git clone -q . "$TMPDIR/lib"; git submodule -q add "$TMPDIR/lib" lib; git commit -qm lib
+			git worktree add -q "$OUTSIDE/linked"`).OK()
+		w.UseWorkspace(w.Outside + "/linked")
+		in(w, "a", `git submodule -q update --init; git submodule -q add "$(git config submodule.lib.url)" new; git commit -qm new; echo x > x`).OK()
+		r := apply(w, "a").Exits(0).Says("lib/ is left out: .*git submodule update --init").Says("The draft stays")
+		if len(r.Notices()) > 4 {
+			w.Fatalf("want a line for each submodule, and not for each of git's files: %s", r)
+		}
+		w.Sh("git status --short; git log -1 --format=%s; find lib new").Prints("?? x\nnew\nlib\nnew\n")
+		w.Sh("git submodule -q update --init; git status --short; head -qn1 lib/f new/f").Prints("?? x\n1\n1\n")
+		holdsDrafts(w, 1)
+	})
+}
