@@ -61,6 +61,16 @@ func (k keeper) List() []api.Draft {
 	return slices.SortedFunc(maps.Values(all), func(a, b api.Draft) int { return cmp.Compare(a.Name, b.Name) })
 }
 
+func (k keeper) Measure() {
+	for _, h := range k.holdings() {
+		h.turn.RLock()
+		if h.draft != nil {
+			_ = h.draft.Measure() // or else the last size is listed
+		}
+		h.turn.RUnlock()
+	}
+}
+
 func (d *daemon) holdings() map[draft.Name]*held {
 	d.mu.Lock()
 	defer d.mu.Unlock()

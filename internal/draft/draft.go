@@ -152,11 +152,26 @@ func (d *Draft) Settle() error {
 			return err
 		}
 	}
-	bytes, _ := subtree.Size(context.Background(), d.storage+"/"+upperDir) // what cannot be read is not counted
+	bytes := d.measure()
 	if r := d.record.Load(); r.Unsynced == "" && r.Bytes == bytes {
 		return nil
 	}
 	return d.amend(func(r *record) { r.Unsynced, r.Bytes = "", bytes })
+}
+
+// Measure notes what the changes take on the disk.
+func (d *Draft) Measure() error {
+	if d.InMemory() {
+		return nil
+	} else if bytes := d.measure(); bytes != d.record.Load().Bytes {
+		return d.amend(func(r *record) { r.Bytes = bytes })
+	}
+	return nil
+}
+
+func (d *Draft) measure() int64 {
+	bytes, _ := subtree.Size(context.Background(), d.storage+"/"+upperDir) // what cannot be read is not counted
+	return bytes
 }
 
 // Grow raises the limit of a draft in memory. A lower one changes nothing.

@@ -22,3 +22,15 @@ func TestASubmoduleThatCannotLandLeavesGitWorking(t *testing.T) {
 		holdsDrafts(w, 1)
 	})
 }
+
+func TestListGivesThePresentSize(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		project(w)
+		for i, file := range []string{"one", "two"} {
+			in(w, "a", "head -c 1M /dev/urandom > "+file).OK()
+			if got := list(w)[0].Bytes >> 20; got != int64(i+1) {
+				w.Fatalf("%d MiB are listed, want %d", got, i+1)
+			}
+		}
+	})
+}

@@ -17,6 +17,8 @@ import (
 // Drafts is the drafts that a daemon holds.
 type Drafts interface {
 	List() []api.Draft
+	// Measure brings the sizes that List gives up to date.
+	Measure()
 	// Open starts the draft if need be, and has it served.
 	Open(name draft.Name, p policy.Policy, inMemory bool) (api.Draft, error)
 	Diff(c workspace.Caller, name draft.Name, paths []api.Path, answer api.Answer) error
@@ -40,6 +42,7 @@ func (s *Server) drafts(c *call) error {
 	if err := s.outsideOnly(c, "list drafts"); err != nil {
 		return err
 	}
+	s.host.Drafts().Measure()
 	return reply(c, http.StatusOK, list(s.host.Drafts().List()))
 }
 
