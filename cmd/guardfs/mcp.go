@@ -71,7 +71,7 @@ func (t target) serveTools(cmd *cobra.Command) error {
 		if err != nil {
 			return err
 		}
-		place := tools.Place{Workspace: t.place.Workspace, Dir: t.place.Dir, Relative: t.place.Relative}
+		place := tools.Place{Workspace: t.place.Workspace, Draft: string(self.Draft), Dir: t.place.Dir, Relative: t.place.Relative}
 		workspace := tools.Workspace{Place: place, Client: t.client, Hidden: self.Hidden}
 		if workspace.Mount, err = t.reachMount(); err != nil {
 			return err

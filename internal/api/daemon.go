@@ -51,6 +51,8 @@ type StopRequest struct {
 type Self struct {
 	// Run is true if the caller is inside a run.
 	Run bool `json:"run"`
+	// Draft is set if this is a draft's socket.
+	Draft DraftName `json:"draft,omitempty"`
 	// Hidden holds the patterns of protect.hidden that bind it.
 	Hidden []string `json:"hidden"`
 	// Workspaces lists those of its run, if there are several.

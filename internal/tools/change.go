@@ -89,7 +89,7 @@ func (t *toolbox) change(ctx context.Context, given api.Path, do func(api.Path) 
 		summary = fmt.Sprintf("Updated %s in %d places.", name, done.Replacements)
 	}
 	if done.Held {
-		summary += "\n" + refusal.Held(done.Path, false)
+		summary += "\n" + refusal.Held(done.Path, false, t.place.Draft)
 	}
 	diff, whole := excerpt(done.Diff, maxDiff)
 	if !whole || done.Omitted {

@@ -15,6 +15,8 @@ import (
 
 // Place is where the server runs.
 type Place struct {
+	// Draft names the draft that the run is in, if any.
+	Draft string
 	// Workspace and the current directory, Dir, are free of symlinks.
 	Workspace, Dir string
 	// Relative finds a path in the workspace that is named some other way.

@@ -1,6 +1,7 @@
 package drafts
 
 import (
+	"strings"
 	"testing"
 
 	"guardfs/tests/harness"
@@ -32,5 +33,14 @@ func TestListGivesThePresentSize(t *testing.T) {
 				w.Fatalf("%d MiB are listed, want %d", got, i+1)
 			}
 		}
+	})
+}
+
+func TestTheAdviceAboutAHeldChangeWorksFromADraft(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		project(w)
+		r := in(w, "a", "echo draft > .envrc").Exits(0).Says("its change is held")
+		_, advice, _ := strings.Cut(r.Notices()[0], "outside any run: ")
+		w.Sh("(" + advice + ") > /dev/null; cat .envrc").Prints("draft\n")
 	})
 }

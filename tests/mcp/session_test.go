@@ -188,6 +188,7 @@ func TestTheToolsWorkInADraft(t *testing.T) {
 		c.does("read", args{"path": "dir/f"}, "old")
 		c.does("edit", args{"path": "dir/f", "old_string": "old", "new_string": "edited"}, "^Updated")
 		c.does("write", args{"path": "dir/sub/g", "content": "made\n"}, "^Created")
+		c.does("write", args{"path": ".envrc", "content": "held\n"}, "guardfs draft apply a && guardfs held apply")
 		c.does("glob", args{"pattern": "**/g"}, "dir/sub/g")
 		c.does("grep", args{"pattern": "edited"}, "dir/f")
 		w.Sh("grep -r .").Prints("dir/f:old\n")

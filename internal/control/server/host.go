@@ -58,7 +58,7 @@ func (s *Server) stop(c *call) error {
 }
 
 func (s *Server) self(c *call) error {
-	self := api.Self{Run: c.caller.Run != nil, Hidden: []string{}}
+	self := api.Self{Run: c.caller.Run != nil, Draft: s.host.Info().Draft, Hidden: []string{}}
 	if link, found := s.links.Load(c.caller.Run.Outermost()); found {
 		self.Workspaces = link.(*runLink).workspaces
 	}

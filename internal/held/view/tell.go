@@ -34,7 +34,7 @@ func (vs *Views) tell(c Caller, file string) {
 	if !vs.told.Allow(c.PID, 1, lineInterval) {
 		return
 	}
-	line := refusal.Held(api.Path(file), c.Git != nil && !classify.InGit(file))
+	line := refusal.Held(api.Path(file), c.Git != nil && !classify.InGit(file), string(vs.real.DraftName()))
 	if c.Hooked != nil {
 		vs.mu.Lock()
 		vs.news[c.Session] = line
