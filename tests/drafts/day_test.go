@@ -44,3 +44,17 @@ func TestTheAdviceAboutAHeldChangeWorksFromADraft(t *testing.T) {
 		w.Sh("(" + advice + ") > /dev/null; cat .envrc").Prints("draft\n")
 	})
 }
+
+func TestARefusalIsNoIOError(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		project(w)
+		in(w, "a", "git switch -qc topic; sed -i s/^2$/draft/ f; git commit -qam one; git switch -q main").OK()
+		apply(w, "a", "--branch", "b").Exits(1).Says("FS_BAD_REQUEST: .*switch to the branch that has them")
+		in(w, "a", "git switch -q topic").OK()
+		apply(w, "a", "--branch", "b c").Exits(1).Says("FS_BAD_REQUEST: .*cannot name a branch")
+		apply(w, "a", "--branch", "main").Exits(1).Says("FS_BAD_REQUEST: the branch main exists")
+		w.Sh("sed -i s/^2$/real/ f").OK()
+		update(w, "a").Exits(1)
+		update(w, "a").Exits(1).Says("FS_STALE_VERSION: f is not resolved yet")
+	})
+}

@@ -293,7 +293,8 @@ func (j *judge) judgeBranch(changes []draft.Change) error {
 		}
 	}
 	if !slices.ContainsFunc(j.landings, func(l commits.Landing) bool { return l.Head != "" }) {
-		return fmt.Errorf("the draft %s has no commits for a branch. Commit in it first, or apply it without --branch", j.draft.Name)
+		return api.Errorf(api.BadRequest, "the draft %s has no commits of its own on the branch that is checked out in it. "+
+			"Commit there or switch to the branch that has them, or apply it without --branch.", j.draft.Name)
 	} else if len(j.refused) > 0 {
 		return refusal.At(j.code, string(j.refused[0].Path), j.refused[0].Reason+".")
 	}

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"guardfs/gate"
 	"guardfs/internal/api"
 	"guardfs/internal/disk/filestate"
 	"guardfs/internal/draft"
@@ -61,7 +62,7 @@ type updater struct {
 func (u *updater) update() error {
 	for _, file := range u.draft.Unresolved() {
 		if reason := openConflict(u.draft, string(file)); reason != "" {
-			return fmt.Errorf("%s %s%s. Resolve that in a run with --draft %s, then retry", file, unresolved, reason, u.draft.Name)
+			return api.Errorf(gate.StaleVersion, "%s %s%s. Resolve that in a run with --draft %s, then retry.", file, unresolved, reason, u.draft.Name)
 		}
 	}
 	if err := u.open(func(draft.Repo) bool { return true }, false); err != nil {

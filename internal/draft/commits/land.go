@@ -65,7 +65,7 @@ func (r *Repo) LandOn(branch string) (l Landing, err error) {
 	if _, valid, err := r.Git.Query("check-ref-format", string(name)); err != nil {
 		return l, err
 	} else if !valid || branch == "HEAD" || strings.HasPrefix(branch, "-") {
-		return l, fmt.Errorf("%s cannot name a branch. Choose another name", api.Path(branch))
+		return l, api.Errorf(api.BadRequest, "%s cannot name a branch. Choose another name.", api.Path(branch))
 	}
 	if err := r.settledInDraft(); err != nil {
 		return l, err

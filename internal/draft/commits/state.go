@@ -138,9 +138,9 @@ func (r *Repo) settledInReal() error {
 
 func (r *Repo) refusal(format string, args ...any) error {
 	if r.Top != "." {
-		return fmt.Errorf("in %s, %s", r.Top, fmt.Sprintf(format, args...))
+		return api.Errorf(api.BadRequest, "in %s, %s.", r.Top, fmt.Sprintf(format, args...))
 	}
-	return fmt.Errorf(format, args...)
+	return api.Errorf(api.BadRequest, format+".", args...)
 }
 
 // BranchName returns a branch as people call it.
