@@ -51,7 +51,8 @@ for step in range(%d):
 const onlooker = `
 import os, sys
 while not os.path.exists(os.environ["TMPDIR"] + "/done"):
-    if ".mcp.json" in os.listdir(".") or os.path.lexists(".mcp.json"): sys.exit("it sees .mcp.json")
+    if ".mcp.json" in os.listdir("."): sys.exit("it lists .mcp.json")
+    if os.path.lexists(".mcp.json"): sys.exit("it finds .mcp.json")
     for file in [".envrc", ".vscode/settings.json", ".claude/commands/a.md"]:
         with open(file) as f:
             if "held" in f.read(): sys.exit("it reads the held " + file)

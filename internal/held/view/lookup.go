@@ -79,6 +79,11 @@ func (vs *Views) ShownID(n *Node, id filestate.ID) filestate.ID {
 // first, in the order of their hashes, so that each keeps its place.
 const heldOffset = 1 << 63
 
+// endOffset marks the end of a listing, and the bits below it number the listings. The kernel
+// completes its cached listing when any reader meets the end at the offset that the cache has
+// reached. With an end of its own, no reader can complete what another has just put there.
+const endOffset = heldOffset | 1<<62
+
 // ListingVaries reports whether a directory must be listed by List, and never cached.
 func (vs *Views) ListingVaries(dir *Node, offset uint64) bool {
 	_, s := vs.standing(dir, ".")
@@ -87,10 +92,26 @@ func (vs *Views) ListingVaries(dir *Node, offset uint64) bool {
 
 // List calls each for the entries that a thread sees after offset, until it returns false.
 func (vs *Views) List(thread int32, dir *Node, offset uint64, size int, each func(fuse.DirEntry, filestate.ID) bool) error {
+	if offset >= endOffset {
+		return nil
+	}
 	v := vs.seenBy(thread, "")
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return v.list(vs.path(dir), offset, size, each)
+	// Each entry waits for the next, so that the last is known.
+	var last fuse.DirEntry
+	var lastID filestate.ID
+	fits := true
+	err := v.list(vs.path(dir), offset, size, func(entry fuse.DirEntry, id filestate.ID) bool {
+		fits = last.Name == "" || each(last, lastID)
+		last, lastID = entry, id
+		return fits
+	})
+	if err == nil && fits && last.Name != "" {
+		last.Off = endOffset | vs.listings.Add(1)
+		each(last, lastID)
+	}
+	return err
 }
 
 func (v *view) list(dir string, offset uint64, size int, each func(fuse.DirEntry, filestate.ID) bool) error {

@@ -40,6 +40,8 @@ type Views struct {
 	told pace.Limiter
 	// marked is len(marks), for those who need no lock while it is 0.
 	marked atomic.Int32
+	// listings counts those that List has ended.
+	listings atomic.Uint64
 
 	// reviewing guards the store's review.
 	reviewing sync.Mutex
