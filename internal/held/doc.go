@@ -5,6 +5,7 @@
 //
 //	held/WORKSPACE/RIGHTS/records/NAME   one Record for each path, as JSON
 //	held/WORKSPACE/RIGHTS/files/PATH     what the path holds now
+//	held/WORKSPACE/RIGHTS/move.json      a directory's rename, while it is under way
 //	held/WORKSPACE/review.json           the Review
 //
 // A path with a record and no file has been removed. A file with no record means

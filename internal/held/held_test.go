@@ -100,6 +100,27 @@ func TestACopyFollowsNoHeldSymlink(t *testing.T) {
 	}
 }
 
+func TestAMoveThatIsCutShortLosesNothing(t *testing.T) {
+	b := newBench(t)
+	l := must(b.load())
+	for _, file := range []string{"old/a", "old/b"} {
+		check(t, l.Hold(file, "s"))
+		b.write(b.files, file, "held")
+	}
+	// The second record cannot be written.
+	obstacle := filepath.Join(b.records, filepath.Base(l.recordFile("new/b"))+".new")
+	check(t, os.Mkdir(obstacle, 0o700))
+	if l.Move("old", "new") == nil {
+		t.Fatal("the move was not cut short")
+	}
+	check(t, os.Remove(obstacle))
+	b.expect("create new/a", "create new/b")
+
+	// This one is killed before its files move.
+	check(t, b.store.write(l.moveFile(), move{"new", "newer"}))
+	b.expect("create new/a", "create new/b")
+}
+
 func TestFormat1Opens(t *testing.T) {
 	b := newBench(t)
 	b.write(b.real, ".envrc", "real\n")

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment"
-	"guardfs/internal/api"
 )
 
 // Layer is the changes that runs with one set of rights have made over a real
@@ -37,7 +36,9 @@ func (s *Store) Load(name string, actual *containment.Root) (*Layer, error) {
 		records: map[string]Record{}, children: map[string]map[string]struct{}{}}
 	err := l.readRecords()
 	if err == nil && len(l.records) > 0 {
-		_, err = l.Files()
+		if _, err = l.Files(); err == nil {
+			err = l.resumeMove()
+		}
 	}
 	return l, err
 }
@@ -159,24 +160,6 @@ func (l *Layer) Empty(dir string) error {
 		err = l.Erase(path.Join(dir, names[i]))
 	}
 	return err
-}
-
-// Move follows the rename of a real directory with held paths in it, to where there are none.
-func (l *Layer) Move(from, to string) error {
-	if err := errors.Join(l.MakeDirs(from), l.MakeDirs(path.Dir(to)), l.Erase(to)); err != nil {
-		return err
-	}
-	if err := l.tree.Rename(from, to); err != nil {
-		return err
-	}
-	for _, file := range l.Paths(from) {
-		r := l.records[file]
-		r.Path = api.Path(to + file[len(from):])
-		if err := errors.Join(l.Update(r), l.Release(file)); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // Sweep removes a layer from the disk if it holds nothing. It is not in use.
