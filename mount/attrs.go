@@ -34,10 +34,10 @@ func (m *mirror) SetAttr(cancel <-chan struct{}, in *fuse.SetAttrIn, out *fuse.A
 	if size, ok := in.GetSize(); ok {
 		var err error
 		dropSetID := in.Valid&fuse.FATTR_KILL_SUIDGID != 0
-		if fh, ok := in.GetFh(); ok {
+		if fh, ok := in.GetFh(); !ok {
+			err = m.views.Truncate(c, n, int64(size), dropSetID)
+		} else if err = m.views.MayGrow(c.Thread, n, size); err == nil {
 			err = m.handle(fh).Truncate(c.Thread, int64(size), dropSetID)
-		} else {
-			_, err = m.views.Alter(c, n, false, func(w *workspace.Workspace, n *workspace.Node) error { return w.Truncate(c, n, int64(size), dropSetID) })
 		}
 		if err != nil {
 			return status(err)

@@ -96,6 +96,9 @@ func (inPlace) Done()                                    {}
 func (m *mirror) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
 	writeback := in.WriteFlags&fuse.WRITE_CACHE != 0
 	h := m.handle(in.Fh)
+	if err := m.views.MayGrow(thread(&in.InHeader), h.Node, in.Offset+uint64(len(data))); err != nil {
+		return 0, status(err)
+	}
 	n, err := h.Write(workspace.Write{
 		Thread: thread(&in.InHeader), Data: data, Offset: int64(in.Offset),
 		Append: in.Flags&unix.O_APPEND != 0 && !writeback, Writeback: writeback,
@@ -108,7 +111,11 @@ func (m *mirror) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32
 }
 
 func (m *mirror) Fallocate(_ <-chan struct{}, in *fuse.FallocateIn) fuse.Status {
-	return status(m.handle(in.Fh).Fallocate(thread(&in.InHeader), in.Mode, int64(in.Offset), int64(in.Length)))
+	h := m.handle(in.Fh)
+	if err := m.views.MayGrow(thread(&in.InHeader), h.Node, in.Offset+in.Length); err != nil {
+		return status(err)
+	}
+	return status(h.Fallocate(thread(&in.InHeader), in.Mode, int64(in.Offset), int64(in.Length)))
 }
 
 func (m *mirror) CopyFileRange(_ <-chan struct{}, in *fuse.CopyFileRangeIn) (uint32, fuse.Status) {

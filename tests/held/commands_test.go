@@ -212,6 +212,22 @@ func TestWhatCannotBeHeldIsRefused(t *testing.T) {
 	})
 }
 
+func TestAHeldFileStaysSmallEnoughToShow(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		seed(w)
+		s := w.Session()
+		s.Sh("cat .envrc; truncate -s 65M big").OK()
+		for _, script := range []string{
+			"truncate -s 65M .envrc", `python3 -c 'import os; os.truncate(".envrc", 65 << 20)'`, "fallocate -l 65M .envrc",
+			"echo x | dd of=.envrc bs=1M seek=64 conv=notrunc", "mv big .envrc", "mv big .mcp.json",
+		} {
+			s.Sh(script).FailsWith(syscall.EROFS).Says("cannot be held")
+			holds(w)
+		}
+		w.Stat("big")
+	})
+}
+
 func TestApplyTakesOnlyWhatTheDiffShowed(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		seed(w)

@@ -9,6 +9,7 @@ import (
 
 	"guardfs/internal/disk/tree"
 	"guardfs/internal/git/command"
+	"guardfs/internal/patch"
 	"guardfs/internal/workspace"
 )
 
@@ -80,6 +81,17 @@ func (vs *Views) withHeld(c Caller, n *Node, step func(r request, file string) e
 	return v.with(c, func(r request) error { return step(r, vs.path(n)) })
 }
 
+// Truncate is truncate(2).
+func (vs *Views) Truncate(c Caller, n *Node, size int64, dropSetID bool) error {
+	_, err := vs.Alter(c, n, false, func(w *workspace.Workspace, n *Node) error {
+		if err := vs.MayGrow(c.Thread, n, uint64(size)); err != nil {
+			return err
+		}
+		return w.Truncate(c, n, size, dropSetID)
+	})
+	return err
+}
+
 // Alter makes a change of a node other than through a handle. With chmod it sets the mode.
 // It reports whether the change went to a copy of n.
 func (vs *Views) Alter(c Caller, n *Node, chmod bool, change func(*workspace.Workspace, *Node) error) (copied bool, err error) {
@@ -119,6 +131,16 @@ func (vs *Views) Alter(c Caller, n *Node, chmod bool, change func(*workspace.Wor
 		vs.real.Tree().FlushInvalidations()
 	}
 	return true, err
+}
+
+// MayGrow refuses to let a held file reach a size at which it could be neither compared nor shown.
+func (vs *Views) MayGrow(thread int32, n *Node, size uint64) error {
+	if size <= patch.MaxSize || !IsHeld(n.ID()) {
+		return nil
+	}
+	c := vs.real.Identify(int(thread))
+	defer c.Done()
+	return vs.cannotHold(c, vs.path(n), patch.ErrTooLarge)
 }
 
 // Wrote follows a write to a held file. Its writer is told as soon as it departs

@@ -12,6 +12,7 @@ import (
 	"guardfs/internal/asuser"
 	"guardfs/internal/disk/filestate"
 	"guardfs/internal/disk/replace"
+	"guardfs/internal/patch"
 	"guardfs/internal/workspace"
 )
 
@@ -92,6 +93,8 @@ func (m move) rename(source, target string, flags uint) error {
 		return unix.EXDEV
 	case toReal && !m.real.Holds(m.c, target, what.Kind()):
 		return m.carry(source, what, func() error { return m.copy(source, what, m.real, target) })
+	case what.Size > patch.MaxSize:
+		return m.all.cannotHold(m.c, target, patch.ErrTooLarge)
 	case !m.covers(source):
 		return m.carry(source, what, func() error {
 			return m.change(target, func(w *workspace.Workspace) error { return m.copy(source, what, w, target) })
