@@ -35,3 +35,21 @@ func TestTheServiceHoldsAsTheMountDoes(t *testing.T) {
 		w.Holds(".envrc", "held\nmore\n")
 	})
 }
+
+func TestAWriteBelowAHeldRemovalMakesItsDirectories(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Write(".claude/commands/deep/a.md", "a\n")
+		w.Write(".vscode/settings.json", "{}\n")
+		a := newAgent(w)
+		a.Sh("grep -r . .claude .vscode; rm -r .claude .vscode").Exits(0)
+		a.edit(".claude/commands/deep/a.md", "a", "b").refused(gate.NotFound)
+		a.Sh("test ! -e .claude").OK()
+		a.put(".claude/commands/deep/b.md", "b\n").created()
+		a.put(".vscode/notes.txt", "plain\n").created()
+		a.Sh("find .claude .vscode -type f").Prints(".claude/commands/deep/b.md\n.vscode/notes.txt\n")
+		w.Holds(".vscode/notes.txt", "plain\n")
+		w.Lacks(".claude/commands/deep/b.md")
+		w.Guardfs("held", "apply").OK()
+		w.Sh("find .claude .vscode -type f").Prints(".claude/commands/deep/b.md\n.vscode/notes.txt\n")
+	})
+}

@@ -2,6 +2,7 @@ package view
 
 import (
 	"path"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -42,6 +43,44 @@ func (vs *Views) Entries(c Caller, dir string) (entries map[string]filestate.Sta
 
 // Replace runs write, which makes or replaces a file, on the workspace that is to have it.
 func (vs *Views) Replace(c Caller, file string, write func(*workspace.Workspace) error) error {
+	if !vs.Differs(c) {
+		return vs.replace(c, file, write)
+	}
+	var made []string
+	v := vs.of(c)
+	err := v.with(c, func(r request) (err error) {
+		made, err = r.remakeDirs(path.Dir(file))
+		return err
+	})
+	if made != nil {
+		vs.show(file)
+	}
+	if err == nil {
+		err = vs.replace(c, file, write)
+	}
+	if err != nil {
+		for _, dir := range slices.Backward(made) {
+			_ = v.with(c, func(r request) error { return r.removeDir(dir) }) // something else may be in it by now
+		}
+	}
+	return err
+}
+
+// remakeDirs makes the directories at and above a path whose removal is held, and returns them from the top.
+func (r request) remakeDirs(dir string) (made []string, err error) {
+	if dir == "." {
+		return nil, nil
+	}
+	if made, err = r.remakeDirs(path.Dir(dir)); err != nil || !r.layer.Has(dir) || r.heldState(dir).Exists() {
+		return made, err
+	}
+	if err = r.add(dir, workspace.New{Mode: 0o777, Umask: r.c.Umask()}, r.mkdir); err == nil {
+		made = append(made, dir)
+	}
+	return made, err
+}
+
+func (vs *Views) replace(c Caller, file string, write func(*workspace.Workspace) error) error {
 	inLayer := vs.real.Holds(c, file, unix.S_IFREG)
 	if !inLayer && vs.Differs(c) {
 		_ = vs.of(c).with(c, func(r request) error {
