@@ -65,6 +65,9 @@ func (c *cli) heldSubcommand(command api.HeldCommand, short string, show func(as
 			if err != nil {
 				return err
 			}
+			if command.Changes() {
+				defer t.endReviews()
+			}
 			var remarks remarks
 			return remarks.after(show(func(answer api.Answer) error { return t.held(command, q, remarks.before(answer)) }))
 		},
@@ -117,19 +120,29 @@ func (t target) held(command api.HeldCommand, q api.HeldRequest, answer api.Answ
 			return cmp.Or(unread, held.NoneAt(top))
 		}
 	}
-	found := len(settings) > 0
 	if q.Paths == nil || inside.Paths != nil {
-		err = t.heldInside(command, inside, func(m api.Message) error { found = true; return answer(m) })
+		err = t.heldInside(command, inside, answer)
 	}
 	// The rights may have only settings.
 	var missing *api.Error
 	if q.Paths == nil && len(settings) > 0 && errors.As(err, &missing) && missing.Code == gate.NotFound {
 		err = nil
 	}
-	if err != nil || unread != nil || !found {
+	if err != nil || unread != nil {
 		return cmp.Or(err, unread)
 	}
 	return t.settings(command, outside, answer)
+}
+
+// endReviews forgets what diffs have shown, if nothing is held any more. A run cannot tell.
+func (t target) endReviews() {
+	if statepath.Dir() == "" || os.Getenv(sessionEnv) != "" {
+		return
+	}
+	quiet := true
+	if t.held(api.ListHeld, api.HeldRequest{}, func(api.Message) error { quiet = false; return nil }) == nil && quiet {
+		held.EndReviews(statepath.Dir(), t.place.Workspace)
+	}
 }
 
 // heldInside is held for the workspace. Only a daemon changes what is held there, so one is started for that.
@@ -138,6 +151,11 @@ func (t target) heldInside(command api.HeldCommand, q api.HeldRequest, answer ap
 	err := t.ask(request)
 	if !errors.Is(err, client.ErrNoDaemon) || os.Getenv(daemon.SocketEnv) != "" {
 		return err
+	}
+	if command == api.DiffHeld && statepath.Dir() != "" { // one that shows nothing is noted too
+		if err := os.MkdirAll(statepath.Held(statepath.Dir(), t.place.Workspace), 0o700); err != nil {
+			return fmt.Errorf("cannot note what the diff has shown (%w): make $XDG_STATE_HOME/guardfs writable", api.Cause(err))
+		}
 	}
 	_, err = os.Stat(statepath.Held(statepath.Dir(), t.place.Workspace))
 	stored := !errors.Is(err, fs.ErrNotExist)

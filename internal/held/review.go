@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"os"
 	"path"
 	"slices"
 	"strings"
 
 	"guardfs/containment"
 	"guardfs/internal/api"
+	"guardfs/internal/statepath"
 )
 
 // Review is what the user has been shown, so that an apply takes nothing that a run has slipped in since.
@@ -98,7 +100,9 @@ func (s *Store) NoteShown(q api.HeldRequest, changes []Sight) error {
 	return s.write(s.reviewFile(), r)
 }
 
-// EndReview forgets what was shown. Call it when nothing is held.
-func (s *Store) EndReview() {
-	_ = s.state.Remove(s.reviewFile()) // or else the next apply asks for a diff
+// EndReviews forgets what was shown. Call it when nothing is held, in the workspace or of the agents' settings.
+func EndReviews(state, workspace string) {
+	for _, dir := range []string{statepath.Held(state, workspace), statepath.HeldSettings(state, workspace)} {
+		_ = os.Remove(path.Join(dir, reviewName)) // or else the next apply asks for a diff
+	}
 }

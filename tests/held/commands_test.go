@@ -250,6 +250,19 @@ func TestApplyTakesOnlyWhatTheDiffShowed(t *testing.T) {
 	})
 }
 
+func TestADiffThatShowedNothingCounts(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		seed(w)
+		for range 2 { // the second time, a daemon answers
+			w.Guardfs("held", "diff").Prints("")
+			succeeds(w, w.Session().Sh(edit))
+			w.Guardfs("held", "apply").Exits(1).Says("since the last `guardfs held diff`")
+			w.Holds(".envrc", "env\n")
+			w.Guardfs("held", "discard").OK()
+		}
+	})
+}
+
 func TestModesLoseNoHeldChange(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		seed(w)

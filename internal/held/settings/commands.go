@@ -74,26 +74,14 @@ func Do(state, workspace string, command api.HeldCommand, q api.HeldRequest, ans
 			return cmp.Or(err, failed)
 		}
 	}
-	if err != nil {
+	if err != nil || command != api.DiffHeld {
 		return err
 	}
-	return s.review(command, q, shown)
-}
-
-// review notes what a diff has shown, and forgets that once nothing is held.
-func (s *Store) review(command api.HeldCommand, q api.HeldRequest, shown []held.Sight) error {
-	if command == api.DiffHeld {
-		tops := q.Paths
-		q.Paths = nil
-		for _, top := range tops {
-			q.Paths = append(q.Paths, api.Path(Relative(string(top))))
-		}
-		return s.store.NoteShown(q, shown)
+	asked := api.HeldRequest{Rights: q.Rights}
+	for _, top := range q.Paths {
+		asked.Paths = append(asked.Paths, api.Path(Relative(string(top))))
 	}
-	if layers, err := s.store.Layers(); command.Changes() && err == nil && len(layers) == 0 {
-		s.store.EndReview()
-	}
-	return nil
+	return s.store.NoteShown(asked, shown)
 }
 
 // apply judges a change and makes it. No history has these files, so what force replaces is set aside.

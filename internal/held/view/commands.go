@@ -99,9 +99,7 @@ func (vs *Views) Do(ctx context.Context, c Caller, command api.HeldCommand, q ap
 			return err
 		}
 		return vs.noteShown(q, changes)
-	}
-	defer vs.endReview()
-	if command == api.ApplyHeld {
+	case command == api.ApplyHeld:
 		return vs.apply(ctx, c, changes, q.Force, answer)
 	}
 	return vs.discard(changes, answer)

@@ -9,7 +9,7 @@ import (
 
 // noteShown follows a diff that the user has asked for.
 func (vs *Views) noteShown(q api.HeldRequest, changes []held.Change) error {
-	if len(changes) == 0 {
+	if vs.store == nil {
 		return nil
 	}
 	var sights []held.Sight
@@ -29,18 +29,4 @@ func (vs *Views) review() (held.Review, error) {
 		return held.Review{}, nil
 	}
 	return vs.store.Review()
-}
-
-// endReview forgets what the user was shown, if nothing is held any more.
-func (vs *Views) endReview() {
-	vs.reviewing.Lock()
-	defer vs.reviewing.Unlock()
-	for _, v := range vs.list() {
-		if len(v.snapshot()) > 0 {
-			return
-		}
-	}
-	if vs.store != nil {
-		vs.store.EndReview()
-	}
 }

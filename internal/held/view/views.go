@@ -87,7 +87,6 @@ func (vs *Views) Serve() {
 	}
 	vs.real.HoldChanges()
 	vs.real.Git().Held = (*gitView)(vs)
-	vs.endReview()
 	for _, v := range vs.list() {
 		v.layer.Sweep()
 	}
