@@ -136,7 +136,7 @@ func (t target) held(command api.HeldCommand, q api.HeldRequest, answer api.Answ
 
 // endReviews forgets what diffs have shown, if nothing is held any more. A run cannot tell.
 func (t target) endReviews() {
-	if statepath.Dir() == "" || os.Getenv(sessionEnv) != "" {
+	if statepath.Dir() == "" || t.inRun() {
 		return
 	}
 	quiet := true

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"os"
-
 	"golang.org/x/sys/unix"
 
 	"guardfs/containment/sandbox"
@@ -49,7 +47,7 @@ func heldSettings(store sandbox.HeldStore) (paths []api.Path) {
 // settings carries out a command on the held settings. No daemon has a part in that, and
 // what keeps a run from them is that its sandbox hides their store.
 func (t target) settings(command api.HeldCommand, q api.HeldRequest, answer api.Answer) error {
-	if statepath.Dir() == "" || os.Getenv(sessionEnv) != "" {
+	if statepath.Dir() == "" || t.inRun() {
 		return nil
 	}
 	return settings.Do(statepath.Dir(), t.place.Workspace, command, q, answer)

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -17,6 +16,7 @@ import (
 	"guardfs/internal/draft"
 	"guardfs/internal/rules/confine"
 	"guardfs/internal/rules/policy"
+	"guardfs/internal/statepath"
 )
 
 // served is one of a run's workspaces.
@@ -70,6 +70,9 @@ func (t target) layOut(loaded policy.Loaded) (layout, error) {
 	for i := range l.workspaces {
 		w, box := &l.workspaces[i], &l.spec.Workspaces[i]
 		w.enforced = confine.ForDaemon(w.enforced, l.spec, box.Dir)
+		if i > 0 { // what a run may do in its own workspace is part of its rights here
+			w.enforced.RightsKey = statepath.Key(w.enforced.RightsKey+l.workspaces[0].enforced.RightsKey+t.place.Workspace, string(t.address.Draft))
+		}
 		box.Socket, box.HidesFiles = w.address.Socket(), len(w.enforced.Protect.Hidden) > 0
 	}
 	return l, nil

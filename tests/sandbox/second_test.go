@@ -237,6 +237,23 @@ func TestGitInASecondRepository(t *testing.T) {
 	})
 }
 
+func TestWhoSeesWhatIsHeldInASecondRepository(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		other, third := twoRepositories(w), w.AlsoWorkspace(w.Dir+"/third")
+		w.Sh("cd ../third; " + makeRepository).OK()
+		const flags, look = "--writable ../other", "test -e ../other/.envrc"
+		ended := once(w, flags, "echo held > ../other/.envrc").Exits(0)
+		once(w, flags, look).Exits(0)
+		once(w, "-C "+third+" --writable "+other, look).Exits(1)
+		once(w, "--draft try "+flags, look).Exits(1)
+
+		_, keep, _ := strings.Cut(ended.Stderr, "Keep them: ")
+		keep, _, _ = strings.Cut(keep, ". Drop")
+		w.Sh(keep).OK()
+		w.Holds(other+"/.envrc", "held\n")
+	})
+}
+
 func TestADraftDoesNotCommitThroughASecondRepository(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		w.Setenv("OTHER", w.AlsoWorkspace(w.Dir+"/other"))
