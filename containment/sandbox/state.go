@@ -17,8 +17,8 @@ import (
 	"guardfs/internal/held/settings"
 )
 
-// swapTries is how often a copy may change under a sync before that gives up.
-const swapTries = 3
+// swapTries is how often a copy or a real file may change under a sync before that gives up.
+const swapTries = 10
 
 // copies are the State and Held paths. The command changes a private copy of each
 // as it likes, and the helper carries the changes across.
@@ -138,7 +138,9 @@ func (p *privateCopy) syncFile(file string, reconcile func(last, now settings.Fi
 			now = p.last[file]
 		}
 		var outcome settings.Outcome
-		if outcome, err = reconcile(p.last[file], now); err != nil {
+		if outcome, err = reconcile(p.last[file], now); errors.Is(err, settings.ErrChanged) {
+			continue
+		} else if err != nil {
 			return err
 		}
 		if p.last[file], p.clashed = now, p.clashed || outcome.Clashed; outcome.Next.Equal(now) {

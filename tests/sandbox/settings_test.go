@@ -151,6 +151,11 @@ func TestASettingThatChangedMeanwhileIsAConflict(t *testing.T) {
 		h.Holds(aside, "mine\n")
 		h.Sh("cat " + actual + "; stat -c %a " + actual).Prints("held\n600\n")
 		h.holds()
+
+		h.run("--preset codex", `echo again | save $codex/config.toml`)
+		h.Sh("echo later > " + actual).OK()
+		h.Guardfs("held", "apply", "--force").Exits(0)
+		h.Holds(aside, "mine\n")
 	})
 }
 
@@ -275,6 +280,13 @@ func TestOnlyTheSettingsThatTheDiffShowedAreApplied(t *testing.T) {
 
 		h.run(asClaude, `echo later > $claude/hooks/start`)
 		h.Guardfs("held", "apply").OK()
+
+		// A diff of settings alone covers the workspace too, for as long as one of them is held.
+		h.run(asClaude, `echo shown > $claude/hooks/start`)
+		h.Guardfs("held", "diff").OK()
+		h.Guardfs("held", "apply", ".").OK()
+		h.run(asClaude, `echo unseen > .exrc`)
+		h.Guardfs("held", "apply").Exits(1).Says(".exrc stays held: a run has changed it since")
 	})
 }
 

@@ -3,7 +3,6 @@ package settings
 import (
 	"bytes"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -116,8 +115,7 @@ func (c change) apply() (err error) {
 	case c.unreadable != nil:
 		return c.unreadable
 	case c.values != nil:
-		// Its owner saves it all the time, and must lose nothing.
-		err = Swap(c.layer.actual, c.name, c.actual, next, Durable)
+		err = Save(c.layer.actual, c.name, c.actual, next)
 	case c.actual.Exists() && next.Exists():
 		// It gets no wider than it was. In place, because a rename would take off
 		// the mounts that keep live runs from the real file.
@@ -125,9 +123,6 @@ func (c change) apply() (err error) {
 		err = overwrite(c.layer.actual, c.name, next)
 	default:
 		next.Mode &^= 0o022
-		err = Replace(c.layer.actual, c.name, next)
-	}
-	if errors.Is(err, unix.EINVAL) && c.values != nil { // the file system cannot exchange two files
 		err = Replace(c.layer.actual, c.name, next)
 	}
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"time"
 
 	"guardfs/containment"
 	"guardfs/internal/api"
@@ -106,6 +107,10 @@ func (s *Store) apply(c change, rivals []change, review held.Review, force bool)
 func (s *Store) setAside(c change) (name string, _ error) {
 	dir := s.dir + ".replaced"
 	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	dir, err := os.MkdirTemp(dir, time.Now().Format(time.DateOnly)+"-")
+	if err != nil {
 		return "", err
 	}
 	root, err := containment.OpenRoot(dir)

@@ -180,10 +180,14 @@ func makeDirs(root *containment.Root, dir string) (int, error) {
 	return root.Open(dir, unix.O_PATH|unix.O_DIRECTORY)
 }
 
-// Save replaces the real state file old, which keeps its mode.
+// Save replaces the real state file old, which keeps its mode. It gives ErrChanged if
+// that has been saved meanwhile, as by an agent outside or in another workspace.
 func Save(root *containment.Root, name string, old, next File) error {
 	if old.Exists() {
 		next.Mode = old.Mode
 	}
-	return Replace(root, name, next)
+	if err := Swap(root, name, old, next, Durable); !errors.Is(err, unix.EINVAL) {
+		return err
+	}
+	return Replace(root, name, next) // the file system cannot exchange two files
 }
