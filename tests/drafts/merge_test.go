@@ -185,7 +185,7 @@ func TestOtherRefsAndSettingsAreKept(t *testing.T) {
 	harness.Run(t, func(w *harness.World) {
 		project(w)
 		const work = `git switch -qc side; git commit -q --allow-empty -m side$RANDOM; git tag -am note v1; git switch -q main
-			for i in 1 2; do sed -i s/^$i$/stashed/ f; git stash -q; done; git remote add mine ../mine || :`
+			for i in 1 2; do sed -i s/^$i$/stashed/ f; git stash -q; done; git config user.name Agent; git remote add mine ../mine || :`
 		in(w, "a", work).Exits(0)
 		w.Sh("git remote add theirs ../theirs").OK()
 		if diff := w.Guardfs("draft", "diff", "a").OK().Stdout; !strings.Contains(diff, "refs/guardfs/a: heads/side") {
@@ -194,7 +194,7 @@ func TestOtherRefsAndSettingsAreKept(t *testing.T) {
 		apply(w, "a").OK()
 		in(w, "a", work).Exits(0)
 		apply(w, "a").OK()
-		w.Sh("git for-each-ref --format='%(refname:lstrip=2)' refs/guardfs | xargs; git branch --format='%(refname)'; git remote | xargs; git fsck --no-dangling").
+		w.Sh("git for-each-ref --format='%(refname:lstrip=2)' refs/guardfs | xargs; git branch --format='%(refname)'; git remote | xargs; ! grep Agent .git/config; git fsck --no-dangling").
 			Prints("a-2/heads/side a-2/stash a-2/stash-1 a-2/tags/v1 a/heads/side a/stash a/stash-1 a/tags/v1\nrefs/heads/main\nmine theirs\n")
 		w.Sh("git stash apply -q refs/guardfs/a/stash-1; head -1 f").Prints("stashed\n")
 	})

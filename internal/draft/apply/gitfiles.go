@@ -147,7 +147,7 @@ func (s *sides) isInPlace(repo draft.Repo) bool {
 }
 
 // newSettings turns a change of git's configuration into one that adds the draft's new
-// settings to the real one. Where both have set a key, the real one stands.
+// settings to the real one. Where both have set a key, the real one stands, and so does the user's identity.
 func (s *sides) newSettings(c draft.Change, repo draft.Repo) (_ draft.Change, changed bool) {
 	// What cannot be read sets nothing.
 	before, _ := draft.ReadAll(c.Base(), c.OpenBase)
@@ -162,7 +162,8 @@ func (s *sides) newSettings(c draft.Change, repo draft.Repo) (_ draft.Change, ch
 		sameKey := func(other gitrepo.Setting) bool {
 			return strings.EqualFold(other.Section, setting.Section) && other.Subsection == setting.Subsection && strings.EqualFold(other.Name, setting.Name)
 		}
-		if slices.Contains(had, setting) || slices.Contains(has, setting) ||
+		isIdentity := slices.Contains([]string{"user", "author", "committer"}, strings.ToLower(setting.Section))
+		if isIdentity || slices.Contains(had, setting) || slices.Contains(has, setting) ||
 			slices.ContainsFunc(has, func(other gitrepo.Setting) bool { return sameKey(other) && !slices.Contains(had, other) }) {
 			continue
 		}
