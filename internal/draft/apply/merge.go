@@ -140,9 +140,12 @@ func (m *merger) mergeFiles(top string, group []draft.Change, bases map[string]p
 	if err != nil {
 		return err
 	}
+	stands := func(c draft.Change) bool {
+		return merged[nameOf(c)] == entries[found][nameOf(c)] && (!c.Want.IsFile() || !c.Found.IsFile() || c.Want.SameRights(c.Found))
+	}
 	var mixed []plumbing.ID
-	for name, e := range merged {
-		if e != entries[found][name] && e != entries[want][name] {
+	for _, c := range group {
+		if e := merged[nameOf(c)]; e.ID != "" && !stands(c) && e != entries[want][nameOf(c)] {
 			mixed = append(mixed, e.ID)
 		}
 	}
@@ -156,7 +159,7 @@ func (m *merger) mergeFiles(top string, group []draft.Change, bases map[string]p
 		case at >= 0:
 			m.marked[c.Path], err = o.Marked(merge, merge.Conflicts[at])
 			c.Conflict, c.Mergeable = merge.Conflicts[at].Describe(m.marked[c.Path]), false
-		case result == entries[found][name] && (!c.Want.IsFile() || !c.Found.IsFile() || c.Want.SameRights(c.Found)):
+		case stands(c):
 			delete(m.changes, c.Path)
 			continue
 		case result == entries[want][name]:
