@@ -27,3 +27,15 @@ func TestNoListingIsCachedForAnotherRun(t *testing.T) {
 		}
 	})
 }
+
+func TestAHeldMoveOfADirectoryMakesNoPathStale(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		seed(w)
+		s, other := w.Session("--gate", "off"), w.Session(otherRights...)
+		other.Begin(untilDone("open('.vscode/settings.json').close()"))
+		succeeds(w, s.Sh(`python3 -c 'import os
+for _ in range(60): os.rename(".vscode", "pkg/x"); os.rename("pkg/x", ".vscode")'`))
+		w.Sh(`touch "$TMPDIR/done"`).OK()
+		other.Finish().OK()
+	})
+}

@@ -36,6 +36,22 @@ func (t *Tree) InvalidatePath(path string, replaced bool) {
 	}
 }
 
+// RetireDirs gives the directory at a path, and those below it, new nodes at their next lookup.
+func (t *Tree) RetireDirs(path string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var retire func(*Node)
+	retire = func(n *Node) {
+		if n != nil && n.dir != nil {
+			for _, child := range n.dir.children {
+				retire(child)
+			}
+			t.retireLocked(n)
+		}
+	}
+	retire(t.nodeAtLocked(path))
+}
+
 // InvalidateName has the kernel look a name up again, shortly.
 func (t *Tree) InvalidateName(at Name) {
 	t.mu.Lock()

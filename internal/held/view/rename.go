@@ -41,7 +41,15 @@ func (vs *Views) Rename(c Caller, from, to workspace.Name, flags uint, owner asu
 	if !IsHeld(to.Dir.ID()) {
 		defer vs.real.Tree().InvalidateName(to) // the entry may keep a file that is gone
 	}
-	return vs.with(c, target, func(r request) error { return move{r, owner}.rename(source, target, flags) })
+	return vs.with(c, target, func(r request) error {
+		err := move{r, owner}.rename(source, target, flags)
+		if err == nil && from.Dir != to.Dir && r.layer.Has(source) && r.realState(source).IsDir() {
+			// The kernel now has the real directory's node under another parent. A lookup
+			// that brought it back would give ESTALE while any rename is under way.
+			vs.real.Tree().RetireDirs(source)
+		}
+		return err
+	})
 }
 
 func (vs *Views) markAWhile(file string) {
