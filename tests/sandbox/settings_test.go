@@ -159,6 +159,18 @@ func TestASettingThatChangedMeanwhileIsAConflict(t *testing.T) {
 	})
 }
 
+func TestATrustAnswerIsHeld(t *testing.T) {
+	withHome(t, func(h agentHome) {
+		const trusted = "jq '.projects.p.hasTrustDialogAccepted == true' "
+		h.Write(h.Home+"/.claude.json", `{"projects": {"p": {"hasTrustDialogAccepted": false}}}`)
+		h.run(asClaude, `edit $state '.projects.p.hasTrustDialogAccepted = true'`).Says(namesIt)
+		h.Sh(trusted + "~/.claude.json").Prints("false\n")
+		h.sees(asClaude, trusted+"$state", "true\n")
+		h.Guardfs("held", "apply").OK()
+		h.Sh(trusted + "~/.claude.json").Prints("true\n")
+	})
+}
+
 func TestAStateFileIsHeldByKey(t *testing.T) {
 	withHome(t, func(h agentHome) {
 		const actual = "jq -cS . ~/.claude.json"
