@@ -114,7 +114,7 @@ func TestWhyOutside(t *testing.T) {
 		w.Write(w.Home+"/.ssh/key", "decoy\n")
 		w.Mkdir(w.Home + "/.npm")
 		for path, want := range map[string]string{
-			w.Outside + "/a/b":   "--writable " + w.Outside + ",",
+			w.Outside + "/a/b":   "/a outside the run, and start the run with --writable " + w.Outside + "/a,",
 			w.Home + "/.ssh/key": "--reveal " + w.Home + "/.ssh,",
 			w.Home + "/.npm/a":   "the change is private",
 			w.Temp + "/a":        "is a writable root",
