@@ -61,10 +61,20 @@ func FromFile(file string, found, want filestate.State, source string) Change {
 }
 
 // FromBase returns a change that puts a source in the draft back as it is in the base.
-func (d *Draft) FromBase(file string) Change {
-	c := Change{Change: replace.Change{Path: file}, Open: opener(d.base, file)}
-	c.Want, _ = look(d.base, file)
-	c.Found, _ = look(d.view, file)
+func (d *Draft) FromBase(file string) Change { return copying(d.base, d.view, file) }
+
+// Across returns a change that makes the real path like the draft's, or with toDraft the draft's like the real one.
+func (d *Draft) Across(file string, toDraft bool) Change {
+	if toDraft {
+		return copying(d.real, d.view, file)
+	}
+	return copying(d.view, d.real, file)
+}
+
+func copying(from, to *containment.Root, file string) Change {
+	c := Change{Change: replace.Change{Path: file}, Open: opener(from, file)}
+	c.Want, _ = look(from, file)
+	c.Found, _ = look(to, file)
 	return c
 }
 

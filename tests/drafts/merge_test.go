@@ -30,6 +30,8 @@ const (
 
 func TestBothSidesWorkIsMerged(t *testing.T) {
 	type pair struct{ before, draft, real, want string }
+	// both makes the very same commit on either side, as a push from the draft and a pull would.
+	const both = "sed -i s/^2$/both/ f; echo new > n; git add n; GIT_COMMITTER_DATE='@1 +0000' " + byAgent + "am both --date='@1 +0000'; "
 	harness.Each(t, map[string]pair{
 		"far apart in one file": {"", "sed -i s/^2$/draft/ f", "sed -i s/^29$/real/ f", "./f:draft\n./f:real\n M f\n"},
 		"commits of other files": {"", "sed -i s/^2$/draft/ f; " + byAgent + "am one; echo new > n; git add n; " + byAgent + "m two",
@@ -58,6 +60,14 @@ func TestBothSidesWorkIsMerged(t *testing.T) {
 			"git reset -q HEAD~; git reflog expire --expire=now --all; git gc -q --prune=now", "./f:draft\none Agent\n"},
 		"the same commit on both sides": {"", "sed -i s/^2$/both/ f; " + byAgent + "am one; echo new > n", "sed -i s/^2$/both/ f; git -c user.name=User commit -qam theirs",
 			"./f:both\n./n:new\ntheirs User\n?? n\n"},
+		"a shared commit, changed further": {"", both + "sed -i s/^both$/draft/ f; " + byAgent + "am two; sed -i s/^9$/loose/ f", both + "sed -i s/^29$/real/ f",
+			"./f:draft\n./f:loose\n./f:real\n./n:new\ntwo Agent\nboth Agent\n M f\n"},
+		"a shared commit, reverted": {"", both + "git revert -n HEAD; " + byAgent + "m back", both + "sed -i s/^29$/real/ f; git -c user.name=User commit -qam theirs",
+			"./f:real\nback Agent\ntheirs User\nboth Agent\n"},
+		"a shared patch, reverted": {"", both + "git revert -n HEAD; " + byAgent + "m back", both + "git -c user.name=User commit -q --amend --reset-author -m theirs",
+			"back Agent\ntheirs User\n"},
+		"a shared commit, reverted outside": {"", both + "sed -i s/^9$/loose/ f", both + "git revert -n HEAD; git -c user.name=User commit -qm back",
+			"./f:loose\nback User\nboth Agent\n M f\n"},
 		"an ignored text file": {"seq 30 > .env", "sed -i s/^2$/draft/ .env", "sed -i s/^29$/real/ .env", ""},
 	}, func(w *harness.World, c pair) {
 		project(w)

@@ -46,6 +46,8 @@ func (m *merger) merge(changes []draft.Change) ([]draft.Change, error) {
 	for _, repo := range m.repos {
 		if err := m.keepStashed(repo); err != nil {
 			return nil, err
+		} else if err := m.fromShared(repo); err != nil {
+			return nil, err
 		}
 	}
 	groups := map[string][]draft.Change{}

@@ -94,8 +94,11 @@ func (u *updater) update() error {
 	} else if err := u.land(withDirs(changes, u.draft.View(), u.caller.Umask())); err != nil {
 		return err
 	}
-	if err := errors.Join(in.Landed(), u.draft.SetStarts(starts)); err != nil {
+	if err := errors.Join(in.Landed(), u.draft.SetStarts(starts), u.dropDeclined(in.Changes, changes)); err != nil {
 		return err
+	}
+	for _, file := range u.unresolved {
+		u.steps = append(u.steps, api.Step{Action: api.Skip, Path: file, Conflict: true, Reason: openConflict(u.draft, string(file))})
 	}
 	for _, file := range u.draft.Unhide() {
 		u.inside.Tree().InvalidatePath(file, true)
@@ -202,7 +205,7 @@ func (u *updater) beside(c draft.Change, top string) draft.Change {
 func (u *updater) land(changes []draft.Change) error {
 	self := u.inside.Identify(os.Getpid())
 	defer self.Done()
-	err := u.inside.Apply(context.Background(), self, workspace.Batch{As: "update", Changes: plan(changes), Check: func(*workspace.Request) error {
+	return u.inside.Apply(context.Background(), self, workspace.Batch{As: "update", Changes: plan(changes), Check: func(*workspace.Request) error {
 		for _, c := range changes {
 			now, _ := filestate.Look(u.draft.View(), c.Path)
 			lock, _ := filestate.Look(u.draft.View(), c.Path+".lock")
@@ -214,8 +217,25 @@ func (u *updater) land(changes []draft.Change) error {
 		}
 		return nil
 	}})
-	for i := 0; i < len(u.unresolved) && err == nil; i++ {
-		u.steps = append(u.steps, api.Step{Action: api.Skip, Path: u.unresolved[i], Conflict: true, Reason: openConflict(u.draft, string(u.unresolved[i]))})
+}
+
+// dropDeclined removes the real side's new files that the merge has left out. They show once the base has them.
+func (u *updater) dropDeclined(incoming, landed []draft.Change) error {
+	taken := map[string]bool{}
+	for _, c := range landed {
+		taken[c.Path] = true
 	}
-	return err
+	var removals []draft.Change
+	for _, c := range incoming {
+		if !c.Want.IsFile() || c.Found.Exists() || c.Base().Exists() || taken[c.Path] || within(u.unresolved, c.Path) {
+			continue
+		}
+		if now, _ := filestate.Look(u.draft.View(), c.Path); now.IsFile() && !u.draft.Covers(c.Path) {
+			removals = append(removals, draft.FromFile(c.Path, now, filestate.State{}, ""))
+		}
+	}
+	if removals == nil {
+		return nil
+	}
+	return u.land(removals)
 }
