@@ -50,7 +50,7 @@ func (r *results) markdown(took time.Duration) string {
 		text += fmt.Sprintf("\n**%d of %d timings began on a busy machine.**\n", unsettled, all)
 	}
 	title := "Daemon CPU, ms, and peak resident memory since mounting, MiB: medians"
-	text += r.grid("Wall time, ms: median (least to most)", []stepKind{work, warmStart, coldStart}, r.wallCell) +
+	text += r.grid("Wall time, ms: median (least to most)", []stepKind{work, warmStart, coldStart, setUp}, r.wallCell) +
 		r.grid("Time over the disk's", []stepKind{work}, r.ratioTo(disk)) +
 		r.grid("Time over bubblewrap's", []stepKind{warmStart, coldStart}, r.ratioTo(bubblewrap)) +
 		r.speedups() +

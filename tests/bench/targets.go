@@ -127,8 +127,7 @@ func (t target) open(ctx context.Context, s site) (view, error) {
 		return &guardedView{site: s, flags: []string{"--draft", "bench"}}, nil
 	case worktree:
 		const add = `git worktree add -q --detach "$0" && cd "$0" && { test ! -e package-lock.json || npm ci --cache "$INPUT/cache"` + npmQuiet + `; } && exec "$@"`
-		_, err := s.script(ctx, "git worktree prune") // the last one went with its slot
-		return directView{s, []string{"bash", "-c", add, s.path("worktree")}}, err
+		return worktreeView{directView{s, []string{"bash", "-c", add, s.path("worktree")}}}, nil
 	case noHistory:
 		policy := s.path("policy.toml")
 		return &guardedView{site: s, flags: []string{"--policy", policy}}, os.WriteFile(policy, []byte("[history]\nenabled = false\n"), 0o644)
@@ -155,6 +154,14 @@ func (v directView) enter(ctx context.Context, _ int, argv ...string) *exec.Cmd 
 
 func (directView) status(context.Context) (status, error) { return status{}, nil }
 func (directView) close(context.Context) error            { return nil }
+
+type worktreeView struct{ directView }
+
+// close takes the worktree out of the input's repository, which other workloads share.
+func (v worktreeView) close(ctx context.Context) error {
+	_, err := v.script(ctx, "rm -rf .git/worktrees")
+	return err
+}
 
 type peerView struct {
 	site
