@@ -33,17 +33,21 @@ func TestAnUpdateBringsBackStashedWorkThatTheUserHasCommitted(t *testing.T) {
 	})
 }
 
-func TestStashedLinesThatTheUserHasCommittedConflict(t *testing.T) {
-	harness.Run(t, func(w *harness.World) {
+func TestStashedLinesThatTheDraftChangesConflict(t *testing.T) {
+	type pair struct{ real, want string }
+	harness.Each(t, map[string]pair{
+		"uncommitted":           {"", "./f:draft\n./f:early\n M f\n"},
+		"committed by the user": {"git -c user.name=User commit -qam theirs", "./f:draft\n./f:early\ntheirs User\n M f\n"},
+	}, func(w *harness.World, c pair) {
 		project(w)
 		w.Sh("sed -i s/^5$/early/ f").OK()
 		in(w, "a", "git stash -q; sed -i s/^5$/draft/ f").Exits(0)
-		w.Sh("git -c user.name=User commit -qam theirs").OK()
+		w.Sh(c.real).OK()
 		conflicts(w, "a", "f has been changed.*line 5")
 		update(w, "a").Exits(1)
 		in(w, "a", `sed -i '/^[<=>]/d' f`).Exits(0)
 		apply(w, "a").OK()
-		w.Sh(marks + state).Prints("./f:draft\n./f:early\ntheirs User\n M f\n")
+		w.Sh(marks + state).Prints(c.want)
 	})
 }
 
@@ -166,19 +170,6 @@ func TestAnEmptySettingStaysEmpty(t *testing.T) {
 		in(w, "a", `git config color.ui ''; printf '[color]\n\tdiff\n' >> .git/config`, "--mode", "danger-full-access").Exits(0)
 		apply(w, "a").OK()
 		w.Sh("git config --bool color.ui; git config --bool color.diff").Prints("false\ntrue\n")
-	})
-}
-
-func TestStashedLinesThatTheDraftChangesConflict(t *testing.T) {
-	harness.Run(t, func(w *harness.World) {
-		project(w)
-		w.Sh("sed -i s/^5$/early/ f").OK()
-		in(w, "a", "git stash -q; sed -i s/^5$/draft/ f").Exits(0)
-		conflicts(w, "a", "f has been changed.*line 5")
-		update(w, "a").Exits(1)
-		in(w, "a", `sed -i '/^[<=>]/d' f`).Exits(0)
-		apply(w, "a").OK()
-		w.Sh(marks + state).Prints("./f:draft\n./f:early\n M f\n")
 	})
 }
 
